@@ -1,0 +1,1 @@
+"""Measures, and dissimilarities computed on demand."""

@@ -1,0 +1,45 @@
+"""The error that bad input raises, and the checks and wording that its messages share."""
+
+from collections.abc import Collection, Iterable
+from itertools import islice
+from numbers import Integral
+
+
+class InputError(ValueError):
+    """The input cannot be used. The message names the cell, pair or column, and the remedy.
+
+    Examples
+    --------
+    >>> import proxmap as pm
+    >>> pm.Dissimilarities([3, -4, 5], labels=["A", "B", "C"])
+    Traceback (most recent call last):
+    proxmap.errors.InputError: The dissimilarity of A – C is -4...
+    """
+
+
+def listed(names: Collection[object], limit: int = 8) -> str:
+    """Join names for a message: the first few, then a count of the rest."""
+    shown = ", ".join(str(name) for name in islice(names, limit))
+    return shown if len(names) <= limit else f"{shown} and {len(names) - limit:,} more"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """Write a count with its noun: "1 row", "2,000 rows"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def check_choice(option: str, value: object, choices: Iterable[str]) -> None:
+    """Refuse a value that is not one of an option's choices."""
+    allowed = list(choices)
+    if not isinstance(value, str) or value not in allowed:
+        raise InputError(f"`{option}` cannot be {value!r}. Choose from: {', '.join(allowed)}.")
+
+
+def check_count(option: str, value: object, lowest: int = 1, highest: int | None = None) -> int:
+    """Return an option as a whole number, or refuse it if it is none or is out of range."""
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        count = int(value)
+        if count >= lowest and (highest is None or count <= highest):
+            return count
+    span = f"of {lowest:,} or more" if highest is None else f"from {lowest:,} to {highest:,}"
+    raise InputError(f"`{option}` must be a whole number {span}, not {value!r}.")

@@ -1,0 +1,1 @@
+"""Choosing columns, missing cells, standardising and directions."""

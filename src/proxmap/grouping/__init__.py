@@ -1,0 +1,1 @@
+"""Groups: the dendrite and the ball method."""

@@ -1,0 +1,46 @@
+"""Array types, and the conversion of users' numbers to them."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from proxmap.errors import InputError
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Array = TypeVar("Array", bound=np.ndarray)
+
+
+def read_only(array: Array) -> Array:
+    """Return a view that cannot be written through."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def as_floats(values: Any, what: str) -> Floats:
+    """Convert to float64, without a copy where none is needed. None and masked cells become NaN."""
+    if isinstance(values, np.ma.MaskedArray):
+        values = values.astype(np.float64).filled(np.nan)
+    try:
+        if not np.iscomplexobj(values):
+            return np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise InputError(f"{what} must hold real numbers, in rows of equal length{_culprit(values)}.")
+
+
+def _culprit(values: Any) -> str:
+    try:
+        cells = np.asarray(values, dtype=object)
+    except ValueError:
+        return ""
+    for position, cell in np.ndenumerate(cells):
+        try:
+            float(np.nan if cell is None else cell)
+        except (TypeError, ValueError, OverflowError):
+            axes = zip(("row", "column"), position, strict=False)
+            where = ", ".join(f"{axis} {index + 1}" for axis, index in axes)
+            return f", but {where or 'it'} is {cell!r:.60}"
+    return ""

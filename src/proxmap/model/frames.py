@@ -1,0 +1,82 @@
+"""Taking a pandas, polars or Arrow data frame apart."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from proxmap.errors import InputError
+from proxmap.model.arrays import Floats
+from proxmap.model.labels import chosen_index
+
+_NUMBERS_IN_A_NUMERIC_COLUMN = 0.8
+
+
+@dataclass(frozen=True)
+class FrameParts:
+    """A frame's numeric columns, its text columns, and the names of its rows if it has any."""
+
+    values: Floats
+    columns: list[str]
+    text: dict[str, tuple[str, ...]]
+    labels: Sequence[object] | None
+
+
+def is_frame(data: object) -> bool:
+    """Tell a data frame from an array, without importing any library of frames."""
+    return hasattr(data, "columns") and hasattr(data, "shape")
+
+
+def split_frame(data: Any) -> FrameParts:
+    """Split a frame. Rows are named by a pandas index, or else by a first column of text."""
+    import narwhals as nw
+
+    labels = chosen_index(data)
+    if hasattr(data, "set_axis"):
+        data = data.set_axis([str(name) for name in data.columns], axis="columns")
+    try:
+        frame = nw.from_native(data, eager_only=True)
+    except (TypeError, nw.exceptions.DuplicateError) as error:
+        raise InputError(f"The data frame cannot be used: {error}") from None
+    numeric: dict[str, Any] = {}
+    text: dict[str, tuple[str, ...]] = {}
+    for name, kind in frame.schema.items():
+        column = frame[name]
+        if kind.is_numeric() or kind == nw.Boolean:
+            numeric[name] = column.cast(nw.Float64).to_numpy()
+            continue
+        gaps = column.is_null().to_list()
+        cells = ["" if gap else str(cell) for cell, gap in zip(column.to_list(), gaps, strict=True)]
+        if labels is None and name == frame.columns[0] and 2 * len(set(cells)) > len(cells):
+            labels = cells
+        elif kind in (nw.String, nw.Object) and (numbers := _numbers(name, cells)) is not None:
+            numeric[name] = numbers
+        else:
+            text[name] = tuple(cells)
+    values = np.empty((len(frame), len(numeric)))
+    for position, numbers in enumerate(numeric.values()):
+        values[:, position] = numbers
+    return FrameParts(values, list(numeric), text, labels)
+
+
+def _numbers(name: str, cells: list[str]) -> Floats | None:
+    """Recover a column of numbers held as text, so that one slip does not drop a feature."""
+    numbers = np.full(len(cells), np.nan)
+    filled = sum(map(bool, cells))
+    slips = []
+    for row, cell in enumerate(cells):
+        try:
+            numbers[row] = float(cell or "nan")
+        except ValueError:
+            slips.append(row)
+            if len(slips) > max(1, (1 - _NUMBERS_IN_A_NUMERIC_COLUMN) * filled):
+                return None
+    if 2 * len(slips) >= filled:
+        return None
+    if slips:
+        raise InputError(
+            f"Column {name!r} holds numbers, but row {slips[0] + 1} is {cells[slips[0]]!r}. "
+            "Correct the cell, or make the column categorical."
+        )
+    return numbers

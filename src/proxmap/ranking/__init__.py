@@ -1,0 +1,1 @@
+"""Rankings: the multidimensional mean and its relatives."""

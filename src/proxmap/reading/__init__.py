@@ -1,0 +1,1 @@
+"""From bytes to cells, to a layout, to a table or a matrix."""

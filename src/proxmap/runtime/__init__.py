@@ -1,0 +1,1 @@
+"""Threads, executors, compilation, memory estimates and progress."""

@@ -1,0 +1,1 @@
+"""Maps: classical and stress-based multidimensional scaling."""

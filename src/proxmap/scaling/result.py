@@ -1,0 +1,198 @@
+"""Maps, and the figures that describe their fit."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from proxmap.errors import InputError, counted
+from proxmap.model.arrays import Floats
+from proxmap.model.dissimilarities import Dissimilarities
+from proxmap.model.labels import Labels
+from proxmap.model.notes import Note
+from proxmap.model.result import Result
+
+if TYPE_CHECKING:
+    from proxmap.scaling.placing import Placed, Placer
+
+_GUIDE = (0.025, "excellent"), (0.05, "good"), (0.10, "fair"), (0.20, "poor")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Fit(Result):
+    """How well the distances d on a map follow the disparities d̂.
+
+    Attributes
+    ----------
+    stress1, stress2 : float
+        √(Σ (d − d̂)² / Σ d²), and the same over Σ (d − mean d)². Observed pairs count equally.
+    energy : float
+        Stress-1 with the pairs' weights in both sums and in d̂; equal to it without weights.
+    r_squared : float
+        The squared correlation of d and d̂.
+    quotient : float
+        The compression quotient: observed pairs / (n × dims).
+    level, ties : str
+        The transformations that were allowed.
+    pairs : int
+        The number of pairs scored.
+    sampled : bool
+        Whether those pairs are a sample.
+    """
+
+    stress1: float
+    stress2: float
+    energy: float
+    r_squared: float
+    quotient: float
+    level: str
+    ties: str
+    pairs: int
+    sampled: bool = False
+
+    @property
+    def guide(self) -> str:
+        """Kruskal's word for this stress-1: the best grade whose bound it does not pass."""
+        return next((word for bound, word in _GUIDE if self.stress1 <= bound), "very poor")
+
+    def summary(self) -> str:
+        """Give the main figures."""
+        energy = f", energy {self.energy:.4f}" if self.energy != self.stress1 else ""
+        sample = f", estimated from {self.pairs:,} pairs" if self.sampled else ""
+        return (
+            f"stress-1 {self.stress1:.4f} ({self.guide}){energy}, R² {self.r_squared:.3f}{sample}"
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the figures by name."""
+        names = ["stress1", "stress2", "energy", "r_squared", "quotient"]
+        return {"figure": names, "value": [getattr(self, name) for name in names]}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Map(Result):
+    """Objects as points, so that alike ones lie close together.
+
+    Attributes
+    ----------
+    coordinates : ndarray of shape (n, dims)
+        Centred, on principal axes, in the units of the dissimilarities.
+    labels : sequence of str
+        The objects, in the input's order.
+    method : {"classical", "ratio", "interval", "ordinal"}
+        The kind of map.
+    fit : Fit
+        The figures of these very coordinates; the main ones are also attributes of the map.
+    algorithm : str
+        What ran: "exact", "landmarks", "shepard-kruskal" or "indscal".
+    converged : bool
+        Whether stress had settled when the iteration stopped.
+    iterations : int
+        The steps of the run that gave the map.
+    starts, best_found : int
+        How many starts ran, and how many of them reached this map's stress, within 0.1%.
+    seed : int
+    notes : tuple of Note
+    dissimilarities : Dissimilarities or None
+        What was mapped. A map loaded from a file has none.
+    weights : ndarray of shape (pairs,) or None
+        The pair weights that were used, in condensed order.
+
+    Examples
+    --------
+    >>> import proxmap as pm
+    >>> triangle = pm.mds(pm.Dissimilarities([3, 4, 5], labels="ABC"))
+    >>> triangle.coordinates.shape, round(triangle.stress1, 9), triangle.converged
+    ((3, 2), 0.0, True)
+    """
+
+    coordinates: Floats
+    labels: Labels
+    method: str
+    fit: Fit
+    algorithm: str = "exact"
+    converged: bool = True
+    iterations: int = 0
+    starts: int = 1
+    best_found: int = 1
+    seed: int = 0
+    notes: tuple[Note, ...] = ()
+    dissimilarities: Dissimilarities | None = None
+    weights: Floats | None = None
+    placer: "Placer | None" = field(default=None)
+
+    @property
+    def dims(self) -> int:
+        """The number of axes."""
+        return int(self.coordinates.shape[1])
+
+    @property
+    def level(self) -> str:
+        """The level at which stress is measured; ratio for a classical map."""
+        return self.fit.level
+
+    @property
+    def ties(self) -> str:
+        """The rule for tied dissimilarities at ordinal level."""
+        return self.fit.ties
+
+    @property
+    def stress1(self) -> float:
+        """Kruskal's stress-1."""
+        return self.fit.stress1
+
+    @property
+    def stress2(self) -> float:
+        """Kruskal's stress-2."""
+        return self.fit.stress2
+
+    @property
+    def energy(self) -> float:
+        """Stress-1 with the pairs' weights."""
+        return self.fit.energy
+
+    @property
+    def r_squared(self) -> float:
+        """The squared correlation of distances and disparities."""
+        return self.fit.r_squared
+
+    def place(self, new: Any, *, n_jobs: int | None = None) -> "Placed":
+        """Put new objects on this map, which does not move.
+
+        Each is placed alone, where Σ (d − f(δ))² over the landmarks is least, f being the map's
+        transformation. Costs O(landmarks × features) for each object.
+
+        Parameters
+        ----------
+        new : table, array or data frame of shape (m, p) or (m, n)
+            For a map made from a table, rows with the same features, in their original units.
+            For a map made from a matrix, the dissimilarities to the n mapped objects.
+        n_jobs : int, optional
+            The number of threads; all available by default.
+
+        Returns
+        -------
+        Placed
+            An array of coordinates, of shape (m, dims), that also has `labels` and `misfit`.
+
+        Examples
+        --------
+        >>> import proxmap as pm
+        >>> corners = pm.mds(pm.Table([[0, 0], [4, 0], [0, 2], [4, 2]]))
+        >>> bool(abs(corners.place([[2, 1]])).max() < 1e-4)
+        True
+        """
+        if self.placer is None:
+            raise InputError("This map cannot take new objects. Fit one with `mds` or `classical`.")
+        return self.placer.place(new, n_jobs=n_jobs)
+
+    def summary(self) -> str:
+        """Give the kind of map, its size and its fit."""
+        size = f"{counted(len(self.labels), 'object')} in {counted(self.dims, 'dimension')}"
+        lines = [f"{self.method.capitalize()} map of {size}: {self.fit.summary()}"]
+        if self.starts > 1:
+            lines.append(f"{self.best_found:,} of {self.starts:,} starts reached this stress")
+        return "\n".join(lines)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the labels and the coordinates, as dim1, dim2, …."""
+        axes = {f"dim{axis}": values for axis, values in enumerate(self.coordinates.T, 1)}
+        return {"label": self.labels, **axes}
