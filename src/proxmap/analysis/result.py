@@ -1,0 +1,126 @@
+"""Everything that one analysis found."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from proxmap.analysis.settings import Settings
+from proxmap.model.arrays import Floats
+from proxmap.model.dissimilarities import Dissimilarities
+from proxmap.model.grouping import Grouping
+from proxmap.model.labels import Labels
+from proxmap.model.notes import Note
+from proxmap.model.result import Result
+from proxmap.model.sources import Sources
+from proxmap.model.table import Table
+from proxmap.scaling.result import Map
+
+if TYPE_CHECKING:
+    from proxmap.analysis.groups import GroupFindings
+    from proxmap.assessment.chance import ChanceTest
+    from proxmap.assessment.diagnostics import Diagnostics
+    from proxmap.assessment.firmness import RankRanges
+    from proxmap.assessment.neighbours import Neighbours
+    from proxmap.assessment.permanova import Permanova
+    from proxmap.assessment.regions import Regions
+    from proxmap.assessment.stability import Stability
+    from proxmap.assessment.variables import FittedVariables, WeightedAverages
+    from proxmap.ranking.result import Ranking
+    from proxmap.scaling.dimensions import StressByDimension
+    from proxmap.scaling.indscal import IndividualMap
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Analysis(Result):
+    """A map, groups and a ranking, with the assessment of each and a verdict in words.
+
+    A part that does not apply to the data is None. Rows are in the order of `labels` throughout.
+
+    Attributes
+    ----------
+    name : str
+        The name of the file, or "data".
+    inputs : tuple of Path
+        Every file that was read, metadata included.
+    settings : Settings
+        The options; ``settings.given()`` are those that reproduce the run.
+    data : Table, Dissimilarities or Sources
+        The input as it was read.
+    table : Table or None
+        The objects and features that were measured, in their original units.
+    dissimilarities : Dissimilarities
+    metadata : Table or None
+        Outside variables: the columns of `metadata`, and the input's own text columns.
+    map : Map
+    diagnostics : Diagnostics or None
+        Stress per object, the worst pairs, the Shepard diagram, and neighbours kept.
+    neighbours : Neighbours or None
+        Each object's nearest neighbours in the data.
+    chance : ChanceTest or None
+    dimensions : StressByDimension or None
+    stability : Stability or None
+    eigenvalues : ndarray or None
+        The spectrum of classical scaling, descending, where it is cheap to compute.
+    features : FittedVariables or None
+        The table's own features on the map. They made it, so they have no p-values.
+    species : WeightedAverages or None
+        Where each column of a table of abundances lies on the map.
+    variables : FittedVariables or None
+        The outside variables on the map.
+    by : Grouping or None
+        The user's own groups, whose `method` is the name of the column.
+    permanova : Permanova or None
+        The test of `by`.
+    groups : GroupFindings or None
+    ranking : Ranking or None
+    rank_ranges : RankRanges or None
+    regions : Regions or None
+        For several sources, a bootstrap region around each point of `map`.
+    individual : IndividualMap or None
+        For several sources, their INDSCAL weights and stresses.
+    verdict : tuple of Note
+        Short paragraphs, each of whose `code` is its topic: "map", "chance", "dimensions",
+        "misfit", "features", "variables", "permanova", "sources", "groups" or "ranking".
+    notes : tuple of Note
+        The notes of every stage, each once.
+    """
+
+    name: str
+    inputs: tuple[Path, ...]
+    settings: Settings
+    data: Table | Dissimilarities | Sources
+    table: Table | None
+    dissimilarities: Dissimilarities
+    map: Map
+    metadata: Table | None = None
+    diagnostics: "Diagnostics | None" = None
+    neighbours: "Neighbours | None" = None
+    chance: "ChanceTest | None" = None
+    dimensions: "StressByDimension | None" = None
+    stability: "Stability | None" = None
+    eigenvalues: Floats | None = None
+    features: "FittedVariables | None" = None
+    species: "WeightedAverages | None" = None
+    variables: "FittedVariables | None" = None
+    by: Grouping | None = None
+    permanova: "Permanova | None" = None
+    groups: "GroupFindings | None" = None
+    ranking: "Ranking | None" = None
+    rank_ranges: "RankRanges | None" = None
+    regions: "Regions | None" = None
+    individual: "IndividualMap | None" = None
+    verdict: tuple[Note, ...] = ()
+    notes: tuple[Note, ...] = ()
+
+    @property
+    def labels(self) -> Labels:
+        """The objects that were analysed, in the input's order."""
+        return self.map.labels
+
+    def summary(self) -> str:
+        """Give the verdict."""
+        return "\n".join(self.verdict)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return each object's label and coordinates."""
+        return self.map.to_dict()
