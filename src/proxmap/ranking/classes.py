@@ -1,0 +1,145 @@
+"""Splitting scores into classes."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from proxmap.errors import InputError, check_choice, check_count, counted, listed
+from proxmap.model.arrays import Floats, as_floats, read_only
+from proxmap.model.grouping import Grouping
+from proxmap.model.labels import Labels
+from proxmap.ranking.criteria import Criteria
+from proxmap.ranking.scoring import slack
+
+CLASS_RULES = ("width", "quantile", "deviation")
+MOST_CLASSES = 1000
+_METHODS = {
+    "width": "equal widths",
+    "quantile": "quantiles",
+    "deviation": "mean and mean ± sd",
+    "edges": "given edges",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Classes(Grouping):
+    """The classes of a ranking, from the lowest scores to the highest. Some may be empty.
+
+    Attributes
+    ----------
+    bounds : ndarray of shape (k, 2)
+        Each class's lower and upper bound. It includes the upper; the first includes both.
+    columns : sequence of str
+        The features.
+    means : ndarray of shape (k, p)
+        Each class's feature means, in their own units; NaN for an empty class.
+    """
+
+    bounds: Floats
+    columns: Labels
+    means: Floats
+
+    def summary(self) -> str:
+        """List the classes with their bounds and first members."""
+        lines = [f"{counted(len(self.names), 'class', 'classes')} ({self.method}), lowest first"]
+        for name, (low, high), members in zip(self.names, self.bounds, self.groups, strict=True):
+            lines.append(f"  {name} ({low:.4g} to {high:.4g}): {listed(members) or 'empty'}")
+        return "\n".join(lines)
+
+    def profiles(self) -> dict[str, Any]:
+        """Return a row for each class: its bounds, its size and its feature means."""
+        means = {f"mean {name}": row for name, row in zip(self.columns, self.means.T, strict=True)}
+        low, high = self.bounds.T
+        return {"class": self.names, "from": low, "to": high, "size": self.sizes, **means}
+
+
+@dataclass(frozen=True)
+class ClassOptions:
+    """How scores are rounded and split; see `multidimensional_mean`."""
+
+    classes: int | None
+    class_rule: str | None
+    edges: Any
+    decimals: int | None
+
+    def __post_init__(self) -> None:
+        if self.classes is not None:
+            check_count("classes", self.classes, highest=MOST_CLASSES)
+        if self.decimals is not None:
+            check_count("decimals", self.decimals, lowest=0, highest=8)
+        if self.class_rule is not None:
+            check_choice("class_rule", self.class_rule, CLASS_RULES)
+        if self.edges is not None and (self.classes or self.class_rule):
+            raise InputError("`edges` fixes the classes, so leave out `classes` and `class_rule`.")
+        if self.class_rule == "deviation" and self.classes not in (None, 4):
+            raise InputError("The deviation rule always makes four classes: leave out `classes`.")
+
+    def rounded(self, scores: Floats) -> Floats:
+        """Round half up to `decimals`, if that is given."""
+        if self.decimals is None:
+            return scores
+        unit = 10**self.decimals
+        return np.floor((scores + slack(scores)) * unit + 0.5) / unit
+
+
+def make_classes(scores: Floats, criteria: Criteria, options: ClassOptions) -> Classes:
+    """Sort objects into classes that are closed on the right."""
+    rule = "edges" if options.edges is not None else options.class_rule or "width"
+    bounds = _bounds(scores, rule, options)
+    inner = bounds[:-1, 1]
+    membership = np.searchsorted(inner + slack(inner), scores)
+    means = np.empty((len(bounds), len(criteria.columns)))
+    for column, values in zip(means.T, criteria.original.T, strict=True):
+        seen = ~np.isnan(values)
+        sums = np.bincount(membership, np.where(seen, values, 0), len(bounds))
+        with np.errstate(invalid="ignore"):
+            column[:] = sums / np.bincount(membership, seen, len(bounds))
+    return Classes(
+        labels=criteria.labels,
+        membership=read_only(membership),
+        names=tuple(str(number) for number in range(1, len(bounds) + 1)),
+        method=_METHODS[rule],
+        bounds=read_only(bounds),
+        columns=criteria.columns,
+        means=read_only(means),
+    )
+
+
+def _bounds(scores: Floats, rule: str, options: ClassOptions) -> Floats:
+    low, high = scores.min(), scores.max()
+    count = options.classes or math.floor(1.5 + 3.322 * math.log10(len(scores)))
+    if rule == "edges":
+        edges = _given_edges(options.edges, low, high)
+    elif high - low <= slack(high):
+        edges = np.array([low, high])
+    elif rule == "quantile":
+        edges = np.quantile(scores, np.linspace(0, 1, count + 1))
+    elif rule == "deviation":
+        inner = scores.mean() + scores.std() * np.array([-1, 0, 1])
+        edges = np.array([min(low, inner[0]), *inner, max(high, inner[-1])])
+    elif options.decimals is not None:
+        return _rounded_bounds(low, high, count, 10**options.decimals)
+    else:
+        edges = np.linspace(low, high, count + 1)
+    return np.column_stack([edges[:-1], edges[1:]])
+
+
+def _rounded_bounds(low: float, high: float, count: int, unit: int) -> Floats:
+    """Count in whole units of the last decimal, each class starting one unit after the last."""
+    first, last = round(low * unit), round(high * unit)
+    width = (2 * (last - first) + count) // (2 * count)
+    starts = first + np.arange(count) * (width + 1)
+    return np.column_stack([starts, starts + width]) / unit
+
+
+def _given_edges(given: Any, low: float, high: float) -> Floats:
+    """Check the user's edges, and add a class at either end for the scores beyond them."""
+    edges = as_floats(given, "`edges`").ravel()
+    if not 0 < len(edges) <= MOST_CLASSES or np.isnan(edges).any() or (np.diff(edges) <= 0).any():
+        raise InputError(f"`edges` must be up to {MOST_CLASSES:,} numbers in rising order.")
+    below = [min(low, edges[0])] if low < edges[0] - slack(low) else []
+    above = [high] if high > edges[-1] + slack(high) else []
+    edges = np.concatenate([below, edges, above])
+    return edges if len(edges) > 1 else edges.repeat(2)
