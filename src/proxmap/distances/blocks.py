@@ -1,0 +1,128 @@
+"""From prepared rows to blocks of dissimilarities, in tiles and on threads."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from proxmap.distances.custom import custom_block
+from proxmap.distances.dense import fill_dense, formula_name
+from proxmap.distances.sparse import sparse_block
+from proxmap.errors import InputError
+from proxmap.model.arrays import Floats, Integers, read_only
+from proxmap.model.matrices import condensed_offsets, pair_count
+from proxmap.runtime.threads import run_tasks, spans, using_threads
+
+if TYPE_CHECKING:
+    from proxmap.distances.recipe import Recipe
+
+_TASK = "Computing dissimilarities"
+# Sizes of a tile: a millisecond or so of terms, and no more dense cells than the caches hold.
+_TILE_TERMS = 2**23
+_SPARSE_TILE_PAIRS = 2**18
+_DENSIFIED_CELLS = 2**20
+# The last step of a pair costs about as much as this many terms.
+_LAST_STEP = 8
+_BAND = 64
+
+
+class Comparer:
+    """Applies a recipe's formula. A pair gets the same bits from every method and every tile."""
+
+    def __init__(self, recipe: "Recipe") -> None:
+        self._recipe, self._preparer = recipe, recipe.preparer
+        self._formula = formula = recipe.definition.formula or ""
+        p = recipe.p if formula == "minkowski" else None
+        self._name = formula_name(formula, self._preparer.gaps, p)
+        self._weights = read_only(np.resize(recipe.weights, self._preparer.features))
+        self._longest = 2**62
+        self._tile_pairs = max(_BAND, _TILE_TERMS // (self._preparer.width + _LAST_STEP))
+        if self._preparer.stays_sparse:
+            self._tile_pairs = _SPARSE_TILE_PAIRS
+        elif recipe.sparse:
+            self._longest = max(_BAND // 2, _DENSIFIED_CELLS // self._preparer.width)
+            self._tile_pairs = min(self._longest**2, 32 * self._tile_pairs)
+        # Threads gain nothing for Python code, and a user's function need not expect them.
+        self._n_jobs = None if recipe.function is None else 1
+
+    def checked(self, rows: Any) -> Any:
+        """Return prepared rows in the form that the kernels read, which check nothing."""
+        sparse = self._recipe.sparse
+        width = len(self._recipe.weights) if sparse else self._preparer.width
+        if isinstance(rows, np.ndarray) == sparse or rows.ndim != 2 or rows.shape[1] != width:
+            raise InputError(
+                "These rows were not made by this recipe. Pass them through `prepare`."
+            )
+        return rows if sparse else read_only(np.ascontiguousarray(rows, dtype=np.float64))
+
+    def block(self, a: Any, rows: Integers, b: Any, columns: Integers) -> Floats:
+        """Return the dissimilarities of ``a[rows]`` to ``b[columns]``, for valid positions."""
+        out = np.empty((len(rows), len(columns)))
+        if not out.size:
+            return out
+        rows, columns = read_only(rows), read_only(columns)
+        if out.size <= self._tile_pairs and max(out.shape) <= self._longest:
+            self._fill(a, rows, b, columns, out, 0, 0)
+            return out
+        side = int(self._tile_pairs**0.5)
+        height = min(len(rows), max(side, self._tile_pairs // len(columns)), self._longest)
+        width = min(self._tile_pairs // height, self._longest)
+        tiles = [(r, c) for r in spans(len(rows), height) for c in spans(len(columns), width)]
+
+        def fill_tile(tile: tuple[tuple[int, int], tuple[int, int]]) -> None:
+            (top, bottom), (left, right) = tile
+            self._fill(a, rows[top:bottom], b, columns[left:right], out, top, left)
+
+        with using_threads(self._n_jobs):
+            run_tasks(fill_tile, tiles)
+        return out
+
+    def condensed(self, features: Any) -> Floats:
+        """Return the upper triangle, row by row."""
+        n = features.shape[0]
+        cells, offsets, every = np.empty(pair_count(n)), condensed_offsets(n), np.arange(n)
+
+        def fill_band(band: tuple[int, int]) -> None:
+            top, bottom = band
+            block = self.block(features, every[top:bottom], features, every[top:])
+            for i, offset in enumerate(offsets[top:bottom].tolist(), top):
+                cells[offset + i + 1 : offset + n] = block[i - top, i + 1 - top :]
+
+        with using_threads(self._n_jobs):
+            run_tasks(fill_band, spans(n - 1, _BAND if self._n_jobs is None else 1), task=_TASK)
+        return cells
+
+    def square(self, features: Any) -> Floats:
+        """Return the square matrix, computing each pair once."""
+        n = features.shape[0]
+        out, every = np.empty((n, n)), read_only(np.arange(n))
+        sides = spans(n, min(self._longest, int(self._tile_pairs**0.5) // 8 * 8, 512))
+        tiles = [(r, c) for position, r in enumerate(sides) for c in sides[position:]]
+
+        def fill_tile(tile: tuple[tuple[int, int], tuple[int, int]]) -> None:
+            rows, columns = slice(*tile[0]), slice(*tile[1])
+            self._fill(
+                features, every[rows], features, every[columns], out, rows.start, columns.start
+            )
+            if rows != columns:
+                out[columns, rows] = out[rows, columns].T
+
+        with using_threads(self._n_jobs):
+            run_tasks(fill_tile, tiles, task=_TASK)
+        return out
+
+    def _fill(
+        self, a: Any, rows: Integers, b: Any, columns: Integers, out: Floats, top: int, left: int
+    ) -> None:
+        recipe = self._recipe
+        if recipe.sparse and not self._preparer.stays_sparse:
+            a, b = (self._preparer.transform(x.toarray()) for x in (a[rows], b[columns]))
+            rows, columns = read_only(np.arange(len(a))), read_only(np.arange(len(b)))
+        tile = np.s_[top : top + len(rows), left : left + len(columns)]
+        if self._preparer.stays_sparse:
+            np.multiply(
+                sparse_block(self._formula, a[rows], b[columns]), recipe.unit, out=out[tile]
+            )
+        elif recipe.function is not None:
+            out[tile] = custom_block(recipe.function, a[rows], b[columns])
+        else:
+            fill_dense(self._name, self._weights, recipe.unit, a, rows, b, columns, out, top, left)

@@ -1,0 +1,185 @@
+"""Fitting a recipe to a table: resolving the defaults, and saying what was decided."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from proxmap.distances.choosing import choose_features
+from proxmap.distances.measures import (
+    EARTH_RADIUS,
+    Measure,
+    check_exponent,
+    measure_name,
+    measure_of,
+)
+from proxmap.distances.recipe import Recipe
+from proxmap.distances.whitening import fit_whitening
+from proxmap.errors import InputError, check_choice, listed
+from proxmap.features.columns import is_binary, moments, stored_cells, take_columns
+from proxmap.features.matching import numeric_features
+from proxmap.features.missing import MISSING_CHOICES, handle_missing, missing_choice
+from proxmap.features.standardizing import STANDARDIZATIONS, fit_scales
+from proxmap.model.arrays import Floats
+from proxmap.model.labels import Labels
+from proxmap.model.matrices import looks_like_matrix
+from proxmap.model.notes import Note
+from proxmap.model.table import Table
+
+# These measures are defined on one scale, so every standardisation gives the same values.
+_OWN_SCALE = {"gower": "range", "mahalanobis": "zscore", "matching": "none"}
+# Sums of larger cells overflow.
+_LARGEST_CELL = 1e300
+# Squares are safe for cells from 2⁻²⁰⁰ to 2²⁰⁰; outside that, the rows get a unit of their own.
+_SAFE_EXPONENT = 200
+# A column so many of its ranges away from 0 would lose digits when its weight is applied.
+_FAR = 1000
+
+
+def fit_recipe(
+    table: Table, measure: Any, standardize: str, weights: Any, missing: str | None, p: float
+) -> tuple[Recipe, Table, list[Note]]:
+    """Return the recipe, the table after its gaps were dealt with, and notes beyond the table's."""
+    name = measure_name(measure)
+    definition = measure_of(name, p := check_exponent(p, name))
+    chosen, notes = choose_features(table, name, weights)
+    _check_options(name, definition, standardize, chosen, weights)
+    choices = [c for c in MISSING_CHOICES if definition.separable or c != "pairwise"]
+    missing = missing_choice(missing, choices) or ("pairwise" if name == "gower" else None)
+    kept = handle_missing(table, missing, used=chosen, choices=choices)
+    columns = Labels(column for column in chosen if column in kept.columns.positions)
+    texts = Labels(column for column in chosen if column in kept.metadata and name == "gower")
+    if name == "greatcircle" and len(columns) < 2:
+        raise InputError("Latitude and longitude are both needed. Set `missing` to drop-rows.")
+    values = numeric_features(kept, columns, table.columns)
+    _refuse_huge_cells(values, kept.labels, columns)
+    notes += _matrix_note(table) + _cell_notes(name, values)
+    standardize, said = _resolve(standardize, name, definition, values)
+    scales = fit_scales(values, columns, standardize)
+    useful, constant = _useful_columns(scales.divisors, columns, name)
+    columns, values = columns.take(useful), take_columns(values, useful)
+    recipe = Recipe(
+        measure=name,
+        p=p,
+        standardize=standardize,
+        missing=missing,
+        function=measure if callable(measure) else None,
+        table_columns=table.columns,
+        columns=columns,
+        text_columns=texts,
+        centres=scales.centres[useful],
+        divisors=scales.divisors[useful],
+        weights=np.array([chosen[column] for column in (*columns, *texts)]),
+        means=moments(values).mean if missing == "mean" and columns else None,
+        sparse=kept.is_sparse and name != "greatcircle",
+    )
+    recipe, more = _completed(recipe, values)
+    return recipe, kept, [*notes, *said, *scales.notes, *constant, *more]
+
+
+def _check_options(
+    name: str, definition: Measure, standardize: str, chosen: dict[str, float], weights: Any
+) -> None:
+    check_choice("standardize", standardize, STANDARDIZATIONS)
+    if name == "greatcircle" and (standardize not in ("auto", "none") or weights is not None):
+        raise InputError("The greatcircle measure takes degrees: drop `standardize` and `weights`.")
+    if not definition.separable and set(chosen.values()) != {1}:
+        raise InputError(f"The {name} measure takes no `weights`, other than 0 and 1.")
+    if definition.counts and standardize in ("zscore", "robust"):
+        raise InputError(
+            f"The {name} measure needs amounts that are not negative, and {standardize} makes "
+            "negative ones. Set `standardize` to none, max or mean."
+        )
+
+
+def _refuse_huge_cells(values: Any, labels: Labels, columns: Labels) -> None:
+    if _peak(values) > _LARGEST_CELL:
+        row, column = (where[0] for where in (abs(values) > _LARGEST_CELL).nonzero())
+        raise InputError(
+            f"Row {labels[row]!r}, column {columns[column]!r} is {values[row, column]:g}, beyond "
+            f"the limit of {_LARGEST_CELL:g}. If it stands for a missing cell, leave it empty."
+        )
+
+
+def _peak(values: Any) -> float:
+    cells = stored_cells(values).reshape(-1)
+    return float(max(np.fmax.reduce(cells, initial=0), -np.fmin.reduce(cells, initial=0)))
+
+
+def _matrix_note(table: Table) -> list[Note]:
+    if table.is_sparse or len(table) < 3 or not looks_like_matrix(table.values):
+        return []
+    text = (
+        "This square table looks like a matrix of pairs, but its rows were compared as features. "
+        "To use its cells as they are, pass it to `Dissimilarities`, or set `kind` to matrix."
+    )
+    return [Note("matrix-as-table", text)]
+
+
+def _cell_notes(name: str, values: Any) -> list[Note]:
+    """Say what a measure meant for 0/1 features does with other numbers."""
+    said = {
+        "jaccard": Note(
+            "presence",
+            "Counts were reduced to presence and absence; to use the amounts, set `measure` to "
+            "braycurtis.",
+        ),
+        "matching": Note(
+            "not-binary",
+            "Not all features are 0/1, so two values match only if equal; to count near misses, "
+            "set `measure` to gower.",
+        ),
+        "hamming": Note(
+            "not-binary",
+            "Not all features are 0/1, so Hamming's Σ |x − y| is the Manhattan distance; to count "
+            "disagreements, set `measure` to matching.",
+        ),
+    }
+    return [said[name]] if name in said and not is_binary(values) else []
+
+
+def _resolve(
+    standardize: str, name: str, definition: Measure, values: Any
+) -> tuple[str, list[Note]]:
+    """Return the standardisation to apply, and the note that "auto" owes."""
+    if standardize != "auto" or name == "greatcircle":
+        return _OWN_SCALE.get(name, "none" if standardize == "auto" else standardize), []
+    if definition.p is not None and not is_binary(values):
+        text = "Features became z-scores, so that their units do not matter; see `standardize`."
+        return "zscore", [Note("standardized", text)]
+    why = "they are all 0/1" if definition.p is not None else f"is usual for the {name} measure"
+    if name in ("gower", "mahalanobis"):
+        why = f"the {name} measure scales them itself"
+    text = f"Features were not standardised, as {why}; see `standardize`."
+    return _OWN_SCALE.get(name, "none"), [Note("not-standardized", text)]
+
+
+def _useful_columns(divisors: Floats, columns: Labels, name: str) -> tuple[np.ndarray, list[Note]]:
+    """Return the positions of the columns to keep, and name those that have no scale."""
+    constant = np.isinf(divisors)
+    if not constant.any():
+        return np.arange(len(columns)), []
+    fate = "they only add to the agreement" if name == "gower" else "they were left out"
+    text = (
+        f"Constant features tell no objects apart, so {fate}: "
+        f"{listed(columns.take(np.flatnonzero(constant)))}."
+    )
+    kept = ~constant | constant.all() | (name == "gower")
+    return np.flatnonzero(kept), [Note("constant-columns", text)]
+
+
+def _completed(recipe: Recipe, values: Any) -> tuple[Recipe, list[Note]]:
+    """Add what one kind of measure needs beyond its standardisation."""
+    if recipe.measure == "greatcircle":
+        return replace(recipe, unit=EARTH_RADIUS), []
+    if recipe.measure == "mahalanobis":
+        whitening, notes = fit_whitening(values, recipe.centres, recipe.divisors)
+        return replace(recipe, whitening=whitening), notes
+    if recipe.definition.p is None or recipe.standardize != "none":
+        return recipe, []
+    if (recipe.weights != 1).any():
+        figures = moments(values)
+        far = figures.peak > _FAR * (figures.highest - figures.lowest)
+        recipe = replace(recipe, centres=np.where(far, figures.lowest, 0))
+    exponent = int(np.frexp(_peak(values))[1])
+    return replace(recipe, unit=2.0**exponent if abs(exponent) > _SAFE_EXPONENT else 1.0), []

@@ -1,0 +1,188 @@
+"""Turning a formula into vector instructions, with one pair of objects in each lane.
+
+A formula is plain Python. It runs once, at compile time, on `Lanes`, whose operators write LLVM
+instructions in place of computing. Each lane adds its features from first to last and rounds as
+written, so a pair's value does not depend on its neighbours, its block or the processor's width.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+#: Of a feature's value x in one object, y in the other, and its weight w.
+Term = Callable[[Any, Any, Any], Any]
+
+_DOUBLE = ir.DoubleType()
+_LANE = ir.IntType(32)
+_ARITHMETIC = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv"}
+_INTRINSICS = {"absolute": "fabs", "sqrt": "sqrt"}
+_COMPARISONS = {"not_equal": "!=", "greater": ">"}
+_EXTREMES = {"minimum": "<", "maximum": ">"}
+_MULTIPLIED_POWERS = range(1, 1025)
+
+
+class Lanes(NDArrayOperatorsMixin):
+    """A vector of numbers in the code being written. Comparisons give 0 or 1."""
+
+    def __init__(self, builder: Any, value: Any) -> None:
+        self.builder, self.value = builder, value
+
+    def __array_ufunc__(self, ufunc: np.ufunc, _method: str, *operands: Any) -> "Lanes":
+        name, builder = ufunc.__name__, self.builder
+        if name == "power" and operands[1] in _MULTIPLIED_POWERS:
+            return self._whole_power(int(operands[1]))
+        values = [x.value if isinstance(x, Lanes) else self._constant(x) for x in operands]
+        if name in _ARITHMETIC:
+            value = getattr(builder, _ARITHMETIC[name])(*values)
+        elif name in _INTRINSICS:
+            value = self._intrinsic(_INTRINSICS[name], *values)
+        elif name in _COMPARISONS:
+            holds = builder.fcmp_ordered(_COMPARISONS[name], *values)
+            value = builder.select(holds, self._constant(1), self._constant(0))
+        elif name in _EXTREMES:
+            # A NaN in the first operand survives.
+            second_wins = builder.fcmp_ordered(_EXTREMES[name], values[1], values[0])
+            value = builder.select(second_wins, values[1], values[0])
+        else:
+            value = self._lane_by_lane({"power": "pow", "arctan": "atan"}[name], values)
+        return Lanes(builder, value)
+
+    def plus_square(self, root: "Lanes") -> "Lanes":
+        """Return self + root², in one instruction where the processor has it."""
+        return Lanes(self.builder, self._intrinsic("fmuladd", root.value, root.value, self.value))
+
+    def where_filled(self, x: "Lanes", y: "Lanes") -> "Lanes":
+        """Return these numbers, with 0 in the lanes where x or y is missing."""
+        filled = self.builder.fcmp_ordered("ord", x.value, y.value)
+        return Lanes(self.builder, self.builder.select(filled, self.value, self._constant(0)))
+
+    def store(self, targets: Sequence[Any]) -> None:
+        """Write equal runs of lanes to each of some addresses."""
+        length = self.value.type.count // len(targets)
+        for position, target in enumerate(targets):
+            run = _pick(self.builder, self.value, range(position * length, (position + 1) * length))
+            self.builder.store(run, self.builder.bitcast(target, run.type.as_pointer()), align=8)
+
+    def _constant(self, number: float) -> Any:
+        return ir.Constant(self.value.type, [float(number)] * self.value.type.count)
+
+    def _whole_power(self, exponent: int) -> "Lanes":
+        if exponent == 1:
+            return self
+        half = self._whole_power(exponent // 2)
+        return half * half * self if exponent % 2 else half * half
+
+    def _intrinsic(self, name: str, *values: Any) -> Any:
+        return _call(self.builder, f"llvm.{name}.v{self.value.type.count}f64", values)
+
+    def _lane_by_lane(self, name: str, values: Sequence[Any]) -> Any:
+        builder = self.builder
+        results = [
+            _call(builder, name, [builder.extract_element(x, _LANE(lane)) for x in values])
+            for lane in range(self.value.type.count)
+        ]
+        return _vector(builder, results)
+
+
+class Pairs:
+    """Every pair of a few rows with a few others: the reductions that a formula can ask for.
+
+    `firsts` and `seconds` are the addresses of the rows. With `gaps`, a reduction skips the
+    features that either row lacks.
+    """
+
+    def __init__(
+        self,
+        builder: Any,
+        firsts: Sequence[Any],
+        seconds: Sequence[Any],
+        weights: Any,
+        features: Any,
+        gaps: bool,
+    ) -> None:
+        self._builder, self._firsts, self._seconds = builder, firsts, seconds
+        self._weights, self._features, self.gaps = weights, features, gaps
+        self._count = len(firsts) * len(seconds)
+
+    def sum(self, term: Term) -> Lanes:
+        """Add a term over the features."""
+        return self._reduce(term, np.add)
+
+    def largest(self, term: Term) -> Lanes:
+        """Take the largest value of a term that is not negative."""
+        return self._reduce(term, np.maximum)
+
+    def differences(self) -> Lanes:
+        """Return Σ |x − y|."""
+        return self.sum(lambda x, y, w: abs(x - y))
+
+    def squares(self, term: Term = lambda x, y, w: x - y) -> Lanes:
+        """Return Σ (x − y)², or the sum of the squares of another term."""
+        return self._reduce(term, Lanes.plus_square)
+
+    def totals(self) -> Lanes:
+        """Return Σ (x + y). A row without gaps carries its own sum, after its features."""
+        if self.gaps:
+            return self.sum(lambda x, y, w: x + y)
+        x, y = self._cells(self._features)
+        return x + y
+
+    def shared_weight(self) -> Lanes:
+        """Return Σ w over the features that both rows have."""
+        return self.sum(lambda x, y, w: w)
+
+    def stretch(self) -> Lanes | float:
+        """Return the weight of all features over that of the shared ones."""
+        if not self.gaps:
+            return 1.0
+        return self._reduce(lambda x, y, w: w, np.add, every=True) / self.shared_weight()
+
+    def spread(self, number: Any) -> Lanes:
+        """Put one number in every lane."""
+        return self._lanes([number], [0] * self._count)
+
+    def _reduce(self, term: Term, combine: Callable[..., Any], every: bool = False) -> Lanes:
+        builder = self._builder
+        total = cgutils.alloca_once_value(builder, self.spread(_DOUBLE(0)).value)
+        with cgutils.for_range(builder, self._features) as loop:
+            x, y = self._cells(loop.index)
+            value = term(x, y, self.spread(element(builder, self._weights, loop.index)))
+            if self.gaps and not every:
+                value = value.where_filled(x, y)
+            builder.store(combine(Lanes(builder, builder.load(total)), value).value, total)
+        return Lanes(builder, builder.load(total))
+
+    def _cells(self, feature: Any) -> tuple[Lanes, Lanes]:
+        xs = [element(self._builder, row, feature) for row in self._firsts]
+        ys = [element(self._builder, row, feature) for row in self._seconds]
+        of_x, of_y = zip(*(divmod(lane, len(ys)) for lane in range(self._count)), strict=True)
+        return self._lanes(xs, of_x), self._lanes(ys, of_y)
+
+    def _lanes(self, numbers: Sequence[Any], picks: Sequence[int]) -> Lanes:
+        return Lanes(self._builder, _pick(self._builder, _vector(self._builder, numbers), picks))
+
+
+def element(builder: Any, address: Any, position: Any) -> Any:
+    """Write the load of ``address[position]``."""
+    return builder.load(builder.gep(address, [position]))
+
+
+def _vector(builder: Any, numbers: Sequence[Any]) -> Any:
+    vector = ir.Constant(ir.VectorType(_DOUBLE, len(numbers)), ir.Undefined)
+    for lane, number in enumerate(numbers):
+        vector = builder.insert_element(vector, number, _LANE(lane))
+    return vector
+
+
+def _pick(builder: Any, vector: Any, lanes: Sequence[int]) -> Any:
+    picks = ir.Constant(ir.VectorType(_LANE, len(lanes)), list(lanes))
+    return builder.shuffle_vector(vector, vector, picks)
+
+
+def _call(builder: Any, name: str, values: Sequence[Any]) -> Any:
+    kind = ir.FunctionType(values[0].type, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
