@@ -1,0 +1,205 @@
+"""Are the groups real? The cuts and the balls side by side, the best of them, and a verdict."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from proxmap.analysis import group_sample, group_verdict
+from proxmap.analysis.group_search import best_cut, least_group, small_groups
+from proxmap.assessment.groups import GroupAssessment, adjusted_rand, assess_groups
+from proxmap.assessment.separation import COMPARED_UP_TO, Borders, Comparison
+from proxmap.errors import InputError, check_count, listed
+from proxmap.grouping.balls import BallGrouping, balls
+from proxmap.grouping.cuts import Cut
+from proxmap.grouping.dendrite import Dendrite, dendrite
+from proxmap.model.arrays import Integers
+from proxmap.model.dissimilarities import Dissimilarities
+from proxmap.model.grouping import Grouping
+from proxmap.model.notes import Note
+from proxmap.model.result import Result
+
+
+class Candidate(NamedTuple):
+    """One way to group, with its silhouette and its adjusted Rand index with the chosen way."""
+
+    name: str
+    grouping: Grouping
+    silhouette: float
+    agreement: float
+    chosen: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class GroupFindings(Result):
+    """The groups of an analysis, and how far to trust them.
+
+    Attributes
+    ----------
+    grouping : Grouping
+        The chosen groups of all objects. Outliers have small groups of their own.
+    assessment : GroupAssessment
+        Their figures.
+    structure : {"clear", "weak", "none"}
+        Whether all, some or none of the neighbouring groups are distinct. Unless the grouping was
+        `requested`, "none" also stands for a division of which only a part is distinct.
+    outliers : tuple of str
+    requested : bool
+        Whether the user's options decided the grouping.
+    tree : Dendrite
+    cut : Cut
+        The chosen cut of the tree; the default one if the balls were requested.
+    balls : BallGrouping
+    candidates : tuple of Candidate
+        The cut by each rule, the default first, then the balls and any other chosen cut.
+    sample : ndarray or None
+        The positions of the objects that `tree`, `cut`, `balls` and `candidates` cover, if those
+        are a sample.
+    notes : tuple of Note
+    """
+
+    grouping: Grouping
+    assessment: GroupAssessment
+    structure: str
+    outliers: tuple[str, ...]
+    requested: bool
+    tree: Dendrite
+    cut: Cut
+    balls: BallGrouping
+    candidates: tuple[Candidate, ...]
+    sample: Integers | None
+    notes: tuple[Note, ...]
+
+    @cached_property
+    def verdict(self) -> tuple[str, ...]:
+        """The findings in one to three sentences."""
+        return group_verdict.verdict(self)
+
+    def summary(self) -> str:
+        """Give the verdict."""
+        return "\n".join(self.verdict)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the candidates side by side."""
+        sizes = [sorted(c.grouping.sizes.tolist(), reverse=True) for c in self.candidates]
+        return {
+            "method": [c.name for c in self.candidates],
+            "groups": [len(each) for each in sizes],
+            "sizes": [listed(each, 6) for each in sizes],
+            "silhouette": [c.silhouette for c in self.candidates],
+            "agreement": [c.agreement for c in self.candidates],
+            "chosen": [c.chosen for c in self.candidates],
+        }
+
+
+def find_groups(
+    d: Dissimilarities,
+    *,
+    groups: int | None = None,
+    threshold: float | None = None,
+    rule: str | None = None,
+    min_size: int | None = None,
+    radius: float | str | None = None,
+    seed: int = 0,
+) -> GroupFindings:
+    """Group objects in every way, choose one, and say whether its groups are distinct.
+
+    With no options, outliers are set apart and the finest cut of the dendrite whose groups are all
+    distinct is chosen; if there is none, the cut with the best silhouette. A table of more than
+    20,000 objects is grouped through a sample of 5,000. Costs O(n²) up to there, then O(n).
+
+    Parameters
+    ----------
+    d : Dissimilarities
+    groups, threshold, rule, min_size : optional
+        The cut to take, as for `Dendrite.cut`.
+    radius : {"max", "deviation"} or float, optional
+        The radius of the balls. Given without a cut, it chooses the balls.
+    seed : int, default 0
+        For the samples.
+
+    Returns
+    -------
+    GroupFindings
+
+    Examples
+    --------
+    >>> import proxmap as pm
+    >>> table = pm.Table([0, 1, 2, 3, 30, 31, 32, 33, 500], labels="abcdefghz")
+    >>> find_groups(pm.dissimilarities(table))
+    The dendrite sets apart z as an outlier.
+    The other 8 objects fall into 2 distinct groups of 4 each (mean silhouette 0.84).
+    """
+    sample = group_sample.draw_sample(d, seed)
+    part = d if sample is None else d.take(sample)
+    tree = dendrite(part)
+    default = tree.cut()
+    borders, comparison = Borders.of(part, tree.arcs, seed), Comparison.of(part, seed)
+    own_cut = any(option is not None for option in (groups, threshold, rule, min_size))
+    if own_cut:
+        size = check_count("min_size", 1 if min_size is None else min_size, highest=len(d))
+        size = max(1, size * len(part) // len(d))
+        cut = tree.cut(groups, threshold=threshold, rule=rule, min_size=size)
+    else:
+        cut = best_cut(default, borders, comparison) if radius is None else default
+    in_balls = balls(part, "max" if radius is None else radius)
+    chosen: Grouping = cut if own_cut or radius is None else in_balls
+    requested = own_cut or radius is not None
+
+    grouping = chosen if sample is None else group_sample.extended(d, sample, chosen)
+    assessment = assess_groups(d, grouping, seed=seed)
+    lone = d.labels.order[small_groups(grouping.sizes)[grouping.membership[d.labels.order]]]
+    structure = _structure(borders, chosen.membership)
+    notes = (*tree.notes, *grouping.notes, *assessment.notes, *_comparison_note(len(part)))
+    return GroupFindings(
+        grouping=grouping,
+        assessment=assessment,
+        structure=structure if requested or structure == "clear" else "none",
+        outliers=tuple(d.labels.take(lone)),
+        requested=requested,
+        tree=tree,
+        cut=cut,
+        balls=in_balls,
+        candidates=_side_by_side(tree, default, in_balls, chosen, comparison),
+        sample=sample,
+        notes=tuple(note for note in dict.fromkeys(notes) if note not in d.notes),
+    )
+
+
+def _structure(borders: Borders, membership: Integers) -> str:
+    crossings = borders.crossings(membership, least_group(len(membership)))
+    distinct = [borders.is_distinct(membership, arc) for arc in crossings[-200:]]
+    if not any(distinct):
+        return "none"
+    sizes = np.bincount(membership)
+    untested = (sizes < least_group(len(membership))) & ~small_groups(sizes)
+    return "clear" if all(distinct) and not untested.any() else "weak"
+
+
+def _side_by_side(
+    tree: Dendrite, default: Cut, in_balls: BallGrouping, chosen: Grouping, comparison: Comparison
+) -> tuple[Candidate, ...]:
+    ways: list[Grouping] = [default]
+    with suppress(InputError):  # there may be no natural division
+        ways.append(tree.cut(rule="natural"))
+    ways += [tree.cut(rule="deviation"), in_balls]
+    by_name = {way.method: way for way in (*ways, chosen)}
+    return tuple(
+        Candidate(
+            name,
+            way,
+            comparison.silhouette(way.membership),
+            adjusted_rand(way, chosen),
+            way is chosen,
+        )
+        for name, way in by_name.items()
+    )
+
+
+def _comparison_note(objects: int) -> tuple[Note, ...]:
+    if objects <= COMPARED_UP_TO:
+        return ()
+    text = f"The methods' silhouettes are compared on a random {COMPARED_UP_TO:,} objects."
+    return (Note("sampled-comparison", text),)
