@@ -1,3 +1,4 @@
+from . import plot as plot
 from .analysis.pipeline import analyze as analyze
 from .analysis.result import Analysis as Analysis
 from .assessment.chance import chance_test as chance_test
@@ -9,9 +10,9 @@ from .assessment.permanova import permanova as permanova
 from .assessment.procrustes import procrustes as procrustes
 from .assessment.regions import bootstrap_regions as bootstrap_regions
 from .assessment.seriation import czekanowski as czekanowski
+from .assessment.species import weighted_averages as weighted_averages
 from .assessment.stability import jackknife as jackknife
 from .assessment.variables import fit_variables as fit_variables
-from .assessment.variables import weighted_averages as weighted_averages
 from .distances.computed import dissimilarities as dissimilarities
 from .errors import InputError as InputError
 from .examples import example as example

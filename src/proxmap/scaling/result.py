@@ -1,9 +1,10 @@
 """Maps, and the figures that describe their fit."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from proxmap.errors import InputError, counted
+from proxmap.errors import counted
 from proxmap.model.arrays import Floats
 from proxmap.model.dissimilarities import Dissimilarities
 from proxmap.model.labels import Labels
@@ -95,6 +96,8 @@ class Map(Result):
         What was mapped. A map loaded from a file has none.
     weights : ndarray of shape (pairs,) or None
         The pair weights that were used, in condensed order.
+    weight_power : float or None
+        The power of δ that gave those weights, if one did.
 
     Examples
     --------
@@ -117,7 +120,8 @@ class Map(Result):
     notes: tuple[Note, ...] = ()
     dissimilarities: Dissimilarities | None = None
     weights: Floats | None = None
-    placer: "Placer | None" = field(default=None)
+    weight_power: float | None = None
+    fitted_placer: "Placer | None" = None
 
     @property
     def dims(self) -> int:
@@ -154,6 +158,13 @@ class Map(Result):
         """The squared correlation of distances and disparities."""
         return self.fit.r_squared
 
+    @cached_property
+    def placer(self) -> "Placer":
+        """All that placing needs. Landmark maps and loaded maps bring it along."""
+        from proxmap.scaling.placing import Placer
+
+        return self.fitted_placer or Placer.of(self)
+
     def place(self, new: Any, *, n_jobs: int | None = None) -> "Placed":
         """Put new objects on this map, which does not move.
 
@@ -180,8 +191,6 @@ class Map(Result):
         >>> bool(abs(corners.place([[2, 1]])).max() < 1e-4)
         True
         """
-        if self.placer is None:
-            raise InputError("This map cannot take new objects. Fit one with `mds` or `classical`.")
         return self.placer.place(new, n_jobs=n_jobs)
 
     def summary(self) -> str:

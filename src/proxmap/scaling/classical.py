@@ -1,0 +1,197 @@
+"""Classical scaling: the map that the largest eigenvalues give."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from proxmap.distances.computed import as_dissimilarities
+from proxmap.errors import InputError, check_choice, counted
+from proxmap.model.arrays import Floats, read_only
+from proxmap.model.dissimilarities import Dissimilarities
+from proxmap.model.matrices import pair_name
+from proxmap.model.notes import Note
+from proxmap.runtime.blas import one_blas_thread
+from proxmap.runtime.threads import using_threads
+from proxmap.scaling import landmarks, spectrum
+from proxmap.scaling.degenerate import SOLVERS, check_dims, shape_notes
+from proxmap.scaling.fit import score
+from proxmap.scaling.orientation import settle_axes
+from proxmap.scaling.pairs import Pairs
+from proxmap.scaling.result import Fit, Map
+from proxmap.scaling.subsets import subset
+
+CORRECTIONS = ("lingoes", "cailliez")
+# The stress of a larger table's map is estimated from this many of its rows.
+_SCORED_ROWS = 4000
+_SPECTRUM_ROWS = 2000
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ClassicalMap(Map):
+    """A `Map` from classical scaling, with its eigenvalues.
+
+    Attributes
+    ----------
+    axis_eigenvalues : ndarray of shape (dims,)
+        The eigenvalue of each axis, which is its sum of squares; 0 for a spare axis.
+    correction : {"lingoes", "cailliez"} or None
+        How the dissimilarities were made Euclidean. Stress is measured against the original ones.
+    constant : float
+        The correction's constant c: δ² became δ² + 2c, or δ became δ + c.
+    """
+
+    axis_eigenvalues: Floats
+    correction: str | None = None
+    constant: float = 0.0
+
+    @property
+    def eigenvalues(self) -> Floats:
+        """All n eigenvalues, the largest first; for a landmark map, an estimate from 2,000 rows.
+
+        Costs O(n³), once, unless the data are Euclidean rows.
+        """
+        values, unit = self._spectrum
+        return values * unit * unit
+
+    @property
+    def share_positive(self) -> float:
+        """The axes' eigenvalues as a share of all positive ones."""
+        return self._share_of(np.maximum(self._spectrum[0], 0))
+
+    @property
+    def share_absolute(self) -> float:
+        """The axes' eigenvalues as a share of all, negative ones counting by their size."""
+        return self._share_of(np.abs(self._spectrum[0]))
+
+    def _share_of(self, sizes: Floats) -> float:
+        shown = np.maximum(self._spectrum[0][: self.dims], 0).sum()
+        return min(1.0, float(shown / sizes.sum())) if sizes.any() else 1.0
+
+    @cached_property
+    def _spectrum(self) -> tuple[Floats, float]:
+        if self.dissimilarities is None:
+            raise InputError("A map from a file holds only its `axis_eigenvalues`.")
+        d = self.dissimilarities
+        if self.algorithm == "landmarks":
+            d = d.take(subset(d.labels, _SPECTRUM_ROWS, self.seed))
+        values, unit = spectrum.all_eigenvalues(d, self.correction, self.constant)
+        return values * (len(self.labels) / len(d)), unit
+
+
+def classical(
+    data: Any,
+    dims: int = 2,
+    *,
+    correction: str | None = None,
+    solver: str = "auto",
+    seed: int = 0,
+    n_jobs: int | None = None,
+) -> ClassicalMap:
+    """Map objects by classical scaling, also called principal coordinates analysis.
+
+    The axes are the leading eigenvectors of −½ J δ² J, J being the centring matrix, each with its
+    eigenvalue as its sum of squares. For Euclidean distances they are the principal components.
+    Costs O(n² × dims), or O(n p²) for Euclidean rows of p features. A correction costs O(n³).
+
+    Parameters
+    ----------
+    data : Dissimilarities, Table, array or data frame
+        A table is measured with the defaults of `dissimilarities`. No pair may be missing.
+    dims : int
+        The number of axes. Those without a positive eigenvalue are 0.
+    correction : {"lingoes", "cailliez"}, optional
+        Remove negative eigenvalues by the least constant that does so, added to δ² or to δ.
+    solver : {"auto", "exact", "landmarks"}
+        "auto" maps a large table with a measure that is not Euclidean from landmarks.
+    seed : int
+        Chooses the landmarks, and the rows from which a large table's stress is estimated.
+    n_jobs : int, optional
+        The number of threads; all available by default.
+
+    Returns
+    -------
+    ClassicalMap
+        A `Map` that also has `eigenvalues`, `share_positive` and `share_absolute`.
+
+    Examples
+    --------
+    >>> import proxmap as pm
+    >>> rectangle = pm.classical(pm.Dissimilarities([30, 40, 50, 50, 40, 30]))
+    >>> rectangle.eigenvalues.round(6)
+    array([1600.,  900.,    0.,    0.])
+    """
+    dims = check_dims(dims)
+    check_choice("solver", solver, SOLVERS)
+    if correction is not None:
+        check_choice("correction", correction, CORRECTIONS)
+    with using_threads(n_jobs), one_blas_thread():
+        d = as_dissimilarities(data)
+        _refuse_gaps(d)
+        is_large = solver == "auto" and landmarks.needs_landmarks(d, "classical")
+        if d.euclidean_rows is None and (is_large or solver == "landmarks"):
+            whole = landmarks.landmark_map(
+                d, lambda sample: _exact(sample, dims, correction, seed), seed=seed
+            )
+            assert isinstance(whole, ClassicalMap)
+            return whole
+        return _exact(d, dims, correction, seed)
+
+
+def _exact(d: Dissimilarities, dims: int, correction: str | None, seed: int) -> ClassicalMap:
+    constant = 0.0
+    if spectrum.has_long_rows(d):
+        values, axes, unit = spectrum.principal_components(d, dims)
+        pairs = Pairs(d) if len(d) <= _SCORED_ROWS else None
+    else:
+        pairs = Pairs(d, stored=True)
+        unit = pairs.survey.largest or 1.0
+        if correction:
+            constant = spectrum.additive_constant(d, correction)
+        values, axes = spectrum.leading_axes(d, pairs, dims, correction, constant)
+    # Axes tied with the last one take part in settling, so that the choice among them is fixed.
+    settle_axes(axes, values, d.labels.ranks)
+    coordinates, kept = np.zeros((len(d), dims)), np.zeros(dims)
+    coordinates[:, : len(values)], kept[: len(values)] = axes[:, :dims] * unit, values[:dims]
+    scored = subset(d.labels, _SCORED_ROWS, seed) if pairs is None else slice(None)
+    pairs = pairs or Pairs(d.take(scored))  # type: ignore[arg-type]
+    return ClassicalMap(
+        coordinates=read_only(coordinates),
+        labels=d.labels,
+        method="classical",
+        fit=_fit(pairs, coordinates[scored], len(d)),
+        seed=seed,
+        notes=(*d.notes, *shape_notes(pairs, coordinates), *_tie_notes(values, dims, pairs)),
+        dissimilarities=d,
+        axis_eigenvalues=read_only(kept * unit * unit),
+        correction=correction,
+        constant=constant,
+    )
+
+
+def _fit(pairs: Pairs, coordinates: Floats, objects: int) -> Fit:
+    fit = score(pairs, coordinates, "ratio", "primary")
+    if pairs.objects == objects:
+        return fit
+    return replace(fit, sampled=True, quotient=(objects - 1) / 2 / coordinates.shape[1])
+
+
+def _tie_notes(values: Floats, dims: int, pairs: Pairs) -> list[Note]:
+    if len(values) <= dims or pairs.all_tied:
+        return []
+    text = (
+        f"{counted(len(values) - dims, 'further axis', 'further axes')} would hold as much as the "
+        f"last one, so this view is one of several equally good; `dims` {len(values)} shows all."
+    )
+    return [Note("tied-axes", text)]
+
+
+def _refuse_gaps(d: Dissimilarities) -> None:
+    if d.missing_pairs:
+        first = pair_name(d.labels, int(np.isnan(d.condensed()).argmax()))
+        more = f" and {counted(d.missing_pairs - 1, 'other pair')}" if d.missing_pairs > 1 else ""
+        raise InputError(
+            f"Classical scaling needs every pair, but lacks {first}{more}. Use `mds` (the ratio, "
+            "interval or ordinal method), which leaves missing pairs out."
+        )

@@ -1,0 +1,2 @@
+def without_collapse(d, pairs, order, request, found, refit):
+    return found, []

@@ -1,0 +1,1 @@
+"""The search for the map of lowest stress: no checks, labels or notes in here."""

@@ -1,0 +1,67 @@
+"""Annealing: a few random rows of pairs at a time pull the points, ever more gently."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from proxmap.model.arrays import Floats, Integers
+from proxmap.runtime.compiling import finite_kernel
+from proxmap.scaling.engine.descent import Work
+from proxmap.scaling.engine.forces import pull, unwrap, wrap
+from proxmap.scaling.engine.layout import Cells
+from proxmap.scaling.engine.problem import Problem
+
+# The most that the rows of one batch may move a point, as a share of their mean demand.
+_BATCH_SHARE = 0.3
+# The work of one compiled call, after which Ctrl-C is noticed.
+_CELLS_A_CALL = 2**28
+
+
+def anneal(
+    problem: Problem,
+    work: Work,
+    points: Floats,
+    targets: Cells,
+    random: np.random.Generator,
+    steps: int,
+    shares: tuple[float, float],
+) -> None:
+    """Move the points in place. Each step closes a share of each gap d − target in one row.
+
+    The share falls geometrically from the first of `shares` to the second.
+    """
+    rows = random.integers(len(targets), size=steps)
+    cooling = (shares[1] / shares[0]) ** (1 / steps)
+    nimbleness = 1 / np.maximum(1, problem.degrees / (len(problem.degrees) - 1))
+    for first, last in pairwise([*range(0, steps, _CELLS_A_CALL // targets.shape[1]), steps]):
+        schedule = shares[0] * cooling**first, cooling
+        arrays = work.axes, work.forces, nimbleness, nimbleness.copy()
+        _cool(points, targets, problem.weights, rows[first:last], *schedule, *arrays)
+
+
+@finite_kernel
+def _cool(
+    points: Floats,
+    targets: Cells,
+    weights: Cells,
+    rows: Integers,
+    share: float,
+    cooling: float,
+    axes: Cells,
+    forces: Cells,
+    nimbleness: Floats,
+    factors: Floats,
+) -> None:
+    done = 0
+    while done < len(rows):
+        batch = max(1, int(_BATCH_SHARE / share))
+        wrap(points, axes)
+        # A heavy pair would overshoot, until the share is small enough for its weight.
+        cap = max(1.0, _BATCH_SHARE / share)
+        pull(axes, targets, weights, rows[done : done + batch], 1.0, cap, forces)
+        for i in range(len(factors)):
+            factors[i] = -share * nimbleness[i]
+        unwrap(forces, factors, points)
+        for _ in range(batch):
+            share *= cooling
+        done += batch

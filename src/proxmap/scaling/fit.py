@@ -1,0 +1,297 @@
+"""Scoring a map: disparities at each level, and the figures of fit."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from proxmap.distances.computed import as_dissimilarities
+from proxmap.errors import InputError, check_choice
+from proxmap.model.arrays import Floats, as_floats, read_only
+from proxmap.model.dissimilarities import Dissimilarities
+from proxmap.model.frames import is_frame, split_frame
+from proxmap.model.labels import Labels
+from proxmap.runtime.compiling import kernel
+from proxmap.runtime.memory import require_memory
+from proxmap.runtime.threads import using_threads
+from proxmap.scaling import monotone
+from proxmap.scaling.monotone import PairOrder
+from proxmap.scaling.pairs import EQUAL, Band, Pairs, band_distances, chosen_weights, observed
+from proxmap.scaling.result import Fit, Map
+
+LEVELS = ("ratio", "interval", "ordinal")
+TIE_RULES = ("primary", "secondary")
+#: The peak memory of sorting and scoring all pairs at ordinal level.
+ORDINAL_BYTES = 28
+# A variance below this share of the mean square is rounding error.
+_CONSTANT = 1e-14
+
+
+class PairFit(NamedTuple):
+    """Every pair of a map, in condensed order. A pair that was not observed has no disparity."""
+
+    dissimilarities: Floats
+    distances: Floats
+    disparities: Floats
+    weights: Floats
+
+
+class _Sums(NamedTuple):
+    """Weighted sums over pairs, of distances d and of other values f."""
+
+    count: float
+    f: float
+    d: float
+    ff: float
+    fd: float
+    dd: float
+    misfit: float
+
+
+def stress(
+    data: Any,
+    coordinates: Any,
+    *,
+    level: str = "ratio",
+    ties: str = "primary",
+    weights: Any = None,
+    n_jobs: int | None = None,
+) -> Fit:
+    """Score anyone's map by one formula.
+
+    Stress-1 is √(Σ (d − d̂)² / Σ d²), where d are the map's distances and the disparities d̂ their
+    least-squares fit among the transformations of δ that the level allows. It does not depend on
+    the map's size, position or rotation. Costs O(n²), and a sort of the pairs at ordinal level.
+
+    Parameters
+    ----------
+    data : Dissimilarities, Table, array or data frame
+        What was mapped. Missing pairs are left out.
+    coordinates : array, data frame or Map of shape (n, dims)
+        The map. Where both sides have labels, they are joined by label.
+    level : {"ratio", "interval", "ordinal"}
+        d̂ is bδ; a + bδ, increasing and not negative; or any non-decreasing function of δ.
+    ties : {"primary", "secondary"}
+        Whether tied dissimilarities may get different disparities at ordinal level, or may not.
+    weights : matrix or float, optional
+        The pairs' weights in `energy`, or a power of δ. Pairs of weight 0 enter no figure.
+    n_jobs : int, optional
+        The number of threads; all available by default.
+
+    Returns
+    -------
+    Fit
+        Stress-1, stress-2, energy, R², the compression quotient and Kruskal's guide.
+
+    Examples
+    --------
+    >>> import proxmap as pm
+    >>> round(pm.stress(pm.Dissimilarities([3, 4, 5]), [[0, 0], [1, 0], [0, 1]]).stress1, 4)
+    0.1016
+    """
+    check_level(level, ties)
+    with using_threads(n_jobs):
+        d = as_dissimilarities(data)
+        points = checked_coordinates(coordinates, d.labels, "`coordinates`")
+        pairs = Pairs(d, chosen_weights(d, weights))
+        if pairs.survey.largest > 0 and not np.ptp(points, axis=0).any():
+            raise InputError("All points of the map lie on one spot, so it has no stress.")
+        return score(pairs, points, level, ties)
+
+
+def check_level(level: str, ties: str) -> None:
+    """Refuse an unknown level or tie rule."""
+    check_choice("level", level, LEVELS)
+    check_choice("ties", ties, TIE_RULES)
+
+
+def checked_coordinates(given: Any, labels: Labels, what: str) -> Floats:
+    """Return a user's coordinates with a row for each label, in the labels' order."""
+    names: Any = None
+    if isinstance(given, Map):
+        given, names = given.coordinates, None if given.labels.numbered else given.labels
+    elif is_frame(given):
+        parts = split_frame(given)
+        given, names = parts.values, parts.labels
+    points = as_floats(given, what)
+    points = points[:, None] if points.ndim == 1 else points
+    if names is not None and not (labels.numbered and set(map(str, names)) != set(labels)):
+        points = points[labels.find_in(names, what)]
+    if points.ndim != 2 or len(points) != len(labels) or not points.size:
+        raise InputError(
+            f"{what} has shape {points.shape}, and needs a row for each of {len(labels):,} objects."
+        )
+    if (bad := np.flatnonzero(~np.isfinite(points).all(axis=1))).size:
+        raise InputError(f"{what} has no finite position for {labels[bad[0]]!r}. Give it one.")
+    return points
+
+
+def score(
+    pairs: Pairs, coordinates: Floats, level: str, ties: str, order: PairOrder | None = None
+) -> Fit:
+    """Score checked coordinates. `order` saves sorting the pairs again."""
+    axes, _ = _unit_axes(coordinates)
+    if level == "ordinal":
+        order = order or sorted_pairs(pairs)
+        distances, weights = _in_order(pairs, axes, order, ties)
+
+        def sums(by: Floats) -> _Sums:
+            fitted = monotone.monotone_fit(distances, by, order.rises, ties == "secondary")
+            return _sums(fitted, distances, by)
+
+        plain = sums(EQUAL)
+        weighted = plain if pairs.weights is None else sums(weights)
+    else:
+        plain = _line_sums(pairs, axes, level, False)
+        weighted = plain if pairs.weights is None else _line_sums(pairs, axes, level, True)
+    spread_d = plain.dd - _ratio(plain.d**2, plain.count)
+    spread_f = plain.ff - _ratio(plain.f**2, plain.count)
+    stress1 = _ratio(plain.misfit, plain.dd) ** 0.5
+    is_perfect = stress1**2 <= _CONSTANT
+    if spread_d <= _CONSTANT * plain.dd or spread_f <= _CONSTANT * plain.ff:
+        r_squared = float(is_perfect)
+    else:
+        r_squared = min(1, (plain.fd - plain.f * plain.d / plain.count) ** 2 / spread_d / spread_f)
+    # Equal distances leave stress-2 nothing to divide by.
+    spread_d = plain.dd if is_perfect and spread_d <= _CONSTANT * plain.dd else spread_d
+    return Fit(
+        stress1=stress1,
+        stress2=_ratio(plain.misfit, max(spread_d, _CONSTANT * plain.dd)) ** 0.5,
+        energy=_ratio(weighted.misfit, weighted.dd) ** 0.5,
+        r_squared=float(r_squared),
+        quotient=pairs.survey.observed / coordinates.size,
+        level=level,
+        ties=ties,
+        pairs=pairs.survey.observed,
+    )
+
+
+def pair_fit(
+    d: Dissimilarities, coordinates: Floats, level: str, ties: str, weights: Floats | None = None
+) -> PairFit:
+    """Return δ, d, the weighted fit d̂ and the weight of every pair. Costs 60 bytes a pair."""
+    pairs = Pairs(d, d.weights if weights is None else weights)
+    require_memory(60 * pairs.count, f"Listing {pairs.count:,} pairs", "Use a sample of objects.")
+    axes, unit = _unit_axes(coordinates)
+    values = d.condensed()
+    distances = pairs.collected(lambda band: band_distances(axes, band))
+    masses = pairs.collected(lambda band: band.weights if pairs.is_weighted else np.ones(1))
+    if level == "ordinal":
+        order = sorted_pairs(pairs)
+        in_order, by = _in_order(pairs, axes, order, ties)
+        fitted = np.full(pairs.count, np.nan)
+        pooled = ties == "secondary"
+        fitted[order.positions] = monotone.monotone_fit(in_order, by, order.rises, pooled)
+    else:
+        intercept, slope = _line(pairs, axes, level, True)
+        fitted = np.where(masses > 0, intercept + slope * _above(pairs, values, level), np.nan)
+    return PairFit(values, distances * unit, fitted * unit, masses)
+
+
+def matched_to(pairs: Pairs, coordinates: Floats) -> Floats:
+    """Scale a map so that its distances match the dissimilarities by least squares."""
+    axes, unit = _unit_axes(coordinates)
+    sums = _band_sums(pairs, axes, "ratio", True, 0.0, 1.0)
+    return coordinates / unit * (_ratio(sums.fd, sums.dd) * pairs.survey.largest)
+
+
+def sorted_pairs(pairs: Pairs) -> PairOrder:
+    """Sort the observed pairs by their dissimilarities."""
+    require_memory(
+        ORDINAL_BYTES * pairs.count,
+        f"Ranking the pairs of {pairs.objects:,} objects",
+        "Use a sample of objects, or ratio level.",
+    )
+
+    def values(band: Band) -> Floats:
+        return np.where(band.weights > 0, band.values, np.nan) if pairs.is_weighted else band.values
+
+    return monotone.order_pairs(pairs.collected(values))
+
+
+def _in_order(pairs: Pairs, axes: Floats, order: PairOrder, ties: str) -> tuple[Floats, Floats]:
+    """Return distances and weights in the pairs' order, primary ties being broken by distance."""
+    distances = monotone.taken(
+        pairs.collected(lambda band: band_distances(axes, band)), order.positions
+    )
+    if ties == "primary":
+        monotone.sort_runs(distances, order.positions, order.rises)
+    return distances, EQUAL if pairs.weights is None else pairs.weights[order.positions]
+
+
+def _unit_axes(coordinates: Floats) -> tuple[Floats, float]:
+    """Return a map as rows of axes and at a size whose squares cannot overflow, and that size."""
+    axes = np.array(coordinates.T - coordinates.T[:, :1], order="C")
+    unit = float(np.abs(axes).max()) or 1.0
+    return axes / unit, unit
+
+
+def _above(pairs: Pairs, values: Floats, level: str) -> Floats:
+    """Rescale δ so that the level allows just the lines whose terms are not negative."""
+    lowest = pairs.survey.smallest if level == "interval" else 0.0
+    span = pairs.survey.largest - lowest
+    if span == 0 or (level == "interval" and pairs.all_tied):
+        return np.zeros(len(values))
+    return (values - lowest) / span if lowest else values / span
+
+
+def _line(pairs: Pairs, axes: Floats, level: str, weighted: bool) -> tuple[float, float]:
+    sums = _band_sums(pairs, axes, level, weighted, 0.0, 1.0)
+    return best_line(sums.count, sums.f, sums.ff, sums.d, sums.fd, level == "interval")
+
+
+@kernel
+def best_line(
+    count: float, f: float, ff: float, d: float, fd: float, has_intercept: bool
+) -> tuple[float, float]:
+    """Fit d = a + b f from weighted sums, with neither a nor b negative."""
+    if has_intercept and count > 0:
+        spread = ff - f * f / count
+        slope = max(0.0, (fd - f * d / count) / spread) if spread > 0 else 0.0
+        if d >= slope * f:
+            return (d - slope * f) / count, slope
+    return 0.0, fd / ff if ff > 0 else 0.0
+
+
+def _line_sums(pairs: Pairs, axes: Floats, level: str, weighted: bool) -> _Sums:
+    # A second reading, since the misfit of a good map would drown in a difference of sums.
+    return _band_sums(pairs, axes, level, weighted, *_line(pairs, axes, level, weighted))
+
+
+def _band_sums(
+    pairs: Pairs, axes: Floats, level: str, weighted: bool, intercept: float, slope: float
+) -> _Sums:
+    def add(band: Band) -> _Sums:
+        values = _above(pairs, observed(band.values, band.weights), level)
+        distances = observed(band_distances(axes, band), band.weights)
+        by = observed(band.weights, band.weights) if weighted else EQUAL
+        return _sums(values, distances, by, intercept, slope)
+
+    return _Sums(*np.sum([np.zeros(7), *pairs.over_bands(add)], axis=0).tolist())
+
+
+def _sums(
+    values: Floats, distances: Floats, weights: Floats, intercept: float = 0.0, slope: float = 1.0
+) -> _Sums:
+    return _Sums(*_add_products(values, distances, read_only(weights), intercept, slope))
+
+
+@kernel
+def _add_products(
+    values: Floats, distances: Floats, weights: Floats, intercept: float, slope: float
+) -> tuple[float, float, float, float, float, float, float]:
+    count = f = d = ff = fd = dd = misfit = 0.0
+    for k in range(len(values)):
+        weight = weights[k] if len(weights) else 1.0
+        fitted, distance = intercept + slope * values[k], distances[k]
+        count += weight
+        f += weight * fitted
+        d += weight * distance
+        ff += weight * fitted * fitted
+        fd += weight * fitted * distance
+        dd += weight * distance * distance
+        misfit += weight * (distance - fitted) ** 2
+    return count, f, d, ff, fd, dd, misfit
+
+
+def _ratio(above: float, below: float) -> float:
+    return above / below if below > 0 else 0.0

@@ -1,0 +1,199 @@
+"""Stress-based scaling: the public call, its checks and its notes."""
+
+from concurrent.futures import Executor
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+from proxmap.distances.computed import as_dissimilarities
+from proxmap.errors import InputError, check_choice, check_count, counted
+from proxmap.model.arrays import Floats, read_only
+from proxmap.model.dissimilarities import Dissimilarities
+from proxmap.model.labels import Labels
+from proxmap.model.notes import Note
+from proxmap.runtime.threads import using_threads
+from proxmap.scaling import landmarks
+from proxmap.scaling.collapse import without_collapse
+from proxmap.scaling.degenerate import SOLVERS, check_dims, refuse_separate_parts, shape_notes
+from proxmap.scaling.dimensions import choose_dims
+from proxmap.scaling.fit import check_level, checked_coordinates, matched_to, score, sorted_pairs
+from proxmap.scaling.orientation import orient
+from proxmap.scaling.pairs import Pairs, chosen_weights, weight_power
+from proxmap.scaling.result import Fit, Map
+from proxmap.scaling.search import MAX_ITER, Found, Request, best_map
+
+COLLAPSE_CHOICES = ("refit", "keep")
+MOST_STARTS = 100_000
+
+
+def mds(
+    data: Any,
+    dims: int | str = 2,
+    *,
+    level: str = "ratio",
+    ties: str = "primary",
+    weights: Any = None,
+    start: Any = None,
+    starts: int | str = "auto",
+    seed: int = 0,
+    max_iter: int = MAX_ITER,
+    tol: float | None = None,
+    solver: str = "auto",
+    collapse: str = "refit",
+    executor: Executor | None = None,
+    n_jobs: int | None = None,
+) -> Map:
+    """Find the map of lowest stress.
+
+    Minimises Σ w (d − d̂)² / Σ w d² over the coordinates and over the disparities d̂ that the level
+    allows. Each step costs O(n² × dims). An exact fit holds 4 bytes a pair at ratio level, 8 at
+    interval level and about 28 at ordinal level; a landmark fit costs O(n).
+
+    Parameters
+    ----------
+    data : Dissimilarities, Table, Sources, array or data frame
+        A table is measured with the defaults of `dissimilarities`. NaN is a missing pair.
+    dims : int or "auto"
+        The number of axes. "auto" adds axes while they lower stress more than chance does.
+    level : {"ratio", "interval", "ordinal"}
+        d̂ is bδ; a + bδ, increasing and not negative; or any non-decreasing function of δ.
+    ties : {"primary", "secondary"}
+        Whether tied dissimilarities may get different disparities at ordinal level, or may not.
+    weights : matrix or float, optional
+        A weight for each pair, or a power of δ; −1 gives Sammon's map.
+    start : array, data frame or Map of shape (n, dims), "classical" or "random", optional
+        The first start, and the only one unless `starts` is a number.
+    starts : int or "auto"
+        How many descents to run: from the classical map, from annealed clouds, and from the best
+        maps so far, disturbed. "auto" depends on the size of the problem, never on the clock.
+    seed : int
+        The same seed gives the same map, whatever the threads, the unit or the order of the rows.
+    max_iter : int
+        The most steps of one descent.
+    tol : float, optional
+        Stop once the squared stress falls by less than this share, three steps running. By default
+        small problems go on to the limit of float64, and large ones to about 1e-6.
+    solver : {"auto", "exact", "landmarks"}
+        "auto" fits a sample of a large table exactly, and places the other rows against it.
+    collapse : {"refit", "keep"}
+        What to do with an ordinal map in which groups of objects shrink to dots. "refit" mixes in
+        a little ratio stress, and says so.
+    executor : concurrent.futures.Executor, optional
+        Where the starts run; on threads by default.
+    n_jobs : int, optional
+        The number of threads; all available by default.
+
+    Returns
+    -------
+    Map
+        Centred, on principal axes, and scaled so that its distances match the dissimilarities.
+
+    Examples
+    --------
+    >>> import proxmap as pm
+    >>> cities = pm.Dissimilarities([548, 289, 576, 586, 493, 195, 392, 427, 776, 577])
+    >>> round(pm.mds(cities).stress1, 3), round(pm.mds(cities, level="ordinal").stress1, 3)
+    (0.018, 0.0)
+    """
+    check_level(level, ties)
+    check_choice("solver", solver, SOLVERS)
+    check_choice("collapse", collapse, COLLAPSE_CHOICES)
+    check_count("seed", seed, lowest=0)
+    if tol is not None and not (isinstance(tol, Real) and 0 <= tol < 1):
+        raise InputError(f"`tol` must be a number from 0 up to 1, not {tol!r}.")
+    with using_threads(n_jobs):
+        d = as_dissimilarities(data)
+        if isinstance(dims, str) and dims == "auto":
+            chosen = chosen_weights(d, weights)
+            dims, note = choose_dims(d, level=level, ties=ties, weights=chosen, seed=seed)
+            d = d.with_notes(note)
+        request = Request(
+            dims := check_dims(dims),
+            level,
+            ties,
+            start=checked_start(start, d.labels, dims),
+            starts=checked_starts(starts, default=None if start is None else 1),
+            seed=seed,
+            max_iter=check_count("max_iter", max_iter, lowest=0),
+            tol=None if tol is None else float(tol),
+            executor=executor,
+        )
+        takes_sample = weights is None or weight_power(weights) is not None
+        if solver == "landmarks" and not takes_sample:
+            raise InputError("A matrix of `weights` needs all pairs. Set `solver` to exact.")
+        if solver == "landmarks" or (
+            solver == "auto" and takes_sample and landmarks.needs_landmarks(d, level)
+        ):
+
+            def fit_sample(sample: Dissimilarities) -> Map:
+                begun = request.start
+                if not isinstance(begun, str):
+                    begun = begun[[d.labels.positions[label] for label in sample.labels]]
+                return _exact(sample, replace(request, start=begun), weights, collapse)
+
+            return landmarks.landmark_map(d, fit_sample, seed=seed)
+        return _exact(d, request, weights, collapse)
+
+
+def checked_start(start: Any, labels: Labels, dims: int | None) -> Floats | str:
+    """Return a start's name, or its coordinates in the labels' order."""
+    if start is None or isinstance(start, str):
+        check_choice("start", start or "classical", ("classical", "random"))
+        return start or "classical"
+    points = checked_coordinates(start, labels, "`start`")
+    if dims not in (None, points.shape[1]):
+        axes = counted(points.shape[1], "axis", "axes")
+        raise InputError(f"`start` has {axes}, but `dims` is {dims}. Make them agree.")
+    if len(points) > 1 and (points == points[0]).all():
+        raise InputError("All points of `start` lie on one spot. Spread them, or leave it out.")
+    return points
+
+
+def checked_starts(starts: object, default: int | None) -> int | None:
+    """Return the number of starts, or `default` for "auto"."""
+    is_auto = isinstance(starts, str) and starts == "auto"
+    return default if is_auto else check_count("starts", starts, highest=MOST_STARTS)
+
+
+def _exact(d: Dissimilarities, request: Request, weights: Any, collapse: str) -> Map:
+    pairs = Pairs(d, chosen_weights(d, weights))
+    refuse_separate_parts(pairs, d.labels)
+    order = sorted_pairs(pairs) if request.level == "ordinal" else None
+    found = best_map(pairs, d.labels.ranks, request, order)
+    repairs: list[Note] = []
+    if order is not None:
+        found, repairs = without_collapse(d, pairs, order, request, found, collapse == "refit")
+    coordinates = matched_to(pairs, orient(found.coordinates, d.labels.ranks))
+    fit = score(pairs, coordinates, request.level, request.ties, order)
+    return Map(
+        coordinates=read_only(coordinates),
+        labels=d.labels,
+        method=request.level,
+        fit=fit,
+        converged=found.converged,
+        iterations=found.steps,
+        starts=found.starts,
+        best_found=found.best_found,
+        seed=request.seed,
+        notes=(*d.notes, *shape_notes(pairs, coordinates), *repairs, *_doubts(found, fit, pairs)),
+        dissimilarities=d,
+        weights=pairs.weights,
+        weight_power=None if weights is None else weight_power(weights),
+    )
+
+
+def _doubts(found: Found, fit: Fit, pairs: Pairs) -> list[Note]:
+    notes = []
+    if not found.converged:
+        text = (
+            f"The map has not converged: stress was still falling after "
+            f"{counted(found.steps, 'step')}. Raise `max_iter`."
+        )
+        notes.append(Note("not-converged", text))
+    if fit.level == "ordinal" and fit.quotient < 2 and pairs.objects > 2:
+        text = (
+            f"There are only {fit.quotient:.2g} observed pairs for each coordinate, so a low "
+            "ordinal stress means little. Use fewer `dims`, or ratio level."
+        )
+        notes.append(Note("few-pairs", text))
+    return notes

@@ -1,0 +1,203 @@
+"""Weighted pairs, read in bands of rows so that no second copy of them all is needed."""
+
+from collections.abc import Callable
+from functools import cached_property
+from itertools import pairwise
+from numbers import Real
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from proxmap.distances.computed import ComputedDissimilarities
+from proxmap.errors import InputError
+from proxmap.model.arrays import Floats, read_only
+from proxmap.model.dissimilarities import Dissimilarities, Triangle, pair_weights
+from proxmap.model.matrices import condensed_offsets, object_count, pair_count
+from proxmap.model.ties import TIE
+from proxmap.runtime.compiling import kernel
+from proxmap.runtime.threads import run_tasks
+
+Outcome = TypeVar("Outcome")
+
+#: Stands for "all weights are 1" where a kernel needs an array.
+EQUAL = read_only(np.empty(0))
+_BAND_PAIRS = 2**16
+_MOST_BANDS = 1024
+# Above this, dissimilarities from a table are computed anew for each reading.
+_STORED_PAIRS = 2**24
+
+
+class Band(NamedTuple):
+    """The pairs i < j with `first` ≤ i < `last`. A missing pair has value 0 and weight 0."""
+
+    first: int
+    last: int
+    #: Where they lie in a condensed matrix.
+    where: slice
+    values: Floats
+    weights: Floats
+
+
+class Survey(NamedTuple):
+    """The observed pairs in brief."""
+
+    smallest: float
+    largest: float
+    observed: int
+    #: Each object's sum of dissimilarities.
+    totals: Floats
+
+
+class Pairs:
+    """Dissimilarities, or a condensed array of them, with condensed weights or None.
+
+    `stored` keeps even very many computed pairs, for a caller that reads them many times.
+    """
+
+    def __init__(
+        self, source: Dissimilarities | Floats, weights: Floats | None = None, stored: bool = False
+    ) -> None:
+        self.weights = weights
+        self._source = source
+        self._triangle: Triangle | None = None
+        if isinstance(source, np.ndarray):
+            self.objects, self.has_gaps = object_count(len(source)), bool(np.isnan(source).any())
+            self._triangle = Triangle(source, condensed_offsets(self.objects))
+        else:
+            self.objects, self.has_gaps = len(source), source.missing_pairs > 0
+            on_demand = isinstance(source, ComputedDissimilarities)
+            if stored or not on_demand or pair_count(self.objects) <= _STORED_PAIRS:
+                self._triangle = source.triangle()
+        self.count = pair_count(self.objects)
+        self.is_weighted = self.has_gaps or weights is not None
+        self._row_starts = condensed_offsets(self.objects) + np.arange(1, self.objects + 1)
+        size = max(_BAND_PAIRS, self.count // _MOST_BANDS)
+        firsts = np.searchsorted(self._row_starts, np.arange(0, self.count, size))
+        self._spans = list(pairwise(sorted({*firsts.tolist(), self.objects - 1})))
+
+    def over_bands(
+        self, function: Callable[[Band], Outcome], task: str | None = None
+    ) -> list[Outcome]:
+        """Apply a function to every band, on threads."""
+        return run_tasks(lambda span: function(self._band(*span)), self._spans, task=task)
+
+    def collected(self, part: Callable[[Band], Floats]) -> Floats:
+        """Return a condensed array made of a part from each band."""
+        whole = np.empty(self.count)
+        self.over_bands(lambda band: np.copyto(whole[band.where], part(band)))
+        return whole
+
+    @cached_property
+    def survey(self) -> Survey:
+        """The range and the sums of the observed pairs."""
+
+        def look(band: Band) -> Survey:
+            seen = observed(band.values, band.weights)
+            totals = np.zeros(self.objects)
+            values = band.values * (band.weights > 0) if self.is_weighted else band.values
+            _add_to_both(read_only(values), band.first, band.last, totals)
+            return Survey(seen.min(initial=np.inf), seen.max(initial=0), len(seen), totals)
+
+        parts = self.over_bands(look)
+        largest = float(max((part.largest for part in parts), default=0))
+        return Survey(
+            float(min([largest, *(part.smallest for part in parts)])),
+            largest,
+            sum(part.observed for part in parts),
+            sum((part.totals for part in parts), np.zeros(self.objects)),
+        )
+
+    @property
+    def all_tied(self) -> bool:
+        """Whether the observed pairs are all equal."""
+        return self.survey.smallest >= self.survey.largest * (1 - TIE)
+
+    def _band(self, first: int, last: int) -> Band:
+        n = self.objects
+        where = slice(int(self._row_starts[first]), int(self._row_starts[last]))
+        if self._triangle is None:
+            assert isinstance(self._source, Dissimilarities)
+            block = self._source.block(np.arange(first, last), np.arange(first, n))
+            values = np.concatenate([row[skip:] for skip, row in enumerate(block, 1)])
+        elif len(cells := self._triangle.cells) == self.count:
+            values = cells[where]
+        else:
+            rows = enumerate(self._triangle.offsets[first:last], first + 1)
+            values = np.concatenate([cells[offset + j : offset + n] for j, offset in rows])
+        weights = EQUAL if self.weights is None else self.weights[where]
+        if self.has_gaps:
+            gaps = np.isnan(values)
+            values = np.where(gaps, 0, values)
+            weights = np.where(gaps, 0.0, 1.0 if self.weights is None else weights)
+        return Band(first, last, where, read_only(values), read_only(weights))
+
+
+def observed(values: Floats, weights: Floats) -> Floats:
+    """Leave out the pairs of weight 0."""
+    return values[weights > 0] if len(weights) else values
+
+
+def chosen_weights(d: Dissimilarities, weights: Any) -> Floats | None:
+    """Turn the `weights` option (None, a matrix, or a power of δ) into condensed weights ≤ 1."""
+    if weights is None:
+        chosen = d.weights
+    elif (power := weight_power(weights)) is None:
+        chosen = pair_weights(weights, d.labels)
+    else:
+        values = np.nan_to_num(d.condensed())
+        if not values.any():
+            return d.weights
+        # Twins would weigh infinitely, or not at all: they count as the closest other pair.
+        values = np.maximum(values, values[values > 0].min())
+        chosen = (values / (values.min() if power < 0 else values.max())) ** power
+        chosen = chosen if d.weights is None else chosen * d.weights
+    if chosen is None or not len(chosen):
+        return None
+    if not chosen.any():
+        raise InputError("Every weight is 0. Give some pairs a positive weight.")
+    return read_only(chosen / chosen.max())
+
+
+def weight_power(weights: Any) -> float | None:
+    """Return the power of δ that the `weights` option names, if it names one."""
+    if isinstance(weights, str | bool) or (isinstance(weights, Real) and not -8 <= weights <= 8):
+        raise InputError(
+            f"`weights` must be a matrix, or a power of the dissimilarities from -8 to 8 (-1 is "
+            f"Sammon's), not {weights!r}."
+        )
+    return float(weights) if isinstance(weights, Real) else None
+
+
+def band_distances(axes: Floats, band: Band) -> Floats:
+    """Return the distances of a band's pairs on a map of shape (dims, n)."""
+    distances = np.zeros(len(band.values))
+    _fill_distances(axes, band.first, band.last, distances)
+    return distances
+
+
+@kernel
+def _fill_distances(axes: Floats, first: int, last: int, out: Floats) -> None:
+    at = 0
+    for i in range(first, last):
+        row = out[at : at + axes.shape[1] - 1 - i]
+        for axis in range(len(axes)):
+            own, others = axes[axis, i], axes[axis, i + 1 :]
+            for j in range(len(row)):
+                row[j] += (others[j] - own) ** 2
+        at += len(row)
+    for k in range(len(out)):
+        out[k] = np.sqrt(out[k])
+
+
+@kernel
+def _add_to_both(values: Floats, first: int, last: int, totals: Floats) -> None:
+    at = 0
+    for i in range(first, last):
+        others = totals[i + 1 :]
+        row = values[at : at + len(others)]
+        total = 0.0
+        for j in range(len(row)):
+            total += row[j]
+            others[j] += row[j]
+        totals[i] += total
+        at += len(row)

@@ -1,0 +1,161 @@
+"""The textbook's iteration for an ordinal map, step by step."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from proxmap.distances.computed import as_dissimilarities
+from proxmap.errors import InputError, check_count, counted
+from proxmap.model.arrays import Floats, read_only
+from proxmap.model.dissimilarities import Dissimilarities
+from proxmap.model.notes import Note
+from proxmap.runtime import progress
+from proxmap.scaling.degenerate import check_dims, refuse_separate_parts, shape_notes
+from proxmap.scaling.engine import forces, layout
+from proxmap.scaling.fit import check_level, matched_to, pair_fit, score
+from proxmap.scaling.mds import checked_start, mds
+from proxmap.scaling.orientation import orient
+from proxmap.scaling.pairs import Pairs, chosen_weights
+from proxmap.scaling.result import Map
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class IteratedMap(Map):
+    """A `Map` with the record of its iteration.
+
+    Attributes
+    ----------
+    history : ndarray of shape (iterations + 1,)
+        Stress-1 of the start, and after each step.
+    step : float
+        The step α that was used.
+    """
+
+    history: Floats
+    step: float
+
+
+def shepard_kruskal(
+    data: Any,
+    dims: int | None = None,
+    *,
+    start: Any = None,
+    step: float | None = None,
+    max_iter: int = 100,
+    tol: float = 1e-9,
+    ties: str = "primary",
+) -> IteratedMap:
+    """Run the Shepard-Kruskal iteration as textbooks teach it. For real work, use `mds`.
+
+    Each round fits disparities d̂ to the distances d by PAV, moves every point by
+    xᵢ ← xᵢ + α Σⱼ (1 − d̂ᵢⱼ / dᵢⱼ)(xⱼ − xᵢ), and rescales the map so that it does not shrink away.
+    A round costs O(n² log n).
+
+    Parameters
+    ----------
+    data : Dissimilarities, Table, array or data frame
+    dims : int, optional
+        The number of axes: those of `start`, or else 2.
+    start : array, data frame or Map of shape (n, dims), optional
+        The classical map by default.
+    step : float, optional
+        α. The default, 1/n, never raises the stress; the textbooks' 0.2 diverges beyond about ten
+        objects.
+    max_iter : int
+        The most steps to take.
+    tol : float
+        Stop once a step changes stress-1 by less than this.
+    ties : {"primary", "secondary"}
+        Whether tied dissimilarities may get different disparities, or may not.
+
+    Returns
+    -------
+    IteratedMap
+        A `Map` that also has `history`.
+
+    Examples
+    --------
+    >>> import proxmap as pm
+    >>> cities = pm.Dissimilarities([548, 289, 576, 586, 493, 195, 392, 427, 776, 577])
+    >>> start = [[1, -1.6], [-1.1, 0.8], [-0.8, 0.9], [-0.1, 0], [1, -0.1]]
+    >>> pm.shepard_kruskal(cities, start=start, step=0.2).history[:3].round(2)
+    array([0.41, 0.32, 0.25])
+    """
+    check_level("ordinal", ties)
+    max_iter = check_count("max_iter", max_iter, lowest=0)
+    d = as_dissimilarities(data)
+    step = 1 / len(d) if step is None else step
+    if not (isinstance(step, Real) and 0 < step <= 100):
+        raise InputError(f"`step` must be a number above 0 and up to 100, not {step!r}.")
+    pairs = Pairs(d, chosen_weights(d, None))
+    refuse_separate_parts(pairs, d.labels)
+    points = _start(d, start, dims)
+    history: list[float] = []
+    while True:
+        points = points - points.mean(axis=0)
+        points /= np.abs(points).max() or 1.0
+        stress1, pulls = _round(d, points, ties, pairs.weights)
+        converged = stress1 <= tol or (bool(history) and abs(history[-1] - stress1) <= tol)
+        history.append(stress1)
+        if converged or len(history) > max_iter:
+            break
+        points = points - step * pulls
+        progress.report("Shepard-Kruskal steps", len(history), max_iter)
+    coordinates = matched_to(pairs, orient(points, d.labels.ranks))
+    return IteratedMap(
+        coordinates=read_only(coordinates),
+        labels=d.labels,
+        method="ordinal",
+        fit=score(pairs, coordinates, "ordinal", ties),
+        algorithm="shepard-kruskal",
+        converged=converged,
+        iterations=len(history) - 1,
+        notes=(*d.notes, *shape_notes(pairs, coordinates), *_doubts(history, converged, len(d))),
+        dissimilarities=d,
+        weights=pairs.weights,
+        history=read_only(np.array(history)),
+        step=float(step),
+    )
+
+
+def _start(d: Dissimilarities, start: Any, dims: int | None) -> Floats:
+    if start is None or isinstance(start, str):
+        # No steps: just the named start, which copes with missing pairs.
+        named = start or "classical"
+        return mds(d, dims or 2, start=named, max_iter=0, solver="exact").coordinates
+    return checked_start(start, d.labels, None if dims is None else check_dims(dims))  # type: ignore[return-value]
+
+
+def _round(
+    d: Dissimilarities, points: Floats, ties: str, weights: Floats | None
+) -> tuple[float, Floats]:
+    """Return the points' stress-1, and Σⱼ (1 − d̂ᵢⱼ / dᵢⱼ)(xᵢ − xⱼ) for each."""
+    n, dims = points.shape
+    if not points.any():
+        return 0.0, points
+    _, distances, disparities, masses = pair_fit(d, points, "ordinal", ties, weights)
+    targets, laid_masses = layout.blank(n, np.float64), layout.blank(n, np.float64)
+    layout.deal(np.nan_to_num(disparities), 0, n - 1, np.arange(n), targets)
+    layout.deal(masses, 0, n - 1, np.arange(n), laid_masses)
+    axes = forces.axes_for(targets, dims)
+    sums, pulls = forces.forces_for(axes), np.zeros((dims, n))
+    forces.wrap(points.T.copy(), axes)
+    misfit = forces.pull(axes, targets, laid_masses, np.arange(n // 2), 1.0, forces.UNCAPPED, sums)
+    forces.unwrap(sums, np.ones(n), pulls)
+    return float(np.sqrt(misfit / np.sum(masses * distances**2))), pulls.T
+
+
+def _doubts(history: list[float], converged: bool, objects: int) -> list[Note]:
+    if history[-1] > min(history) * 1.01 + 1e-9:
+        text = (
+            f"Stress rose from {min(history):.4f} to {history[-1]:.4f}: the iteration diverges. "
+            f"Lower `step`; 1/n = {1 / objects:.3g} is always safe."
+        )
+        return [Note("diverged", text)]
+    if not converged:
+        steps = counted(len(history) - 1, "step")
+        text = f"The map has not converged after {steps}. Raise `max_iter`, or use `mds`."
+        return [Note("not-converged", text)]
+    return []

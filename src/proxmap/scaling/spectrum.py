@@ -1,0 +1,145 @@
+"""The eigenvalues and eigenvectors of classical scaling, and the constants that correct them.
+
+All work is done on δ / unit, so that no square overflows. Eigenvalues are in that unit squared.
+"""
+
+import numpy as np
+
+from proxmap.model.arrays import Floats
+from proxmap.model.dissimilarities import Dissimilarities
+from proxmap.runtime.compiling import finite_kernel
+from proxmap.runtime.memory import require_memory
+from proxmap.runtime.seeds import generator
+from proxmap.runtime.threads import spans
+from proxmap.scaling import eigen
+from proxmap.scaling.pairs import Band, Pairs
+
+# An eigenvalue below this share of the largest is rounding error.
+_ZERO = 1e-12
+_TIED = 1e-9
+_BLOCK_CELLS = 2**18
+
+
+def has_long_rows(d: Dissimilarities) -> bool:
+    """Whether the dissimilarities are Euclidean in fewer features than there are objects."""
+    return d.euclidean_rows is not None and 0 < d.euclidean_rows.shape[1] < len(d)
+
+
+def principal_components(d: Dissimilarities, dims: int) -> tuple[Floats, Floats, float]:
+    """Return the leading eigenvalues of Euclidean rows, their axes as columns, and the unit."""
+    rows = d.euclidean_rows
+    assert rows is not None
+    require_memory(32 * rows.shape[1] ** 2, "The features' covariance", "Use fewer features.")
+    blocks = [slice(*span) for span in spans(len(rows), _BLOCK_CELLS // rows.shape[1])]
+    unit = float(max(np.abs(rows[block] - rows[0]).max() for block in blocks)) or 1.0
+    centre = sum((rows[block] - rows[0]).sum(axis=0) for block in blocks) / len(rows)
+
+    def centred(block: slice) -> Floats:
+        return (rows[block] - rows[0] - centre) / unit
+
+    values, vectors = np.linalg.eigh(sum(part.T @ part for part in map(centred, blocks)))
+    values = _worth_keeping(values[::-1], dims)
+    directions = vectors[:, ::-1][:, : len(values)].copy()
+    return values, np.vstack([centred(block) @ directions for block in blocks]), unit
+
+
+def leading_axes(
+    d: Dissimilarities, pairs: Pairs, dims: int, correction: str | None, constant: float
+) -> tuple[Floats, Floats]:
+    """Return the leading eigenvalues and their axes as columns, in the largest δ as unit."""
+    n, unit = len(d), pairs.survey.largest or 1.0
+    if n <= max(eigen.DENSE_OBJECTS, 8 * dims) or correction:
+        values, vectors = np.linalg.eigh(_inner_products(d, correction, constant)[0])
+        values, vectors = values[::-1], vectors.T[::-1]
+    else:
+
+        def times_squares(rows: Floats) -> Floats:
+            def multiply(band: Band) -> Floats:
+                product = np.zeros_like(rows)
+                _add_products(band.values, band.first, band.last, unit, rows, product)
+                return product
+
+            return sum(pairs.over_bands(multiply), np.zeros_like(rows))
+
+        start = generator(0).normal(size=(dims, n))[:, d.labels.ranks]
+        values, vectors = eigen.leading_eigenpairs(times_squares, start, dims, tolerance=1e-10)
+    values = _worth_keeping(values, dims)
+    return values, vectors[: len(values)].T * np.sqrt(values)
+
+
+def all_eigenvalues(
+    d: Dissimilarities, correction: str | None, constant: float
+) -> tuple[Floats, float]:
+    """Return all n eigenvalues from the largest, and their unit."""
+    if has_long_rows(d):
+        assert d.euclidean_rows is not None
+        values, _, unit = principal_components(d, d.euclidean_rows.shape[1])
+        return np.pad(values, (0, len(d) - len(values))), unit
+    products, unit = _inner_products(d, correction, constant)
+    values = np.linalg.eigvalsh(products)[::-1]
+    return np.where(np.abs(values) > _ZERO * values[0], values, 0.0), unit
+
+
+def additive_constant(d: Dissimilarities, correction: str) -> float:
+    """Return the least constant of Lingoes or of Cailliez that leaves no eigenvalue negative."""
+    products, unit = _inner_products(d, None, 0.0)
+    values, vectors = np.linalg.eigh(products)
+    if values[0] >= -_ZERO * values[-1]:
+        return 0.0
+    if correction == "lingoes":
+        return float(-values[0] * unit * unit)
+    # For δ + c the matrix is B + 2c B₁ + c²/2 J. Each round takes the c that lifts its most
+    # negative direction to 0, which rises to the answer in a few rounds.
+    linear, constant = eigen.double_centred(d.square() / unit), 0.0
+    while values[0] < -1e-15 * values[-1]:
+        lowest = vectors[:, 0] - vectors[:, 0].mean()
+        a, b, c = lowest @ lowest / 2, lowest @ linear @ lowest, lowest @ products @ lowest
+        root = (np.sqrt(b * b - a * c) - b) / a if a > 0.25 else 0.0
+        if root <= constant * (1 + 1e-13):
+            break
+        constant = float(root)
+        values, vectors = np.linalg.eigh(_inner_products(d, correction, constant * unit)[0])
+    return constant * unit
+
+
+def _inner_products(
+    d: Dissimilarities, correction: str | None, constant: float
+) -> tuple[Floats, float]:
+    require_memory(
+        48 * len(d) ** 2,
+        f"The full spectrum of {len(d):,} objects",
+        "Use `axis_eigenvalues` and no `correction`, or a sample of the objects.",
+    )
+    square = d.square()
+    unit = float(square.max()) or 1.0
+    squares = ((square + constant if correction == "cailliez" else square) / unit) ** 2
+    if correction == "lingoes":
+        squares += 2 * constant / unit / unit
+    np.fill_diagonal(squares, 0)
+    return eigen.double_centred(squares), unit
+
+
+def _worth_keeping(descending: Floats, dims: int) -> Floats:
+    """Return the positive ones among the first `dims` values, and any tied with the last."""
+    last = descending[:dims][-1:].min(initial=np.inf)
+    largest = descending.max(initial=0)
+    return descending[(descending > _ZERO * largest) & (descending >= last * (1 - _TIED))]
+
+
+@finite_kernel
+def _add_products(
+    values: Floats, first: int, last: int, unit: float, vectors: Floats, product: Floats
+) -> None:
+    """Add a band's part of vectors × (δ / unit)², squaring on the fly."""
+    at, n = 0, vectors.shape[1]
+    for i in range(first, last):
+        row = values[at : at + n - 1 - i]
+        for axis in range(len(vectors)):
+            own, others, onto = vectors[axis, i], vectors[axis, i + 1 :], product[axis, i + 1 :]
+            total = 0.0
+            for j in range(len(row)):
+                square = (row[j] / unit) ** 2
+                total += square * others[j]
+                onto[j] += square * own
+            product[axis, i] += total
+        at += len(row)
