@@ -12,9 +12,11 @@ from proxmap.grouping import cuts
 from proxmap.grouping.arcs import Arcs, sorted_arcs
 from proxmap.grouping.cuts import Cut
 from proxmap.grouping.joining import Links
+from proxmap.grouping.kdspanning import span_points, suits_tree
 from proxmap.grouping.limits import above_mean, check_number
 from proxmap.grouping.spanning import span_tiles
 from proxmap.model.arrays import Floats
+from proxmap.model.dissimilarities import Dissimilarities
 from proxmap.model.labels import Labels
 from proxmap.model.notes import Note
 from proxmap.model.result import Result
@@ -169,9 +171,17 @@ def dendrite(data: Any, *, n_jobs: int | None = None) -> Dendrite:
     """
     with using_threads(n_jobs):
         d = as_dissimilarities(data)
-        links = span_tiles(d)
+        links = _span(d)
     tree = Dendrite(labels=d.labels, notes=d.notes, _links=links)
     return tree if tree.parts == 1 else replace(tree, notes=(*d.notes, _forest_note(tree)))
+
+
+def _span(d: Dissimilarities) -> Links:
+    # The first test spares small tables the copy that `euclidean_rows` may make.
+    rows = d.euclidean_rows if suits_tree(len(d), 1) else None
+    if rows is not None and suits_tree(*rows.shape):
+        return span_points(rows, d.labels.order)
+    return span_tiles(d)
 
 
 def _forest_note(tree: Dendrite) -> Note:
