@@ -1,0 +1,161 @@
+"""Maps of many objects: an exact fit of a weighted sample, and the rest placed against it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from proxmap.distances.computed import ComputedDissimilarities
+from proxmap.errors import InputError
+from proxmap.model.arrays import Floats, read_only
+from proxmap.model.dissimilarities import Dissimilarities
+from proxmap.model.matrices import upper_triangle
+from proxmap.model.notes import Note
+from proxmap.runtime.seeds import generator
+from proxmap.scaling.held_out import HeldOut
+from proxmap.scaling.orientation import orient
+from proxmap.scaling.placing import Placer
+from proxmap.scaling.placing_classical import weighted_axes
+from proxmap.scaling.result import Map
+from proxmap.scaling.sampling import Sample, stratify
+
+#: The most objects that are fitted exactly by default, at each level.
+EXACT_OBJECTS = {"classical": 10_000, "ratio": 10_000, "interval": 10_000, "ordinal": 5_000}
+SAMPLE = 3000
+LANDMARKS = 1024
+# Fewer objects cannot be split into a sample and a rest that both say something.
+_FEWEST = 20
+_REPEATED = 2**20
+_STREAM = 700
+
+
+def needs_landmarks(d: Dissimilarities, level: str) -> bool:
+    """Whether there are too many objects for an exact fit, and a sample can stand for them."""
+    # A sample would miss the few pairs that hold a thinly observed matrix together.
+    thin = not isinstance(d, ComputedDissimilarities) and d.missing_pairs > 0
+    return len(d) > EXACT_OBJECTS[level] and d.weights is None and not thin
+
+
+def landmark_map(
+    d: Dissimilarities,
+    fit_sample: Callable[[Dissimilarities], Map],
+    *,
+    seed: int,
+    masses: Floats | None = None,
+) -> Map:
+    """Map all objects from a fit of a sample. Costs O(n × landmarks × features).
+
+    `fit_sample` must honour the sample's `weights`. With `masses`, the objects are themselves a
+    sample, and each stands for so many.
+    """
+    if d.weights is not None:
+        raise InputError("Landmarks cannot honour a matrix of `weights`. Set `solver` to exact.")
+    if len(d) < _FEWEST:
+        return fit_sample(d)
+    random = generator(seed, _STREAM)
+    everything = stratify(d, masses, random)
+    size = min(SAMPLE, len(d) // 2)
+    sample = everything.draw(size, random)
+    fitted = fit_sample(_weighted(d, sample))
+    placer = _placer(d, fitted, sample, random)
+    if isinstance(d, ComputedDissimilarities):
+        found, _ = placer.locate_rows(d.features, d.labels)
+    else:
+        every = np.arange(len(d))
+        found, _ = placer.locate(lambda part: d.block(every[part], placer.landmarks), d.labels)
+    held_out = HeldOut.of(d, everything, sample, size, random)
+    if fitted.method != "classical":
+        scale = held_out.best_scale(found, fitted.weight_power)
+        placer = replace(placer, axes=placer.axes * scale)
+    placer = _oriented(placer, found if masses is None else _by_mass(found, masses))
+    coordinates = placer.on_map(found)
+    return replace(
+        fitted,
+        coordinates=read_only(coordinates),
+        labels=d.labels,
+        fit=held_out.score(coordinates, fitted, everything.masses.sum()),
+        algorithm="landmarks",
+        notes=(*d.notes, _note(len(sample.positions), placer), *fitted.notes),
+        dissimilarities=d,
+        weights=None,
+        fitted_placer=placer,
+        **_classical_figures(fitted, coordinates, masses),
+    )
+
+
+def _weighted(d: Dissimilarities, sample: Sample) -> Dissimilarities:
+    """Return the sample's dissimilarities, each pair weighted by the pairs that it stands for."""
+    part = d.take(sample.positions)
+    part.notes = ()
+    shares = sample.masses / sample.masses.max()
+    part.weights = read_only(upper_triangle(np.outer(shares, shares)))
+    # The sample's order is canonical already, even where the labels only count the rows.
+    vars(part.labels)["order"] = read_only(np.arange(len(part)))
+    return part
+
+
+def _placer(d: Dissimilarities, fitted: Map, sample: Sample, random: np.random.Generator) -> Placer:
+    """Choose landmarks among the fitted sample, and prepare to place all objects against them."""
+    chosen = replace(sample, positions=np.arange(len(sample.positions))).draw(LANDMARKS, random)
+    stretch = np.ones(fitted.dims)
+    if fitted.method == "classical":
+        fitted, stretch = _reweighted(fitted, chosen)
+    placer = Placer.of(fitted, chosen.positions, chosen.masses)
+    landmarks = sample.positions[placer.landmarks]
+    return replace(
+        placer, labels=d.labels, landmarks=landmarks, axes=np.diag(stretch), thorough=False
+    )
+
+
+def _reweighted(fitted: Any, chosen: Sample) -> tuple[Map, Floats]:
+    """Give a classical map's landmarks the axes of all objects, in which they count by mass.
+
+    Lingoes's correction only stretches the axes, so it is taken out and returned as factors.
+    """
+    shift = fitted.constant if fitted.correction == "cailliez" else 0.0
+    square = fitted.dissimilarities.block(chosen.positions, chosen.positions) + shift
+    np.fill_diagonal(square, 0)
+    coordinates = np.zeros(fitted.coordinates.shape)
+    coordinates[chosen.positions] = weighted_axes(square, chosen.masses, fitted.dims)
+    stretch = np.ones(fitted.dims)
+    if fitted.correction == "lingoes":
+        before = fitted.axis_eigenvalues - fitted.constant
+        np.divide(fitted.axis_eigenvalues, before, out=stretch, where=before > 0)
+        fitted = replace(fitted, correction=None)
+    return replace(fitted, coordinates=coordinates), np.sqrt(stretch)
+
+
+def _by_mass(points: Floats, masses: Floats) -> Floats:
+    """Repeat points in proportion to their masses, so that none needs a weight."""
+    passed = np.round(np.cumsum(masses) * min(1, _REPEATED / masses.sum())).astype(np.int64)
+    return np.repeat(points, np.diff(passed, prepend=0), axis=0)
+
+
+def _oriented(placer: Placer, found: Floats) -> Placer:
+    """Return a placer whose map is centred and on principal axes, as `orient` would leave it."""
+    points = found @ placer.axes.T
+    centre = points.mean(axis=0)
+    unit = np.abs(points).max() or 1.0
+    points = (points - centre) / unit
+    turn = np.linalg.lstsq(points.T @ points, points.T @ orient(points), rcond=1e-13)[0].T
+    return replace(placer, axes=turn @ placer.axes, origin=-turn @ centre)
+
+
+def _classical_figures(fitted: Any, coordinates: Floats, masses: Floats | None) -> dict[str, Any]:
+    """Return the figures of a classical map that grow with the number of objects."""
+    if fitted.method != "classical":
+        return {}
+    masses = np.ones(len(coordinates)) if masses is None else masses
+    growth = masses.sum() / len(fitted.labels) if fitted.correction == "lingoes" else 1
+    eigenvalues = read_only(masses @ coordinates**2)
+    return {"axis_eigenvalues": eigenvalues, "constant": fitted.constant * growth}
+
+
+def _note(sampled: int, placer: Placer) -> Note:
+    return Note(
+        "landmarks",
+        f"A sample of {sampled:,} objects was fitted exactly, and every object was placed against "
+        f"{len(placer.landmarks):,} of them; stress is estimated from other pairs. To fit all "
+        "pairs, set `solver` to exact.",
+    )

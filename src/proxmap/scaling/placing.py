@@ -1,0 +1,232 @@
+"""Putting objects on a fitted map, each on its own, against landmarks that do not move."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from proxmap.distances.computed import ComputedDissimilarities
+from proxmap.distances.recipe import Recipe
+from proxmap.errors import InputError, counted
+from proxmap.model.arrays import Floats, Integers
+from proxmap.model.dissimilarities import Dissimilarities
+from proxmap.model.labels import Labels
+from proxmap.model.ties import TIE
+from proxmap.runtime.threads import run_tasks, spans, using_threads
+from proxmap.scaling.fit import pair_fit
+from proxmap.scaling.newcomers import newcomers
+from proxmap.scaling.placed import Placed
+from proxmap.scaling.placing_cells import lay_out, sort_into_cells
+from proxmap.scaling.placing_classical import Projection, Trilateration, row_products
+from proxmap.scaling.placing_curve import Curve
+from proxmap.scaling.placing_kernels import Layout, Targets, place_rows
+from proxmap.scaling.subsets import pairs_among, subset
+
+if TYPE_CHECKING:
+    from proxmap.scaling.result import Map
+
+#: Extra starts and the tolerance of the search, for a map fitted exactly and for a landmark map.
+THOROUGH, QUICK = (12, 1e-12), (3, 1e-4)
+_CURVE_OBJECTS = 1500
+_PROJECTED_LANDMARKS = 2000
+_SIGNATURE = 16
+_BLOCK_PAIRS, _BLOCK_ROWS = 2**18, 2048
+#: Squares of δ beyond this many times the map's size would overflow.
+_FARTHEST = 1e100
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Placer:
+    """All that placing needs of a map. It has its own frame, centred on the landmarks.
+
+    Attributes
+    ----------
+    labels : sequence of str
+        Every mapped object.
+    landmarks : ndarray of shape (k,)
+        The landmarks' positions among them, sorted into cells that end at `cell_ends`.
+    points, masses : ndarray of shape (k, dims), (k,)
+        Their coordinates in this frame, and how many objects each stands for.
+    signatures : ndarray of shape (k,)
+        A sum of each landmark's dissimilarities, by which a copy of it is known.
+    origin, axes : ndarray of shape (dims,), (dims, dims)
+        The point x of this frame is ``origin + axes @ x`` on the map.
+    recipe, rows
+        The fitted measure and the landmarks' prepared rows, for a map made from a table.
+    trilateration, projection
+        The closed forms of a classical map.
+    """
+
+    labels: Labels
+    landmarks: Integers
+    cell_ends: Integers
+    points: Floats
+    masses: Floats
+    signatures: Floats
+    origin: Floats
+    axes: Floats
+    curve: Curve
+    thorough: bool = True
+    recipe: Recipe | None = None
+    rows: Any = None
+    trilateration: Trilateration | None = None
+    projection: Projection | None = None
+
+    @classmethod
+    def of(
+        cls, fitted: "Map", chosen: Integers | None = None, masses: Floats | None = None
+    ) -> "Placer":
+        """Prepare a map for placing. The landmarks are all objects, or some with their masses."""
+        if (d := fitted.dissimilarities) is None:
+            raise InputError("This map cannot take new objects. Fit one with `mds` or `classical`.")
+        classical = fitted.method == "classical"
+        recipe = d.recipe if isinstance(d, ComputedDissimilarities) else None
+        projects = classical and chosen is None and recipe and not recipe.preparer.gaps
+        euclidean = d.euclidean_rows if projects else None
+        if chosen is None:
+            chosen = subset(d.labels, len(d) if euclidean is None else _PROJECTED_LANDMARKS, 0)
+        masses = np.ones(len(chosen)) if masses is None else masses
+        origin = np.average(fitted.coordinates[chosen], axis=0, weights=masses / masses.sum())
+        points = fitted.coordinates[chosen] - origin
+        unit = _unit_of(points)
+        order, cell_ends = sort_into_cells(points / unit, masses)
+        landmarks, masses = chosen[order], masses[order]
+        trilateration = projection = None
+        if classical:
+            correction = getattr(fitted, "correction", None), getattr(fitted, "constant", 0.0)
+            trilateration = Trilateration.of(d, landmarks, masses, correction)
+        if euclidean is not None:
+            projection = Projection.of(euclidean, fitted.coordinates / unit, landmarks)
+        return cls(
+            labels=fitted.labels,
+            landmarks=landmarks,
+            cell_ends=cell_ends,
+            points=points[order],
+            masses=masses,
+            signatures=_signatures(d.block(landmarks, landmarks[:_SIGNATURE])),
+            origin=origin,
+            axes=np.eye(fitted.dims),
+            curve=_curve_of(fitted, d, unit),
+            recipe=recipe,
+            rows=d.features[landmarks] if isinstance(d, ComputedDissimilarities) else None,
+            trilateration=trilateration,
+            projection=projection,
+        )
+
+    def place(self, new: Any, n_jobs: int | None = None) -> Placed:
+        """Place rows of features, or dissimilarities to the mapped objects. See `Map.place`."""
+        with using_threads(n_jobs):
+            labels, rows, deltas, notes = newcomers(new, self.recipe, self.labels, self.landmarks)
+            if deltas is None:
+                found, misfit = self.locate_rows(rows, labels)
+            else:
+                found, misfit = self.locate(deltas.__getitem__, labels)
+        return Placed(self.on_map(found), labels, misfit, notes)
+
+    def locate_rows(self, rows: Any, labels: Labels) -> tuple[Floats, Floats]:
+        """Return the positions in this frame, and the misfits, of prepared rows."""
+        assert (recipe := self.recipe) is not None
+        known = self.projection.positions(rows, recipe.unit) if self.projection else None
+        return self.locate(lambda part: recipe.between(rows[part], self.rows), labels, known)
+
+    def locate(
+        self, deltas_of: Callable[[slice], Floats], labels: Labels, known: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        """Like `locate_rows`, given δ to the landmarks in blocks, and positions if they are known."""
+        count, dims = len(labels), self.points.shape[1]
+        found, misfit = np.empty((count, dims)), np.empty(count)
+        unit, layout, targets = self._prepared
+        tries, tolerance = THOROUGH if self.thorough else QUICK
+
+        def locate_block(span: tuple[int, int]) -> None:
+            part = slice(*span)
+            deltas = np.ascontiguousarray(deltas_of(part))
+            starts, settled = self._starts(deltas, labels, span[0])
+            if known is not None:
+                starts[~settled] = known[part][~settled] / unit
+            elif self.trilateration:
+                points = layout.points.T
+                closed = self.trilateration.positions(deltas, points, self.masses, unit)
+                starts[~settled] = closed[~settled]
+            settled |= self.trilateration is not None
+            search = tries, tolerance, settled, starts, misfit[part]
+            place_rows(deltas, 1 / unit, layout, targets, *search)
+            found[part] = starts * unit
+
+        size = min(_BLOCK_ROWS, _BLOCK_PAIRS // len(self.points))
+        # A user's own measure need not expect threads.
+        with using_threads(1 if self.recipe and self.recipe.function else None):
+            run_tasks(locate_block, spans(count, size), task="Placing objects")
+        return found, misfit
+
+    def on_map(self, found: Floats) -> Floats:
+        """Take positions from this frame to the map's."""
+        return row_products(found, self.axes) + self.origin
+
+    def for_rows_only(self) -> "Placer":
+        """Return a placer without the mapped objects' labels, which is light to send to workers."""
+        light = copy.copy(self)
+        vars(light).update(labels=Labels())
+        return light
+
+    @cached_property
+    def _prepared(self) -> tuple[float, Layout, Targets]:
+        unit = _unit_of(self.points)
+        layout = lay_out(self.points / unit, self.masses, self.cell_ends)
+        return unit, layout, self.curve.targets(unit)
+
+    def _starts(self, deltas: Floats, labels: Labels, first: int) -> tuple[Floats, np.ndarray]:
+        """Start each object at its nearest landmark, and say which objects are copies of one."""
+        unit, each = self._prepared[0], np.arange(len(deltas))
+        nearest = deltas.argmin(axis=1)
+        if (gapped := np.flatnonzero(np.isnan(deltas[each, nearest]))).size:
+            self._refuse_too_few(deltas[gapped], labels.take(first + gapped))
+            nearest[gapped] = np.nanargmin(deltas[gapped], axis=1)
+        closest = deltas[each, nearest]
+        if (lost := np.flatnonzero(closest / _FARTHEST > unit)).size:
+            raise InputError(
+                f"{labels[first + lost[0]]!r} lies {closest[lost[0]]:g} from the nearest mapped "
+                "object, too far to be placed. Check its values and their units."
+            )
+        settled = np.zeros(len(deltas), dtype=bool)
+        if (touching := np.flatnonzero(closest <= TIE**1.5 * unit)).size:
+            block = deltas[touching]
+            rows, columns = np.nonzero(block <= TIE**1.5 * unit)
+            own = _signatures(block[:, :_SIGNATURE])[rows]
+            same = np.abs(own - self.signatures[columns]) <= TIE * own
+            copies, firsts = np.unique(touching[rows[same]], return_index=True)
+            nearest[copies], settled[copies] = columns[same][firsts], True
+        return self.points[nearest] / unit, settled
+
+    def _refuse_too_few(self, deltas: Floats, labels: Labels) -> None:
+        needed = min(len(self.points), self.points.shape[1] + 1)
+        seen = np.count_nonzero(~np.isnan(deltas), axis=1)
+        if (short := np.flatnonzero(seen < needed)).size:
+            which = "mapped objects" if self.thorough else "landmarks"
+            raise InputError(
+                f"{labels[short[0]]!r} has {counted(seen[short[0]], 'dissimilarity', 'dissimilarities')} "
+                f"to the {which}, and needs {needed} to be placed. Fill in more, or leave it out."
+            )
+
+
+def _unit_of(points: Floats) -> float:
+    """Return a power of two near the map's size, so that dividing by it rounds nothing."""
+    return float(np.ldexp(1.0, np.frexp(np.abs(points).max())[1]))
+
+
+def _signatures(deltas: Floats) -> Floats:
+    factors = np.sqrt(np.arange(2.0, deltas.shape[1] + 2))
+    return row_products(np.nan_to_num(deltas), factors[None])[:, 0]
+
+
+def _curve_of(fitted: "Map", d: Dissimilarities, unit: float) -> Curve:
+    coordinates, weights = fitted.coordinates, fitted.weights
+    if len(d) > _CURVE_OBJECTS:
+        some = subset(d.labels, _CURVE_OBJECTS, 0)
+        d, coordinates = d.take(some), coordinates[some]
+        weights = None if weights is None else pairs_among(weights, some)
+    pairs = pair_fit(d, coordinates, fitted.level, fitted.ties, weights)
+    return Curve.of(pairs, fitted.level, fitted.weight_power, unit)

@@ -1,0 +1,325 @@
+"""The search for one object's position among landmarks that do not move.
+
+The loss is Σ w [(d − d̂)² − slack · d²], where d̂ is d clipped to the band that the map's
+transformation allows. With slack = the map's squared stress, it is stationary exactly where the
+map's normalised stress would be with the object added.
+
+Basins are compared on cells, each of which stands for its landmarks by their centre and their mean
+target. Only the best positions found there are refined against the landmarks themselves.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from proxmap.model.arrays import Floats, Integers
+from proxmap.model.ties import TIE
+from proxmap.runtime.compiling import finite_kernel, kernel
+
+_STEPS = 200
+_HALVINGS = 12
+
+
+class Layout(NamedTuple):
+    """Landmarks sorted by cell, with a row for each axis. Cell c is ends[c]:ends[c + 1]."""
+
+    points: Floats
+    masses: Floats
+    ends: Integers
+    centres: Floats
+    #: What a cell's extent adds to the squared distance from its centre.
+    blur: Floats
+    between_cells: Floats
+    #: Two starts closer than this are taken to lie in one basin.
+    reach: float
+
+
+class Targets(NamedTuple):
+    """The transformation of δ, with the last knot before each of some equal steps of δ."""
+
+    knots: Floats
+    lows: Floats
+    highs: Floats
+    slopes: Floats
+    knot_before: Integers
+    steps_per_unit: float
+    slack: float
+    power: float
+    closest: float
+
+
+@kernel
+def place_rows(
+    deltas: Floats,
+    per_unit: float,
+    layout: Layout,
+    targets: Targets,
+    tries: int,
+    tolerance: float,
+    settled: NDArray[np.bool_],
+    positions: Floats,
+    misfits: Floats,
+) -> None:
+    """Move each position that is not settled from its start to the best one found, and score it."""
+    dims, count = layout.points.shape
+    cells = len(layout.blur)
+    # The rows of these two: weight, lowest target, highest target, blur, scratch.
+    fine, coarse = np.zeros((5, count)), np.zeros((5, cells))
+    for c in range(cells):
+        coarse[3, c] = layout.blur[c]
+    found, losses = np.empty((tries + 2, dims)), np.empty(tries + 2)
+    inverses, work = np.empty((tries + 2, dims, dims)), np.empty((5, dims))
+    scores = np.empty(cells)
+    for row in range(len(deltas)):
+        x = positions[row]
+        _aim(deltas[row], per_unit, layout.masses, targets, fine)
+        if settled[row]:
+            _, residual, size = _evaluate(x, layout.points, fine, targets.slack, work[0])
+        else:
+            total = _pool(fine, layout.ends, coarse)
+            for axis in range(dims):
+                found[0, axis] = x[axis]
+            _outward_start(layout.centres, coarse, total, found[1])
+            starts = _spread_starts(layout, coarse, scores, found)
+            residual, size = _best_descent(
+                layout, fine, coarse, total, targets.slack, tolerance,
+                found[:starts], losses, inverses, work, x,
+            )  # fmt: skip
+        misfits[row] = math.sqrt(residual / size) if size != 0 else min(1.0, residual * 1e300)
+
+
+@kernel
+def _aim(deltas: Floats, per_unit: float, masses: Floats, targets: Targets, terms: Floats) -> None:
+    """Turn one object's δ into weights and bands of disparities. A gap gets weight 0."""
+    weights, lows, highs = terms[0], terms[1], terms[2]
+    for i in range(len(deltas)):
+        delta, mass = deltas[i], masses[i]
+        weights[i] = mass if delta == delta else 0.0
+        lows[i] = delta * per_unit if delta == delta else 0.0
+    if targets.power != 0:
+        for i in range(len(deltas)):
+            weights[i] *= max(lows[i], targets.closest) ** targets.power
+    knots = targets.knots
+    if len(knots) == 2:
+        intercept, slope = targets.lows[0], targets.slopes[0]
+        for i in range(len(deltas)):
+            lows[i] = highs[i] = max(intercept + slope * lows[i], 0.0)
+        return
+    last_step = len(targets.knot_before) - 2.0
+    for i in range(len(deltas)):
+        delta = lows[i]
+        raised = delta * (1 + TIE)
+        step = np.uint64(min(raised * targets.steps_per_unit, last_step))
+        k = np.uint64(targets.knot_before[step])
+        beyond = np.uint64(targets.knot_before[step + np.uint64(1)])
+        while k < beyond:
+            middle = (k + beyond + np.uint64(1)) >> np.uint64(1)
+            if knots[middle] <= raised:
+                k = middle
+            else:
+                beyond = middle - np.uint64(1)
+        past = delta - knots[k]
+        highs[i] = targets.highs[k] + targets.slopes[k] * past
+        lows[i] = targets.lows[k] if past <= TIE * delta else highs[i]
+
+
+@finite_kernel
+def _pool(fine: Floats, ends: Integers, coarse: Floats) -> float:
+    """Give each cell its landmarks' total weight and mean target; return the weight of all."""
+    total = 0.0
+    for c in range(len(ends) - 1):
+        weight = aim = 0.0
+        for i in range(np.uint64(ends[c]), np.uint64(ends[c + 1])):
+            weight += fine[0, i]
+            aim += fine[0, i] * (fine[1, i] + fine[2, i])
+        coarse[0, c] = weight
+        coarse[1, c] = coarse[2, c] = aim / (2 * weight) if weight > 0 else 0.0
+        total += weight
+    return total
+
+
+@finite_kernel
+def _outward_start(centres: Floats, coarse: Floats, total: float, x: Floats) -> None:
+    """Start at the mean target's distance, on the side where targets are short: best from afar."""
+    weights, aims = coarse[0], coarse[1]
+    mean = length = 0.0
+    for c in range(len(weights)):
+        mean += weights[c] * aims[c] / total
+    for axis in range(len(x)):
+        pull = 0.0
+        for c in range(len(weights)):
+            pull += weights[c] * (mean - aims[c]) * centres[axis, c]
+        x[axis] = pull / total
+        length += x[axis] * x[axis]
+    if length == 0:
+        x[0] = length = 1.0
+    for axis in range(len(x)):
+        x[axis] *= mean / math.sqrt(length)
+
+
+@finite_kernel
+def _spread_starts(layout: Layout, coarse: Floats, scores: Floats, starts: Floats) -> int:
+    """After the first two starts, add the best centres of cells that lie apart; count them all."""
+    between, cells = layout.between_cells, len(scores)
+    for site in range(cells):
+        score = 0.0
+        for c in range(cells):
+            miss = between[site, c] - coarse[1, c]
+            score += coarse[0, c] * miss * miss
+        scores[site] = score
+    for count in range(2, len(starts)):
+        best, lowest = -1, 1e300
+        for site in range(cells):
+            if scores[site] < lowest:
+                best, lowest = site, scores[site]
+        if best < 0:
+            return count
+        for axis in range(starts.shape[1]):
+            starts[count, axis] = layout.centres[axis, best]
+        for site in range(cells):
+            scores[site] = 1e300 if between[best, site] < layout.reach else scores[site]
+        scores[best] = 1e300
+    return len(starts)
+
+
+@finite_kernel
+def _best_descent(
+    layout: Layout,
+    fine: Floats,
+    coarse: Floats,
+    total: float,
+    slack: float,
+    tolerance: float,
+    found: Floats,
+    losses: Floats,
+    inverses: Floats,
+    work: Floats,
+    x: Floats,
+) -> tuple[float, float]:
+    """Descend on cells from every start, refine the close contenders, and put the best in x."""
+    dims = len(x)
+    lowest, margin = 1e300, 0.0
+    for s in range(len(found)):
+        for a in range(dims):
+            for b in range(dims):
+                inverses[s, a, b] = 1 / total if a == b else 0.0
+        loss, residual, _ = _descend(
+            found[s], layout.centres, coarse, slack, max(tolerance, 1e-6), inverses[s], work
+        )
+        losses[s] = loss
+        if loss < lowest:
+            lowest, margin = loss, MARGIN * residual
+    best, best_residual, best_size = 1e300, 1e300, 1e-300
+    for s in range(len(found)):
+        if losses[s] > lowest + margin:
+            continue
+        for other in range(s + 1, len(found)):
+            apart = 0.0
+            for a in range(dims):
+                apart += (found[s, a] - found[other, a]) ** 2
+            if apart * total < SAME * margin:
+                losses[other] = 1e300
+        loss, residual, size = _descend(
+            found[s], layout.points, fine, slack, tolerance, inverses[s], work
+        )
+        # An earlier start keeps a tie, so that rounding cannot choose between mirror images.
+        if loss < best - TIE * (residual + TIE * size):
+            best, best_residual, best_size = loss, residual, size
+            for a in range(dims):
+                x[a] = found[s, a]
+    return best_residual, best_size
+
+
+MARGIN = 0.01
+SAME = 3.0
+
+
+@finite_kernel
+def _descend(
+    x: Floats,
+    points: Floats,
+    terms: Floats,
+    slack: float,
+    tolerance: float,
+    inverse: Floats,
+    work: Floats,
+) -> tuple[float, float, float]:
+    """Run BFGS until the gain in sight is a `tolerance` of the residual; return as `_evaluate`."""
+    dims = len(x)
+    gradient, change, step, trial = work[0], work[1], work[2], work[3]
+    loss, residual, size = _evaluate(x, points, terms, slack, gradient)
+    for _ in range(_STEPS):
+        gain = 0.0
+        for a in range(dims):
+            step[a] = 0.0
+            for b in range(dims):
+                step[a] -= inverse[a, b] * gradient[b]
+            gain -= step[a] * gradient[a]
+        if gain <= tolerance * (residual + tolerance * size):
+            break
+        for _ in range(_HALVINGS):
+            for a in range(dims):
+                trial[a] = x[a] + step[a]
+            new_loss, new_residual, new_size = _evaluate(trial, points, terms, slack, change)
+            if new_loss < loss:
+                break
+            for a in range(dims):
+                step[a] /= 3
+        if new_loss >= loss:
+            break
+        loss, residual, size = new_loss, new_residual, new_size
+        for a in range(dims):
+            x[a] = trial[a]
+            gradient[a], change[a] = change[a], change[a] - gradient[a]
+        _learn_curvature(inverse, step, change, work[4])
+    return loss, residual, size
+
+
+@finite_kernel
+def _learn_curvature(inverse: Floats, step: Floats, change: Floats, image: Floats) -> None:
+    """Update the inverse Hessian from a step and its change of gradient."""
+    dims = len(step)
+    curvature = seen = 0.0
+    for a in range(dims):
+        image[a] = 0.0
+        for b in range(dims):
+            image[a] += inverse[a, b] * change[b]
+        curvature += step[a] * change[a]
+        seen += image[a] * change[a]
+    for a in range(dims):
+        for b in range(dims):
+            if curvature > 0:
+                stretch = (1 + seen / curvature) * step[a] * step[b]
+                inverse[a, b] += (stretch - image[a] * step[b] - step[a] * image[b]) / curvature
+            else:  # On a ridge, stride out.
+                inverse[a, b] *= 3
+
+
+@finite_kernel
+def _evaluate(
+    x: Floats, points: Floats, terms: Floats, slack: float, gradient: Floats
+) -> tuple[float, float, float]:
+    """Return the loss, Σ w (d − d̂)² and Σ w d² at x, and write half the loss's gradient."""
+    dims, count = points.shape
+    for i in range(count):
+        terms[4, i] = terms[3, i] + (x[0] - points[0, i]) ** 2
+    for axis in range(1, dims):
+        at = x[axis]
+        for i in range(count):
+            terms[4, i] += (at - points[axis, i]) ** 2
+    residual = size = 0.0
+    for i in range(count):
+        weight, square = terms[0, i], terms[4, i]
+        distance = math.sqrt(square + 1e-280)
+        miss = distance - min(max(distance, terms[1, i]), terms[2, i])
+        residual += weight * miss * miss
+        size += weight * square
+        terms[4, i] = weight * (miss / distance - slack)
+    for axis in range(dims):
+        at, pull = x[axis], 0.0
+        for i in range(count):
+            pull += terms[4, i] * (at - points[axis, i])
+        gradient[axis] = pull
+    return residual - slack * size, residual, size

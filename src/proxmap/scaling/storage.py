@@ -1,0 +1,235 @@
+"""Saving a map, and opening it again to place new objects. docs/map-format.md has the format."""
+
+import hashlib
+import io
+import os
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from proxmap.distances.recipe import Recipe
+from proxmap.errors import InputError
+from proxmap.model.arrays import read_only
+from proxmap.model.labels import Labels, make_labels
+from proxmap.model.notes import Note
+from proxmap.runtime.files import written_whole
+from proxmap.scaling.archive import read_archive, starts_like_archive, write_archive
+from proxmap.scaling.classical import ClassicalMap
+from proxmap.scaling.fit import LEVELS, TIE_RULES
+from proxmap.scaling.placing import Placer
+from proxmap.scaling.placing_classical import Projection, Trilateration
+from proxmap.scaling.placing_curve import Curve
+from proxmap.scaling.result import Fit, Map
+
+VERSION = 1
+_FORMAT = "proxmap map"
+_HISTORY = {"algorithm": str, "converged": bool, "iterations": int, "starts": int}
+_HISTORY |= {"best_found": int, "seed": int}
+_LANDMARK_ARRAYS = ("landmarks", "cell_ends", "points", "masses", "signatures", "origin", "axes")
+
+
+def save_map(map: Map, path: str | os.PathLike[str]) -> None:
+    """Save a map, with all that `Map.place` needs.
+
+    The file is a ZIP of JSON and NumPy arrays, with no pickle. It holds the labels, the coordinates
+    and, for a map of a table, the landmarks' rows of features: all rows, unless the table is large.
+    It appears whole or not at all. Costs O(n × dims + landmarks × features).
+
+    Parameters
+    ----------
+    map : Map
+        Any map whose measure is not a function of your own.
+    path : str or path
+        By custom, a name that ends in ".proxmap". Only an earlier map is replaced.
+
+    Examples
+    --------
+    >>> import tempfile, proxmap as pm
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     pm.save_map(pm.mds(pm.Dissimilarities([3, 4, 5])), f"{folder}/triangle.proxmap")
+    ...     pm.load_map(f"{folder}/triangle.proxmap").place([5, 4, 3]).shape
+    (1, 2)
+    """
+    if not isinstance(map, Map):
+        raise InputError(f"`save_map` takes a map and then a path, not {type(map).__name__}.")
+    record, target = _map_record(map), Path(path)
+    try:
+        if target.exists() and target.stat().st_size and not starts_like_archive(target):
+            raise InputError(f"{target} exists and is no map. Move it, or choose another name.")
+        with written_whole(target) as draft, draft.open("wb") as file:
+            write_archive(record, file)
+    except OSError as error:
+        raise InputError(f"Cannot write {target}: {error.strerror}.") from None
+
+
+def load_map(path: str | os.PathLike[str]) -> Map:
+    """Open a map that `save_map` wrote. It places new objects exactly as the saved one did.
+
+    Nothing in the file is run. The map has its coordinates, figures and notes, but no
+    `dissimilarities`, so it cannot be assessed again.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    Map
+
+    Examples
+    --------
+    >>> import proxmap as pm
+    >>> pm.load_map("absent.proxmap")
+    Traceback (most recent call last):
+    proxmap.errors.InputError: Cannot open absent.proxmap: No such file or directory.
+    """
+    source = Path(path)
+    try:
+        is_ours = starts_like_archive(source)
+    except OSError as error:
+        raise InputError(f"Cannot open {source}: {error.strerror}.") from None
+    try:
+        return _map_from(read_archive(source, VERSION))
+    except InputError:
+        raise
+    except (ValueError, TypeError, KeyError, IndexError, AttributeError, OverflowError) as error:
+        if not is_ours:
+            raise InputError(f"{source} is not a map file. Write one with `save_map`.") from None
+        raise InputError(
+            f"{source} is damaged ({str(error)[:100]}). Copy it again, or save the map anew."
+        ) from None
+
+
+def fingerprint(placer: Placer) -> str:
+    """Return a digest that two maps share only if they place every row alike."""
+    write_archive(_placer_record(placer), content := io.BytesIO())
+    return hashlib.sha256(content.getbuffer()).hexdigest()
+
+
+def _map_record(fitted: Map) -> dict[str, Any]:
+    classical = None
+    if isinstance(fitted, ClassicalMap):
+        names = "axis_eigenvalues", "correction", "constant"
+        classical = {name: getattr(fitted, name) for name in names}
+    return {
+        "format": _FORMAT,
+        "version": VERSION,
+        "method": fitted.method,
+        **{name: getattr(fitted, name) for name in _HISTORY},
+        "weight_power": fitted.weight_power,
+        "fit": asdict(fitted.fit),
+        "notes": [[note.code, note] for note in fitted.notes],
+        "classical": classical,
+        "coordinates": fitted.coordinates,
+        "placer": _placer_record(fitted.placer),
+        "labels": None if fitted.labels.numbered else list(fitted.labels),
+    }
+
+
+def _placer_record(placer: Placer) -> dict[str, Any]:
+    rows = placer.rows
+    if placer.recipe and placer.recipe.sparse:
+        rows = {"data": rows.data, "indices": rows.indices, "indptr": rows.indptr}
+    parts = {name: getattr(placer, name) for name in ("curve", "trilateration", "projection")}
+    return {
+        **{name: getattr(placer, name) for name in _LANDMARK_ARRAYS},
+        "thorough": placer.thorough,
+        **{name: part and asdict(part) for name, part in parts.items()},
+        "recipe": placer.recipe and placer.recipe.to_record(),
+        "rows": rows,
+    }
+
+
+def _map_from(record: dict[str, Any]) -> Map:
+    _require(record["format"] == _FORMAT and record["version"] == VERSION, "format")
+    count, dims = record["coordinates"].shape
+    names = record["labels"]
+    _require(names is None or len(set(names)) == count, "labels")
+    labels = make_labels(names, count)[0]
+    fit = Fit(**{field.name: field.type(record["fit"][field.name]) for field in fields(Fit)})  # type: ignore[operator]
+    _require(fit.level in LEVELS and fit.ties in TIE_RULES, "fit")
+    _require(record["method"] in ("classical", *LEVELS) and dims > 0, "method")
+    power = record["weight_power"]
+    common = {
+        "coordinates": read_only(_numbers(record, "coordinates", count, dims)),
+        "labels": labels,
+        "method": record["method"],
+        "fit": fit,
+        **{name: kind(record[name]) for name, kind in _HISTORY.items()},
+        "weight_power": None if power is None else float(power),
+        "notes": tuple(Note(str(code), str(text)) for code, text in record["notes"]),
+        "fitted_placer": _placer_from(record["placer"], labels, dims),
+    }
+    return ClassicalMap(**common, **record["classical"]) if record["classical"] else Map(**common)
+
+
+def _placer_from(record: dict[str, Any], labels: Labels, dims: int) -> Placer:
+    """Check every shape and index, since the kernels check none."""
+    count = len(record["landmarks"])
+    landmarks = _numbers(record, "landmarks", count, kind="i")
+    _require(0 <= landmarks.min() <= landmarks.max() < len(labels), "landmarks")
+    ends = _numbers(record, "cell_ends", len(record["cell_ends"]), kind="i")
+    _require(ends[0] == 0 and ends[-1] == count and (ends[1:] > ends[:-1]).all(), "cell_ends")
+    _require(len(ends) <= 1024 and (_numbers(record, "masses", count) > 0).all(), "masses")
+    recipe = record["recipe"] and Recipe.from_record(record["recipe"])
+    trilateration = projection = None
+    if part := record["trilateration"]:
+        trilateration = Trilateration(_numbers(part, "radii", count), float(part["shift"]))
+    if part := record["projection"]:
+        _require(bool(trilateration) and not recipe.sparse, "projection")
+        width = recipe.preparer.width
+        projection = Projection(
+            _numbers(part, "centre", width), _numbers(part, "loadings", dims, width)
+        )
+    return Placer(
+        labels=labels,
+        landmarks=landmarks,
+        cell_ends=ends,
+        points=_numbers(record, "points", count, dims),
+        masses=record["masses"],
+        signatures=_numbers(record, "signatures", count),
+        origin=_numbers(record, "origin", dims),
+        axes=_numbers(record, "axes", dims, dims),
+        curve=_curve_from(record["curve"]),
+        thorough=bool(record["thorough"]),
+        recipe=recipe or None,
+        rows=_rows_from(record["rows"], recipe, count) if recipe else None,
+        trilateration=trilateration,
+        projection=projection,
+    )
+
+
+def _curve_from(record: dict[str, Any]) -> Curve:
+    knots, lows, highs = (
+        _numbers(record, x, len(record["knots"])) for x in ("knots", "lows", "highs")
+    )
+    slack, power, closest = (float(record[name]) for name in ("slack", "power", "closest"))
+    _require(len(knots) > 1 and knots[0] == 0 and (np.diff(knots) > 0).all(), "knots")
+    _require(0 <= slack < 1 and abs(power) <= 8 and 0 <= closest < np.inf, "curve")
+    return Curve(knots, lows, highs, slack, power, closest)
+
+
+def _rows_from(rows: Any, recipe: Recipe, count: int) -> Any:
+    if not recipe.sparse:
+        _require(rows.shape == (count, recipe.preparer.width) and rows.dtype.kind == "f", "rows")
+        return rows
+    from scipy.sparse import csr_array
+
+    _require(rows["data"].dtype.kind == "f", "rows")
+    cells = rows["data"], rows["indices"], rows["indptr"]
+    matrix = csr_array(cells, shape=(count, len(recipe.weights)))
+    matrix.check_format()
+    return matrix
+
+
+def _numbers(record: dict[str, Any], name: str, *shape: int, kind: str = "f") -> Any:
+    array = record[name]
+    _require(array.shape == shape and array.dtype.kind == kind and np.isfinite(array).all(), name)
+    return array
+
+
+def _require(holds: Any, name: str) -> None:
+    if not holds:
+        raise ValueError(f"its entry {name!r} does not fit the rest")
