@@ -1,0 +1,243 @@
+"""The map itself, and the map with species or with bootstrap regions."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from proxmap.analysis.result import Analysis
+from proxmap.assessment.groups import as_grouping
+from proxmap.assessment.species import WeightedAverages
+from proxmap.assessment.variables import FittedVariables
+from proxmap.errors import InputError, check_choice, counted
+from proxmap.model.grouping import Grouping
+from proxmap.reporting.figures.choosing import part_of
+from proxmap.reporting.figures.labelling import Labelling, Tag
+from proxmap.reporting.figures.palette import BLUE, FAINT, Series, series_of
+from proxmap.reporting.figures.panel import marker_key
+from proxmap.reporting.figures.plane import CROWD, Plane, ellipse, hull
+from proxmap.reporting.figures.projection import checked_axes, projected
+from proxmap.reporting.figures.variables import COLOUR, Overlay
+from proxmap.scaling.result import Map
+
+if TYPE_CHECKING:
+    from proxmap.assessment.regions import Regions
+
+_MOST_SPECIES = 60
+
+
+def draw_map(
+    result: Analysis | Map,
+    ax: Axes | None = None,
+    *,
+    groups: Any = None,
+    variables: FittedVariables | bool = True,
+    outline: str = "auto",
+    labels: bool = True,
+    axes: Sequence[int] = (0, 1),
+) -> Axes:
+    """Draw a map, with its groups, its fitted variables and its stress.
+
+    Above 3,000 objects it shows their density. Costs O(n).
+
+    Parameters
+    ----------
+    result : Analysis or Map
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; a new pyplot figure by default.
+    groups : Grouping, sequence, mapping by label, or False, optional
+        What the colours show. An analysis has its `by` column, or else the groups that it found.
+    variables : FittedVariables or bool
+        The arrows and centroids. An analysis has its outside variables, or else its features.
+    outline : {"auto", "hull", "ellipse", "none"}
+        What surrounds a group. Ellipses are named, and hold 95% of a normal cloud. By default,
+        groups have hulls up to 250 objects, and only their names above that.
+    labels : bool
+        Whether to name the objects, as many as fit.
+    axes : pair of int
+        The dimensions to show, counted from 0.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import proxmap as pm
+    >>> triangle = pm.mds(pm.Dissimilarities([3, 4, 5], labels="ABC"))
+    >>> pm.plot.map(triangle, groups=["x", "x", "y"]).get_xlabel()
+    'Dimension 1'
+    """
+    check_choice("outline", outline, ("auto", "hull", "ellipse", "none"))
+    fitted = part_of(result, Map, "map")
+    grouping = _grouping(result, groups, fitted)
+    series = series_of(grouping, len(fitted.labels))
+    is_own = isinstance(result, Analysis) and grouping is not None and grouping is result.by
+    legend_title = grouping.method if grouping and is_own else "Group"
+    overlay = _overlay(result, variables, legend_title)
+    shapes = _outlines(fitted, series, outline, axes)
+    captions = [_fit_sentence(fitted), overlay.caption() if overlay else ""]
+    if outline == "ellipse" and shapes:
+        captions.append("Ellipses hold 95% of a normal cloud with the group's spread.")
+    plane = Plane(
+        ax,
+        fitted,
+        series,
+        f"{fitted.method.capitalize()} map of {counted(len(fitted.labels), 'object')}",
+        " ".join(captions),
+        axes=axes,
+        legend_title=legend_title,
+        also=np.vstack([corners for corners, _ in shapes]) if shapes else None,
+    )
+    for corners, colour in shapes:
+        plane.draw_shape(corners, colour)
+    if outline == "ellipse" or plane.is_crowded:
+        plane.name_groups()
+    if overlay:
+        overlay.draw(plane)
+    return plane.finish(notable(result), labels=labels)
+
+
+def draw_species(
+    result: Analysis | Map,
+    ax: Axes | None = None,
+    *,
+    species: WeightedAverages | None = None,
+    axes: Sequence[int] = (0, 1),
+) -> Axes:
+    """Draw each species at the mean of its sites, weighted by abundance.
+
+    Parameters
+    ----------
+    result : Analysis or Map
+    ax : matplotlib.axes.Axes, optional
+    species : WeightedAverages, optional
+        Needed with a `Map`.
+    axes : pair of int
+        The dimensions to show, counted from 0.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import proxmap as pm
+    >>> counts = [[5, 1, 0], [3, 3, 1], [0, 2, 6], [1, 0, 4], [2, 5, 2]]
+    >>> pm.plot.species(pm.analyze(pm.Table(counts), measure="braycurtis")).get_title("left")
+    'Species on the map'
+    """
+    fitted = part_of(result, Map, "map")
+    lacking = "no species: it needs a table of abundances and a measure such as braycurtis"
+    scores = part_of(species or result, WeightedAverages, "species", lacking)
+    if fitted.dims == 1:
+        raise InputError("Species need a map of two dimensions or more. Raise `dims`.")
+    sites = Series("", FAINT, "o", np.arange(len(fitted.labels)), is_group=False)
+    keys = [(marker_key(FAINT), "Site"), (marker_key(COLOUR, "D", markersize=3.5), "Species")]
+    caption = "Each species lies at the mean of its sites, weighted by its abundance there."
+    plane = Plane(ax, fitted, [sites], "Species on the map", caption, axes=axes, keys=keys)
+    plane.finish(labels=False)
+    spots = scores.coordinates[:, plane.axes]
+    present = [i for i in np.argsort(-scores.totals, kind="stable") if np.isfinite(spots[i]).all()]
+    plane.panel.draw_dots(spots[present], 3, COLOUR, marker="D")
+    Labelling(
+        plane.panel,
+        [Tag(scores.columns[i], spots[i], colour=COLOUR) for i in present[:_MOST_SPECIES]],
+        np.vstack([plane.points, spots[present]]),
+        objects=len(present),
+        radius=2.5,
+        remark="Only {shown:,} of {total:,} species are named, the most abundant first.",
+    )
+    return plane.ax
+
+
+def draw_regions(
+    result: "Analysis | Regions", ax: Axes | None = None, *, axes: Sequence[int] = (0, 1)
+) -> Axes:
+    """Draw a map of several sources, with each point's bootstrap region.
+
+    Parameters
+    ----------
+    result : Analysis or Regions
+    ax : matplotlib.axes.Axes, optional
+    axes : pair of int
+        The dimensions to show, counted from 0.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import proxmap as pm
+    >>> people = [[3, 4, 5 + i / 9, 5, 4 - i / 7, 3] for i in range(8)]
+    >>> pm.plot.regions(pm.bootstrap_regions(people)).get_title("left")
+    'Map with 95% confidence regions'
+    """
+    from proxmap.assessment.regions import Regions
+
+    found = part_of(result, Regions, "regions", "no regions: they need several sources")
+    fitted = found.map
+    shown = checked_axes(axes, fitted.dims)
+    if fitted.dims > 1:
+        outlines = found.outlines(shown)
+    else:
+        reach = found.radius * np.sqrt(found.covariances[:, 0])
+        outlines = projected(fitted)[:, None] + reach[:, None] * [(-1, 0), (1, 0)]
+    caption = (
+        f"{_fit_sentence(fitted)} Regions come from resampling the sources. The sources do not "
+        "clearly tell apart objects whose regions overlap much."
+    )
+    series = series_of(None, len(fitted.labels))
+    title = f"Map with {found.confidence * 100:g}% confidence regions"
+    plane = Plane(ax, fitted, series, title, caption, axes=axes, also=np.vstack(outlines))
+    for corners in outlines:
+        plane.draw_shape(corners, BLUE, fill=0.13)
+    plane.avoid(np.stack([outlines[:, :-1], outlines[:, 1:]], axis=2).reshape(-1, 2, 2))
+    return plane.finish()
+
+
+def notable(result: Any) -> list[int]:
+    """Return the objects to name first: an analysis's outliers, and its groups' medoids."""
+    if not isinstance(result, Analysis) or result.groups is None:
+        return []
+    assessment = result.groups.assessment
+    names = {*result.groups.outliers[:8], *(assessment.medoids[:12] if assessment else ())}
+    found = [position for position, label in enumerate(result.labels) if label in names]
+    return sorted(found, key=result.labels.__getitem__)
+
+
+def _fit_sentence(fitted: Map) -> str:
+    summary = fitted.fit.summary()
+    return f"{summary[0].upper()}{summary[1:]}."
+
+
+def _grouping(result: Any, groups: Any, fitted: Map) -> Grouping | None:
+    if groups is None and isinstance(result, Analysis):
+        return result.by or (result.groups.grouping if result.groups else None)
+    return None if groups is None or groups is False else as_grouping(groups, fitted.labels)
+
+
+def _overlay(result: Any, variables: Any, coloured_by: str) -> Overlay | None:
+    if variables is True and isinstance(result, Analysis):
+        # Abundances peak and fall along a gradient, which no arrow shows.
+        variables = result.variables or (None if result.species else result.features)
+    if variables is None or isinstance(variables, bool):
+        return None
+    return Overlay(part_of(variables, FittedVariables, "variables", "no variables"), coloured_by)
+
+
+def _outlines(
+    fitted: Map, series: list[Series], outline: str, axes: Sequence[int]
+) -> list[tuple[np.ndarray, str]]:
+    is_open = outline == "none" or (outline == "auto" and len(fitted.labels) > CROWD)
+    if is_open or fitted.dims == 1 or len(series) == 1:
+        return []
+    points = projected(fitted, checked_axes(axes, fitted.dims))
+    shape, least = (ellipse, 3) if outline == "ellipse" else (hull, 2)
+    return [
+        (shape(points[each.members]), each.colour)
+        for each in series
+        if each.is_group and len(each.members) >= least
+    ]

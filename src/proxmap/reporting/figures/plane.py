@@ -1,0 +1,195 @@
+"""What all pictures of a map share: equal scales, points, outlines of groups, and labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgba
+from matplotlib.patches import Polygon
+
+from proxmap.model.arrays import Floats
+from proxmap.reporting.figures.density import MOST_POINTS, draw_density
+from proxmap.reporting.figures.labelling import Labelling, Tag, most_telling
+from proxmap.reporting.figures.lettering import NORMAL, SMALL
+from proxmap.reporting.figures.palette import INK, Series
+from proxmap.reporting.figures.panel import Entries, Panel, series_keys
+from proxmap.reporting.figures.projection import checked_axes, projected
+from proxmap.scaling.result import Map
+
+#: With more objects, only a few are named, and groups get no hulls.
+CROWD = 250
+_MARGIN = np.array([30.0, 16.0])
+# Markers of these relative diameters look equally large.
+_EQUAL_WEIGHT = {"o": 1.0, "s": 0.9, "D": 0.84, "*": 1.4}
+# Holds 95% of a normal cloud.
+_ELLIPSE_RADIUS = 2.4477
+
+
+class Plane:
+    """A map on axes with equal scales. Draw on it, then call `finish` for points and labels.
+
+    The view takes in the objects and the points `also`.
+    """
+
+    def __init__(
+        self,
+        ax: Axes | None,
+        fitted: Map,
+        series: list[Series],
+        title: str,
+        caption: str,
+        *,
+        axes: Sequence[int] = (0, 1),
+        keys: Entries = (),
+        legend_title: str = "",
+        also: Floats | None = None,
+    ) -> None:
+        self.map, self.series = fitted, series
+        self.axes = checked_axes(axes, fitted.dims)
+        self.points = projected(fitted, self.axes)
+        self.tags: list[Tag] = []
+        self.marks = [self.points]
+        self._lines = [np.empty((0, 2, 2))]
+        count = len(self.points)
+        self.diameter = float(np.clip(13 / count**0.21, 2.4, 6.5))
+        self.radius = self.diameter / 2
+        seen = self.points if also is None else np.vstack([self.points, also])
+        low, high = seen.min(axis=0), seen.max(axis=0)
+        span = np.maximum(high - low, (high - low).max() * 1e-3 or 1.0)
+        width = 300 if count <= 12 else 380
+        height = width * float(np.clip(span[1] / span[0], 0.55, 1.05))
+        self.panel = Panel(
+            ax,
+            title,
+            " ".join(filter(None, [caption, *_remarks(fitted)])),
+            size=(width, height),
+            legend=[*series_keys(series), *keys],
+            legend_title=legend_title if len(series) > 1 else "",
+        )
+        self.ax = self.panel.ax
+        self._set_view((low + high) / 2, span)
+
+    def draw_lines(
+        self, segments: Floats, colours: str | list[str], width: float, dashed: bool = False
+    ) -> None:
+        """Draw segments of shape (m, 2, 2), which labels will try to avoid."""
+        lines = LineCollection(list(segments), colors=colours, linewidths=width, zorder=1.8)
+        lines.set_linestyle((0, (3, 2)) if dashed else "solid")
+        lines.set_rasterized(len(segments) > MOST_POINTS)
+        self.ax.add_collection(lines, autolim=False)
+        self.avoid(segments)
+
+    def avoid(self, segments: Floats) -> None:
+        """Keep labels off some segments where there is a choice."""
+        self._lines.append(segments[:MOST_POINTS])
+
+    def draw_shape(self, corners: Floats, colour: str, *, fill: float = 0.1) -> None:
+        """Draw a lightly filled polygon."""
+        shape = Polygon(corners, linewidth=0.6, joinstyle="round", zorder=1)
+        shape.set(facecolor=to_rgba(colour, fill), edgecolor=to_rgba(colour, 0.65))
+        self.ax.add_artist(shape)
+
+    def name_groups(self) -> None:
+        """Write each group's name on it."""
+        for each in self.series:
+            if each.is_group and len(self.series) > 1 and len(each.members) > 2:
+                middle = np.median(self.points[each.members], axis=0)
+                self.tags.append(Tag(each.name, middle, "group", each.colour, NORMAL))
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether there are too many objects to try to name each."""
+        return len(self.points) > CROWD
+
+    def finish(
+        self, first: Sequence[int] = (), *, labels: bool = True, last: Sequence[Tag] = ()
+    ) -> Axes:
+        """Draw the points, then the tags, the objects' labels from `first` on, and tags `last`."""
+        limit = 0 if not labels else 16 if self.is_crowded else 110
+        named = most_telling(self.points, first, self.map.labels.order, limit)
+        return self.finish_naming(named, len(self.points) if labels else 0, last)
+
+    def finish_naming(self, named: Sequence[int], total: int, last: Sequence[Tag] = ()) -> Axes:
+        """Draw the points and the tags, and name some objects out of a `total` that deserve it."""
+        self._draw_points()
+        size = NORMAL if len(named) == total <= 25 else SMALL if len(named) <= 70 else SMALL - 1
+        names = [Tag(self.map.labels[i], self.points[i], "object", INK, size) for i in named]
+        Labelling(
+            self.panel,
+            [*self.tags, *names, *last],
+            np.vstack(self.marks),
+            objects=total,
+            radius=self.radius,
+            lines=np.vstack(self._lines),
+        )
+        return self.ax
+
+    def _set_view(self, centre: Floats, span: Floats) -> None:
+        size = np.array(self.panel.size)
+        half = size / 2 * (span / np.maximum(size - 2 * _MARGIN, size / 2)).max()
+        self.ax.set_xlim(centre[0] - half[0], centre[0] + half[0])
+        self.ax.set_ylim(centre[1] - half[1], centre[1] + half[1])
+        self.ax.set_aspect("equal", adjustable="box")
+        across, up = (f"Dimension {axis + 1}" for axis in self.axes)
+        self.panel.name_axes(*((across, up) if self.map.dims > 1 else ("Dimension 1", None)))
+
+    def _draw_points(self) -> None:
+        drawn = self.series
+        if len(self.points) > MOST_POINTS:
+            draw_density(self.panel, self.points, self.series)
+            # A few faint cells would hide a rare group.
+            drawn = [each for each in self.series if len(each.members) <= 50]
+        for each in sorted(drawn, key=lambda each: (each.is_group, -len(each.members))):
+            is_slight = self.is_crowded and len(each.members) > 10
+            diameter = self.diameter if is_slight else max(self.diameter, 4.5)
+            self.panel.draw_dots(
+                self.points[each.members],
+                diameter * _EQUAL_WEIGHT.get(each.marker, 1.12),
+                each.colour,
+                marker=each.marker,
+                edgecolors="white",
+                linewidths=0 if is_slight else 0.4,
+                alpha=0.8 if is_slight else 1,
+            )
+
+
+def hull(points: Floats) -> Floats:
+    """Return the corners of the convex hull, by wrapping. SciPy's takes longer to import."""
+    points = np.unique(points / (scale := np.abs(points).max() or 1.0), axis=0)
+    corners, heading = [0], np.array([0.0, -1.0])
+    for _ in points[1:]:
+        steps = points - points[corners[-1]]
+        turns = np.arctan2(np.abs(steps @ (-heading[1], heading[0])), steps @ heading)
+        turns[corners[-1]] = np.inf
+        following = np.lexsort((-np.hypot(*steps.T), turns.round(9)))[0]
+        if following == 0:
+            break
+        corners.append(following)
+        heading = steps[following]
+    return points[corners] * scale
+
+
+def ellipse(points: Floats) -> Floats:
+    """Return the outline that would hold 95% of the points, were they normal."""
+    centre = points.mean(axis=0)
+    _, spreads, directions = np.linalg.svd(points - centre, full_matrices=False)
+    radii = _ELLIPSE_RADIUS * spreads / np.sqrt(len(points) - 1)
+    return centre + circle() * radii @ directions
+
+
+def circle() -> Floats:
+    """Return the outline of the unit circle."""
+    angles = np.linspace(0, 2 * np.pi, 96, endpoint=False)
+    return np.column_stack([np.cos(angles), np.sin(angles)])
+
+
+def _remarks(fitted: Map) -> list[str]:
+    remarks = []
+    if fitted.dims == 1:
+        remarks.append("The map has one dimension: height only keeps the points apart.")
+    if fitted.dims > 2:
+        remarks.append(f"This view shows two of the map's {fitted.dims} dimensions.")
+    if len(fitted.labels) > MOST_POINTS:
+        remarks.append(f"Shading shows the density of all {len(fitted.labels):,} objects.")
+    return remarks

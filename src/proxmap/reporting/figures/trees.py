@@ -1,0 +1,248 @@
+"""The dendrite as a diagram of its own, and its arcs in order of length."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import to_rgba
+
+from proxmap.analysis.result import Analysis
+from proxmap.errors import InputError
+from proxmap.grouping.cuts import Cut
+from proxmap.grouping.dendrite import Dendrite
+from proxmap.model.arrays import Floats, Integers
+from proxmap.reporting.figures.choosing import part_of
+from proxmap.reporting.figures.lettering import SMALL, fitted, number, width_of
+from proxmap.reporting.figures.palette import BLUE, FAINT, MUTED, RED, series_index, series_of
+from proxmap.reporting.figures.panel import Panel, line_key, marker_key, room_for, series_keys
+from proxmap.reporting.figures.tree_layout import layered, parts_between
+
+_PAGE = np.array([560.0, 680.0])
+_ARC_LIMITS = (100, 40, 25, 12, 5)
+_BOX_HEIGHT = 11.0
+_MOST_BARS = 30
+
+
+class _Drawing(NamedTuple):
+    """Boxes for the parts that some arcs join, in points from the top left corner."""
+
+    arcs: Integers
+    ends: Integers
+    parts: Integers
+    names: list[str]
+    centres: Floats
+    halves: Floats
+    #: The axis along which the layers follow each other.
+    along: int
+
+    @property
+    def size(self) -> Floats:
+        return (self.centres + self.halves).max(axis=0) + 1
+
+
+def draw_dendrite(
+    result: Analysis | Dendrite, ax: Axes | None = None, *, cut: Cut | None = None
+) -> Axes:
+    """Draw the dendrite as a tree, with each arc's length and the cut arcs dashed.
+
+    A tree too large for a page keeps its cut arcs and its longest, and shows each part between
+    them as one box.
+
+    Parameters
+    ----------
+    result : Analysis or Dendrite
+    ax : matplotlib.axes.Axes, optional
+    cut : Cut, optional
+        One of the tree's cuts. An analysis has its own.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import proxmap as pm
+    >>> tree = pm.dendrite(pm.Dissimilarities([3, 4, 5], labels="ABC"))
+    >>> pm.plot.dendrite(tree, cut=tree.cut(groups=2)).get_title("left")
+    'Dendrite of length 7'
+    """
+    tree, cut = tree_and_cut(result, cut)
+    deleted = np.empty(0, dtype=int) if cut is None else cut.deleted
+    drawing = _drawing_that_fits(tree, deleted)
+    series = series_of(cut, len(tree.labels))
+    caption = "Numbers are the arcs' lengths, which are not drawn to scale."
+    if len(drawing.names) < len(tree.labels):
+        caption += (
+            f" Only {len(drawing.arcs):,} of {len(tree.arcs):,} arcs are shown, the cut and the "
+            "longest; a box such as “a + 9” stands for ten objects that shorter arcs join."
+        )
+    keys = [(line_key(RED, dashes=(3, 2)), "Cut arc")] if len(deleted) else []
+    panel = Panel(
+        ax,
+        f"Dendrite of length {number(tree.length)}",
+        caption + _sample_remark(result),
+        size=(drawing.size[0], max(drawing.size[1], 12 * len(series) + 25)),
+        left=0,
+        right=10,
+        bottom=6,
+        legend=[*series_keys(series), *keys],
+        legend_title="Part" if len(series) > 1 else "",
+    )
+    panel.name_axes(None, None)
+    shrink = min(1.0, *(panel.size / drawing.size))
+    panel.ax.set(xlim=(-0.5, panel.size[0] / shrink), ylim=(panel.size[1] / shrink, -0.5))
+    _draw_arcs(panel, drawing, tree, np.isin(drawing.arcs, deleted), shrink)
+    index = series_index(series)
+    kinds = [np.unique(index[drawing.parts == part]) for part in range(len(drawing.names))]
+    colours = [series[kind[0]].colour if len(kind) == 1 else FAINT for kind in kinds]
+    _draw_boxes(panel, drawing, colours, shrink)
+    return panel.ax
+
+
+def draw_arcs(
+    result: Analysis | Dendrite, ax: Axes | None = None, *, cut: Cut | None = None
+) -> Axes:
+    """Draw the dendrite's 30 longest arcs as bars, with the cut marked.
+
+    Parameters
+    ----------
+    result : Analysis or Dendrite
+    ax : matplotlib.axes.Axes, optional
+    cut : Cut, optional
+        One of the tree's cuts. An analysis has its own.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import proxmap as pm
+    >>> pm.plot.arcs(pm.dendrite(pm.Dissimilarities([3, 4, 5]))).get_xlabel()
+    'Length'
+    """
+    tree, cut = tree_and_cut(result, cut)
+    arcs, deleted = tree.arcs, np.empty(0, dtype=int) if cut is None else cut.deleted
+    if not len(arcs):
+        raise InputError("This dendrite has no arcs to draw.")
+    # A cut that spares small parts may delete arcs far down the list.
+    others = np.setdiff1d(np.arange(min(len(arcs), _MOST_BARS)), deleted)
+    rows = np.sort(np.concatenate([deleted, others])[:_MOST_BARS])
+    is_cut = np.isin(rows, deleted)
+    names = [" – ".join(fitted(end, 60, SMALL) for end in arcs[row][:2]) for row in rows.tolist()]
+    if rows[-1] >= len(rows):
+        names = [f"{name} ({row + 1:,})" for name, row in zip(names, rows, strict=True)]
+    keys = [(marker_key(RED, "s"), "Cut"), (marker_key(BLUE, "s"), "Kept")]
+    panel = Panel(
+        ax,
+        "Arcs of the dendrite, from the longest",
+        _arcs_caption(len(arcs), rows, cut) + _sample_remark(result),
+        size=(220, max(60, 10 * len(rows))),
+        left=room_for(names),
+        legend=keys if len(deleted) else (),
+    )
+    panel.draw_bars(arcs.lengths[rows], [RED if each else BLUE for each in is_cut])
+    panel.name_rows(names)
+    panel.name_axes("Length", None)
+    for row in np.flatnonzero(is_cut[:-1] & ~is_cut[1:])[-1:]:
+        panel.ax.axhline(row + 0.5, color=RED, linewidth=0.7, dashes=(4, 2.5))
+    return panel.ax
+
+
+def tree_and_cut(result: Any, cut: Cut | None) -> tuple[Dendrite, Cut | None]:
+    """Return a result's dendrite, and the cut to show: the one given, or an analysis's own."""
+    tree = part_of(result, Dendrite, "groups.tree", "no dendrite")
+    if cut is None:
+        return tree, result.groups.cut if isinstance(result, Analysis) and result.groups else None
+    if not isinstance(cut, Cut) or cut.labels != tree.labels:
+        raise InputError("`cut` must be a cut of this very dendrite, such as ``tree.cut()``.")
+    return tree, cut
+
+
+def _sample_remark(result: Any) -> str:
+    if isinstance(result, Analysis) and result.groups and result.groups.sample is not None:
+        return f" The tree is that of a sample of {len(result.groups.sample):,} objects."
+    return ""
+
+
+def _arcs_caption(count: int, rows: Integers, cut: Cut | None) -> str:
+    sentences = ["A sharp drop in length is a sign of real groups."]
+    if len(rows) < count:
+        sentences.append(f"{len(rows)} of {count:,} arcs are shown.")
+    if rows[-1] >= len(rows):
+        sentences.append("Brackets give each arc's place in the order.")
+    if cut is not None and not len(cut.deleted):
+        sentences.append("No arc was cut.")
+    elif cut is not None and cut.min_size > 1:
+        sentences.append(f"The cut spares arcs that would leave fewer than {cut.min_size} objects.")
+    return " ".join(sentences)
+
+
+def _drawing_that_fits(tree: Dendrite, deleted: Integers) -> _Drawing:
+    count = len(tree.arcs)
+    by_interest = np.concatenate([deleted, np.delete(np.arange(count), deleted)])
+    for limit in _ARC_LIMITS[count > _ARC_LIMITS[0] :]:
+        drawings = _drawings(tree, by_interest[:limit])
+        if fitting := [each for each in drawings if (each.size <= _PAGE).all()]:
+            return min(fitting, key=lambda each: (each.size / _PAGE).max())
+    return drawings[0]
+
+
+def _drawings(tree: Dendrite, shown: Integers) -> list[_Drawing]:
+    """Lay out the parts between some arcs: downward and sideways, from an end and the middle."""
+    ranks = tree.labels.ranks
+    all_ends = ranks[np.column_stack([tree.arcs.first, tree.arcs.second])]
+    lowest, parts = np.unique(parts_between(all_ends, shown, len(ranks)), return_inverse=True)
+    names = [
+        fitted(tree.labels[first], 85, SMALL) + (f" + {size - 1:,}" if size > 1 else "")
+        for first, size in zip(tree.labels.order[lowest], np.bincount(parts), strict=True)
+    ]
+    halves = np.array([(max(width_of(name, SMALL) + 5, 14), _BOX_HEIGHT) for name in names]) / 2
+    ends = parts[all_ends[shown]]
+    label = max((width_of(number(x), SMALL - 1) for x in tree.arcs.lengths[shown]), default=0) + 3
+    drawings = []
+    for along, from_middle in [(1, False), (0, False), (1, True), (0, True)]:
+        breadths = np.maximum(2 * halves[:, 0] + 6, 1.6 * label) if along else 2 * halves[:, 1] + 4
+        layers, across = layered(ends, breadths, from_middle=from_middle)
+        depths = np.array([2 * halves[layers == k, along].max() for k in range(layers.max() + 1)])
+        gap = 19 if along else 2 * label + 8
+        middles = np.cumsum(depths + gap) - gap - depths / 2
+        centres = np.column_stack([middles[layers], across])[:, :: -1 if along else 1]
+        boxes = halves if along else np.column_stack([depths[layers] / 2, halves[:, 1]])
+        centres = centres - (centres - boxes).min(axis=0)
+        drawings.append(_Drawing(shown, ends, parts[ranks], names, centres, boxes, along))
+    return drawings
+
+
+def _draw_arcs(
+    panel: Panel, drawing: _Drawing, tree: Dendrite, is_cut: np.ndarray, shrink: float
+) -> None:
+    depth = drawing.centres[drawing.ends, drawing.along]
+    ends = np.take_along_axis(drawing.ends, np.argsort(depth, axis=1), axis=1)
+    segments = drawing.centres[ends]
+    segments[..., drawing.along] += drawing.halves[ends, drawing.along] * (1, -1)
+    kept = LineCollection(list(segments[~is_cut]), colors=MUTED, linewidths=0.7)
+    cut = LineCollection(list(segments[is_cut]), colors=RED, linewidths=1.1)
+    cut.set_linestyle((0, (2, 1.3)))
+    for lines in kept, cut:
+        panel.ax.add_collection(lines, autolim=False)
+    for (start, end), arc, is_red in zip(segments, drawing.arcs, is_cut, strict=True):
+        text, colour = number(tree.arcs.lengths[arc]), RED if is_red else MUTED
+        spot = start + 0.66 * (end - start)
+        written = panel.write(spot, text, (SMALL - 1) * shrink, colour, ha="center", va="center")
+        written.set_bbox({"boxstyle": "square,pad=0.04", "fc": "white", "lw": 0})
+
+
+def _draw_boxes(panel: Panel, drawing: _Drawing, colours: list[str], shrink: float) -> None:
+    signs = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+    boxes = PolyCollection(
+        list(drawing.centres[:, None] + drawing.halves[:, None] * signs),
+        facecolors=[to_rgba(colour, 0.16) for colour in colours],
+        edgecolors=colours,
+        linewidths=0.7,
+        clip_on=False,
+    )
+    panel.ax.add_collection(boxes, autolim=False)
+    for centre, name in zip(drawing.centres, drawing.names, strict=True):
+        panel.write(centre, name, SMALL * shrink, ha="center", va="center")
