@@ -149,7 +149,7 @@ def dissimilarities(
     if recipe.function is not None:
         rows = recipe.preparer.transform(features[:8].toarray()) if recipe.sparse else features
         check_function(recipe.function, rows, kept.labels)
-    return ComputedDissimilarities(kept, recipe, features, [*kept.notes, *notes])
+    return ComputedDissimilarities(kept, recipe, features, dict.fromkeys([*kept.notes, *notes]))
 
 
 def as_dissimilarities(data: Any) -> Dissimilarities:

@@ -12,6 +12,8 @@ from proxmap.model.labels import Labels
 Function = Callable[[Floats, Floats], Any]
 
 _TRIED_ROWS = 6
+_SLACK = 1e-4
+_ROUNDED_ZERO = 1e-12
 
 
 def custom_block(function: Function, a: Floats, b: Floats) -> Floats:
@@ -28,12 +30,15 @@ def custom_block(function: Function, a: Floats, b: Floats) -> Floats:
 def check_function(function: Function, rows: Floats, labels: Labels) -> None:
     """Try a function on a few rows, and refuse one that is not symmetric or is a similarity."""
     rows = read_only(rows[:_TRIED_ROWS])
-    square = np.array([[_called(function, x, y, lowest=-1e-7) for y in rows] for x in rows])
-    slack = 1e-6 * square.max() + 1e-7
-    if square[0, 0] > slack:
+    square = np.zeros((len(rows), len(rows)))
+    for i, j in np.argwhere((rows[:, None] != rows).any(axis=2)):
+        square[i, j] = _called(function, rows[i], rows[j])
+    slack = _SLACK * square.max()
+    # An arc cosine may give NaN here, which does no harm: equal rows are never passed again.
+    if slack and (itself := function(rows[0], rows[0])) > slack:
         raise InputError(
-            f"`measure` gives {square[0, 0]:g} for {labels[0]!r} and itself, where a dissimilarity "
-            "is 0. If it is a similarity, subtract it from its highest value."
+            f"`measure` gives {itself:g} for {labels[0]!r} and itself, where a dissimilarity is 0. "
+            "If it is a similarity, subtract it from its highest value."
         )
     i, j = np.unravel_index(np.abs(square - square.T).argmax(), square.shape)
     if abs(square[i, j] - square[j, i]) > slack:
@@ -43,11 +48,11 @@ def check_function(function: Function, rows: Floats, labels: Labels) -> None:
         )
 
 
-def _called(function: Function, x: Floats, y: Floats, lowest: float = -1e-12) -> float:
+def _called(function: Function, x: Floats, y: Floats) -> float:
     """Return the function's value. One that rounding took just below 0 is 0."""
     result = function(x, y)
     try:
-        if lowest <= (value := float(result)) < np.inf:
+        if -_ROUNDED_ZERO <= (value := float(result)) < np.inf:
             return max(value, 0.0)
     except (TypeError, ValueError):
         pass

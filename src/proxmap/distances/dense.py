@@ -16,7 +16,7 @@ from proxmap.runtime.compiling import strict_kernel
 # The sums of a tile of 4 by 8 pairs fill half of AVX2's registers.
 _HEIGHT, _WIDTH = 4, 8
 # So many cells of the second rows stay in the cache while the first rows pass by.
-_STRIP_CELLS = 2**14
+_STRIP_CELLS = 2**13
 
 
 def formula_name(formula: str, gaps: bool = False, p: float | None = None) -> str:
@@ -40,13 +40,15 @@ def fill_dense(
 
     Nothing is checked. Arrays are C-contiguous, and all but `out` are read-only.
     """
-    if len(columns) >= _WIDTH:
-        _compiled(name)(weights, unit, a, rows, b, columns, out, top, left)
+    if len(columns) < _WIDTH:
+        padded = read_only(np.resize(rows, max(_WIDTH, len(rows))))
+        turned = np.empty((len(columns), len(padded)))
+        fill_dense(name, weights, unit, b, columns, a, padded, turned)
+        out[top : top + len(rows), left : left + len(columns)] = turned.T[: len(rows)]
         return
-    padded = read_only(np.resize(rows, max(_WIDTH, len(rows))))
-    turned = np.empty((len(columns), len(padded)))
-    _compiled(name)(weights, unit, b, columns, a, padded, turned, 0, 0)
-    out[top : top + len(rows), left : left + len(columns)] = turned.T[: len(rows)]
+    cells = _WIDTH * b.shape[1]
+    strip = np.empty((max(2, _STRIP_CELLS // cells), cells if len(rows) >= _HEIGHT else 0))
+    _compiled(name)(weights, unit, a, rows, b, columns, out, top, left, strip)
 
 
 @cache
@@ -61,27 +63,28 @@ def _compiled(name: str) -> Callable[..., None]:
         out: Floats,
         top: int,
         left: int,
+        strip: Floats,
     ) -> None:
-        strip = (_STRIP_CELLS // (_WIDTH * b.shape[1]) + 1) * _WIDTH
+        # Columns go in groups of _WIDTH, and the last group overlaps the one before it.
         last = len(columns) - _WIDTH
-        start = 0
-        while start < len(columns):
-            r = 0
-            while r < len(rows):
-                tall = r + _HEIGHT <= len(rows)
-                c = start
-                while c < start + strip and c < len(columns):
-                    # The last tile overlaps the one before it.
-                    at = c if c < last else last
-                    if tall:
-                        _tile(
-                            name, _HEIGHT, weights, unit, a, rows, r, b, columns, at, out, top, left
-                        )
-                    else:
-                        _tile(name, 1, weights, unit, a, rows, r, b, columns, at, out, top, left)
-                    c += _WIDTH
-                r += _HEIGHT if tall else 1
-            start += strip
+        tall_rows = len(rows) - len(rows) % _HEIGHT
+        for start in range(0, len(columns), _WIDTH * len(strip)):
+            groups = min(len(strip), (len(columns) - start - 1) // _WIDTH + 1)
+            # Tall tiles read the groups interleaved, a feature to a vector.
+            for group in range(groups if tall_rows else 0):
+                c = min(start + _WIDTH * group, last)
+                for lane in range(_WIDTH):
+                    j = columns[c + lane]
+                    for feature in range(b.shape[1]):
+                        strip[group, _WIDTH * feature + lane] = b[j, feature]
+            for r in range(0, tall_rows, _HEIGHT):
+                for group in range(groups):
+                    c = min(start + _WIDTH * group, last)
+                    _tile(name, weights, unit, a, rows, r, strip, None, group, out, top, left + c)
+            for r in range(tall_rows, len(rows)):
+                for group in range(groups):
+                    c = min(start + _WIDTH * group, last)
+                    _tile(name, weights, unit, a, rows, r, b, columns, c, out, top, left + c)
 
     # The name keeps each formula's cache files and symbols apart.
     fill.__name__ = fill.__qualname__ = name.replace("-", "_").replace(".", "_")
@@ -89,34 +92,46 @@ def _compiled(name: str) -> Callable[..., None]:
 
 
 @intrinsic(prefer_literal=True)
-def _tile(_typing: Any, *arguments: Any) -> Any:
-    """Compute ``rows[r:r + height]`` against ``columns[c:c + _WIDTH]``, and store the tile."""
-    name, height = arguments[0].literal_value, arguments[1].literal_value
-    function, variant, *p = name.split("-", 2)
-    formula = getattr(formulas, function)
-    if p:
-        formula = partial(formula, p=float(p[0]))
-    if variant == "gaps":
-        formula = partial(formulas.over_shared_features, formula=formula)
+def _tile(_typing: Any, *kinds: Any) -> Any:
+    """Store a tile at ``out[top + r, left]``.
+
+    Either one row, ``a[rows[r]]``, meets ``b[columns[c:c + _WIDTH]]``; or, where `columns` is None,
+    _HEIGHT rows meet the interleaved group ``b[c]``.
+    """
+    formula, gaps = _formula(kinds[0].literal_value)
+    tall = types.none in kinds
 
     def write(context: Any, builder: Any, _signature: Any, packed: Any) -> None:
-        weights, unit, a, rows, r, b, columns, c, out, top, left = (
-            context.make_array(kind)(context, builder, builder.extract_value(packed[0], position))
-            if isinstance(kind, types.Array)
-            else builder.extract_value(packed[0], position)
-            for position, kind in list(enumerate(arguments))[2:]
+        values = (builder.extract_value(packed[0], position) for position in range(len(kinds)))
+        _, weights, unit, a, rows, r, b, columns, c, out, top, left = (
+            context.make_array(kind)(context, builder, x) if isinstance(kind, types.Array) else x
+            for kind, x in zip(kinds, values, strict=True)
         )
 
         def row(matrix: Any, position: Any) -> Any:
             length = builder.extract_value(matrix.shape, 1)
             return builder.gep(matrix.data, [builder.mul(position, length)])
 
-        down = [builder.add(r, r.type(step)) for step in range(height)]
-        across = [builder.add(c, c.type(step)) for step in range(_WIDTH)]
+        down = [builder.add(r, r.type(step)) for step in range(_HEIGHT if tall else 1)]
         firsts = [row(a, element(builder, rows.data, position)) for position in down]
-        seconds = [row(b, element(builder, columns.data, position)) for position in across]
-        pairs = Pairs(builder, firsts, seconds, weights.data, weights.nitems, variant == "gaps")
-        targets = [builder.gep(row(out, builder.add(top, i)), [builder.add(left, c)]) for i in down]
+        lanes = [c.type(lane) for lane in range(_WIDTH)]
+        if tall:
+            seconds = [builder.gep(row(b, c), [lane]) for lane in lanes]
+        else:
+            seconds = [row(b, element(builder, columns.data, builder.add(c, x))) for x in lanes]
+        pairs = Pairs(builder, firsts, seconds, _WIDTH if tall else 1, weights, gaps)
+        targets = [builder.gep(row(out, builder.add(top, i)), [left]) for i in down]
         (formula(pairs) * pairs.spread(unit)).store(targets)
 
-    return types.void(types.StarArgTuple.from_types(arguments)), write
+    return types.void(types.StarArgTuple.from_types(kinds)), write
+
+
+def _formula(name: str) -> tuple[formulas.Formula, bool]:
+    """Undo `formula_name`: return the formula, and whether its rows have gaps."""
+    function, variant, *p = name.split("-", 2)
+    formula = getattr(formulas, function)
+    if p:
+        formula = partial(formula, p=float(p[0]))
+    if variant == "gaps":
+        return partial(formulas.over_shared_features, formula=formula), True
+    return formula, False

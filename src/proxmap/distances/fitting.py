@@ -19,7 +19,7 @@ from proxmap.errors import InputError, check_choice, listed
 from proxmap.features.columns import is_binary, moments, stored_cells, take_columns
 from proxmap.features.matching import numeric_features
 from proxmap.features.missing import MISSING_CHOICES, handle_missing, missing_choice
-from proxmap.features.standardizing import STANDARDIZATIONS, fit_scales
+from proxmap.features.standardizing import CENTRING, FAR, STANDARDIZATIONS, fit_scales
 from proxmap.model.arrays import Floats
 from proxmap.model.labels import Labels
 from proxmap.model.matrices import looks_like_matrix
@@ -32,8 +32,6 @@ _OWN_SCALE = {"gower": "range", "mahalanobis": "zscore", "matching": "none"}
 _LARGEST_CELL = 1e300
 # Squares are safe for cells from 2⁻²⁰⁰ to 2²⁰⁰; outside that, the rows get a unit of their own.
 _SAFE_EXPONENT = 200
-# A column so many of its ranges away from 0 would lose digits when its weight is applied.
-_FAR = 1000
 
 
 def fit_recipe(
@@ -58,6 +56,9 @@ def fit_recipe(
     scales = fit_scales(values, columns, standardize)
     useful, constant = _useful_columns(scales.divisors, columns, name)
     columns, values = columns.take(useful), take_columns(values, useful)
+    if constant and missing == "pairwise":
+        # Refuses a row that had values in the constant columns alone.
+        handle_missing(kept, missing, used=(*columns, *texts))
     recipe = Recipe(
         measure=name,
         p=p,
@@ -175,11 +176,11 @@ def _completed(recipe: Recipe, values: Any) -> tuple[Recipe, list[Note]]:
     if recipe.measure == "mahalanobis":
         whitening, notes = fit_whitening(values, recipe.centres, recipe.divisors)
         return replace(recipe, whitening=whitening), notes
-    if recipe.definition.p is None or recipe.standardize != "none":
+    if recipe.definition.p is None or recipe.standardize in CENTRING:
         return recipe, []
-    if (recipe.weights != 1).any():
+    if recipe.standardize != "none" or (recipe.weights != 1).any():
         figures = moments(values)
-        far = figures.peak > _FAR * (figures.highest - figures.lowest)
+        far = figures.peak / FAR > figures.highest - figures.lowest
         recipe = replace(recipe, centres=np.where(far, figures.lowest, 0))
-    exponent = int(np.frexp(_peak(values))[1])
+    exponent = int(np.frexp(_peak(values))[1]) if recipe.standardize == "none" else 0
     return replace(recipe, unit=2.0**exponent if abs(exponent) > _SAFE_EXPONENT else 1.0), []

@@ -91,8 +91,8 @@ class Lanes(NDArrayOperatorsMixin):
 class Pairs:
     """Every pair of a few rows with a few others: the reductions that a formula can ask for.
 
-    `firsts` and `seconds` are the addresses of the rows. With `gaps`, a reduction skips the
-    features that either row lacks.
+    `firsts` and `seconds` are the addresses of the rows; the features of the second ones lie
+    `stride` apart. With `gaps`, a reduction skips the features that either row lacks.
     """
 
     def __init__(
@@ -100,12 +100,13 @@ class Pairs:
         builder: Any,
         firsts: Sequence[Any],
         seconds: Sequence[Any],
+        stride: int,
         weights: Any,
-        features: Any,
         gaps: bool,
     ) -> None:
         self._builder, self._firsts, self._seconds = builder, firsts, seconds
-        self._weights, self._features, self.gaps = weights, features, gaps
+        self._weights, self._features = weights.data, weights.nitems
+        self._stride, self.gaps = stride, gaps
         self._count = len(firsts) * len(seconds)
 
     def sum(self, term: Term) -> Lanes:
@@ -158,7 +159,8 @@ class Pairs:
 
     def _cells(self, feature: Any) -> tuple[Lanes, Lanes]:
         xs = [element(self._builder, row, feature) for row in self._firsts]
-        ys = [element(self._builder, row, feature) for row in self._seconds]
+        strided = self._builder.mul(feature, feature.type(self._stride))
+        ys = [element(self._builder, row, strided) for row in self._seconds]
         of_x, of_y = zip(*(divmod(lane, len(ys)) for lane in range(self._count)), strict=True)
         return self._lanes(xs, of_x), self._lanes(ys, of_y)
 

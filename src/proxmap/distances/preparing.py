@@ -11,6 +11,7 @@ from proxmap.errors import InputError, counted, listed
 from proxmap.features.columns import stored_cells
 from proxmap.features.matching import category_codes, numeric_features
 from proxmap.features.missing import find_gaps
+from proxmap.features.standardizing import CENTRING, FAR
 from proxmap.model.arrays import Floats, read_only
 from proxmap.model.labels import Labels
 from proxmap.model.table import Table
@@ -38,9 +39,10 @@ class Preparer:
         if measure.p is not None:
             root = 1 if recipe.measure == "chebyshev" else 1 / measure.p
             self._divisors = recipe.divisors * recipe.unit / recipe.weights**root
-        if recipe.sparse and measure.p is not None:
+        if recipe.sparse and measure.p is not None and recipe.standardize in CENTRING:
             # Differences do not depend on the centres, and zeros stay zeros without them.
-            self._centres = np.zeros_like(self._centres)
+            far = np.abs(recipe.centres) / FAR > recipe.divisors
+            self._centres = np.where(far, recipe.centres, 0)
         self._rescales = bool(self._centres.any() or (self._divisors != 1).any())
         self._totals = measure.formula in ("braycurtis", "jaccard") and not self.gaps
         self.stays_sparse = (

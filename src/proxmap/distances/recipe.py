@@ -1,7 +1,7 @@
 """A measure with everything that was fitted to one table, to be applied to any rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,10 +10,12 @@ import numpy as np
 from proxmap.distances import blocks, preparing
 from proxmap.distances.custom import Function
 from proxmap.distances.measures import MEASURES, Measure, measure_of
+from proxmap.distances.whitening import fit_whitening
 from proxmap.errors import InputError
-from proxmap.features.matching import new_rows
+from proxmap.features.matching import new_rows, numeric_features
 from proxmap.model.arrays import Floats
 from proxmap.model.labels import Labels
+from proxmap.model.table import Table
 
 _NAMES = ("table_columns", "columns", "text_columns")
 
@@ -87,6 +89,16 @@ class Recipe:
         """Return the dissimilarity of each of some prepared rows to each of some others."""
         a, b = self.comparer.checked(rows_a), self.comparer.checked(rows_b)
         return self.comparer.block(a, np.arange(a.shape[0]), b, np.arange(b.shape[0]))
+
+    def refit(self, table: Table) -> Self:
+        """Return the recipe for the fitted table with the cells of each column in another order.
+
+        Only Mahalanobis's covariance depends on that order.
+        """
+        if self.whitening is None:
+            return self
+        values = numeric_features(table, self.columns, self.table_columns)
+        return replace(self, whitening=fit_whitening(values, self.centres, self.divisors)[0])
 
     def to_record(self) -> dict[str, Any]:
         """Return the recipe as JSON values and float64 arrays, by name."""

@@ -12,6 +12,10 @@ from proxmap.model.notes import Note
 from proxmap.model.ties import TIE
 
 STANDARDIZATIONS = ("auto", "zscore", "range", "robust", "mean", "max", "none")
+#: Those that subtract a centre.
+CENTRING = ("zscore", "range", "robust")
+#: A column so many of its spreads away from 0 loses digits if it is scaled without centring.
+FAR = 1000
 
 
 class Scales(NamedTuple):
