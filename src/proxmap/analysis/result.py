@@ -23,8 +23,9 @@ if TYPE_CHECKING:
     from proxmap.assessment.neighbours import Neighbours
     from proxmap.assessment.permanova import Permanova
     from proxmap.assessment.regions import Regions
+    from proxmap.assessment.species import WeightedAverages
     from proxmap.assessment.stability import Stability
-    from proxmap.assessment.variables import FittedVariables, WeightedAverages
+    from proxmap.assessment.variables import FittedVariables
     from proxmap.ranking.result import Ranking
     from proxmap.scaling.dimensions import StressByDimension
     from proxmap.scaling.indscal import IndividualMap

@@ -8,7 +8,6 @@ from typing import Any, Self
 from proxmap.errors import InputError, check_choice, check_count
 
 METHODS = ("classical", "ratio", "interval", "ordinal")
-RANKINGS = ("mean", "hellwig", "topsis")
 
 # What other functions, and other programs, call these options.
 _SYNONYMS = {
@@ -31,9 +30,11 @@ class Settings:
     encoding: str | None = None
     separator: str | None = None
     decimal: str | None = None
+    header: int | None = None
     label_column: Any = None
     features: Any = None
     exclude: Any = None
+    keep_totals: bool = False
     transpose: bool = False
     asymmetry: str | None = None
     similarity: str | None = None
@@ -68,6 +69,8 @@ class Settings:
     ranking: str | None = None
     base: str | None = None
     classes: Any = None
+    class_rule: str | None = None
+    edges: Any = None
     decimals: int | None = None
     # Outside variables and tests
     metadata: Any = None
@@ -82,8 +85,6 @@ class Settings:
     def __post_init__(self) -> None:
         check_choice("method", self.method, METHODS)
         check_count("seed", self.seed, lowest=0)
-        if self.ranking is not None:
-            check_choice("ranking", self.ranking, RANKINGS)
         if self.permutations is not None:
             check_count("permutations", self.permutations)
 

@@ -1,0 +1,199 @@
+"""Whether the map is sound, in sentences."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from proxmap.analysis.phrases import amount, joined, p_equals, percent
+from proxmap.analysis.result import Analysis
+from proxmap.assessment.permutations import SIGNIFICANT
+from proxmap.errors import counted
+from proxmap.scaling.null_model import PERFECT
+from proxmap.scaling.result import GUIDE, Map
+
+_FAITHFUL, _USABLE = 0.1, 0.2
+_READINGS = (
+    (0.05, "Its distances can be read with confidence"),
+    (_FAITHFUL, "Its distances are reliable except for small differences"),
+    (_USABLE, "Its broad layout is reliable, but not its fine detail"),
+    (np.inf, "It is only a rough sketch of the data"),
+)
+# Kruskal drew his guide from ordinal maps of about this size or less.
+_GUIDED_OBJECTS = 30
+_MEASURE_NAMES = {
+    "braycurtis": "Bray-Curtis dissimilarities",
+    "greatcircle": "great-circle distances",
+    "matching": "simple matching dissimilarities",
+    "custom": "a custom measure",
+    "cityblock": "Manhattan distances",
+    **{name: f"{name} dissimilarities" for name in ("cosine", "correlation")},
+    "chord": "chord distances",
+}
+_SCALED = {"zscore": "z-scores", "none": ""}
+
+
+def fit(analysis: Analysis) -> Iterator[str]:
+    """Say how well the map fits, what can be read from it, and whether the search settled."""
+    map, n = analysis.map, len(analysis.labels)
+    if not map.coordinates.any():
+        objects = "There is one object" if n == 1 else f"All {n:,} objects are identical"
+        yield f"{objects}, so the map is a single point."
+        return
+    subject = (
+        f"The {map.method} map of {n:,} objects in {counted(map.dims, 'dimension')}"
+        f"{_measure(analysis)}"
+    )
+    sample = f", estimated from {map.fit.pairs:,} pairs" if map.fit.sampled else ""
+    if map.stress1 < PERFECT:
+        what = "the order of the dissimilarities" if map.level == "ordinal" else "the data"
+        yield f"{subject} reproduces {what} (stress-1 below {PERFECT}{sample})."
+    else:
+        figures = f"R² = {map.r_squared:.2f}{sample}{_guide(map)}"
+        yield f"{subject} has a stress-1 of {map.stress1:.3f} ({figures})."
+    yield from _reading(analysis)
+    yield from _search(analysis)
+
+
+def chance(analysis: Analysis) -> Iterator[str]:
+    """Compare the stress with that of random data."""
+    test = analysis.chance
+    if test is None:
+        return
+    by_columns = test.permuted == "columns"
+    random = "tables with each column shuffled" if by_columns else "shuffled dissimilarities"
+    stresses = f"mean stress {test.expected:.3f}"
+    if abs(test.observed - analysis.map.stress1) > 0.005 or test.sampled:
+        basis = f"on a sample of {test.objects:,} objects" if test.sampled else "in a like search"
+        stresses += f" against {test.observed:.3f} {basis}"
+    figures = f"{stresses}; {p_equals(test.p_value)}, {counted(test.permutations, 'permutation')}"
+    if test.p_value <= SIGNIFICANT:
+        slight = ", though only slightly," if test.observed > 0.9 * test.expected else ""
+        yield f"The data fit better{slight} than {random} ({figures})."
+        return
+    yield f"The data fit no better than chance, that is, than {random} ({figures})."
+    if test.permutations < 19:
+        yield "So few permutations cannot show any difference."
+    elif len(analysis.labels) < 10:
+        yield "With so few objects, this test has little power."
+    elif analysis.map.stress1 > _FAITHFUL:
+        yield "Any pattern on the map may be noise."
+    else:
+        yield "The low stress is therefore no evidence of structure."
+
+
+def dimensions(analysis: Analysis) -> Iterator[str]:
+    """Say whether another number of dimensions would serve better."""
+    found, dims = analysis.dimensions, analysis.map.dims
+    if found is None or is_noise(analysis) or dims > len(found.dims):
+        return
+    now, then = found.stress[dims - 1], found.stress[found.suggested - 1]
+    sample = f", on a sample of {found.objects:,} objects" if found.sampled else ""
+    change = f"(stress {then:.3f} against {now:.3f}{sample})"
+    if found.suggested > dims:
+        more = " or more" if found.suggested == len(found.dims) and then > _FAITHFUL / 2 else ""
+        yield f"The data call for {found.suggested}{more} dimensions {change}."
+    elif found.suggested < dims and then <= _FAITHFUL:
+        yield f"{counted(found.suggested, 'dimension')} would do {change}."
+    elif now > _FAITHFUL / 2 and dims < len(found.dims):
+        yield (
+            f"Another dimension would lower the stress from {now:.3f} to {found.stress[dims]:.3f}"
+            f"{sample}, but not clearly more than it does for random data."
+        )
+
+
+def misfit(analysis: Analysis) -> Iterator[str]:
+    """Name what the map shows worst, and its least stable point."""
+    found, stability = analysis.diagnostics, analysis.stability
+    if found is None or is_noise(analysis) or analysis.map.stress1 < 10 * PERFECT:
+        return
+    worst, pair = found.worst_objects[0], found.worst_pairs[0]
+    times = found.object_share[worst] * len(found.labels)
+    among = f"In a sample of {len(found.labels):,} objects, the" if found.sampled else "The"
+    name = f"worst-placed object is {found.labels[worst]} ({times:.1f} times the average misfit)"
+    yield (
+        f"{among} {f'{name}, and the ' if times >= 2 else ''}worst pair is {pair.a} – {pair.b}, "
+        f"drawn {amount(pair.distance)} apart instead of {amount(pair.disparity)}."
+    )
+    if stability is not None:
+        loose = [stability.labels[i] for i in stability.least_stable if stability.relative[i] > 0.5]
+        typical = percent(float(np.median(stability.relative)))
+        unstable = f"; least stable {'is' if len(loose) == 1 else 'are'} {joined(loose, 3)}"
+        yield (
+            f"The median jackknife error of a point is {typical} of the map's radius"
+            f"{unstable if loose else ''}."
+        )
+
+
+def is_noise(analysis: Analysis) -> bool:
+    """Whether the map is both a poor picture and no better than chance."""
+    test = analysis.chance
+    return test is not None and test.p_value > SIGNIFICANT and analysis.map.stress1 > _USABLE
+
+
+def _measure(analysis: Analysis) -> str:
+    d = analysis.dissimilarities
+    recipe = getattr(d, "recipe", None)
+    if recipe is None:
+        return ""
+    name = _MEASURE_NAMES.get(d.measure, f"{d.measure.capitalize()} distances")
+    scaled = _SCALED.get(recipe.standardize, f"{recipe.standardize}-scaled features")
+    return f", from {name}{f' of {scaled}' if scaled else ''},"
+
+
+def _guide(map: Map) -> str:
+    if map.level != "ordinal" or len(map.labels) > _GUIDED_OBJECTS or map.fit.quotient < 2:
+        return ""
+    for (low, better), (high, worse) in pairwise(GUIDE):
+        if low < map.stress1 <= high:
+            return f"; between {better} and {worse} on Kruskal's guide"
+    return f"; {map.fit.guide} on Kruskal's guide"
+
+
+def _reading(analysis: Analysis) -> Iterator[str]:
+    map, found = analysis.map, analysis.diagnostics
+    if len(map.labels) <= map.dims + 1:
+        yield "So few objects leave the map almost nothing to get wrong."
+    elif map.level == "ordinal" and map.fit.quotient < 2:
+        yield (
+            f"With only {map.fit.quotient:.2g} pairs for each coordinate, a low ordinal stress "
+            "means little."
+        )
+    elif any(note.code == "arbitrary" for note in map.notes):
+        yield "All dissimilarities are equal, so the picture is arbitrary."
+    elif map.stress1 >= PERFECT and found is not None:
+        reading = next(words for bound, words in _READINGS if map.stress1 <= bound)
+        if found.neighbourhood < 2:
+            yield f"{reading}."
+            return
+        among = f" in a sample of {len(found.labels):,}" if found.sampled else ""
+        yield (
+            f"{reading}: it keeps {percent(found.neighbours_kept)} of each object's "
+            f"{found.neighbourhood} nearest neighbours{among} "
+            f"({percent(found.neighbours_by_chance)} by chance)."
+        )
+
+
+def _search(analysis: Analysis) -> Iterator[str]:
+    map, values = analysis.map, analysis.eigenvalues
+    if map.algorithm == "landmarks":
+        yield "A sample was fitted, and the other objects were placed against it."
+    if map.method == "classical":
+        if values is not None and 0 < values[0] < np.inf:
+            positive = np.maximum(values / values[0], 0)
+            share = percent(positive[: map.dims].sum() / positive.sum())
+            yield f"Its axes hold {share} of the sum of the positive eigenvalues."
+    elif not map.converged:
+        yield "The search had not converged, so a better map may exist."
+    elif map.stress1 < PERFECT:
+        return
+    elif map.starts == 1:
+        yield "The search converged from its single start."
+    elif map.best_found == 1:
+        yield (
+            f"The search converged, but only 1 of {map.starts:,} starts reached this stress, so a "
+            "slightly better map may exist."
+        )
+    else:
+        some = "all" if map.best_found == map.starts else f"{map.best_found:,} of"
+        yield f"The search converged, and {some} {map.starts:,} starts reached this stress."

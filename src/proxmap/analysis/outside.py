@@ -1,0 +1,125 @@
+"""What the user knows about the objects besides the data: metadata, groups and strata."""
+
+from difflib import get_close_matches
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from proxmap.analysis.settings import Settings
+from proxmap.analysis.stages import Data, paths_in
+from proxmap.assessment.factors import factor
+from proxmap.assessment.joining import as_variables, rows_of, without_column
+from proxmap.distances.computed import ComputedDissimilarities
+from proxmap.errors import InputError, listed
+from proxmap.model.dissimilarities import Dissimilarities
+from proxmap.model.grouping import Grouping
+from proxmap.model.labels import Labels
+from proxmap.model.notes import Note
+from proxmap.model.table import Table
+
+_NO_GROUP = "(none)"
+
+
+class Outside(NamedTuple):
+    """Outside knowledge, in the order of the objects. `groups` and `strata` are "" if unknown."""
+
+    metadata: Table | None
+    by: Grouping | None
+    groups: list[str] | None
+    strata: list[str] | None
+
+
+def set_aside(data: Data, settings: Settings) -> tuple[Data, dict[str, Any]]:
+    """Take the columns that `by` and `strata` name out of a table: they must not shape the map."""
+    taken: dict[str, Any] = {}
+    for option, name in settings.given("by", "strata").items():
+        if not (isinstance(data, Table) and isinstance(name, str)):
+            continue
+        if (cells := _column(data, name)) is None:
+            continue
+        taken[name], rest = cells, without_column(data, name)
+        text = f"Column {name!r} is no feature, since `{option}` names it."
+        notes = (*rest.notes, Note("set-aside", text)) if name in data.columns else rest.notes
+        data = Table(rest.values, rest.labels, rest.columns, metadata=rest.metadata, notes=notes)
+    return data, taken
+
+
+def gather(data: Data, taken: dict[str, Any], d: Dissimilarities, settings: Settings) -> Outside:
+    """Join everything from outside to the objects of `d`, which are those of `data` or fewer."""
+    labels = d.labels
+    kept = range(len(d)) if len(d) == len(data.labels) else labels.find_in(data.labels, "The table")
+    given = _metadata(settings.metadata, data.labels, labels)
+    texts = {**_unused_texts(d), **(given.metadata if given else {})}
+    found: dict[str, list[str]] = {}
+    by = None
+    for option, chosen in settings.given("by", "strata").items():
+        if isinstance(chosen, str) and chosen not in taken:
+            names, codes = factor(_named(chosen, option, given, texts, data), labels, f"{chosen!r}")
+        else:
+            what = f"{chosen!r}" if isinstance(chosen, str) else f"`{option}`"
+            names, codes = factor(
+                taken[chosen] if isinstance(chosen, str) else chosen, data.labels, what
+            )
+            codes = codes[kept]
+        found[option] = [names[code] if code >= 0 else "" for code in codes.tolist()]
+        if isinstance(chosen, str):
+            texts[chosen] = tuple(found[option])
+        if option == "by":
+            by = Grouping(
+                labels=labels,
+                membership=np.where(codes < 0, len(names), codes),
+                names=(*names, _NO_GROUP) if (codes < 0).any() else names,
+                method=chosen if isinstance(chosen, str) else "given",
+            )
+    if "strata" in found and by is None and given is None:
+        raise InputError("`strata` restrict the tests of `by` and `metadata`. Give one of those.")
+    return Outside(_together(given, texts, labels), by, found.get("by"), found.get("strata"))
+
+
+def _metadata(source: Any, all_labels: Labels, labels: Labels) -> Table | None:
+    if source is None:
+        return None
+    if paths_in(source):
+        from proxmap.reading.metadata import read_metadata
+
+        return read_metadata(source, labels)
+    table = as_variables(source, all_labels)
+    rows = rows_of(table, all_labels, "`metadata`")
+    if len(labels) < len(all_labels):
+        rows = rows[labels.find_in(all_labels, "The table")]
+    return table.take(rows)
+
+
+def _unused_texts(d: Dissimilarities) -> dict[str, tuple[str, ...]]:
+    if not isinstance(d, ComputedDissimilarities):
+        return {}
+    return {name: x for name, x in d.table.metadata.items() if name not in d.recipe.text_columns}
+
+
+def _named(name: str, option: str, given: Table | None, texts: dict[str, Any], data: Data) -> Any:
+    cells = texts[name] if name in texts else _column(given, name) if given else None
+    if cells is not None:
+        return cells
+    known = [*texts, *(given.columns if given else ()), *getattr(data, "columns", ())]
+    by_case = {column.lower(): column for column in known}
+    if near := get_close_matches(name.lower(), by_case):
+        hint = f"Did you mean {by_case[near[0]]!r}?"
+    else:
+        hint = f"The columns are: {listed(known, 20)}." if known else "Give it in `metadata`."
+    raise InputError(f"`{option}` names the column {name!r}, which is not there. {hint}")
+
+
+def _column(table: Table, name: str) -> Any:
+    if name not in table.columns.positions:
+        return table.metadata.get(name)
+    column = table.values[:, [table.columns.positions[name]]]
+    return (column.toarray() if table.is_sparse else column)[:, 0].tolist()
+
+
+def _together(given: Table | None, texts: dict[str, Any], labels: Labels) -> Table | None:
+    """Return all outside columns. Numbers that serve as a factor appear once, as texts."""
+    if given is None:
+        return Table(np.empty((len(labels), 0)), labels, metadata=texts) if texts else None
+    numeric = [at for at, name in enumerate(given.columns) if name not in texts]
+    columns = given.columns.take(numeric)
+    return Table(given.values[:, numeric], labels, columns, metadata=texts, notes=given.notes)

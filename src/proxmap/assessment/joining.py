@@ -1,0 +1,61 @@
+"""Joining a user's further columns to the objects."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from proxmap.assessment.factors import categories, cell_text
+from proxmap.model.arrays import Integers
+from proxmap.model.labels import Labels
+from proxmap.model.table import Table, as_table
+
+
+def as_variables(variables: Any, labels: Labels) -> Table:
+    """Accept a table, a data frame, a series, an array, or a mapping of name to values."""
+    if isinstance(variables, Mapping):
+        return _from_columns(variables, labels)
+    table = as_table(variables.to_frame() if hasattr(variables, "to_frame") else variables)
+    return _keyed(table, labels) if table.labels.numbered else table
+
+
+def rows_of(table: Table, labels: Labels, what: str) -> Integers:
+    """Find each object's row in a table: by label, or by position if either side has no labels."""
+    if table.labels == labels or (table.labels.numbered and len(table) == len(labels)):
+        return np.arange(len(labels))
+    return np.array(labels.align(table.labels.positions, what), dtype=np.int64)
+
+
+def without_column(table: Table, name: str) -> Table:
+    """Return a table without one of its numeric or text columns."""
+    kept = [at for at, column in enumerate(table.columns) if column != name]
+    texts = {column: cells for column, cells in table.metadata.items() if column != name}
+    values = table.values if len(kept) == len(table.columns) else table.values[:, kept]
+    return Table(values, table.labels, table.columns.take(kept), metadata=texts, notes=table.notes)
+
+
+def _from_columns(columns: Mapping[Any, Any], labels: Labels) -> Table:
+    numbers, texts = {}, {}
+    for name, values in columns.items():
+        cells = labels.align(values, f"Variable {name!r}")
+        if all(cell is None or isinstance(cell, Real | np.bool_) for cell in cells):
+            numbers[name] = cells
+        else:
+            levels, codes = categories(cells)
+            texts[name] = [levels[code] if code >= 0 else "" for code in codes.tolist()]
+    values = np.array([*numbers.values()], dtype=np.float64).reshape(-1, len(labels))
+    return Table(values.T, labels, numbers, metadata=texts)
+
+
+def _keyed(table: Table, labels: Labels) -> Table:
+    """Label a frame by its first column, if that is of numbers which name all the objects."""
+    if table.is_sparse or not table.columns or len(table.columns) + len(table.metadata) < 2:
+        return table
+    if table.columns[0] == "X1" or not all(name.isdigit() for name in labels):
+        return table
+    keys = [cell_text(number) for number in table.values[:, 0].tolist()]
+    if not set(labels) <= set(keys):
+        return table
+    rest = without_column(table, table.columns[0])
+    return Table(rest.values, keys, rest.columns, metadata=rest.metadata)

@@ -1,0 +1,177 @@
+"""How many dimensions the data need."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from proxmap.distances.computed import as_dissimilarities
+from proxmap.errors import check_count, counted
+from proxmap.model.arrays import Floats, Integers
+from proxmap.model.dissimilarities import Dissimilarities
+from proxmap.model.notes import Note
+from proxmap.model.result import Result
+from proxmap.runtime.threads import using_threads
+from proxmap.scaling.fit import check_level
+from proxmap.scaling.null_model import PERFECT, NullModel
+from proxmap.scaling.pairs import chosen_weights, weight_power
+
+# Kruskal's "excellent" and "good".
+_EXCELLENT, _GOOD = 0.025, 0.05
+# A dimension counts if it gains this many standard deviations more than it does on random data.
+_DEVIATIONS = 3
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class StressByDimension(Result):
+    """The stress of maps in 1, 2, … dimensions, beside that of random data.
+
+    Attributes
+    ----------
+    dims : ndarray
+    stress : ndarray
+        The data's stress-1 in so many dimensions.
+    chance, chance_low : ndarray
+        The mean, and the 5% quantile, of the stress of random data.
+    suggested : int
+        The number of dimensions that ``dims="auto"`` takes.
+    reason : str
+        Why, as a clause.
+    objects : int
+        How many objects were used.
+    sampled : bool
+        Whether they are a sample.
+    notes : tuple of Note
+    """
+
+    dims: Integers
+    stress: Floats
+    chance: Floats
+    chance_low: Floats
+    suggested: int
+    reason: str
+    objects: int
+    sampled: bool
+    notes: tuple[Note, ...]
+
+    def summary(self) -> str:
+        """List the stresses, and the suggestion."""
+        rows = zip(self.dims, self.stress, self.chance, strict=True)
+        lines = [
+            f"  {dims}: {stress:.4f} ({chance:.4f} by chance)" for dims, stress, chance in rows
+        ]
+        advice = f"Suggested: {self.suggested}, {self.reason}"
+        return "\n".join(["Stress-1 by number of dimensions", *lines, advice])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the stresses by number of dimensions."""
+        return {name: getattr(self, name) for name in ("dims", "stress", "chance", "chance_low")}
+
+
+def stress_by_dimension(
+    data: Any,
+    max_dims: int = 6,
+    *,
+    level: str = "ratio",
+    ties: str = "primary",
+    weights: Any = None,
+    permutations: int = 19,
+    sample: int = 150,
+    seed: int = 0,
+    executor: Executor | None = None,
+    n_jobs: int | None = None,
+) -> StressByDimension:
+    """Fit the data, and random data like them, in each number of dimensions, and suggest one.
+
+    Stress always falls as dimensions are added. The suggestion is the last dimension that cuts it
+    by a clearly larger factor than it does on random data, but none after stress reaches 0.025. If
+    no dimension does, it is the fewest with a stress of at most 0.05, or else 2. The random data
+    are those of `chance_test`. Costs O(permutations × max_dims × sample²).
+
+    Parameters
+    ----------
+    data : Dissimilarities, Table, array or data frame
+    max_dims : int
+        The most dimensions to try; never more than n − 1.
+    level, ties, weights
+        As in `mds`.
+    permutations : int
+        The number of random data sets.
+    sample : int
+        Use at most so many objects, drawn at random.
+    seed : int
+    executor : concurrent.futures.Executor, optional
+        Where the fits run; on threads by default.
+    n_jobs : int, optional
+        The number of threads; all available by default.
+
+    Returns
+    -------
+    StressByDimension
+
+    Examples
+    --------
+    >>> import numpy as np, proxmap as pm
+    >>> latent = np.random.default_rng(0).normal(size=(40, 3))
+    >>> pm.stress_by_dimension(pm.Table(np.hstack([latent, latent]))).suggested
+    3
+    """
+    check_level(level, ties)
+    check_count("max_dims", max_dims, highest=20)
+    check_count("permutations", permutations, lowest=5, highest=100_000)
+    check_count("sample", sample, lowest=4)
+    with using_threads(n_jobs):
+        d = as_dissimilarities(data)
+        power = weight_power(weights)
+        chosen = d.weights if power is not None else chosen_weights(d, weights)
+        model = NullModel.of(d, chosen, power, sample, seed)
+        dims = np.arange(1, max(1, min(max_dims, model.objects - 1)) + 1)
+        stresses = model.stresses(dims.tolist(), level, ties, permutations, executor)
+    # A map is also one in any more dimensions, whatever the search there found.
+    stresses = np.minimum.accumulate(stresses, axis=1)
+    # An ordinal map with fewer than two pairs for each coordinate fits almost anything.
+    most = max(2, model.objects // 4) if level == "ordinal" else len(dims)
+    suggested, reason = _suggest(stresses[0, :most], stresses[1:, :most])
+    text = f"Stress by dimension comes from a random sample of {model.objects:,} objects."
+    return StressByDimension(
+        dims=dims,
+        stress=stresses[0],
+        chance=stresses[1:].mean(axis=0),
+        chance_low=np.quantile(stresses[1:], 0.05, axis=0),
+        suggested=suggested,
+        reason=reason,
+        objects=model.objects,
+        sampled=model.objects < len(d),
+        notes=(Note("sampled-dimensions", text),) if model.objects < len(d) else (),
+    )
+
+
+def choose_dims(
+    d: Dissimilarities, *, level: str, ties: str, weights: Any, seed: int
+) -> tuple[int, Note]:
+    """Return the number of dimensions for ``dims="auto"``, and a note that says why."""
+    found = stress_by_dimension(d, level=level, ties=ties, weights=weights, seed=seed)
+    sample = f" (judged on a sample of {found.objects:,} objects)" if found.sampled else ""
+    text = (
+        f"The map has {counted(found.suggested, 'dimension')}, {found.reason}{sample}. See `dims`."
+    )
+    return found.suggested, Note("auto-dims", text)
+
+
+def _suggest(stress: Floats, random: Floats) -> tuple[int, str]:
+    def gains(stresses: Floats) -> Floats:
+        return -np.diff(np.log(np.maximum(stresses, PERFECT)))
+
+    excellent = np.flatnonzero(stress <= _EXCELLENT)
+    enough = int(excellent[0]) + 1 if len(excellent) else len(stress)
+    by_chance = gains(random)
+    beyond = gains(stress) > by_chance.mean(axis=0) + _DEVIATIONS * by_chance.std(axis=0) + 0.01
+    real = np.flatnonzero(beyond[: enough - 1]) + 2
+    if len(excellent) and enough == real.max(initial=1):
+        return enough, f"the fewest with a stress of at most {_EXCELLENT}"
+    if len(real):
+        return int(real[-1]), "the last that lowers stress clearly more than it does on random data"
+    if (good := np.flatnonzero(stress <= _GOOD)).size:
+        return int(good[0]) + 1, f"the fewest with a stress of at most {_GOOD}"
+    return min(2, len(stress)), "since none lowers stress clearly more than it does on random data"
