@@ -76,21 +76,31 @@ def make_criteria(
 
 
 def _named(names: Any, table: Table, option: str) -> list[str]:
-    """Find features by name, in any letter case where that is unambiguous."""
+    """Find features by name. A text that is no feature's name is a list, split at its commas."""
     if names is None:
         return []
     found = []
     for given in [names] if isinstance(names, str) or not isinstance(names, Iterable) else names:
         name = str(given)
-        alike = [c for c in table.columns if c.casefold() == name.strip().casefold()]
-        if name not in table.columns.positions and len(alike) != 1:
-            kind = "a column of text" if name in table.metadata else "not a feature"
-            raise InputError(
-                f"`{option}` names {name!r}, which is {kind}. "
-                f"The features are: {listed(table.columns, 30)}."
-            )
-        found.append(name if name in table.columns.positions else alike[0])
+        parts = [name] if _spellings(name, table) else filter(str.strip, name.split(","))
+        found += [_feature(part, table, option) for part in parts]
     return found
+
+
+def _spellings(name: str, table: Table) -> list[str]:
+    if name in table.columns.positions:
+        return [name]
+    return [column for column in table.columns if column.casefold() == name.strip().casefold()]
+
+
+def _feature(name: str, table: Table, option: str) -> str:
+    if len(alike := _spellings(name, table)) != 1:
+        kind = "a column of text" if name in table.metadata else "not a feature"
+        raise InputError(
+            f"`{option}` names {name.strip()!r}, which is {kind}. "
+            f"The features are: {listed(table.columns, 30)}."
+        )
+    return alike[0]
 
 
 def _target_ranges(targets: Any, table: Table) -> dict[str, tuple[float, float]]:
@@ -99,7 +109,8 @@ def _target_ranges(targets: Any, table: Table) -> dict[str, tuple[float, float]]
     if not isinstance(targets, Mapping):
         raise InputError("`targets` must map each feature to its best value, or to (low, high).")
     ranges = {}
-    for name, given in zip(_named(targets, table, "targets"), targets.values(), strict=True):
+    for key, given in targets.items():
+        name = _feature(str(key), table, "targets")
         span = as_floats(given, f"The target of {name!r}").ravel()
         if len(span) not in (1, 2) or not span[0] <= span[-1] or not np.isfinite(span).any():
             raise InputError(
