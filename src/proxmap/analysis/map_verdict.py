@@ -5,18 +5,19 @@ from itertools import pairwise
 
 import numpy as np
 
-from proxmap.analysis.phrases import amount, joined, p_equals, percent
+from proxmap.analysis.phrases import named, p_equals, percent
 from proxmap.analysis.result import Analysis
 from proxmap.assessment.permutations import SIGNIFICANT
 from proxmap.errors import counted
 from proxmap.scaling.null_model import PERFECT
-from proxmap.scaling.result import GUIDE, Map
+from proxmap.scaling.result import _GUIDE as GUIDE
+from proxmap.scaling.result import Map
 
-_FAITHFUL, _USABLE = 0.1, 0.2
+_FAITHFUL = 0.1
 _READINGS = (
     (0.05, "Its distances can be read with confidence"),
     (_FAITHFUL, "Its distances are reliable except for small differences"),
-    (_USABLE, "Its broad layout is reliable, but not its fine detail"),
+    (0.2, "It shows the broad layout of the data, but not the fine detail"),
     (np.inf, "It is only a rough sketch of the data"),
 )
 # Kruskal drew his guide from ordinal maps of about this size or less.
@@ -49,7 +50,8 @@ def fit(analysis: Analysis) -> Iterator[str]:
         what = "the order of the dissimilarities" if map.level == "ordinal" else "the data"
         yield f"{subject} reproduces {what} (stress-1 below {PERFECT}{sample})."
     else:
-        figures = f"R² = {map.r_squared:.2f}{sample}{_guide(map)}"
+        digits = 2 if map.r_squared < 0.99 else 3
+        figures = f"R² = {map.r_squared:.{digits}f}{sample}{_guide(map)}"
         yield f"{subject} has a stress-1 of {map.stress1:.3f} ({figures})."
     yield from _reading(analysis)
     yield from _search(analysis)
@@ -61,18 +63,19 @@ def chance(analysis: Analysis) -> Iterator[str]:
     if test is None:
         return
     by_columns = test.permuted == "columns"
-    random = "tables with each column shuffled" if by_columns else "shuffled dissimilarities"
+    random = "shuffled columns" if by_columns else "shuffled dissimilarities"
     stresses = f"mean stress {test.expected:.3f}"
-    if abs(test.observed - analysis.map.stress1) > 0.005 or test.sampled:
-        basis = f"on a sample of {test.objects:,} objects" if test.sampled else "in a like search"
-        stresses += f" against {test.observed:.3f} {basis}"
+    if test.sampled or abs(test.observed - analysis.map.stress1) > 0.005:
+        basis = "as ratio maps" if analysis.map.method == "classical" else "in short searches"
+        basis = f"on a sample of {test.objects:,} objects" if test.sampled else basis
+        stresses = f"{basis}, stress {test.observed:.3f} against a mean of {test.expected:.3f}"
     figures = f"{stresses}; {p_equals(test.p_value)}, {counted(test.permutations, 'permutation')}"
     if test.p_value <= SIGNIFICANT:
-        slight = ", though only slightly," if test.observed > 0.9 * test.expected else ""
-        yield f"The data fit better{slight} than {random} ({figures})."
+        slight = "only slightly " if test.observed > 0.9 * test.expected else ""
+        yield f"The data fit {slight}better than chance ({random}: {figures})."
         return
-    yield f"The data fit no better than chance, that is, than {random} ({figures})."
-    if test.permutations < 19:
+    yield f"The data fit no better than chance ({random}: {figures})."
+    if (1 + test.permutations) * SIGNIFICANT < 1:
         yield "So few permutations cannot show any difference."
     elif len(analysis.labels) < 10:
         yield "With so few objects, this test has little power."
@@ -83,23 +86,19 @@ def chance(analysis: Analysis) -> Iterator[str]:
 
 
 def dimensions(analysis: Analysis) -> Iterator[str]:
-    """Say whether another number of dimensions would serve better."""
-    found, dims = analysis.dimensions, analysis.map.dims
-    if found is None or is_noise(analysis) or dims > len(found.dims):
+    """Say if another number of dimensions would serve better."""
+    found, map = analysis.dimensions, analysis.map
+    if found is None or is_noise(analysis) or _is_too_easy(map) or map.dims > len(found.dims):
         return
-    now, then = found.stress[dims - 1], found.stress[found.suggested - 1]
-    sample = f", on a sample of {found.objects:,} objects" if found.sampled else ""
-    change = f"(stress {then:.3f} against {now:.3f}{sample})"
-    if found.suggested > dims:
+    now, then = found.stress[map.dims - 1], found.stress[found.suggested - 1]
+    basis = "as ratio maps, " if map.method == "classical" else ""
+    basis += f"on a sample of {found.objects:,} objects, " if found.sampled else ""
+    change = f"({basis}stress {then:.3f} against {now:.3f})"
+    if found.suggested > map.dims and now > _FAITHFUL / 4:
         more = " or more" if found.suggested == len(found.dims) and then > _FAITHFUL / 2 else ""
         yield f"The data call for {found.suggested}{more} dimensions {change}."
-    elif found.suggested < dims and then <= _FAITHFUL:
-        yield f"{counted(found.suggested, 'dimension')} would do {change}."
-    elif now > _FAITHFUL / 2 and dims < len(found.dims):
-        yield (
-            f"Another dimension would lower the stress from {now:.3f} to {found.stress[dims]:.3f}"
-            f"{sample}, but not clearly more than it does for random data."
-        )
+    elif found.suggested < map.dims and then <= _FAITHFUL:
+        yield f"{counted(found.suggested, 'dimension').capitalize()} would do {change}."
 
 
 def misfit(analysis: Analysis) -> Iterator[str]:
@@ -110,25 +109,31 @@ def misfit(analysis: Analysis) -> Iterator[str]:
     worst, pair = found.worst_objects[0], found.worst_pairs[0]
     times = found.object_share[worst] * len(found.labels)
     among = f"In a sample of {len(found.labels):,} objects, the" if found.sampled else "The"
-    name = f"worst-placed object is {found.labels[worst]} ({times:.1f} times the average misfit)"
-    yield (
-        f"{among} {f'{name}, and the ' if times >= 2 else ''}worst pair is {pair.a} – {pair.b}, "
-        f"drawn {amount(pair.distance)} apart instead of {amount(pair.disparity)}."
+    name = f"worst fit is that of {named(found.labels[worst])} ({times:.1f} times the mean misfit)"
+    way = "too far apart" if pair.distance > pair.disparity else "too close"
+    error = abs(pair.distance - pair.disparity)
+    way = (
+        f"{percent(error / pair.disparity)} {way}" if error < 5 * pair.disparity else f"much {way}"
     )
+    first = f"{name}, and the " if times >= 2 else ""
+    yield f"{among} {first}worst pair, {pair.a} – {pair.b}, is drawn {way}."
     if stability is not None:
-        loose = [stability.labels[i] for i in stability.least_stable if stability.relative[i] > 0.5]
-        typical = percent(float(np.median(stability.relative)))
-        unstable = f"; least stable {'is' if len(loose) == 1 else 'are'} {joined(loose, 3)}"
+        loosest = stability.least_stable[0]
         yield (
-            f"The median jackknife error of a point is {typical} of the map's radius"
-            f"{unstable if loose else ''}."
+            f"A point's jackknife error is typically {percent(np.median(stability.relative))} of "
+            f"the map's radius, and at most {percent(stability.relative[loosest])} "
+            f"({named(stability.labels[loosest])})."
         )
 
 
 def is_noise(analysis: Analysis) -> bool:
-    """Whether the map is both a poor picture and no better than chance."""
+    """Whether the map is both a loose picture and no better than chance."""
     test = analysis.chance
-    return test is not None and test.p_value > SIGNIFICANT and analysis.map.stress1 > _USABLE
+    return test is not None and test.p_value > SIGNIFICANT and analysis.map.stress1 > _FAITHFUL
+
+
+def _is_too_easy(map: Map) -> bool:
+    return map.level == "ordinal" and map.fit.quotient < 2
 
 
 def _measure(analysis: Analysis) -> str:
@@ -142,7 +147,7 @@ def _measure(analysis: Analysis) -> str:
 
 
 def _guide(map: Map) -> str:
-    if map.level != "ordinal" or len(map.labels) > _GUIDED_OBJECTS or map.fit.quotient < 2:
+    if map.level != "ordinal" or len(map.labels) > _GUIDED_OBJECTS or _is_too_easy(map):
         return ""
     for (low, better), (high, worse) in pairwise(GUIDE):
         if low < map.stress1 <= high:
@@ -154,10 +159,10 @@ def _reading(analysis: Analysis) -> Iterator[str]:
     map, found = analysis.map, analysis.diagnostics
     if len(map.labels) <= map.dims + 1:
         yield "So few objects leave the map almost nothing to get wrong."
-    elif map.level == "ordinal" and map.fit.quotient < 2:
+    elif _is_too_easy(map):
         yield (
-            f"With only {map.fit.quotient:.2g} pairs for each coordinate, a low ordinal stress "
-            "means little."
+            f"With only {map.fit.pairs:,} pairs for {map.coordinates.size:,} coordinates, a low "
+            "ordinal stress means little."
         )
     elif any(note.code == "arbitrary" for note in map.notes):
         yield "All dissimilarities are equal, so the picture is arbitrary."
@@ -196,4 +201,5 @@ def _search(analysis: Analysis) -> Iterator[str]:
         )
     else:
         some = "all" if map.best_found == map.starts else f"{map.best_found:,} of"
-        yield f"The search converged, and {some} {map.starts:,} starts reached this stress."
+        starts = "both" if map.starts == 2 else f"{some} {map.starts:,}"
+        yield f"The search converged, and {starts} starts reached this stress."

@@ -1,14 +1,15 @@
 """What the user knows about the objects besides the data: metadata, groups and strata."""
 
 from difflib import get_close_matches
+from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from proxmap.analysis.settings import Settings
-from proxmap.analysis.stages import Data, paths_in
+from proxmap.analysis.stages import Data
 from proxmap.assessment.factors import factor
-from proxmap.assessment.joining import as_variables, rows_of, without_column
+from proxmap.assessment.joining import as_variables, without_column
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.errors import InputError, listed
 from proxmap.model.dissimilarities import Dissimilarities
@@ -79,15 +80,14 @@ def gather(data: Data, taken: dict[str, Any], d: Dissimilarities, settings: Sett
 def _metadata(source: Any, all_labels: Labels, labels: Labels) -> Table | None:
     if source is None:
         return None
-    if paths_in(source):
-        from proxmap.reading.metadata import read_metadata
+    from proxmap.reading.metadata import read_metadata
 
-        return read_metadata(source, labels)
-    table = as_variables(source, all_labels)
-    rows = rows_of(table, all_labels, "`metadata`")
-    if len(labels) < len(all_labels):
-        rows = rows[labels.find_in(all_labels, "The table")]
-    return table.take(rows)
+    if not isinstance(source, str | PathLike):
+        source = as_variables(source, all_labels)
+        # Rows without labels follow the input's order, from before any object was dropped.
+        if source.labels.numbered or all_labels.numbered:
+            source = read_metadata(source, all_labels)
+    return read_metadata(source, labels)
 
 
 def _unused_texts(d: Dissimilarities) -> dict[str, tuple[str, ...]]:

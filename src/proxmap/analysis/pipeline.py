@@ -14,6 +14,7 @@ from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.errors import listed
 from proxmap.model.notes import Note
 from proxmap.model.sources import Sources
+from proxmap.runtime.blas import one_blas_thread
 from proxmap.runtime.threads import using_threads
 
 _GROUPING_OPTIONS = "groups", "threshold", "rule", "min_size", "radius", "seed"
@@ -62,7 +63,7 @@ def analyze(source: Any, **options: Any) -> Analysis:
     """
     settings = Settings.of(**options)
     stages.check_ranking_is_wanted(settings)
-    with using_threads(settings.n_jobs):
+    with using_threads(settings.n_jobs), one_blas_thread():
         analysis = _findings(source, settings)
     return replace(analysis, verdict=verdict(analysis), notes=_notes(analysis))
 

@@ -66,9 +66,9 @@ def _trend(vectors: list[Vector], verb: str) -> str:
 def _variables(analysis: Analysis) -> Iterator[str]:
     fits = analysis.variables.ranked if analysis.variables else []
     tested = [(fit, fit.p_adjusted) for fit in fits if fit.p_adjusted is not None]
-    if not tested or (analysis.permanova and analysis.by and len(tested) == 1):
-        if not tested or tested[0][0].name == analysis.by.method:  # type: ignore[union-attr]
-            return
+    # PERMANOVA tests the groups of `by` on the data themselves, which is the better test.
+    if not tested or (analysis.permanova and [fit.name for fit, _ in tested] == [_by(analysis)]):
+        return
     several = len(tested) > 1
     adjusted = "; p-values adjusted for false discoveries" if several else ""
     related = [f"{fit.name} (r² = {fit.r_squared:.2f}, {p_equals(p)})" for fit, p in tested]
@@ -87,6 +87,10 @@ def _variables(analysis: Analysis) -> Iterator[str]:
             f"None of the {len(tested):,} outside variables clearly follows the map. The closest "
             f"is {related[0]}{adjusted}."
         )
+
+
+def _by(analysis: Analysis) -> str | None:
+    return analysis.by.method if analysis.by else None
 
 
 def _permanova(analysis: Analysis) -> Iterator[str]:

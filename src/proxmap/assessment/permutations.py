@@ -6,13 +6,13 @@ import numpy as np
 
 from proxmap.errors import check_count
 from proxmap.model.arrays import Floats, Integers
-from proxmap.model.ties import TIE
 from proxmap.runtime.seeds import generator
 
 #: The level at which the verdict calls a result significant.
 SIGNIFICANT = 0.05
 _MOST_PERMUTATIONS = 10_000_000
 _BATCH_CELLS = 2**20
+_SAME_SHARE = 1e-12
 _STREAM = 510
 
 
@@ -43,7 +43,7 @@ def p_value(observed: float, permuted: Floats) -> float:
 
     The statistics are shares of variance, so a tie is judged against their whole, which is 1.
     """
-    return (1 + np.count_nonzero(permuted >= observed - TIE * 1e-2)) / (1 + len(permuted))
+    return (1 + int(np.count_nonzero(permuted >= observed - _SAME_SHARE))) / (1 + len(permuted))
 
 
 def holm(p_values: Floats) -> Floats:

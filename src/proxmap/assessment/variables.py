@@ -24,6 +24,7 @@ from proxmap.model.notes import Note
 from proxmap.model.result import Result
 from proxmap.model.table import Table
 from proxmap.model.ties import TIE
+from proxmap.runtime.blas import one_blas_thread
 from proxmap.runtime.threads import run_tasks, spans, using_threads
 from proxmap.scaling.subsets import features_among, subset
 
@@ -170,13 +171,15 @@ def fit_variables(
         raise InputError("This map was not made from a table, so it needs `variables`.")
     blocks = None if strata is None else factor(strata, labels, "`strata`").codes[among]
     fitter = _Fitter(points[among], blocks, check_permutations(permutations), seed, executor)
-    circular = _own_columns(table, own)
-    with using_threads(n_jobs):
+    with using_threads(n_jobs), one_blas_thread():
+        circular = _own_columns(table, own)
         fits: list[Vector | Factor] = list(fitter.vectors(table, circular))
         for name, cells in table.metadata.items():
             fits += fitter.factor(name, cells, name in circular)
     tested = {fit.name: fit.p_value for fit in fits if fit.p_value is not None}
-    adjusted = dict(zip(tested, benjamini_hochberg(np.array([*tested.values()])), strict=True))
+    adjusted = dict(
+        zip(tested, benjamini_hochberg(np.array([*tested.values()])).tolist(), strict=True)
+    )
     fits = _best_first([fit._replace(p_adjusted=adjusted.get(fit.name)) for fit in fits])
     return FittedVariables(
         vectors=tuple(fit for fit in fits if isinstance(fit, Vector)),

@@ -17,10 +17,12 @@ from proxmap.scaling.fit import check_level
 from proxmap.scaling.null_model import PERFECT, NullModel
 from proxmap.scaling.pairs import chosen_weights, weight_power
 
-# Kruskal's "excellent" and "good".
-_EXCELLENT, _GOOD = 0.025, 0.05
-# A dimension counts if it gains this many standard deviations more than it does on random data.
-_DEVIATIONS = 3
+# Kruskal's grades.
+_EXCELLENT, _GOOD, _FAIR = 0.025, 0.05, 0.1
+# A dimension's gain is the fall in log stress. It counts if it is this far beyond chance,
+_DEVIATIONS, _LEAST_GAIN = 3, 0.01
+# and it is an elbow if it is also this many times the next one's.
+_ELBOW = 1.5
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -84,10 +86,12 @@ def stress_by_dimension(
 ) -> StressByDimension:
     """Fit the data, and random data like them, in each number of dimensions, and suggest one.
 
-    Stress always falls as dimensions are added. The suggestion is the last dimension that cuts it
-    by a clearly larger factor than it does on random data, but none after stress reaches 0.025. If
-    no dimension does, it is the fewest with a stress of at most 0.05, or else 2. The random data
-    are those of `chance_test`. Costs O(permutations × max_dims × sample²).
+    Stress always falls as dimensions are added, so a dimension counts only if it cuts stress by a
+    clearly larger factor than it does on the random data of `chance_test`. The suggestion is the
+    last such dimension that gains 1.5 times as much as the next, looking no further than a stress
+    of 0.025. Without such an elbow, it is the last that counts, or the first with a stress of at
+    most 0.1. If none counts, it is the first with a stress of at most 0.05, or else 2. Costs
+    O(permutations × max_dims × sample²).
 
     Parameters
     ----------
@@ -128,6 +132,7 @@ def stress_by_dimension(
         model = NullModel.of(d, chosen, power, sample, seed)
         dims = np.arange(1, max(1, min(max_dims, model.objects - 1)) + 1)
         stresses = model.stresses(dims.tolist(), level, ties, permutations, executor)
+        stresses[0] = np.minimum(stresses[0], model.best_stresses(dims.tolist(), level, ties))
     # A map is also one in any more dimensions, whatever the search there found.
     stresses = np.minimum.accumulate(stresses, axis=1)
     # An ordinal map with fewer than two pairs for each coordinate fits almost anything.
@@ -163,15 +168,19 @@ def _suggest(stress: Floats, random: Floats) -> tuple[int, str]:
     def gains(stresses: Floats) -> Floats:
         return -np.diff(np.log(np.maximum(stresses, PERFECT)))
 
-    excellent = np.flatnonzero(stress <= _EXCELLENT)
-    enough = int(excellent[0]) + 1 if len(excellent) else len(stress)
-    by_chance = gains(random)
-    beyond = gains(stress) > by_chance.mean(axis=0) + _DEVIATIONS * by_chance.std(axis=0) + 0.01
-    real = np.flatnonzero(beyond[: enough - 1]) + 2
-    if len(excellent) and enough == real.max(initial=1):
-        return enough, f"the fewest with a stress of at most {_EXCELLENT}"
-    if len(real):
-        return int(real[-1]), "the last that lowers stress clearly more than it does on random data"
-    if (good := np.flatnonzero(stress <= _GOOD)).size:
-        return int(good[0]) + 1, f"the fewest with a stress of at most {_GOOD}"
+    def fewest(bound: float) -> int:
+        return int(np.flatnonzero(stress <= bound).min(initial=len(stress))) + 1
+
+    gain, by_chance = gains(stress), gains(random)
+    beyond = gain > by_chance.mean(axis=0) + _DEVIATIONS * by_chance.std(axis=0) + _LEAST_GAIN
+    beyond[fewest(_EXCELLENT) - 1 :] = False
+    following = np.append(gain[1:], 0 if stress[-1] <= PERFECT else np.inf)
+    if (elbows := np.flatnonzero(beyond & (gain >= _ELBOW * following))).size:
+        return int(elbows[-1]) + 2, "after which further ones gain much less"
+    last = int(np.flatnonzero(beyond).max(initial=-1)) + 2
+    bound = _FAIR if beyond.any() else _GOOD
+    if beyond.any() and last < fewest(bound):
+        return last, "the last that lowers stress clearly more than it does on random data"
+    if fewest(bound) <= len(stress):
+        return fewest(bound), f"the fewest with a stress of at most {bound}"
     return min(2, len(stress)), "since none lowers stress clearly more than it does on random data"

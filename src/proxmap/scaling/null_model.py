@@ -12,6 +12,7 @@ from proxmap.model.arrays import Floats, Integers
 from proxmap.model.dissimilarities import Dissimilarities
 from proxmap.model.matrices import upper_triangle
 from proxmap.model.table import Table
+from proxmap.runtime.blas import one_blas_thread
 from proxmap.runtime.seeds import generator
 from proxmap.runtime.threads import run_tasks, spans
 from proxmap.scaling.search import quick_fit
@@ -20,6 +21,7 @@ from proxmap.scaling.subsets import features_among, pairs_among, subset
 #: Below this stress, what is left is only where the search happened to stop.
 PERFECT = 1e-3
 _FITS_IN_A_TASK = 12
+_SEARCHED_OBJECTS = 400
 _STREAM = 540
 
 
@@ -52,7 +54,17 @@ class NullModel(ABC):
         """Return stress-1 by data set and dimensions: the observed data first, then shuffles."""
         fit = partial(self._fit, dims, level, ties)
         tasks = spans(1 + shuffles, _FITS_IN_A_TASK // len(dims))
-        return np.concatenate(run_tasks(fit, tasks, executor=executor, task="Mapping random data"))
+        with one_blas_thread():
+            parts = run_tasks(fit, tasks, executor=executor, task="Mapping random data")
+        return np.concatenate(parts)
+
+    def best_stresses(self, dims: Sequence[int], level: str, ties: str) -> Floats:
+        """Return the observed data's stress-1 by dimensions, after a longer search."""
+        values, weights = self.draw(None)
+        starts = max(2, min(12, _SEARCHED_OBJECTS // self.objects))
+        options = {"weights": weights, "starts": starts, "seed": self._seed}
+        fit = partial(quick_fit, values, level=level, ties=ties, **options)
+        return np.array([stress for _, stress in run_tasks(fit, dims)])
 
     @abstractmethod
     def draw(self, random: np.random.Generator | None) -> tuple[Floats, Floats | None]:
