@@ -103,20 +103,24 @@ class RankRanges(Result):
         names = "method_best", "method_worst", "weight_best", "weight_worst"
         return {"label": self.labels, "rank": self.ranks, **{n: getattr(self, n) for n in names}}
 
+    def _name(self, position: int) -> str:
+        """Name an object so that it cannot be taken for a rank."""
+        label = self.labels[position]
+        return f"object {label}" if label.isdigit() else label
+
     def _leader(self) -> str:
         order = self.ranking.order
         first = order[self.ranks[order] == 1]
         leaders = listed(self.labels.take(first), 4)
         if len(first) > 1:
             return f"By {self.ranking.name}, first place is shared by {leaders}."
-        lead = f"By {self.ranking.name}, {leaders} ranks first"
+        lead = f"By {self.ranking.name}, {self._name(first[0])} ranks first"
         if self.worst[first[0]] == 1:
             return f"{lead}, and stays first under the other methods and weights tried."
         rivals = self.labels.take(order[1:][self.best[order[1:]] == 1])
-        instead = f" and put {listed(rivals, 3)} first" if rivals else ""
-        return (
-            f"{lead}; other methods or weights move it as low as {self.worst[first[0]]:,}{instead}."
-        )
+        instead = f", with {listed(rivals, 3)} in its place" if rivals else ""
+        lowest = self.worst[first[0]]
+        return f"{lead}; other methods or weights move it down to rank {lowest:,}{instead}."
 
     def _firmness(self) -> str:
         order = self.ranking.order
@@ -129,7 +133,7 @@ class RankRanges(Result):
         loosest = order[widths.argmax()]
         return (
             f"The ranking is {self.grade}: across {tried}, a typical rank moves by "
-            f"{self.typical_range:,} of {len(order):,} places, and that of {self.labels[loosest]} "
+            f"{self.typical_range:,} of {len(order):,} places, and that of {self._name(loosest)} "
             f"the most ({self.best[loosest]:,} to {self.worst[loosest]:,})."
         )
 

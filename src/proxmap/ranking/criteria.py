@@ -1,6 +1,6 @@
 """The features of a ranking, each with its direction and weight."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,6 +16,7 @@ from proxmap.model.arrays import Floats, Integers, as_floats
 from proxmap.model.labels import Labels
 from proxmap.model.notes import Note
 from proxmap.model.table import Table, as_table
+from proxmap.reading.options import choose_many
 from proxmap.runtime.memory import require_memory
 
 MORE_IS_BETTER = "more is better"
@@ -76,31 +77,8 @@ def make_criteria(
 
 
 def _named(names: Any, table: Table, option: str) -> list[str]:
-    """Find features by name. A text that is no feature's name is a list, split at its commas."""
-    if names is None:
-        return []
-    found = []
-    for given in [names] if isinstance(names, str) or not isinstance(names, Iterable) else names:
-        name = str(given)
-        parts = [name] if _spellings(name, table) else filter(str.strip, name.split(","))
-        found += [_feature(part, table, option) for part in parts]
-    return found
-
-
-def _spellings(name: str, table: Table) -> list[str]:
-    if name in table.columns.positions:
-        return [name]
-    return [column for column in table.columns if column.casefold() == name.strip().casefold()]
-
-
-def _feature(name: str, table: Table, option: str) -> str:
-    if len(alike := _spellings(name, table)) != 1:
-        kind = "a column of text" if name in table.metadata else "not a feature"
-        raise InputError(
-            f"`{option}` names {name.strip()!r}, which is {kind}. "
-            f"The features are: {listed(table.columns, 30)}."
-        )
-    return alike[0]
+    positions = [] if names is None else choose_many(option, names, table.columns, "feature")
+    return [table.columns[position] for position in positions]
 
 
 def _target_ranges(targets: Any, table: Table) -> dict[str, tuple[float, float]]:
@@ -110,13 +88,12 @@ def _target_ranges(targets: Any, table: Table) -> dict[str, tuple[float, float]]
         raise InputError("`targets` must map each feature to its best value, or to (low, high).")
     ranges = {}
     for key, given in targets.items():
-        name = _feature(str(key), table, "targets")
-        span = as_floats(given, f"The target of {name!r}").ravel()
+        span = as_floats(given, f"The target of {key!r}").ravel()
         if len(span) not in (1, 2) or not span[0] <= span[-1] or not np.isfinite(span).any():
             raise InputError(
-                f"In `targets`, {name!r} needs a number or a range from low to high, not {given!r}."
+                f"In `targets`, {key!r} needs a number or a range from low to high, not {given!r}."
             )
-        ranges[name] = float(span[0]), float(span[-1])
+        ranges |= dict.fromkeys(_named([key], table, "targets"), (float(span[0]), float(span[-1])))
     return ranges
 
 

@@ -11,13 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from proxmap.errors import InputError, counted, listed
-from proxmap.model.arrays import Floats
 from proxmap.model.dissimilarities import Dissimilarities
 from proxmap.model.table import label_heading
 from proxmap.reporting.tables import Columns, row_count
 from proxmap.runtime import progress
 from proxmap.runtime.threads import spans
+from proxmap.scaling.result import Map
 
+#: The largest matrix that is written.
+MOST_OBJECTS = 50_000
 _CELLS_PER_PIECE = 1_000_000
 # From here on, polars formats numbers in less time than its import takes.
 _MANY_NUMBERS = 150_000
@@ -53,6 +55,15 @@ def table_csv(columns: Columns, style: str = "comma") -> Iterator[str]:
         progress.report("Writing", stop, rows)
 
 
+def refuse_huge_matrix(d: Dissimilarities) -> None:
+    """Refuse a matrix whose text would fill a disk."""
+    if len(d) > MOST_OBJECTS:
+        raise InputError(
+            f"The matrix of {len(d):,} objects would take {19 * len(d) ** 2 / 1e9:,.0f} GB as "
+            f"text; the limit is {MOST_OBJECTS:,} objects. Map or group the table itself."
+        )
+
+
 def matrix_csv(d: Dissimilarities, style: str = "comma") -> Iterator[str]:
     """Yield the square matrix as CSV. A missing pair is an empty cell."""
     marks, names = CSV_STYLES[style], _text_cells(d.labels)
@@ -77,13 +88,17 @@ def matrix_phylip(d: Dissimilarities) -> Iterator[str]:
     yield from _matrix_rows(d, [name.ljust(10) for name in names], CsvStyle(" ", "."))
 
 
-def ordination(
-    labels: Sequence[str], coordinates: Floats, eigenvalues: Floats, shares: Floats
-) -> Iterator[str]:
-    """Yield a map in scikit-bio's ordination format, with a value and a share for each axis."""
-    tabs, (count, dims) = CSV_STYLES["tab"], coordinates.shape
-    names = _identifiers(labels, r"[^\S ]|^ | $|^$", "ordination")
-    values, proportions = _number_rows(np.array([eigenvalues, shares]), tabs, 0)
+def ordination(fitted: Map) -> Iterator[str]:
+    """Yield a map in scikit-bio's ordination format.
+
+    A map that is not classical has no eigenvalues, so its axes' sums of squares stand for them.
+    """
+    tabs, coordinates = CSV_STYLES["tab"], fitted.coordinates
+    count, dims = coordinates.shape
+    names = _identifiers(fitted.labels, r"[^\S ]|^ | $|^$", "ordination")
+    squares = getattr(fitted, "axis_eigenvalues", (coordinates**2).sum(axis=0))
+    shares = squares / (squares.sum() or 1) * getattr(fitted, "share_positive", 1)
+    values, proportions = _number_rows(np.array([squares, shares]), tabs, 0)
     yield f"Eigvals\t{dims}\n{values}\n\nProportion explained\t{dims}\n{proportions}\n\n"
     yield f"Species\t0\t0\n\nSite\t{count}\t{dims}\n"
     yield _named_rows(names, _number_rows(coordinates, tabs, coordinates.size), tabs)
