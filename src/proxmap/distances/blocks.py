@@ -35,7 +35,7 @@ class Comparer:
         self._name = formula_name(formula, self._preparer.gaps, p)
         self._weights = read_only(np.resize(recipe.weights, self._preparer.features))
         self._longest = 2**62
-        self._tile_pairs = max(_BAND, _TILE_TERMS // (self._preparer.width + _LAST_STEP))
+        self._tile_pairs = max(_BAND**2, _TILE_TERMS // (self._preparer.width + _LAST_STEP))
         if self._preparer.stays_sparse:
             self._tile_pairs = _SPARSE_TILE_PAIRS
         elif recipe.sparse:
@@ -79,16 +79,24 @@ class Comparer:
     def condensed(self, features: Any) -> Floats:
         """Return the upper triangle, row by row."""
         n = features.shape[0]
-        cells, offsets, every = np.empty(pair_count(n)), condensed_offsets(n), np.arange(n)
+        cells, offsets = np.empty(pair_count(n)), condensed_offsets(n).tolist()
+        every = read_only(np.arange(n))
+        height = min(_BAND if self._recipe.function is None else 1, self._longest)
+        width = min(self._tile_pairs // height, self._longest)
+        bands = spans(n - 1, height)
+        tiles = [(*band, left) for band in bands for left in range(band[0] + 1, n, width)]
 
-        def fill_band(band: tuple[int, int]) -> None:
-            top, bottom = band
-            block = self.block(features, every[top:bottom], features, every[top:])
-            for i, offset in enumerate(offsets[top:bottom].tolist(), top):
-                cells[offset + i + 1 : offset + n] = block[i - top, i + 1 - top :]
+        def fill_tile(tile: tuple[int, int, int]) -> None:
+            top, bottom, left = tile
+            right = min(left + width, n)
+            block = np.empty((bottom - top, right - left))
+            self._fill(features, every[top:bottom], features, every[left:right], block, 0, 0)
+            for i, row in enumerate(block, top):
+                first = max(left, i + 1)
+                cells[offsets[i] + first : offsets[i] + right] = row[first - left :]
 
         with using_threads(self._n_jobs):
-            run_tasks(fill_band, spans(n - 1, _BAND if self._n_jobs is None else 1), task=_TASK)
+            run_tasks(fill_tile, tiles, task=_TASK)
         return cells
 
     def square(self, features: Any) -> Floats:

@@ -166,7 +166,7 @@ def as_dissimilarities(data: Any) -> Dissimilarities:
         return data.mean()
     if isinstance(data, Result | str | PathLike) or hasattr(data, "tocsr"):
         return dissimilarities(data)
-    if not is_frame(data):
+    if not is_frame(data) and not isinstance(data, np.ndarray):
         data = as_floats(data, "A table or matrix")
     if data.shape != (0,) and len(data.shape) == 1:
         found = f"A flat list of {counted(len(data), 'number')} was taken as a matrix's triangle"
@@ -180,7 +180,8 @@ def as_dissimilarities(data: Any) -> Dissimilarities:
 
 def _is_matrix(data: Any) -> bool:
     if not is_frame(data):
-        return data.size > 1 and matrices.looks_like_matrix(data)
+        is_square = data.ndim == 2 and data.shape[0] == data.shape[1] > 1
+        return is_square and matrices.looks_like_matrix(as_floats(data, "A table or matrix"))
     # A frame may have a column of labels.
     if not 0 <= data.shape[1] - data.shape[0] <= 1 or data.shape[0] < 2:
         return False

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from proxmap.distances import formulas
+from proxmap.distances import formulas, lanes
 from proxmap.distances.lanes import Pairs, element
 from proxmap.model.arrays import Floats, Integers, read_only
 from proxmap.runtime.compiling import strict_kernel
@@ -86,8 +88,11 @@ def _compiled(name: str) -> Callable[..., None]:
                     c = min(start + _WIDTH * group, last)
                     _tile(name, weights, unit, a, rows, r, b, columns, c, out, top, left + c)
 
-    # The name keeps each formula's cache files and symbols apart.
-    fill.__name__ = fill.__qualname__ = name.replace("-", "_").replace(".", "_")
+    # The name keeps each formula's cache files and symbols apart. numba watches only this file for
+    # changes, so a checksum of the other two is part of it.
+    source = b"".join(Path(str(module.__file__)).read_bytes() for module in (formulas, lanes))
+    fill.__name__ = name.replace("-", "_").replace(".", "_")
+    fill.__qualname__ = f"{fill.__name__}_{crc32(source):x}"
     return strict_kernel(fill)
 
 
@@ -114,11 +119,11 @@ def _tile(_typing: Any, *kinds: Any) -> Any:
 
         down = [builder.add(r, r.type(step)) for step in range(_HEIGHT if tall else 1)]
         firsts = [row(a, element(builder, rows.data, position)) for position in down]
-        lanes = [c.type(lane) for lane in range(_WIDTH)]
+        across = [c.type(lane) for lane in range(_WIDTH)]
         if tall:
-            seconds = [builder.gep(row(b, c), [lane]) for lane in lanes]
+            seconds = [builder.gep(row(b, c), [lane]) for lane in across]
         else:
-            seconds = [row(b, element(builder, columns.data, builder.add(c, x))) for x in lanes]
+            seconds = [row(b, element(builder, columns.data, builder.add(c, x))) for x in across]
         pairs = Pairs(builder, firsts, seconds, _WIDTH if tall else 1, weights, gaps)
         targets = [builder.gep(row(out, builder.add(top, i)), [left]) for i in down]
         (formula(pairs) * pairs.spread(unit)).store(targets)

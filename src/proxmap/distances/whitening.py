@@ -7,6 +7,7 @@ import numpy as np
 from proxmap.features.columns import ROUNDING
 from proxmap.model.arrays import Floats
 from proxmap.model.notes import Note
+from proxmap.runtime.blas import one_blas_thread
 from proxmap.runtime.memory import require_memory
 from proxmap.runtime.threads import spans
 
@@ -15,6 +16,7 @@ _NEGLIGIBLE = 1e-6
 _PIECE_CELLS = 2**17
 
 
+@one_blas_thread()
 def fit_whitening(values: Any, centres: Floats, divisors: Floats) -> tuple[Floats, list[Note]]:
     """Return the symmetric root of the pseudo-inverse of the z-scores' covariance, with notes.
 
@@ -23,7 +25,7 @@ def fit_whitening(values: Any, centres: Floats, divisors: Floats) -> tuple[Float
     n, p = values.shape
     require_memory(48 * p * p, f"The covariance of {p:,} features", "Choose another `measure`.")
     # The centres are rounded, and a column of ones takes up what they leave of the means.
-    factor = np.empty((0, p + 1))
+    factor: Any = np.empty((0, p + 1))
     for start, stop in spans(n, max(2 * p, _PIECE_CELLS // p)):
         piece = (
             values[start:stop] if isinstance(values, np.ndarray) else values[start:stop].toarray()

@@ -30,8 +30,8 @@ def new_rows(data: Any, fitted: Labels, text_columns: Sequence[str]) -> Table:
         table = Table(table.values, None, table.columns, metadata=metadata)
     if table.columns == fitted:
         return table
-    unnamed = _are_numbered(table.columns)
-    if len(table.columns) == len(fitted) and (unnamed or _are_numbered(fitted)):
+    unnamed = are_numbered(table.columns)
+    if len(table.columns) == len(fitted) and (unnamed or are_numbered(fitted)):
         if set(table.columns) != set(fitted):
             return Table(table.values, table.labels, fitted, metadata=table.metadata)
     elif unnamed and (len(table.columns) > len(fitted) or table.columns[0] not in fitted):
@@ -42,7 +42,7 @@ def new_rows(data: Any, fitted: Labels, text_columns: Sequence[str]) -> Table:
 def numeric_features(table: Table, columns: Sequence[str], fitted: Labels) -> Any:
     """Return the values of the named columns, in that order."""
     if absent := [name for name in columns if name not in table.columns.positions]:
-        if _are_numbered(table.columns):
+        if are_numbered(table.columns):
             raise InputError(_other_count(table, fitted))
         raise InputError(
             f"The new rows have no numbers for {listed(absent)}. Their numeric columns are "
@@ -76,7 +76,7 @@ def _code(text: str) -> float:
     return float(int.from_bytes(digest) >> 11) if text else np.nan
 
 
-def _are_numbered(columns: Labels) -> bool:
+def are_numbered(columns: Labels) -> bool:
     """Whether columns have the names that an array or an unnamed frame gives them."""
     patterns = ("X", 1), ("", 0), ("column_", 0)
     return bool(columns) and any(

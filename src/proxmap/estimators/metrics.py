@@ -1,0 +1,138 @@
+"""What scikit-learn's `metric` and `metric_params` mean, in terms of proxmap's measures."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.metrics import pairwise_distances
+from sklearn.utils import Tags
+from sklearn.utils.validation import validate_data
+
+from proxmap.distances.computed import ComputedDissimilarities, dissimilarities
+from proxmap.distances.measures import MEASURES
+from proxmap.errors import InputError
+from proxmap.model.arrays import Floats
+from proxmap.model.dissimilarities import Dissimilarities
+from proxmap.runtime.memory import require_memory
+
+# Names that scikit-learn gives to proxmap's measures, and their options of `dissimilarities`.
+_RENAMED: dict[str, dict[str, Any]] = {
+    "l1": {"measure": "manhattan"},
+    "l2": {"measure": "euclidean"},
+    "hamming": {"measure": "matching"},
+    "seuclidean": {"measure": "euclidean", "standardize": "zscore"},
+    "nan_euclidean": {"measure": "euclidean", "missing": "pairwise"},
+}
+# SciPy's weights w mean what ours do, but for Chebyshev's distance.
+_UNWEIGHTED = ("chebyshev", "mahalanobis", "seuclidean", "nan_euclidean")
+
+
+@dataclass(frozen=True)
+class _ScikitMetric:
+    """A metric that proxmap has no kernel for, with the rows that it was fitted to."""
+
+    name: str
+    params: Mapping[str, Any]
+    rows: Any
+
+    def to_fitted(self, new: Any = None) -> Floats:
+        """Return the dissimilarities of new rows, or else of the fitted ones, to the fitted."""
+        first, second = (self.rows, None) if new is None else (new, self.rows)
+        require_memory(
+            16 * first.shape[0] * self.rows.shape[0],
+            f"The {self.name} metric, which scikit-learn computes as a whole matrix,",
+            "Use fewer rows, or one of proxmap's own measures.",
+        )
+        return pairwise_distances(first, second, metric=self.name, **self.params)
+
+
+class MetricEstimator(BaseEstimator):
+    """An estimator whose input is rows under a `metric`, or a precomputed matrix."""
+
+    metric: Any
+    metric_params: Mapping[str, Any] | None
+    #: Whether the method can do without some pairs.
+    _takes_missing_pairs = True
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        inputs = tags.input_tags
+        inputs.pairwise = self.metric == "precomputed"
+        options = None if inputs.pairwise else self._own_options()
+        measure = (
+            MEASURES.get(options["measure"]) if options and not callable(self.metric) else None
+        )
+        inputs.sparse = options is not None
+        inputs.positive_only = inputs.pairwise or bool(measure and measure.counts)
+        inputs.allow_nan = self.metric in ("nan_euclidean", "gower") or (
+            inputs.pairwise and self._takes_missing_pairs
+        )
+        return tags
+
+    def _own_options(self) -> dict[str, Any] | None:
+        """Return the options of `dissimilarities` that give the metric, if there are any."""
+        metric, params = self.metric, dict(self.metric_params or {})
+        if callable(metric):
+            return {"measure": partial(metric, **params)}
+        if not isinstance(metric, str) or (metric not in MEASURES and metric not in _RENAMED):
+            return None
+        options = dict(_RENAMED.get(metric, {"measure": metric}))
+        if metric == "minkowski":
+            options["p"] = params.pop("p", 2)
+        if metric not in _UNWEIGHTED:
+            options["weights"] = params.pop("w", None)
+        return None if params else options
+
+    def _checked(self, data: Any, reset: bool) -> Any:
+        if not (isinstance(self.metric, str) or callable(self.metric)):
+            raise InputError(
+                f"`metric` must be a name or a function, not {self.metric!r}. "
+                "For non-metric scaling, set `metric_mds` to False."
+            )
+        inputs = self.__sklearn_tags__().input_tags
+        return validate_data(
+            self,
+            data,
+            reset=reset,
+            dtype="numeric",
+            accept_sparse="csr" if inputs.sparse else False,
+            ensure_all_finite="allow-nan" if inputs.allow_nan else True,
+            ensure_non_negative=inputs.positive_only,
+        )
+
+    def _measure(self, data: Any, n_jobs: int | None) -> tuple[Any, Dissimilarities]:
+        """Fit the metric, and return the checked input with its dissimilarities."""
+        values, self._scikit_metric = self._checked(data, reset=True), None
+        if self.metric == "precomputed":
+            return values, Dissimilarities(values)
+        if (options := self._own_options()) is None:
+            self._scikit_metric = _ScikitMetric(
+                self.metric, self.metric_params or {}, values.copy()
+            )
+            return values, Dissimilarities(self._scikit_metric.to_fitted())
+        d = dissimilarities(values, **{"standardize": "none", **options}, n_jobs=n_jobs)
+        if any(note.code == "matrix-as-table" for note in d.notes):
+            warnings.warn(
+                "X looks like a matrix of dissimilarities, but its rows were compared as features. "
+                "To use its cells as they are, set `metric` to precomputed.",
+                stacklevel=2,
+            )
+        return values, _with_sample_variances(d) if self.metric in (
+            "mahalanobis",
+            "seuclidean",
+        ) else d
+
+    def _placeable(self, data: Any) -> Any:
+        """Return new rows as the fitted map takes them: as features, or as dissimilarities."""
+        values = self._checked(data, reset=False)
+        return values if self._scikit_metric is None else self._scikit_metric.to_fitted(values)
+
+
+def _with_sample_variances(d: ComputedDissimilarities) -> ComputedDissimilarities:
+    """Rescale a measure whose variances divide by n to SciPy's, which divide by n − 1."""
+    recipe = replace(d.recipe, divisors=d.recipe.divisors * np.sqrt(len(d) / max(1, len(d) - 1)))
+    return ComputedDissimilarities(d.table, recipe, recipe.prepare(d.table), d.notes)
