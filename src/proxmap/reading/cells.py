@@ -1,0 +1,106 @@
+"""What one cell holds: nothing, a sign for missing, text, or a number in some spelling."""
+
+import math
+import re
+import unicodedata
+
+EMPTY, SIGN, TEXT = 0, 1, 2
+#: Kinds from here up are numbers. This one says nothing about the decimal mark.
+NUMBER = 3
+#: Numbers that can only have this decimal mark: 1.5, 0.125, 1,234,567.
+POINT, COMMA = 4, 5
+#: Numbers whose one mark may also part thousands: 1.234. Their value takes it as decimal.
+POINT_UNSURE, COMMA_UNSURE = 6, 7
+#: Added to the kind of a number that has a unit or a flag.
+AFFIXED = 8
+
+_SIGNS = (
+    r"[-–—−‐]{1,3}|\.{1,4}|\. \. ?\.?|…\.?|\*{1,3}|x{1,3}|[:?×_/\\·•■]"
+    r"|: ?[a-z@]{1,4}|\[[a-z]{1,2}\]|\([.x-]\)|[хХ]"
+    r"|n\.? ?[ad]\.?|n/[ad]|<na>|-?nan|null|none|missing|not available|b\.? ?d\.?|brak|brak danych"
+    r"|k\.? ?a\.|s/d|н/д|н\.? ?д\.?|#n/a|#nv|#н/д|#n/d!?|#div/0!|#value!|#num!|#ref!|#null!"
+)
+_CURRENCY = r"(?:US|R|A|C)?\$|[€£¥₽₴₹]"
+#: Every cell that is not text matches this, in Python's and in polars' dialect.
+MAYBE_NOT_TEXT = rf"(?i)^(?:[^a-zа-я]|{_CURRENCY}|(?:{_SIGNS}|true|false|inf|infinity)$|$)"
+
+_SIGN = re.compile(_SIGNS, re.IGNORECASE)
+_WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "infinity": math.inf, "-inf": -math.inf}
+_PLAIN = re.compile(r"-?([0-9]+)(?:([.,])([0-9]+))?")
+_SPELLED = re.compile(
+    rf"""(?P<sign>[-+−–])?\ ?(?P<prefix>{_CURRENCY})?\ ?(?P<late_sign>[-−])?(?=[.,]?[0-9])
+    (?P<whole>[1-9][0-9]{{0,2}}(?P<group>[.,\ '’])[0-9]{{3}}(?:(?P=group)[0-9]{{3}})*
+        | [1-9][0-9]?(?P<lakh>,)(?:[0-9]{{2}},)+[0-9]{{3}} | [0-9]*)
+    (?:(?P<mark>[.,])(?P<fraction>[0-9]+) | \.)?
+    (?P<exponent>[eE][-+]?[0-9]+)?
+    (?P<suffix>\ ?(?:[^\W\d_]|[%‰°*†€£$¥₽₴₹(\[])[^0-9]{{0,14}}(?:(?<=m)[23])?
+        | \ \(?[0-9]\) | [¹²³⁴-⁹]⁾?\)?)?""",
+    re.VERBOSE,
+)
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u00ad\0\x1a"))
+_GUARDED = re.compile(r"""="(.*)"|'('*[-=+@].*)""")
+_NAN = math.nan
+
+
+def tidy(cell: str) -> str:
+    """Remove what a person does not see: padding, line breaks and a spreadsheet's guards."""
+    if not (cell.isascii() and cell.isprintable()):
+        cell = unicodedata.normalize("NFC", cell.translate(_INVISIBLE))
+    cell = " ".join(cell.split())
+    if cell[:1] in "='" and (guarded := _GUARDED.fullmatch(cell)):
+        return guarded[1] or guarded[2] or ""
+    return cell
+
+
+def classify(cell: str) -> tuple[int, float]:
+    """Return a cell's kind, and its value or NaN."""
+    if not cell:
+        return EMPTY, _NAN
+    if plain := _PLAIN.fullmatch(cell):
+        whole, mark, fraction = plain.groups()
+        if not mark:
+            return NUMBER, float(cell)
+        unsure = len(fraction) == 3 and len(whole) <= 3 and whole[0] != "0"
+        if mark == ".":
+            return POINT_UNSURE if unsure else POINT, float(cell)
+        return COMMA_UNSURE if unsure else COMMA, float(cell.replace(",", "."))
+    cell = tidy(cell)
+    if not cell:
+        return EMPTY, _NAN
+    if spelled := _SPELLED.fullmatch(cell):
+        return _spelled_number(spelled)
+    if _SIGN.fullmatch(cell):
+        return SIGN, _NAN
+    return (NUMBER, _WORDS[cell.lower()]) if cell.lower() in _WORDS else (TEXT, _NAN)
+
+
+def affix(cell: str) -> str:
+    """Return the unit or flag of a tidy number."""
+    spelled = _SPELLED.fullmatch(cell)
+    return f"{spelled['prefix'] or ''}{spelled['suffix'] or ''}".strip() if spelled else ""
+
+
+def is_mistyped_number(cell: str) -> bool:
+    """Whether a text is mostly digits, as 1O2 and <0.5 are, but is no date, period or range."""
+    digits = sum(map(str.isdigit, cell))
+    period = re.search(r"(?<!\d)(19|20)\d\d|^\d+ ?[-–/:] ?\d+|^\d+\+$", cell)
+    return 2 * digits > len(cell.replace(".", "")) and not period and not cell[0].isalpha()
+
+
+def _spelled_number(parts: re.Match[str]) -> tuple[int, float]:
+    whole, group, mark = parts["whole"], parts["group"] or parts["lakh"], parts["mark"]
+    fraction, exponent = parts["fraction"] or "", parts["exponent"] or ""
+    if (mark and mark == group) or (parts["sign"] and parts["late_sign"]):
+        return TEXT, _NAN
+    if group in (".", ",") and not mark and whole.count(group) == 1:
+        whole, fraction = whole.split(group)
+        sure, unsure = (POINT, POINT_UNSURE) if group == "." else (COMMA, COMMA_UNSURE)
+        kind = sure if exponent else unsure
+    elif mark:
+        kind = POINT if mark == "." else COMMA
+    else:
+        kind = {",": POINT, ".": COMMA}.get(group, NUMBER)
+    value = float(f"{whole.replace(group, '') if group else whole}.{fraction}0{exponent}")
+    negative = (parts["sign"] or parts["late_sign"] or "+") != "+"
+    affixed = AFFIXED if parts["prefix"] or parts["suffix"] else 0
+    return kind + affixed, -value if negative else value

@@ -1,0 +1,29 @@
+"""How much a file may hold. Each limit lies far above real use, and is checked before the work."""
+
+from proxmap.errors import InputError
+from proxmap.runtime.memory import require_memory
+
+FILE_BYTES = 4 * 2**30
+COLUMNS = 100_000
+UNPACKED_WORKBOOK_BYTES = 2**30
+SHEET_CELLS = 50_000_000
+#: A rectangle of more cells than this is refused if under 1% of them hold anything.
+SPARSE_CELLS = 5_000_000
+
+USE_PARQUET = "Save the table as Parquet and map it in parts, or read a sample of its rows."
+
+
+def check_shape(rows: int, columns: int, bytes_per_cell: int) -> None:
+    """Refuse a grid that has too many columns or would not fit in memory."""
+    if columns > COLUMNS:
+        raise InputError(
+            f"There are {columns:,} columns, and the limit is {COLUMNS:,}. Check the `separator` "
+            "and the line ends, or pass the data to `Table` as an array or a sparse matrix."
+        )
+    what = f"Reading {rows:,} rows of {columns:,} columns"
+    require_memory(bytes_per_cell * rows * columns, what, USE_PARQUET)
+
+
+def is_mostly_void(cells: int, filled: int) -> bool:
+    """Whether a stray cell stretches a small table to a huge rectangle."""
+    return cells > SPARSE_CELLS and 100 * filled < cells

@@ -1,0 +1,267 @@
+"""Recognising a matrix of pairs in a layout: a square or a triangle, with or without names."""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from proxmap.errors import InputError, listed
+from proxmap.model.arrays import Floats, Integers
+from proxmap.model.matrices import looks_like_matrix
+from proxmap.model.notes import Note
+from proxmap.reading.cells import NUMBER, TEXT
+from proxmap.reading.layout import Layout
+from proxmap.reading.numbers import read_numbers
+from proxmap.reading.options import Options, loosely
+from proxmap.reading.roles import chosen_label_column
+from proxmap.reading.triangles import find_triangle
+from proxmap.runtime.memory import require_memory
+
+# Rows and columns may differ by this many before the cells are not even looked at.
+_SPARE = 5
+
+
+@dataclass
+class RawMatrix:
+    """A square as the file gives it: perhaps of similarities, asymmetric or half empty."""
+
+    square: Floats
+    labels: list[str] | None
+    notes: list[Note] = field(default_factory=list)
+    #: Pair weights, as a square.
+    weights: Floats | None = None
+    #: Whose matrix it is, in a file that has several.
+    source: str | None = None
+
+
+def empty_square(count: int, copies: int = 1) -> Floats:
+    """Return a matrix with every pair missing, if there is room for it and its checks."""
+    what = f"A matrix of {count:,} objects" + (f" from {copies:,} sources" if copies > 1 else "")
+    remedy = "Use fewer objects, or give the table of their features instead."
+    require_memory((24 + 24 * copies) * count * count, what, remedy)
+    return np.full((count, count), np.nan)
+
+
+def find_matrices(layout: Layout, options: Options) -> list[RawMatrix]:
+    """Return the matrix, or those stacked under one header; none if the cells are a table."""
+    rows, columns = len(layout.body), len(layout.columns)
+    if options.label_column is not None:
+        stubs = [chosen_label_column(layout, options.label_column)]
+    else:
+        stubs = [None, *layout.columns[:2]]
+    for stub in stubs:
+        finder = _Finder(layout, stub, options)
+        if abs(rows - columns) <= _SPARE + columns // 10 and finder.is_possible():
+            if found := finder.triangle() or finder.by_names() or finder.by_position():
+                return [found]
+        if rows < 100_000 and (stack := finder.stacked()):
+            return stack
+    return []
+
+
+def _keys(*name_lists: list[str]) -> list[list[str]]:
+    """Return names in the loosest form that keeps them apart: R writes New York as New.York."""
+    for simplify in (lambda name: re.sub(r"[\W_]+", "", name.casefold())), loosely:
+        keys = [[simplify(name) for name in names] for names in name_lists]
+        if all(len(set(k)) == len(set(n)) for k, n in zip(keys, name_lists, strict=True)):
+            return keys
+    return list(name_lists)
+
+
+class _Finder:
+    """Tries to read a layout as a matrix whose row labels are in one column, or in none."""
+
+    def __init__(self, layout: Layout, stub: int | None, options: Options) -> None:
+        self.layout, self.grid, self.stub, self.options = layout, layout.grid, stub, options
+        self.columns = [column for column in layout.columns if stub is None or column > stub]
+        self.names = [layout.names[column] for column in self.columns]
+        self.insists = options.kind == "matrix" or options.similarity is not None
+        if stub is not None and layout.header:
+            first = self.grid.cell(layout.body[0], stub)
+            # A header without a cell over the labels starts with the first object.
+            if first and layout.names[stub] == first and first not in self.names:
+                self.names = [first, *self.names]
+        while self.names and not self.names[-1]:
+            self.names.pop()
+
+    def is_possible(self) -> bool:
+        """Whether the columns beside the labels are free of text, but for a few slips."""
+        kinds = self.layout.kinds[:, self.columns]
+        texts, numbers = (kinds == TEXT).sum(axis=0), (kinds >= NUMBER).sum(axis=0)
+        return bool(numbers.any() and (texts <= np.maximum(1, numbers / 2)).all())
+
+    def _labels(self, rows: Integers) -> list[str]:
+        return [] if self.stub is None else self.grid.column(self.stub, rows)
+
+    def _matrix(
+        self, square: Floats, labels: list[str], rows: Integers, notes: list[Note]
+    ) -> RawMatrix:
+        found = [*self.grid.notes, *self.layout.notes(used=rows), *notes]
+        return RawMatrix(square, labels or None, found)
+
+    def _numbers(self, rows: Integers, columns: list[int]) -> tuple[Floats, list[Note]]:
+        return read_numbers(self.layout, rows, columns, self.options.decimal, diagonal=True)
+
+    def _neighbours(self) -> Integers:
+        """Return the body with a line on each side: a triangle's first row has only a label."""
+        layout = self.layout
+        above = layout.above[-1:] if not layout.header else layout.above[:0]
+        return np.concatenate([above, layout.body, layout.below[:1]])
+
+    def triangle(self) -> RawMatrix | None:
+        """Read a triangle, whose first or last object may have no numbers of its own."""
+        body = self.layout.body
+        shape = find_triangle(self.layout.kinds[:, self.columns] >= NUMBER)
+        if shape is None:
+            return None
+        rows, columns = body[shape.rows], self.columns[shape.columns]
+        edge = shape.edge(self.grid.values[np.ix_(rows, columns)])
+        labels, with_diagonal = self._labels(rows), not edge.any()
+        level = len(edge) > 2 and np.ptp(edge) == 0
+        used, spare = rows, []
+        if not with_diagonal:
+            near = self._neighbours()
+            beyond = near[near < rows[0]][-1:] if shape.is_lower else near[near > rows[-1]][:1]
+            spare = self._labels(beyond)
+            used = np.union1d(rows, beyond) if spare else rows
+            if self.names and labels:
+                # R prints a triangle without the row of its first object.
+                end = self.names[0 if shape.is_lower else -1]
+                spare = [end] if loosely(end) not in map(loosely, labels) else spare
+                used = used if spare == self._labels(beyond) else rows
+            top = np.nanmax(self.grid.values[np.ix_(rows, columns)])
+            named = len(self.names) == len(rows) and (not labels or not spare)
+            with_diagonal = named or (level and edge[0] == top and not (spare and not self.insists))
+        if not with_diagonal and labels:
+            labels = [*spare, *labels] if shape.is_lower else [*labels, *spare]
+        count = len(rows) + (not with_diagonal)
+        labels = labels or self.names
+        if not self._fits_triangle(labels, count, sure=with_diagonal and (level or not edge.any())):
+            return None
+        values, notes = read_numbers(self.layout, rows, columns, self.options.decimal)
+        square = shape.fill(empty_square(count), values)
+        side = "lower" if shape.is_lower else "upper"
+        text = f"Read as the {side} triangle of a matrix, with{'' if with_diagonal else 'out'} its "
+        notes = [note for note in notes if note.code != "missing-signs"]
+        notes.append(Note("triangle", f"{text}diagonal; see `kind`."))
+        return self._matrix(square, labels, used if not with_diagonal else rows, notes)
+
+    def _fits_triangle(self, labels: list[str], count: int, sure: bool) -> bool:
+        """Whether the names agree with a triangle, since a table may also have a ragged edge."""
+        if labels and (len(labels) != count or not all(labels)):
+            return False
+        if not self.layout.header or self.insists:
+            return True
+        if self.stub is None:
+            return (
+                count > 3
+                or (count == 3 and len(self.names) == 3 and len(self.layout.body) == 2)
+                or (sure and count > 2)
+            )
+        rows, names = _keys(labels, [name for name in self.names if name])
+        if names in (rows, rows[:-1], rows[1:]):
+            return True
+        return count > 2 and not set(rows) & set(names[1:]) and (sure or len(names) == count > 3)
+
+    def by_names(self) -> RawMatrix | None:
+        """Read a square whose header repeats the row labels, in any order."""
+        if self.stub is None or not self.names:
+            return None
+        rows = self._neighbours()
+        row_keys, name_keys = _keys(self._labels(rows), self.names)
+        valued = (self.grid.kinds[np.ix_(rows, self.columns)] >= NUMBER).any(axis=1)
+        wanted = set(name_keys)
+        kept = np.array([key in wanted for key in row_keys]) | (
+            valued & np.isin(rows, self.layout.body)
+        )
+        rows, row_keys = rows[kept], [key for key, keep in zip(row_keys, kept, strict=True) if keep]
+        common = wanted & set(row_keys)
+        if len(common) < max(2, len(wanted) / 2) or len(self.names) > len(self.columns):
+            return None
+        where = dict(zip(name_keys, self.columns, strict=False))
+        shared = rows[[key in common for key in row_keys]]
+        values = self.grid.values[np.ix_(shared, [where[key] for key in row_keys if key in common])]
+        counting = all(key.isdecimal() for key in common)
+        if counting and not (self.insists or _is_matrix(values, headed=False)):
+            return None
+        if row_keys == name_keys:
+            columns = self.columns[: len(rows)]
+        elif len(common) == len(row_keys) == len(name_keys):
+            columns = [where[key] for key in row_keys]
+        elif len(row_keys) == len(name_keys) and all(map(str.startswith, row_keys, name_keys)):
+            return None
+        elif self.insists or looks_like_matrix(values):
+            raise _differing(self._labels(rows), row_keys, self.names, name_keys)
+        else:
+            return None
+        square, notes = self._numbers(rows, columns)
+        if spare := sorted(set(self.columns) - set(columns)):
+            text = f"Left out beside the matrix: {listed([self.layout.title(c) for c in spare])}."
+            notes.append(Note("stray-columns", text))
+        return self._matrix(square, self._labels(rows), rows, notes)
+
+    def by_position(self) -> RawMatrix | None:
+        """Read a square that only its numbers show to be a matrix."""
+        rows = self.layout.body
+        if len(rows) != len(self.columns):
+            return None
+        labels = self._labels(rows)
+        values = self.grid.values[np.ix_(rows, self.columns)]
+        headed = bool(labels and self.names) or (len(rows) < 3 and bool(self.names))
+        if not (self.insists or _is_matrix(values, headed)):
+            return None
+        square, notes = self._numbers(rows, self.columns)
+        text = "Read as a matrix of pairs, with its columns in the order of its rows; see `kind`."
+        names = self.names if len(self.names) == len(rows) else []
+        return self._matrix(square, labels or names, rows, [*notes, Note("matrix", text)])
+
+    def stacked(self) -> list[RawMatrix]:
+        """Read several squares, one under the other, whose rows repeat the header."""
+        count, body = len(self.names), self.layout.body
+        if self.stub is None or not 2 < count <= min(len(self.columns), len(body) / 2):
+            return []
+        if not {self.grid.cell(row, self.stub) for row in body[:3]} & set(self.names):
+            return []
+        labels = np.array(self._labels(body))
+        rows = body[np.isin(labels, self.names)]
+        if labels[np.isin(labels, self.names)].tolist() != self.names * (len(rows) // count):
+            return []
+        others = np.setdiff1d(body, rows)
+        blocks = rows.reshape(-1, count)
+        first = self.grid.values[np.ix_(blocks[0], self.columns[:count])]
+        if len(blocks) < 2 or not (self.insists or looks_like_matrix(first)):
+            return []
+        if (self.grid.kinds[np.ix_(others, self.columns)] >= NUMBER).any():
+            return []
+        stack, owner = [], self.layout.columns[0]
+        for block in blocks:
+            square, notes = self._numbers(block, self.columns[:count])
+            stack.append(self._matrix(square, self.names, rows, notes))
+            named = self.grid.cell(block[0], owner) if owner != self.stub else ""
+            stack[-1].source = named or str(len(stack))
+        return stack
+
+
+def _is_matrix(values: Floats, headed: bool) -> bool:
+    """Judge by the numbers, and ask more of them where the header has names of its own."""
+    diagonal = np.nan_to_num(np.diagonal(values))
+    if len(values) < 2 + headed or np.ptp(diagonal) > 1e-6 * np.nanmax(np.abs(values), initial=0):
+        return False
+    if len(values) < 5 and not np.allclose(values, values.T, rtol=0.02, equal_nan=True):
+        lower, upper = np.nan_to_num(np.tril(values, -1)), np.nan_to_num(np.triu(values, 1))
+        if headed and lower.any() and upper.any():
+            return False
+    return looks_like_matrix(values) and (len(values) > 2 or not diagonal.any())
+
+
+def _differing(
+    labels: list[str], row_keys: list[str], names: list[str], name_keys: list[str]
+) -> InputError:
+    in_rows, in_header = set(row_keys), set(name_keys)
+    only_rows = [label for label, key in zip(labels, row_keys, strict=True) if key not in in_header]
+    only_header = [name for name, key in zip(names, name_keys, strict=True) if key not in in_rows]
+    return InputError(
+        "The rows and columns of a matrix must have the same labels, each once. Only in the rows: "
+        f"{listed(only_rows) or 'none'}. Only in the columns: {listed(only_header) or 'none'}. "
+        "Spell them alike, or set `kind` to table."
+    )

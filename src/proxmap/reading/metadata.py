@@ -1,0 +1,92 @@
+"""Further facts about the objects, from a file or a frame, joined by label."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from proxmap.errors import InputError, counted, listed
+from proxmap.model.labels import Labels
+from proxmap.model.notes import Note
+from proxmap.model.table import Table, as_table
+from proxmap.reading.formats import Source, open_source
+from proxmap.reading.interpreting import main_sheet
+from proxmap.reading.layout import find_layout
+from proxmap.reading.options import Options, matches
+from proxmap.reading.read import reading
+from proxmap.reading.table import build_table
+
+
+def read_metadata(source: Any, labels: Iterable[str]) -> Table:
+    """Return a table with one row for each label, in their order.
+
+    `source` is a path, a `Table` or a data frame. In a file, the column that has most of the
+    labels is the one joined by. Labels match exactly or else regardless of letter case.
+    """
+    wanted = labels if isinstance(labels, Labels) else Labels(map(str, labels))
+    if not isinstance(source, str | os.PathLike):
+        return _joined(as_table(source), wanted)
+    with reading(source):
+        return _joined(_read_table(source, wanted), wanted)
+
+
+def _read_table(path: Source, labels: Labels) -> Table:
+    contents = open_source(path, Options(kind="table"))
+    sheet = main_sheet(contents)
+    candidates = [(sheet, contents.grids[sheet]), *contents.grids.items()]
+    best, most = None, 0
+    for _, grid in candidates:
+        if not grid.kinds.any():
+            continue
+        layout = find_layout(grid)
+        for column in layout.columns[:30]:
+            count = _found(labels, grid.column(column, layout.body))
+            # A feature may share a few numbers with numbered objects by chance.
+            if count > max(most, len(labels) / 2):
+                best, most = (layout, column), count
+        if most == len(labels):
+            break
+    if best is None:
+        return build_table(find_layout(contents.grids[sheet]), Options(keep_totals=True), True)
+    layout, column = best
+    # Where every cell is text, only the labels can tell that the first row is no header.
+    if layout.names[column] in labels.positions and most < len(labels):
+        layout = find_layout(layout.grid, 0)
+    layout.names[column] = "(labels)"
+    return build_table(layout, Options(label_column="(labels)", keep_totals=True), True)
+
+
+def _found(labels: Labels, cells: list[str]) -> int:
+    return sum(map(bool, matches(labels, cells).values()))
+
+
+def _joined(table: Table, labels: Labels) -> Table:
+    found = matches(labels, table.labels)
+    notes = [note for note in table.notes if note.code not in ("text-columns", "label-column")]
+    unlabelled = table.labels.numbered or (labels.numbered and not any(found.values()))
+    if unlabelled and len(table) == len(labels) and table.labels != labels:
+        rows = np.arange(len(labels))
+        notes.append(
+            Note("joined-by-order", "With no labels in common, rows were joined in order.")
+        )
+    else:
+        spelled = list(table.labels)
+        for label, positions in found.items():
+            if positions and spelled[positions[0]] not in labels.positions:
+                spelled[positions[0]] = label
+        _refuse_repeats(table, found)
+        rows = labels.find_in(spelled, "The metadata")
+    if len(rows) < len(table):
+        spare = [table.labels[row] for row in np.setdiff1d(np.arange(len(table)), rows)]
+        text = f"No object for {counted(len(spare), 'row')} of the metadata: {listed(spare)}."
+        notes.append(Note("unmatched-rows", text))
+    part = table.take(rows)
+    notes = [Note(note.code, f"Metadata: {note}") for note in notes]
+    return Table(part.values, labels, part.columns, metadata=part.metadata, notes=notes)
+
+
+def _refuse_repeats(table: Table, found: Mapping[str, list[int]]) -> None:
+    absent = (label for label, positions in found.items() if not positions)
+    if twice := [label for label in absent if f"{label} (2)" in table.labels.positions]:
+        raise InputError(f"The metadata has several rows for {listed(twice)}. Keep one of each.")

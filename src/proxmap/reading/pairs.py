@@ -1,0 +1,206 @@
+"""Recognising a long list of pairs: two objects and a value, perhaps with a weight or a source."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from proxmap.errors import InputError, counted
+from proxmap.model.arrays import Floats, Integers
+from proxmap.model.notes import Note
+from proxmap.reading import vocabulary
+from proxmap.reading.cells import EMPTY
+from proxmap.reading.layout import Layout
+from proxmap.reading.matrix import RawMatrix, empty_square
+from proxmap.reading.numbers import read_numbers
+from proxmap.reading.options import Options, choose_many
+from proxmap.reading.roles import column_list, holds_numbers
+
+_MOST_COLUMNS = 8
+_SAMPLE_ROWS = 20_000
+
+
+@dataclass
+class _Columns:
+    first: int
+    second: int
+    value: int
+    weight: int | None
+    source: int | None
+    unused: list[int]
+
+
+def find_pairs(layout: Layout, options: Options) -> list[RawMatrix]:
+    """Return a matrix for each source, or none if the cells are no list of pairs."""
+    insists = options.expects_pairs
+    if len(layout.columns) < 3 or (len(layout.columns) > _MOST_COLUMNS and options.kind != "pairs"):
+        return []
+    rows = layout.body[layout.kinds[:, layout.columns[1] :].max(axis=1) > EMPTY]
+    sample = rows[:_SAMPLE_ROWS]
+    numeric = [column for column in layout.columns if holds_numbers(layout, sample, column)]
+    adjacent = list(pairwise(layout.columns))
+    adjacent.sort(key=lambda two: not _headed_as_pair(layout, *two))
+    for first, second in adjacent:
+        columns = _assign(layout, first, second, numeric, options)
+        if columns and _lists_pairs(layout, sample, columns, first in numeric, insists):
+            return _matrices(layout, rows, columns, options)
+    if options.kind == "pairs" and (columns := _assign(layout, *adjacent[0], numeric, options)):
+        return _matrices(layout, rows, columns, options)
+    return []
+
+
+def _headed_as_pair(layout: Layout, first: int, second: int) -> bool:
+    return bool(vocabulary.PAIR.fullmatch(f"{layout.names[first]}\n{layout.names[second]}"))
+
+
+def _assign(
+    layout: Layout, first: int, second: int, numeric: list[int], options: Options
+) -> _Columns | None:
+    """Give the columns beside the two of objects their parts, by heading or else by place."""
+    names = layout.names
+    rest = [column for column in layout.columns if column not in (first, second)]
+    source = next((c for c in rest if vocabulary.SOURCE.fullmatch(names[c])), None)
+    values = [column for column in rest if column in numeric and column != source]
+    values.sort(key=lambda c: (not vocabulary.VALUE.fullmatch(names[c]), c < first))
+    if options.features is not None and len(values) > 1:
+        chosen = choose_many("features", options.features, names, "column")
+        values.sort(key=lambda column: column not in chosen)
+    if not values:
+        return None
+    value, *others = values
+    weights = (c for c in others if vocabulary.WEIGHT.fullmatch(names[c]) or not names[c])
+    weight = next((column for column in weights if column > second), None)
+    unused = [column for column in rest if column not in (source, value, weight)]
+    if source is None:
+        sample = layout.body[:_SAMPLE_ROWS]
+        for column in (c for c in unused if c < first or c not in numeric):
+            cells = layout.grid.column(column, sample)
+            if 2 * len(set(cells)) <= len(cells) and _repeats(layout, sample, [first, second]):
+                source = column
+                unused.remove(column)
+                break
+    return _Columns(first, second, value, weight, source, unused)
+
+
+def _repeats(layout: Layout, rows: Integers, columns: list[int]) -> int:
+    """Count the rows that repeat an earlier one in some columns."""
+    return len(rows) - len(set(zip(*(layout.grid.column(c, rows) for c in columns), strict=True)))
+
+
+def _lists_pairs(
+    layout: Layout, rows: Integers, columns: _Columns, by_number: bool, insists: bool
+) -> bool:
+    """Whether two columns draw on one set of objects, and name each pair once."""
+    two = [columns.first, columns.second]
+    values = layout.grid.values[np.ix_(rows, two)]
+    if by_number and not (values == np.round(values)).all():
+        return False
+    firsts, seconds = (layout.grid.column(column, rows) for column in two)
+    objects, shared = {*firsts, *seconds}, set(firsts) & set(seconds)
+    headed = _headed_as_pair(layout, *two)
+    valued = bool(vocabulary.VALUE.fullmatch(layout.names[columns.value]))
+    if len(objects) < 3 or "" in objects or not (shared or len(set(firsts)) == 1 < len(rows) // 99):
+        return False
+    if insists or (headed and valued) or (headed and not by_number and len(objects) <= len(rows)):
+        return True
+    keys = two if columns.source is None else [columns.source, *two]
+    spare = [c for c in columns.unused if c != layout.columns[0]]
+    if _repeats(layout, rows, keys) > len(rows) // 20 or len(spare) > valued:
+        return False
+    same = np.array([a == b for a, b in zip(firsts, seconds, strict=True)])
+    if len(set(np.nan_to_num(layout.grid.values[rows[same], columns.value]))) > 1:
+        return False
+    pairs = {frozenset(pair) for pair in zip(firsts, seconds, strict=True) if pair[0] != pair[1]}
+    complete = 2 * len(pairs) == len(objects) * (len(objects) - 1)
+    if by_number:
+        return complete and len(objects) > 4 - (headed or valued)
+    return complete or (
+        len(pairs) >= len(objects) and 2 * len(shared) >= min(len(set(firsts)), len(set(seconds)))
+    )
+
+
+def _matrices(
+    layout: Layout, rows: Integers, columns: _Columns, options: Options
+) -> list[RawMatrix]:
+    grid = layout.grid
+    if vocabulary.SIMILARITY.fullmatch(layout.names[columns.value]) and not options.similarity:
+        raise InputError(
+            f"The values in {layout.title(columns.value)} are similarities. Set `similarity` to "
+            "the rule that converts them, such as subtract."
+        )
+    for column in columns.first, columns.second:
+        if (blank := grid.kinds[rows, column] == EMPTY).any():
+            where = f"{grid.line(rows[blank.argmax()])}, {layout.title(column)}"
+            raise InputError(f"The name of an object is missing in {where}.")
+    firsts, seconds = grid.column(columns.first, rows), grid.column(columns.second, rows)
+    labels = list(
+        dict.fromkeys(name for pair in zip(firsts, seconds, strict=True) for name in pair)
+    )
+    owners = grid.column(columns.source, rows) if columns.source is not None else [""] * len(rows)
+    sources = list(dict.fromkeys(owners))
+    blank_square = empty_square(len(labels), len(sources))
+    numeric = [columns.value, *([] if columns.weight is None else [columns.weight])]
+    numbers, notes = read_numbers(layout, rows, numeric, options.decimal)
+    notes = [*grid.notes, *layout.notes(), _note(layout, columns, len(rows)), *notes]
+    cells = _positions(firsts, labels) * len(labels) + _positions(seconds, labels)
+    owner = _positions(owners, sources)
+    found = []
+    by_owner = np.split(np.argsort(owner, kind="stable"), np.cumsum(np.bincount(owner))[:-1])
+    for source, own in zip(sources, by_owner, strict=True):
+        own = own[~np.isnan(numbers[own, 0])]
+        matrix = RawMatrix(blank_square.copy(), labels, list(notes))
+        matrix.source = source if columns.source is not None else None
+        _fill(matrix, layout, rows[own], cells[own], numbers[own], options)
+        found.append(matrix)
+    return found
+
+
+def _positions(names: list[str], distinct: list[str]) -> Integers:
+    where = {name: position for position, name in enumerate(distinct)}
+    return np.fromiter(map(where.__getitem__, names), dtype=np.int64, count=len(names))
+
+
+def _fill(
+    matrix: RawMatrix,
+    layout: Layout,
+    rows: Integers,
+    cells: Integers,
+    numbers: Floats,
+    options: Options,
+) -> None:
+    """Write the values into the square. A pair listed one way round stands for both."""
+    square, values = matrix.square, numbers[:, 0]
+    square.flat[cells] = values
+    if (differs := square.flat[cells] != values).any():
+        if options.asymmetry != "mean":
+            twice = rows[cells == cells[differs.argmax()]]
+            raise InputError(
+                f"One pair has different values in {layout.grid.line(twice[0])} "
+                f"({layout.grid.quote(twice[0])}) and {layout.grid.line(twice[-1])}. Add a column "
+                "named source, set `asymmetry` to mean, or set `kind` to table."
+            )
+        _, pair = np.unique(cells, return_inverse=True)
+        square.flat[cells] = (np.bincount(pair, values) / np.bincount(pair))[pair]
+        matrix.notes.append(Note("repeated-pairs", "Repeated pairs were averaged."))
+    np.copyto(square, square.T.copy(), where=np.isnan(square))
+    if numbers.shape[1] > 1:
+        weights = np.full_like(square, np.nan)
+        weights.flat[cells] = np.nan_to_num(numbers[:, 1], nan=1)
+        weights = np.where(np.isnan(weights), weights.T, weights)
+        matrix.weights = np.where(np.isnan(weights.T), 0, weights / 2 + weights.T / 2)
+
+
+def _note(layout: Layout, columns: _Columns, count: int) -> Note:
+    parts = [
+        f"{what} {column_list(layout, chosen)}"
+        for what, chosen in [
+            ("objects in", [columns.first, columns.second]),
+            ("values in", [columns.value]),
+            ("weights in", [] if columns.weight is None else [columns.weight]),
+            ("sources in", [] if columns.source is None else [columns.source]),
+            ("no use for", columns.unused),
+        ]
+        if chosen
+    ]
+    text = f"Read as a list of {counted(count, 'pair')}: {'; '.join(parts)}."
+    return Note("pairs", f"{text} See `kind` and `features`.")

@@ -1,0 +1,81 @@
+"""Words that tell what a row or a column is for, in the languages of common exports."""
+
+import re
+
+
+def _any_of(words: str) -> str:
+    return "(?:" + "|".join(word.replace("_", "[ _.-]?") for word in words.split()) + ")"
+
+
+def _pattern(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE)
+
+
+_CODES = _any_of(
+    "id code kod kode kód código codigo codice cod cód kennziffer schlüssel код ags teryt fips "
+    "okato oktmo окато октмо коатуу ibge isin zip postcode plz"
+)
+_COUNTERS = _any_of(
+    r"id \# № №_п/?п n[°º] no\. nr\.? l\.?p\.? lfd\.?_nr\.? s\.?_no\.? row(?:_?names?|_?id)? "
+    r"unnamed:_0 __index_level_0__ \.\.\.1 rank(?:ing)? rang miejsce lokata место місце posição"
+)
+#: Headings of numbers that only identify or count rows, wherever they stand.
+CODE = _pattern(
+    rf"{_COUNTERS}|(?:.*[\W_])?{_CODES}\)?|{_CODES}[ _.].*|(?-i:.*[a-z](?:ID|Id|Code))"
+    r"|(?:sample|site|plot|subject|user|customer|object|geo)(?:id|code)"
+)
+#: Headings of a first column that names the objects, even by numbers.
+LABEL = _pattern(
+    _any_of(
+        "label name object item sample site plot station subject respondent case unit country "
+        "region state city town district county species variable product brand year date time "
+        "index no number quadrat transect participant patient stimulus nazwa obiekt województwo "
+        "powiat gmina kraj rok land bundesland kreis jahr nome país município estado uf ano "
+        "название наименование регион страна год назва регіон область країна рік"
+    )
+    + r"s?(?:[ _.-]?(?:name|label|no\.?|nr\.?|number))?"
+)
+NAME = _pattern(r".*(?:name|label|nazwa|nome|nombre|название|наименование|назва).*")
+
+_TOTALS = _any_of(
+    "(?:grand_|sub_)?totals? sum summe suma soma totale totaal razem ogółem łącznie insgesamt "
+    "zusammen gesamt celkem итого всего усього всього разом σ ∑"
+)
+TOTAL = _pattern(rf"(?:.*\W)?{_TOTALS}(?:\W.*)?|all|overall")
+MEAN = _pattern(
+    _any_of("mean average avg średnia mittelwert durchschnitt média media среднее середнє") + r"\W*"
+)
+FOOTNOTE = _pattern(
+    r".*:|[©*].*|\(?\d\).*|"
+    + _any_of(
+        "sources? notes? footnotes? źródło uwag[ai] quelle stand anmerkung(?:en)? fonte notas? "
+        "fuente источник примечани[ея] джерело примітк[аи] last_updated?"
+    )
+    + r"\s*(?::.*)?"
+)
+
+UNIT = _pattern(
+    r"[(\[].*[)\]]|(?:in|w|в|em|per|na)\s.*|.*[%‰°€£$¥₽₴₹].*|"
+    + _any_of(
+        "[kcmµμn]?m[23²³]? [kmµμ]?g t ha [mh]?l mi miles? ft h min m?s kwh ppm years? days? "
+        "usd eur gbp pln zł brl uah rub руб грн тыс тис млн км м кг га т чел осіб tys mln mld "
+        "thousands? millions? persons? people number percent anzahl prozent osoby szt pcs"
+    )
+    + r"\.?(?:[ /].*)?"
+)
+#: The marks that statistical offices put after a number: provisional, estimated and the like.
+FLAG = re.compile(r"[bcdefnprsuz]{1,3}|[EPR]|[*†]+|[(\[]?\w{1,2}[)\]]|[¹²³⁴-⁹]⁾?")
+
+SOURCE = _pattern(
+    _any_of("source subject subj respondent rater judge participant person assessor observer")
+    + r"(?:[ _.-]?(?:id|no\.?|nr\.?))?"
+)
+VALUE = _pattern(r".*(?:dissim|dist|similarit|correlation).*|value|rating|score|delta|d|km")
+SIMILARITY = _pattern(r"(?!.*dis).*(?:similarit|correlation).*|sim")
+WEIGHT = _pattern(r"weights?|w|wt|n|count|waga|gewicht|peso|вес")
+#: Two headings, joined by a line break, that stand over the two objects of a pair.
+PAIR = _pattern(
+    r"a\nb|i\nj|from.*\nto.*|source\ntarget|origin\ndestination|row\ncol(?:umn)?|first\nsecond"
+    r"|left\nright|(?P<stem>(?:obj|item|stim|sample|site|node|id|var|city|label)\w*?)[ _.]?[1ax]\n"
+    r"(?P=stem)[ _.]?[2by]"
+)
