@@ -50,7 +50,7 @@ def starts_like_archive(path: Path) -> bool:
 
 
 def read_archive(path: Path, newest: int) -> dict[str, Any]:
-    """Return the record with its arrays in place. Damage raises a ValueError that is no InputError."""
+    """Return the record with its arrays in place. Damage raises a plain ValueError."""
     try:
         with zipfile.ZipFile(path) as archive:
             _refuse_oversized(archive, path)

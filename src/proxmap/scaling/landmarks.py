@@ -22,8 +22,11 @@ from proxmap.scaling.sampling import Sample, stratify
 
 #: The most objects that are fitted exactly by default, at each level.
 EXACT_OBJECTS = {"classical": 10_000, "ratio": 10_000, "interval": 10_000, "ordinal": 5_000}
-SAMPLE = 3000
+#: The landmarks are exactly the objects that were fitted. A part of a larger fit is out of balance
+#: with itself, and pushes all objects the same way: 5% more stress on unclustered rows.
 LANDMARKS = 1024
+#: Starts for the landmarks' fit, which is cheap beside placing, and decides where clusters lie.
+STARTS = 32
 # Fewer objects cannot be split into a sample and a rest that both say something.
 _FEWEST = 20
 _REPEATED = 2**20
@@ -55,10 +58,10 @@ def landmark_map(
         return fit_sample(d)
     random = generator(seed, _STREAM)
     everything = stratify(d, masses, random)
-    size = min(SAMPLE, len(d) // 2)
+    size = min(LANDMARKS, len(d) // 2)
     sample = everything.draw(size, random)
     fitted = fit_sample(_weighted(d, sample))
-    placer = _placer(d, fitted, sample, random)
+    placer = _placer(d, fitted, sample)
     if isinstance(d, ComputedDissimilarities):
         found, _ = placer.locate_rows(d.features, d.labels)
     else:
@@ -76,7 +79,7 @@ def landmark_map(
         labels=d.labels,
         fit=held_out.score(coordinates, fitted, everything.masses.sum()),
         algorithm="landmarks",
-        notes=(*d.notes, _note(len(sample.positions), placer), *fitted.notes),
+        notes=(*d.notes, _note(len(sample.positions)), *fitted.notes),
         dissimilarities=d,
         weights=None,
         fitted_placer=placer,
@@ -95,34 +98,32 @@ def _weighted(d: Dissimilarities, sample: Sample) -> Dissimilarities:
     return part
 
 
-def _placer(d: Dissimilarities, fitted: Map, sample: Sample, random: np.random.Generator) -> Placer:
-    """Choose landmarks among the fitted sample, and prepare to place all objects against them."""
-    chosen = replace(sample, positions=np.arange(len(sample.positions))).draw(LANDMARKS, random)
+def _placer(d: Dissimilarities, fitted: Map, sample: Sample) -> Placer:
+    """Prepare to place all objects against the fitted sample."""
     stretch = np.ones(fitted.dims)
     if fitted.method == "classical":
-        fitted, stretch = _reweighted(fitted, chosen)
-    placer = Placer.of(fitted, chosen.positions, chosen.masses)
+        fitted, stretch = _reweighted(fitted, sample.masses)
+    placer = Placer.of(fitted, sample.masses)
     landmarks = sample.positions[placer.landmarks]
     return replace(
         placer, labels=d.labels, landmarks=landmarks, axes=np.diag(stretch), thorough=False
     )
 
 
-def _reweighted(fitted: Any, chosen: Sample) -> tuple[Map, Floats]:
-    """Give a classical map's landmarks the axes of all objects, in which they count by mass.
+def _reweighted(fitted: Any, masses: Floats) -> tuple[Map, Floats]:
+    """Give a sample's classical map the axes of all objects, in which its own count by mass.
 
     Lingoes's correction only stretches the axes, so it is taken out and returned as factors.
     """
     shift = fitted.constant if fitted.correction == "cailliez" else 0.0
-    square = fitted.dissimilarities.block(chosen.positions, chosen.positions) + shift
+    square = fitted.dissimilarities.square() + shift
     np.fill_diagonal(square, 0)
-    coordinates = np.zeros(fitted.coordinates.shape)
-    coordinates[chosen.positions] = weighted_axes(square, chosen.masses, fitted.dims)
     stretch = np.ones(fitted.dims)
     if fitted.correction == "lingoes":
         before = fitted.axis_eigenvalues - fitted.constant
         np.divide(fitted.axis_eigenvalues, before, out=stretch, where=before > 0)
         fitted = replace(fitted, correction=None)
+    coordinates = weighted_axes(square, masses, fitted.dims)
     return replace(fitted, coordinates=coordinates), np.sqrt(stretch)
 
 
@@ -152,10 +153,10 @@ def _classical_figures(fitted: Any, coordinates: Floats, masses: Floats | None) 
     return {"axis_eigenvalues": eigenvalues, "constant": fitted.constant * growth}
 
 
-def _note(sampled: int, placer: Placer) -> Note:
+def _note(sampled: int) -> Note:
     return Note(
         "landmarks",
-        f"A sample of {sampled:,} objects was fitted exactly, and every object was placed against "
-        f"{len(placer.landmarks):,} of them; stress is estimated from other pairs. To fit all "
-        "pairs, set `solver` to exact.",
+        f"A sample of {sampled:,} objects was fitted exactly, and the rest were placed against "
+        "these landmarks; stress is estimated from other pairs. To fit all pairs, set `solver` to "
+        "exact.",
     )

@@ -10,7 +10,7 @@ import numpy as np
 
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.distances.recipe import Recipe
-from proxmap.errors import InputError, counted
+from proxmap.errors import InputError
 from proxmap.model.arrays import Floats, Integers
 from proxmap.model.dissimilarities import Dissimilarities
 from proxmap.model.labels import Labels
@@ -76,19 +76,16 @@ class Placer:
     projection: Projection | None = None
 
     @classmethod
-    def of(
-        cls, fitted: "Map", chosen: Integers | None = None, masses: Floats | None = None
-    ) -> "Placer":
-        """Prepare a map for placing. The landmarks are all objects, or some with their masses."""
+    def of(cls, fitted: "Map", masses: Floats | None = None) -> "Placer":
+        """Prepare a map for placing. With `masses`, its objects are a weighted sample."""
         if (d := fitted.dissimilarities) is None:
             raise InputError("This map cannot take new objects. Fit one with `mds` or `classical`.")
         classical = fitted.method == "classical"
         recipe = d.recipe if isinstance(d, ComputedDissimilarities) else None
-        projects = classical and chosen is None and recipe and not recipe.preparer.gaps
+        projects = classical and masses is None and recipe and not recipe.preparer.gaps
         euclidean = d.euclidean_rows if projects else None
-        if chosen is None:
-            chosen = subset(d.labels, len(d) if euclidean is None else _PROJECTED_LANDMARKS, 0)
-        masses = np.ones(len(chosen)) if masses is None else masses
+        chosen = subset(d.labels, len(d) if euclidean is None else _PROJECTED_LANDMARKS, 0)
+        masses = np.ones(len(chosen)) if masses is None else masses[chosen]
         origin = np.average(fitted.coordinates[chosen], axis=0, weights=masses / masses.sum())
         points = fitted.coordinates[chosen] - origin
         unit = _unit_of(points)
@@ -128,14 +125,15 @@ class Placer:
 
     def locate_rows(self, rows: Any, labels: Labels) -> tuple[Floats, Floats]:
         """Return the positions in this frame, and the misfits, of prepared rows."""
-        assert (recipe := self.recipe) is not None
+        recipe = self.recipe
+        assert recipe is not None
         known = self.projection.positions(rows, recipe.unit) if self.projection else None
         return self.locate(lambda part: recipe.between(rows[part], self.rows), labels, known)
 
     def locate(
         self, deltas_of: Callable[[slice], Floats], labels: Labels, known: Floats | None = None
     ) -> tuple[Floats, Floats]:
-        """Like `locate_rows`, given δ to the landmarks in blocks, and positions if they are known."""
+        """Like `locate_rows`, given δ to the landmarks in blocks, and any known positions."""
         count, dims = len(labels), self.points.shape[1]
         found, misfit = np.empty((count, dims)), np.empty(count)
         unit, layout, targets = self._prepared
@@ -205,10 +203,10 @@ class Placer:
         needed = min(len(self.points), self.points.shape[1] + 1)
         seen = np.count_nonzero(~np.isnan(deltas), axis=1)
         if (short := np.flatnonzero(seen < needed)).size:
-            which = "mapped objects" if self.thorough else "landmarks"
             raise InputError(
-                f"{labels[short[0]]!r} has {counted(seen[short[0]], 'dissimilarity', 'dissimilarities')} "
-                f"to the {which}, and needs {needed} to be placed. Fill in more, or leave it out."
+                f"{labels[short[0]]!r} can be compared with only {seen[short[0]]} of the "
+                f"{len(self.points):,} {'mapped objects' if self.thorough else 'landmarks'}, and "
+                f"needs {needed} to be placed. Fill in more of its values, or leave it out."
             )
 
 

@@ -61,7 +61,7 @@ class Curve:
 
     @classmethod
     def _steps(cls, deltas: Floats, disparities: Floats, slack: float) -> "Curve":
-        """Follow sorted pairs at their quantiles, closely in the tails, and in proportion outside."""
+        """Follow sorted pairs at quantiles, closely in the tails, and in proportion outside."""
         last = len(deltas) - 1
         tail = np.geomspace(1, last + 1, 64) - 1
         ranks = np.concatenate([np.linspace(0, last, _KNOTS), tail, last - tail])

@@ -1,9 +1,9 @@
 """Weighted samples that stand for all objects and miss no distant cluster.
 
-Every object joins the nearest of some centres: evenly drawn ones, then the objects that lie farthest
-from those. A systematic sample runs through these strata, with a minimum for each. An object's mass
-is the number of objects that it stands for, so a rare cluster is present but pulls no harder than
-it would in a fit of everything.
+Every object joins the nearest of some centres: evenly drawn ones, then the objects that lie
+farthest from those. A systematic sample runs through these strata, with a minimum for each. An
+object's mass is the number of objects that it stands for, so a rare cluster is present but pulls no
+harder than it would in a fit of everything.
 """
 
 from dataclasses import dataclass
