@@ -10,8 +10,7 @@ from proxmap.analysis.result import Analysis
 from proxmap.assessment.permutations import SIGNIFICANT
 from proxmap.errors import counted
 from proxmap.scaling.null_model import PERFECT
-from proxmap.scaling.result import _GUIDE as GUIDE
-from proxmap.scaling.result import Map
+from proxmap.scaling.result import GUIDE, Map
 
 _FAITHFUL = 0.1
 _READINGS = (

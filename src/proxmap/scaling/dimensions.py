@@ -21,8 +21,8 @@ from proxmap.scaling.pairs import chosen_weights, weight_power
 _EXCELLENT, _GOOD, _FAIR = 0.025, 0.05, 0.1
 # A dimension's gain is the fall in log stress. It counts if it is this far beyond chance,
 _DEVIATIONS, _LEAST_GAIN = 3, 0.01
-# and it is an elbow if it is also this many times the next one's.
-_ELBOW = 1.5
+# and it is an elbow if it is also this many times the next one's, and a quarter of the stress.
+_ELBOW, _LARGE_GAIN = 1.5, np.log(4 / 3)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -88,10 +88,10 @@ def stress_by_dimension(
 
     Stress always falls as dimensions are added, so a dimension counts only if it cuts stress by a
     clearly larger factor than it does on the random data of `chance_test`. The suggestion is the
-    last such dimension that gains 1.5 times as much as the next, looking no further than a stress
-    of 0.025. Without such an elbow, it is the last that counts, or the first with a stress of at
-    most 0.1. If none counts, it is the first with a stress of at most 0.05, or else 2. Costs
-    O(permutations × max_dims × sample²).
+    last such dimension that takes off a quarter of the stress and gains 1.5 times as much as the
+    next, looking no further than a stress of 0.025. Without such an elbow, it is the last that
+    counts, or the first with a stress of at most 0.1. If none counts, it is the first with a stress
+    of at most 0.05, or else 2. Costs O(permutations × max_dims × sample²).
 
     Parameters
     ----------
@@ -175,7 +175,9 @@ def _suggest(stress: Floats, random: Floats) -> tuple[int, str]:
     beyond = gain > by_chance.mean(axis=0) + _DEVIATIONS * by_chance.std(axis=0) + _LEAST_GAIN
     beyond[fewest(_EXCELLENT) - 1 :] = False
     following = np.append(gain[1:], 0 if stress[-1] <= PERFECT else np.inf)
-    if (elbows := np.flatnonzero(beyond & (gain >= _ELBOW * following))).size:
+    if (
+        elbows := np.flatnonzero(beyond & (gain >= np.maximum(_ELBOW * following, _LARGE_GAIN)))
+    ).size:
         return int(elbows[-1]) + 2, "after which further ones gain much less"
     last = int(np.flatnonzero(beyond).max(initial=-1)) + 2
     bound = _FAIR if beyond.any() else _GOOD
