@@ -24,12 +24,14 @@ from .model.notes import Note as Note
 from .model.similarities import from_similarities as from_similarities
 from .model.sources import Sources as Sources
 from .model.table import Table as Table
+from .partitions.mapping import map_parquet as map_parquet
 from .partitions.placing import place_parquet as place_parquet
 from .ranking.ideal import hellwig as hellwig
 from .ranking.ideal import topsis as topsis
 from .ranking.mean import multidimensional_mean as multidimensional_mean
 from .ranking.result import Ranking as Ranking
 from .reading.read import read as read
+from .reporting.folder import write_analysis as write_analysis
 from .scaling.classical import classical as classical
 from .scaling.dimensions import stress_by_dimension as stress_by_dimension
 from .scaling.fit import stress as stress

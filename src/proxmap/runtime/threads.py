@@ -5,9 +5,10 @@ depends on the number of threads.
 """
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
@@ -20,6 +21,7 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 _limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
+_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
 
 
 def available_cpus() -> int:
@@ -55,6 +57,12 @@ def spans(total: int, size: int) -> list[tuple[int, int]]:
     return [(start, min(start + size, total)) for start in range(0, total, size)]
 
 
+def checkpoint() -> None:
+    """End a long task whose result is no longer wanted, after Ctrl-C or another task's error."""
+    if (abandoned := _abandoned.get()) and abandoned.is_set():
+        raise CancelledError
+
+
 def run_tasks(
     function: Callable[[Item], Outcome],
     items: Sequence[Item],
@@ -64,9 +72,9 @@ def run_tasks(
 ) -> list[Outcome]:
     """Return ``[function(item) for item in items]``, computed in parallel.
 
-    Ctrl-C takes effect between items, so keep each well under a second. Calls made from inside an
-    item run on that item's thread. For an `executor`, the function and the items must pickle.
-    With a `task` description, progress is reported under it.
+    Ctrl-C takes effect between items and at each `checkpoint`. Calls made from inside an item run
+    on that item's thread. For an `executor`, the function and the items must pickle. With a `task`
+    description, progress is reported under it.
     """
     if executor is not None:
         return _run_on_executor(function, items, executor, task)
@@ -74,32 +82,45 @@ def run_tasks(
     waiting = deque(enumerate(items))
 
     def work() -> None:
-        try:
-            while True:
-                try:
-                    position, item = waiting.popleft()
-                except IndexError:
-                    return
-                outcomes[position] = function(item)
-                if task:
-                    progress.report(task, len(items) - len(waiting), len(items))
-        finally:
-            waiting.clear()
+        while True:
+            checkpoint()
+            try:
+                position, item = waiting.popleft()
+            except IndexError:
+                return
+            outcomes[position] = function(item)
+            if task:
+                progress.report(task, len(items) - len(waiting), len(items))
 
-    extra_threads = min(thread_count(), len(items)) - 1
-    if extra_threads < 1:
+    threads = min(thread_count(), len(items))
+    if threads > 1:
+        copy_context().run(_share, work, threads)
+    else:
         work()
-        return outcomes
-    with using_threads(1):
-        others = [_pool().submit(copy_context().run, work) for _ in range(extra_threads)]
-        try:
-            work()
-        finally:
-            started = [other for other in others if not other.cancel()]
-            wait(started)
-    for other in started:
-        other.result()
     return outcomes
+
+
+def _share(work: Callable[[], None], threads: int) -> None:
+    """Run `work` here and on further threads. The first error stops them all, and is raised."""
+    abandoned = threading.Event()
+    errors: list[BaseException] = []
+
+    def guarded(action: Callable[[], object]) -> None:
+        try:
+            action()
+        except BaseException as error:
+            errors.append(error)
+            abandoned.set()
+
+    _limit.set(1)
+    _abandoned.set(abandoned)
+    others = [_pool().submit(copy_context().run, guarded, work) for _ in range(threads - 1)]
+    guarded(work)
+    started = [other for other in others if not other.cancel()]
+    guarded(lambda: [other.result() for other in started])
+    if errors:
+        wait(started)
+        raise errors[0]
 
 
 def _run_on_executor(

@@ -99,13 +99,10 @@ def mds(
     check_choice("solver", solver, SOLVERS)
     check_choice("collapse", collapse, COLLAPSE_CHOICES)
     check_count("seed", seed, lowest=0)
-    if tol is not None and not (isinstance(tol, Real) and 0 <= tol < 1):
-        raise InputError(f"`tol` must be a number from 0 up to 1, not {tol!r}.")
     with using_threads(n_jobs):
         d = as_dissimilarities(data)
         if isinstance(dims, str) and dims == "auto":
-            chosen = chosen_weights(d, weights)
-            dims, note = choose_dims(d, level=level, ties=ties, weights=chosen, seed=seed)
+            dims, note = choose_dims(d, level=level, ties=ties, weights=weights, seed=seed)
             d = d.with_notes(note)
         request = Request(
             dims := check_dims(dims),
@@ -115,7 +112,7 @@ def mds(
             starts=checked_starts(starts, default=None if start is None else 1),
             seed=seed,
             max_iter=check_count("max_iter", max_iter, lowest=0),
-            tol=None if tol is None else float(tol),
+            tol=checked_tol(tol),
             executor=executor,
         )
         takes_sample = weights is None or weight_power(weights) is not None
@@ -129,7 +126,12 @@ def mds(
                 begun = request.start
                 if not isinstance(begun, str):
                     begun = begun[[d.labels.positions[label] for label in sample.labels]]
-                return _exact(sample, replace(request, start=begun), weights, collapse)
+                return _exact(
+                    sample,
+                    replace(request, start=begun, starts=request.starts or landmarks.STARTS),
+                    weights,
+                    collapse,
+                )
 
             return landmarks.landmark_map(d, fit_sample, seed=seed)
         return _exact(d, request, weights, collapse)
@@ -155,14 +157,28 @@ def checked_starts(starts: object, default: int | None) -> int | None:
     return default if is_auto else check_count("starts", starts, highest=MOST_STARTS)
 
 
+def checked_tol(tol: object) -> float | None:
+    """Return the tolerance, if one is given."""
+    if tol is None:
+        return None
+    if isinstance(tol, Real) and 0 <= float(tol) < 1:
+        return float(tol)
+    raise InputError(f"`tol` must be a number from 0 up to 1, not {tol!r}.")
+
+
 def _exact(d: Dissimilarities, request: Request, weights: Any, collapse: str) -> Map:
     pairs = Pairs(d, chosen_weights(d, weights))
     refuse_separate_parts(pairs, d.labels)
     order = sorted_pairs(pairs) if request.level == "ordinal" else None
-    found = best_map(pairs, d.labels.ranks, request, order)
+
+    def search(metric_share: float) -> Found:
+        return best_map(pairs, d.labels.ranks, replace(request, metric_share=metric_share), order)
+
+    found = search(0.0)
     repairs: list[Note] = []
     if order is not None:
-        found, repairs = without_collapse(d, pairs, order, request, found, collapse == "refit")
+        refit = search if collapse == "refit" else None
+        found, repairs = without_collapse(d.labels, pairs, order, found, refit)
     coordinates = matched_to(pairs, orient(found.coordinates, d.labels.ranks))
     fit = score(pairs, coordinates, request.level, request.ties, order)
     return Map(
@@ -175,14 +191,21 @@ def _exact(d: Dissimilarities, request: Request, weights: Any, collapse: str) ->
         starts=found.starts,
         best_found=found.best_found,
         seed=request.seed,
-        notes=(*d.notes, *shape_notes(pairs, coordinates), *repairs, *_doubts(found, fit, pairs)),
+        metric_share=found.metric_share,
+        notes=(
+            *d.notes,
+            *shape_notes(pairs, coordinates),
+            *repairs,
+            *search_notes(found, fit, len(d)),
+        ),
         dissimilarities=d,
         weights=pairs.weights,
         weight_power=None if weights is None else weight_power(weights),
     )
 
 
-def _doubts(found: Found, fit: Fit, pairs: Pairs) -> list[Note]:
+def search_notes(found: Found, fit: Fit, objects: int) -> list[Note]:
+    """Say where a map should not be taken at its stress."""
     notes = []
     if not found.converged:
         text = (
@@ -190,7 +213,7 @@ def _doubts(found: Found, fit: Fit, pairs: Pairs) -> list[Note]:
             f"{counted(found.steps, 'step')}. Raise `max_iter`."
         )
         notes.append(Note("not-converged", text))
-    if fit.level == "ordinal" and fit.quotient < 2 and pairs.objects > 2:
+    if fit.level == "ordinal" and fit.quotient < 2 and objects > 2:
         text = (
             f"There are only {fit.quotient:.2g} observed pairs for each coordinate, so a low "
             "ordinal stress means little. Use fewer `dims`, or ratio level."

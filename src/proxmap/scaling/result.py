@@ -14,7 +14,8 @@ from proxmap.model.result import Result
 if TYPE_CHECKING:
     from proxmap.scaling.placing import Placed, Placer
 
-_GUIDE = (0.025, "excellent"), (0.05, "good"), (0.10, "fair"), (0.20, "poor")
+#: Kruskal's words for stress-1, each after its upper bound.
+GUIDE = (0.025, "excellent"), (0.05, "good"), (0.10, "fair"), (0.20, "poor")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -52,7 +53,7 @@ class Fit(Result):
     @property
     def guide(self) -> str:
         """Kruskal's word for this stress-1: the best grade whose bound it does not pass."""
-        return next((word for bound, word in _GUIDE if self.stress1 <= bound), "very poor")
+        return next((word for bound, word in GUIDE if self.stress1 <= bound), "very poor")
 
     def summary(self) -> str:
         """Give the main figures."""
@@ -90,7 +91,10 @@ class Map(Result):
         The steps of the run that gave the map.
     starts, best_found : int
         How many starts ran, and how many of them reached this map's stress, within 0.1%.
+        Disturbed copies of this map that merely fell back are not counted as reaching it.
     seed : int
+    metric_share : float
+        The share of ratio stress that was mixed in to keep an ordinal map from collapsing.
     notes : tuple of Note
     dissimilarities : Dissimilarities or None
         What was mapped. A map loaded from a file has none.
@@ -117,6 +121,7 @@ class Map(Result):
     starts: int = 1
     best_found: int = 1
     seed: int = 0
+    metric_share: float = 0.0
     notes: tuple[Note, ...] = ()
     dissimilarities: Dissimilarities | None = None
     weights: Floats | None = None

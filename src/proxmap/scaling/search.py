@@ -1,12 +1,15 @@
 """From checked pairs to the coordinates of lowest stress."""
 
+from collections.abc import Callable
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from proxmap.model.arrays import Floats, Integers, read_only
+from proxmap.model.matrices import pair_count, pair_objects
 from proxmap.model.ties import tie_ranks
 from proxmap.runtime.blas import one_blas_thread
 from proxmap.runtime.memory import require_memory
@@ -15,15 +18,20 @@ from proxmap.scaling.engine import classes, rounds
 from proxmap.scaling.engine.descent import Minimum, descend, work_for
 from proxmap.scaling.engine.lbfgs import Limits
 from proxmap.scaling.engine.problem import Problem, lay_out
+from proxmap.scaling.engine.starts import Starter
 from proxmap.scaling.fit import ORDINAL_BYTES, sorted_pairs
 from proxmap.scaling.monotone import PairOrder
-from proxmap.scaling.pairs import Pairs
+from proxmap.scaling.pairs import Band, Pairs
 
 MAX_ITER = 2000
 _SHUFFLE_STREAM = 99
-# Up to this many pairs, the best map is finished in float64 on exact ranks.
-_POLISHED_PAIRS = 2**16
-_FINE = Limits(MAX_ITER, tolerance=1e-14, floor=1e-26)
+#: Up to this many pairs, the best map is finished in float64 on exact ranks.
+POLISHED_PAIRS = 2**16
+_POLISH_STEPS = 500
+# Tolerances: to tell starts apart; to finish in float32; to finish in float64.
+_ROUGH, _CLOSE, _FINE = 1e-5, 3e-6, 1e-14
+# Losses that are rounding error in float32 and in float64.
+_SINGLE_ZERO, _DOUBLE_ZERO = 1e-13, 1e-26
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,9 @@ class Found(NamedTuple):
     converged: bool
     starts: int
     best_found: int
+    metric_share: float = 0.0
+    #: Each source's stretch of each axis, where there are sources.
+    stretches: Floats | None = None
 
 
 def best_map(pairs: Pairs, ranks: Integers, request: Request, order: PairOrder | None) -> Found:
@@ -66,12 +77,17 @@ def best_map(pairs: Pairs, ranks: Integers, request: Request, order: PairOrder |
         "Use fewer objects, or give a table and leave `solver` at auto.",
     )
     places = canonical_places(pairs, ranks, request.seed)
+    will_polish = pairs.count <= POLISHED_PAIRS and request.tol is None
+    limits = single_limits(request, will_polish)
     with one_blas_thread():
-        problem = _problem(pairs, places, request, order, np.float32)
-        best, starts, best_found = _search(problem, places, request)
-        del problem
-        if pairs.count <= _POLISHED_PAIRS and request.tol is None:
-            best = _polished(_problem(pairs, places, request, order, np.float64), best, request)
+        problem = laid_out(pairs, places, request, order, np.float32)
+        best, starts, best_found = _search(problem, places, request, limits)
+        if pairs.survey.smallest == 0 and not pairs.is_weighted and request.level != "interval":
+            best = _with_twins_together(problem, best, _first_twins(pairs, places), limits)
+        if will_polish:
+            problem = laid_out(pairs, places, request, order, np.float64)
+            work = work_for(problem, request.dims)
+            best = polished(partial(descend, problem, work), best, request)
     return Found(best.points.T[places], best.steps, best.settled, starts, best_found)
 
 
@@ -85,6 +101,7 @@ def quick_fit(
     start: Floats | None = None,
     starts: int = 1,
     seed: int = 0,
+    metric_share: float = 0.0,
 ) -> tuple[Floats, float]:
     """Return coordinates and their stress-1 (their energy, with weights), to about five digits.
 
@@ -93,12 +110,13 @@ def quick_fit(
     pairs = Pairs(read_only(condensed), weights)
     if pairs.survey.largest == 0:
         return np.zeros((pairs.objects, dims)), 0.0
-    request = Request(dims, level, ties, "classical" if start is None else start, starts, seed)
+    first = "classical" if start is None else start
+    request = Request(dims, level, ties, first, starts, seed, metric_share=metric_share)
     places = np.arange(pairs.objects)
     order = sorted_pairs(pairs) if level == "ordinal" else None
     with one_blas_thread():
-        problem = _problem(pairs, places, request, order, np.float32)
-        best, _, _ = _search(problem, places, replace(request, tol=1e-5))
+        problem = laid_out(pairs, places, request, order, np.float32)
+        best = _search(problem, places, request, single_limits(request, rough=True)).best
     return best.points.T * pairs.survey.largest, best.loss**0.5
 
 
@@ -110,35 +128,64 @@ def canonical_places(pairs: Pairs, ranks: Integers, seed: int) -> Integers:
     return places
 
 
-def _problem(
+def laid_out(
     pairs: Pairs, places: Integers, request: Request, order: PairOrder | None, dtype: type
 ) -> Problem:
+    """Lay out pairs for searching, in float32, or for finishing, in float64."""
     exact = dtype is np.float64 or pairs.count <= classes.EXACT_PAIRS
-    problem = lay_out(
-        pairs, places, request.level, request.ties, order, exact_ranks=exact, dtype=dtype
-    )
+    problem = lay_out(pairs, places, request.level, request.ties, order, exact, dtype)
     return problem if order is None else problem._replace(metric_share=request.metric_share)
 
 
-def _search(problem: Problem, places: Integers, request: Request) -> tuple[Minimum, int, int]:
-    first = request.start
-    if isinstance(first, np.ndarray):
-        first = first[places.argsort()].T
-    return rounds.search(
-        problem,
-        request.dims,
-        first,
-        request.starts,
-        request.seed,
-        request.max_iter,
-        request.tol,
-        request.executor,
-    )
+def single_limits(request: Request, rough: bool) -> Limits:
+    """Return when a descent in float32 stops."""
+    default = _ROUGH if rough else _CLOSE
+    return Limits(request.max_iter, default if request.tol is None else request.tol, _SINGLE_ZERO)
 
 
-def _polished(problem: Problem, best: Minimum, request: Request) -> Minimum:
+def polished(
+    descend_finely: Callable[[Floats, Limits], Minimum], best: Minimum, request: Request
+) -> Minimum:
+    """Finish a descent in float64, within the steps that it has left."""
     if best.steps >= request.max_iter:
         return best
-    limits = _FINE._replace(steps=min(request.max_iter - best.steps, 500))
-    fine = descend(problem, work_for(problem, request.dims), best.points, limits)
-    return fine._replace(steps=best.steps + fine.steps, settled=best.settled)
+    steps = min(request.max_iter - best.steps, _POLISH_STEPS)
+    fine = descend_finely(best.points, Limits(steps, _FINE, _DOUBLE_ZERO))
+    return fine._replace(steps=best.steps + fine.steps, settled=best.settled or fine.settled)
+
+
+def _search(problem: Problem, places: Integers, request: Request, limits: Limits) -> rounds.Outcome:
+    first = request.start
+    if not isinstance(first, str):
+        first = first[places.argsort()].T
+    is_one_of_several = isinstance(first, str) and request.starts != 1
+    starter = Starter(problem, request.dims, first, limits, is_one_of_several)
+    pairs = pair_count(len(places))
+    return rounds.search(starter, pairs, request.starts, request.seed, request.executor)
+
+
+def _first_twins(pairs: Pairs, places: Integers) -> Integers:
+    """For each place, return the first place of an object that is identical to the one there."""
+    kinds = tie_ranks(pairs.survey.totals)
+
+    def firsts_in(band: Band) -> Integers:
+        a, b = pair_objects(pairs.objects, band.where.start + np.flatnonzero(band.values == 0))
+        a, b = places[a[kinds[a] == kinds[b]]], places[b[kinds[a] == kinds[b]]]
+        firsts = np.arange(pairs.objects)
+        np.minimum.at(firsts, np.maximum(a, b), np.minimum(a, b))
+        return firsts
+
+    return np.min(pairs.over_bands(firsts_in), axis=0)
+
+
+def _with_twins_together(
+    problem: Problem, best: Minimum, twins: Integers, limits: Limits
+) -> Minimum:
+    """Reunite identical objects, which annealing can leave on opposite sides of a map."""
+    together = np.ascontiguousarray(best.points[:, twins])
+    if best.steps >= limits.steps or np.array_equal(together, best.points):
+        return best
+    limits = limits._replace(steps=limits.steps - best.steps)
+    again = descend(problem, work_for(problem, len(together)), together, limits)
+    is_as_good = again.loss <= 1.002 * best.loss + rounds.PERFECT
+    return again._replace(steps=best.steps + again.steps) if is_as_good else best

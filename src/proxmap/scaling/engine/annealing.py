@@ -6,6 +6,7 @@ import numpy as np
 
 from proxmap.model.arrays import Floats, Integers
 from proxmap.runtime.compiling import finite_kernel
+from proxmap.runtime.threads import checkpoint
 from proxmap.scaling.engine.descent import Work
 from proxmap.scaling.engine.forces import pull, unwrap, wrap
 from proxmap.scaling.engine.layout import Cells
@@ -34,6 +35,7 @@ def anneal(
     cooling = (shares[1] / shares[0]) ** (1 / steps)
     nimbleness = 1 / np.maximum(1, problem.degrees / (len(problem.degrees) - 1))
     for first, last in pairwise([*range(0, steps, _CELLS_A_CALL // targets.shape[1]), steps]):
+        checkpoint()
         schedule = shares[0] * cooling**first, cooling
         arrays = work.axes, work.forces, nimbleness, nimbleness.copy()
         _cool(points, targets, problem.weights, rows[first:last], *schedule, *arrays)

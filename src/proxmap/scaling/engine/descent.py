@@ -1,6 +1,7 @@
 """Descent to the nearest minimum: compiled whole for small problems, on threads for large ones."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from proxmap.model.arrays import Floats, Integers
 from proxmap.runtime import progress
 from proxmap.runtime.compiling import finite_kernel
-from proxmap.runtime.threads import run_tasks, spans
+from proxmap.runtime.threads import checkpoint, run_tasks, spans
 from proxmap.scaling.engine import layout, lbfgs
 from proxmap.scaling.engine.disparities import aim, measure, tally
 from proxmap.scaling.engine.forces import UNCAPPED, axes_for, forces_for, pull, unwrap, wrap
@@ -50,6 +51,7 @@ class Work(NamedTuple):
     #: The distances, and then the disparities.
     targets: Cells
     levels: Floats
+    bounds: Cells
     #: Rows of sums, of masses, and of a copy of the masses for PAV to use up.
     totals: Floats
     ends: Ends
@@ -67,6 +69,7 @@ def work_for(problem: Problem, dims: int) -> Work:
         forces_for(axes),
         cells if is_ratio else layout.blank(objects, cells.dtype),
         problem.first_levels.copy(),
+        np.zeros(2 * count, cells.dtype),
         np.zeros((3, count)),
         np.zeros(count, np.uint32),
         np.ones(objects),
@@ -82,6 +85,7 @@ def descend(problem: Problem, work: Work, start: Floats, limits: Limits) -> Mini
     points, memory = start.copy(), lbfgs.fresh_memory(start.size)
     status, evaluations = lbfgs.RUNNING, _CELLS_A_CALL // problem.cells.size
     while status == lbfgs.RUNNING:
+        checkpoint()
         status = _steps(problem, work, points, start.copy(), mobility, memory, limits, evaluations)
     return _minimum(points, memory, status)
 
@@ -115,28 +119,35 @@ def objective(problem: Problem, whole: Work) -> Objective:
         sums = measure(part.axes, cells, weights, part.rows, problem.floor, part.targets)
         if len(codes):
             objects = len(problem.degrees)
-            tally(part.targets, codes, weights, part.rows, objects, part.levels, part.totals)
+            tally(
+                part.targets,
+                codes,
+                weights,
+                part.rows,
+                objects,
+                problem.has_ties,
+                part.levels,
+                part.totals,
+            )
         return sums
+
+    def aim_part(line: tuple[float, float, float], part: Work) -> float:
+        return aim(
+            part.targets, cells, codes, weights, part.rows, part.bounds, line, part.forces[-1]
+        )
 
     def refit() -> tuple[float, float]:
         for _ in range(_MOST_LEVEL_STEPS):
             d, fd, dd = map(sum, zip(*run_tasks(measure_part, parts), strict=True))
             whole.totals[:] = sum(part.totals for part in parts)
-            line, gain = _refit(problem, whole.levels, whole.totals, whole.ends, d, fd)
-            misfit = sum(
-                run_tasks(
-                    lambda p, line=line: aim(
-                        p.targets, cells, codes, weights, p.rows, p.levels, line
-                    ),  # type: ignore[misc]
-                    parts,
-                )
-            )
+            line, gain = _refit(problem, whole, d, fd)
+            misfit = sum(run_tasks(partial(aim_part, line), parts))
             if not problem.has_ties or gain <= _UNSETTLED_LEVELS * misfit:
                 break
         return misfit / dd, dd
 
     def loss_at(points: Floats, gradient: Floats) -> float:
-        if cells.size > _CELLS_A_CALL:
+        if cells.size > _CELLS_A_CALL // 4:
             progress.report("Refining the map")
         wrap(points, whole.axes)
         is_ratio = whole.targets is cells
@@ -171,9 +182,18 @@ def evaluate(problem: Problem, work: Work, points: Floats, gradient: Floats) -> 
     for _ in range(0 if is_ratio else _MOST_LEVEL_STEPS):
         d, fd, size = measure(work.axes, cells, weights, rows, problem.floor, work.targets)
         if len(codes):
-            tally(work.targets, codes, weights, rows, objects, work.levels, work.totals)
-        line, gain = _refit(problem, work.levels, work.totals, work.ends, d, fd)
-        misfit = aim(work.targets, cells, codes, weights, rows, work.levels, line)
+            tally(
+                work.targets,
+                codes,
+                weights,
+                rows,
+                objects,
+                problem.has_ties,
+                work.levels,
+                work.totals,
+            )
+        line, gain = _refit(problem, work, d, fd)
+        misfit = aim(work.targets, cells, codes, weights, rows, work.bounds, line, work.forces[-1])
         loss = misfit / size
         if not problem.has_ties or gain <= _UNSETTLED_LEVELS * misfit:
             break
@@ -191,16 +211,17 @@ def evaluate(problem: Problem, work: Work, points: Floats, gradient: Floats) -> 
 
 @finite_kernel
 def _refit(
-    problem: Problem, levels: Floats, totals: Floats, ends: Ends, d: float, fd: float
+    problem: Problem, work: Work, d: float, fd: float
 ) -> tuple[tuple[float, float, float], float]:
     """Pool the levels, and return the metric line for `aim` and how much the levels gained."""
+    levels, totals = work.levels, work.totals
     for level in range(len(levels)):
         totals[2, level] = totals[1, level]
-    pool_violators(totals[0], totals[2], ends)
+    pool_violators(totals[0], totals[2], work.ends)
     gain = 0.0
     for level in range(len(levels)):
         gain += totals[1, level] * (totals[0, level] - levels[level]) ** 2
-        levels[level] = totals[0, level]
+        levels[level] = work.bounds[2 * level] = work.bounds[2 * level + 1] = totals[0, level]
     mass, f, ff, _ = problem.moments
     intercept, slope = best_line(mass, f, ff, d, fd, problem.has_intercept)
     return (intercept - slope * problem.floor, slope, problem.metric_share), gain

@@ -45,6 +45,7 @@ def tally(
     weights: Cells,
     rows: Integers,
     objects: int,
+    has_ties: bool,
     levels: Floats,
     totals: Floats,
 ) -> None:
@@ -60,7 +61,11 @@ def tally(
     for row in rows:
         distance, code = distances[row], codes[row]
         weight = weights[max(0, row - len(codes) + len(weights))]
-        for i in range(np.uint64(objects)):
+        for i in range(np.uint64(0 if has_ties else objects)):
+            level, mass = np.uint64(code[i]) >> one, np.float64(weight[i])
+            sums[level] += mass * distance[i]
+            masses[level] += mass
+        for i in range(np.uint64(objects if has_ties else 0)):
             low, tied = np.uint64(code[i]) >> one, np.uint64(code[i]) & one
             d = np.float64(distance[i])
             above = np.uint64(d > levels[low + tied])
@@ -78,12 +83,14 @@ def aim(
     codes: Cells,
     weights: Cells,
     rows: Integers,
-    levels: Floats,
+    bounds: Cells,
     line: tuple[float, float, float],
+    ordinal: Cells,
 ) -> float:
     """Replace distances by disparities, and return the misfit Σ w (d − d̂)².
 
-    `line` is (a, b, share): that share of the loss is against a + bδ, and the rest is ordinal.
+    `bounds` has each level twice, so that entries c and c + 1 clip a pair of code c. `line` is
+    (a, b, share): that share of the loss is against a + bδ. `ordinal` is a row to work in.
     """
     real = distances.dtype.type
     intercept, slope, share, rest = real(line[0]), real(line[1]), real(line[2]), real(1 - line[2])
@@ -92,20 +99,15 @@ def aim(
     for row in rows:
         out, cell = distances[row], cells[row]
         weight = weights[max(0, row - len(cells) + len(weights))]
-        part = real(0)
         if len(codes):
             code = codes[row]
             for i in range(length):
-                low, tied = np.uint64(code[i]) >> one, np.uint64(code[i]) & one
-                ordinal = min(max(out[i], real(levels[low])), real(levels[low + tied]))
-                metric = intercept + slope * cell[i]
-                off = rest * (out[i] - ordinal) ** 2 + share * (out[i] - metric) ** 2
-                part += weight[i] * off
-                out[i] = rest * ordinal + share * metric
-        else:
-            for i in range(length):
-                metric = intercept + slope * cell[i]
-                part += weight[i] * (out[i] - metric) ** 2
-                out[i] = metric
+                at = np.uint64(code[i])
+                ordinal[i] = min(max(out[i], bounds[at]), bounds[at + one])
+        part = real(0)
+        for i in range(length):
+            metric = intercept + slope * cell[i]
+            part += weight[i] * (rest * (out[i] - ordinal[i]) ** 2 + share * (out[i] - metric) ** 2)
+            out[i] = rest * ordinal[i] + share * metric
         misfit += part
     return misfit

@@ -57,6 +57,16 @@ def unfolded(cells: Cells, objects: int) -> Floats:
     return np.maximum(square, square.T)
 
 
+def pairs_of(cells: Cells, place: int, objects: int) -> Floats:
+    """Return one row of the square matrix that a layout holds."""
+    rows = np.arange(objects // 2)
+    before, after = (place - rows - 1) % objects, (place + rows + 1) % objects
+    row = np.zeros(objects)
+    row[before] = cells[rows, before]
+    row[after] = np.maximum(row[after], cells[rows, place])
+    return row
+
+
 def object_sums(cells: Cells, objects: int) -> Floats:
     """Add up each object's pairs."""
     sums = np.zeros(2 * objects)

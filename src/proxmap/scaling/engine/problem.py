@@ -44,7 +44,6 @@ def lay_out(
     level: str,
     ties: str,
     order: PairOrder | None,
-    *,
     exact_ranks: bool,
     dtype: Any = np.float32,
 ) -> Problem:
@@ -78,7 +77,8 @@ def lay_out(
     degrees = np.full(n, n - 1.0)
     if pairs.is_weighted:
         weights *= survey.observed / weights.sum(dtype=np.float64)
-        degrees = layout.object_sums(weights, n)
+        # An object that no pair holds, as in a resample, feels no force and stays where it is.
+        degrees = np.maximum(layout.object_sums(weights, n), 1e-30)
     floor = float(dtype((survey.smallest - offset) / unit)) if level == "interval" else 0.0
     return Problem(
         cells,

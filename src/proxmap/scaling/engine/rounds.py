@@ -1,27 +1,138 @@
-"""The search."""
+"""The search in rounds: fresh starts first, then mostly disturbed copies of the best maps so far.
+
+Each round is planned from the rounds before it and split by the problem's size alone, so the result
+does not depend on who runs the tasks.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from typing import NamedTuple
 
 import numpy as np
 
+from proxmap.model.arrays import Floats
+from proxmap.runtime import progress
 from proxmap.runtime.seeds import generator
-from proxmap.scaling.engine.classical_start import classical_start
-from proxmap.scaling.engine.descent import descend, work_for
-from proxmap.scaling.engine.lbfgs import Limits
-from proxmap.scaling.engine.starts import annealed
+from proxmap.runtime.threads import run_tasks, spans
+from proxmap.scaling.engine.descent import Minimum
+
+#: No search goes on below this loss: stress-1 is 0 to five places.
+PERFECT = 1e-10
+_STREAM = 100
+_ROUND = 16
+_FRESH_ROUNDS = 2
+_FRESH_SHARE = 0.3
+_PARENTS = 8
+# Two losses belong to the same map within the first share, and to as good a map within the second.
+_SAME, _AS_GOOD = 2e-4, 2e-3
+# A landscape is easy where this share of the fresh starts ends as well as the best.
+_EASY = 0.3
+_FEWEST_STARTS, _PATIENCE, _MOST_STARTS = 64, 256, 640
+# The starts that "auto" allows at most, times the pairs.
+_PAIR_BUDGET = 3_200_000
+# Slow descents use up the budget sooner: it allows each start this many steps.
+_USUAL_STEPS = 60
+# Above this many pairs one start at a time runs, on all threads, to save memory.
+_ONE_AT_A_TIME = 2**23
 
 
-def search(problem, dims, first, starts, seed, max_iter, tol, executor):
-    random = generator(seed, 100)
-    work = work_for(problem, dims)
-    limits = Limits(max_iter, tol or 1e-6, 1e-13)
-    if isinstance(first, str):
-        first = classical_start(problem, dims, random)
-    else:
-        starts = starts or 1
-        first = np.ascontiguousarray(first - first.mean(axis=1, keepdims=True))
-        first /= np.abs(first).max()
-        first *= (problem.moments[3] / problem.moments[0] / 2 / first.var(axis=1).sum()) ** 0.5
-    found = [descend(problem, work, first, limits)]
-    for _ in range((starts or (20 if len(problem.degrees) < 200 else 2)) - 1):
-        found.append(descend(problem, work, annealed(problem, work, dims, random), limits))
-    best = min(found, key=lambda m: m.loss)
-    return best, len(found), sum(m.loss <= best.loss * 1.002 + 1e-12 for m in found)
+class Task(NamedTuple):
+    """Starts to run in a row: each from a parent and a mate, or afresh, or as the user asked."""
+
+    #: The number of its first start. Start 0 is the user's, or the classical one.
+    number: int
+    parents: list[tuple[Floats, Floats] | None]
+    random: np.random.Generator
+
+
+class Outcome(NamedTuple):
+    """The best minimum, the starts that ran, and how many of them found as good a one."""
+
+    best: Minimum
+    starts: int
+    best_found: int
+
+
+class _Trial(NamedTuple):
+    minimum: Minimum
+    #: The parent's loss; infinite for a fresh start.
+    inherited: float
+
+
+def automatic_starts(pairs: int) -> int:
+    """Return the most starts that "auto" gives a problem."""
+    return max(2, min(_MOST_STARTS, 2 * round(_PAIR_BUDGET / pairs / 2)))
+
+
+def search(
+    run: Callable[[Task], list[Minimum]],
+    pairs: int,
+    starts: int | None,
+    seed: int,
+    executor: Executor | None,
+) -> Outcome:
+    """Run exactly `starts` starts or, for None, until the budget for so many pairs is spent."""
+    most = starts or automatic_starts(pairs)
+    trials: list[_Trial] = []
+    while len(trials) < most and (starts or not _has_enough(trials, most)):
+        plan = _plan(trials, most, seed)
+        points = [couple and (couple[0].points, couple[1].points) for couple in plan]
+        tasks = [
+            Task(
+                number := len(trials) + first, points[first:last], generator(seed, _STREAM, number)
+            )
+            for first, last in spans(len(plan), 4 if pairs < 1000 else 2 if most > _ROUND else 1)
+        ]
+        if pairs > _ONE_AT_A_TIME and executor is None:
+            results = [run(task) for task in tasks]
+        else:
+            results = run_tasks(run, tasks, executor=executor)
+        minima = [minimum for result in results for minimum in result]
+        trials += [
+            _Trial(minimum, couple[0].loss if couple else np.inf)
+            for minimum, couple in zip(minima, plan, strict=True)
+        ]
+        if most > 1:
+            progress.report("Searching for the best map", len(trials), starts)
+    best = min((trial.minimum for trial in trials), key=lambda found: max(found.loss, PERFECT))
+    # A disturbed copy of the best map that merely falls back confirms nothing.
+    bound = best.loss * (1 + _AS_GOOD) + PERFECT
+    found = sum(trial.minimum.loss <= bound < trial.inherited for trial in trials)
+    return Outcome(best, len(trials), found)
+
+
+def _plan(trials: list[_Trial], most: int, seed: int) -> list[tuple[Minimum, Minimum] | None]:
+    """Choose a parent and a mate for each start of a round, or None for a fresh one."""
+    if not trials and most > _ROUND:
+        return [None]  # Alone, since a perfect map would end the search.
+    size = min(_ROUND, 2 * -(-most // 8), most - len(trials))
+    if len(trials) < max(2, min(_FRESH_ROUNDS * _ROUND, most // 2)):
+        return [None] * size
+    distinct: list[Minimum] = []
+    for minimum in sorted((trial.minimum for trial in trials), key=lambda found: found.loss):
+        if not distinct or minimum.loss > distinct[-1].loss * (1 + _SAME):
+            distinct.append(minimum)
+        if len(distinct) == _PARENTS:
+            break
+    draws = generator(seed, _STREAM + 1, len(trials)).random((size, 3))
+    return [
+        (distinct[int(parent**2.5 * len(distinct))], distinct[int(mate * len(distinct))])
+        if fresh > _FRESH_SHARE
+        else None
+        for fresh, parent, mate in draws.tolist()
+    ]
+
+
+def _has_enough(trials: list[_Trial], most: int) -> bool:
+    if not trials:
+        return False
+    losses = np.array([trial.minimum.loss for trial in trials])
+    if losses.min() <= PERFECT:
+        return True
+    if sum(trial.minimum.steps for trial in trials) > _USUAL_STEPS * most:
+        return True
+    is_good = losses <= losses.min() * (1 + _AS_GOOD)
+    is_fresh = np.isinf([trial.inherited for trial in trials])
+    since_gain = len(trials) - int(is_good.argmax())
+    is_easy = is_good[is_fresh].mean() >= _EASY
+    return bool(len(trials) >= _FEWEST_STARTS and (is_easy or since_gain >= _PATIENCE))

@@ -1,0 +1,257 @@
+"""INDSCAL: one map for several sources, each of which weighs its axes in its own way."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from proxmap.errors import InputError, check_choice, check_count, listed
+from proxmap.model.arrays import Floats, read_only
+from proxmap.model.dissimilarities import Dissimilarities
+from proxmap.model.labels import Labels
+from proxmap.model.notes import Note
+from proxmap.model.sources import Sources, as_sources
+from proxmap.runtime.blas import one_blas_thread
+from proxmap.runtime.memory import require_memory
+from proxmap.runtime.threads import using_threads
+from proxmap.scaling.collapse import without_collapse
+from proxmap.scaling.degenerate import check_dims, refuse_separate_parts, shape_notes
+from proxmap.scaling.engine import rounds
+from proxmap.scaling.engine.individuals import IndividualStarter, split
+from proxmap.scaling.engine.problem import Problem
+from proxmap.scaling.engine.starts import Starter
+from proxmap.scaling.fit import check_level, matched_to, score, sorted_pairs
+from proxmap.scaling.mds import COLLAPSE_CHOICES, checked_starts, checked_tol, search_notes
+from proxmap.scaling.orientation import FLAT, settle_axes
+from proxmap.scaling.pairs import Pairs, chosen_weights
+from proxmap.scaling.result import Fit, Map
+from proxmap.scaling.search import (
+    MAX_ITER,
+    POLISHED_PAIRS,
+    Found,
+    Request,
+    canonical_places,
+    laid_out,
+    polished,
+    single_limits,
+)
+
+# Sources whose shares of an axis differ by less than this leave the axes free to turn.
+_ALIKE_SHARES = 0.01
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class IndividualMap(Map):
+    """A `Map` common to several sources. Its figures pool theirs, by their numbers of ratings.
+
+    Attributes
+    ----------
+    source_names : sequence of str
+    source_weights : ndarray of shape (sources, dims)
+        Source k sees the distance √Σ wₖₐ (xᵢₐ − xⱼₐ)², so its own map is
+        ``coordinates * sqrt(source_weights[k])``. Each axis has a mean weight of 1.
+    source_stress : ndarray of shape (sources,)
+        Stress-1 of each source's own map.
+    """
+
+    source_names: Labels
+    source_weights: Floats
+    source_stress: Floats
+
+    def summary(self) -> str:
+        """Give the map's size and fit, and the source that fits worst."""
+        worst = int(self.source_stress.argmax())
+        return (
+            f"{super().summary()}\nINDSCAL of {len(self.source_names):,} sources; "
+            f"{self.source_names[worst]} fits worst, with stress-1 {self.source_stress[worst]:.4f}"
+        )
+
+
+def indscal(
+    sources: Any,
+    dims: int = 2,
+    *,
+    level: str = "ratio",
+    ties: str = "primary",
+    starts: int | str = "auto",
+    seed: int = 0,
+    max_iter: int = MAX_ITER,
+    tol: float | None = None,
+    collapse: str = "refit",
+    executor: Executor | None = None,
+    n_jobs: int | None = None,
+) -> IndividualMap:
+    """Find a common map, and how much each source weighs each of its axes.
+
+    Source k sees dᵢⱼ = √Σ wₖₐ (xᵢₐ − xⱼₐ)² and has a transformation of its own, so its use of the
+    rating scale does not matter. The stress is √(Σ mₖ Sₖ² / Σ mₖ), Sₖ being a source's stress-1 and
+    mₖ its number of ratings. The weights fix the axes, so these are sorted by length but not
+    rotated. Each step costs O(sources × n² × dims).
+
+    Parameters
+    ----------
+    sources : Sources, or a sequence or mapping of matrices
+        Aligned by label. A source may lack pairs or whole objects.
+    dims : int
+        The number of axes.
+    level, ties, starts, seed, max_iter, tol, collapse, executor, n_jobs
+        As in `mds`.
+
+    Returns
+    -------
+    IndividualMap
+        A `Map` that also has `source_names`, `source_weights` and `source_stress`.
+
+    Examples
+    --------
+    >>> import proxmap as pm
+    >>> wide, tall = [4, 1, 17**0.5, 17**0.5, 1, 4], [4, 3, 5, 5, 3, 4]
+    >>> both = pm.indscal({"wide": wide, "tall": tall})
+    >>> round(both.stress1, 4), both.source_weights.argmax(axis=1)
+    (0.0, array([0, 1]))
+    """
+    check_level(level, ties)
+    check_choice("collapse", collapse, COLLAPSE_CHOICES)
+    request = Request(
+        check_dims(dims),
+        level,
+        ties,
+        starts=checked_starts(starts, default=None),
+        seed=check_count("seed", seed, lowest=0),
+        max_iter=check_count("max_iter", max_iter, lowest=0),
+        tol=checked_tol(tol),
+        executor=executor,
+    )
+    sources = as_sources(sources)
+    with using_threads(n_jobs), one_blas_thread():
+        own, mean = _own_pairs(sources), sources.mean()
+        pooled = Pairs(mean, chosen_weights(mean, None))
+        refuse_separate_parts(pooled, sources.labels)
+
+        def search(metric_share: float) -> Found:
+            return _search(sources, own, pooled, replace(request, metric_share=metric_share))
+
+        found = search(0.0)
+        repairs: list[Note] = []
+        if level == "ordinal":
+            refit = search if collapse == "refit" else None
+            order = sorted_pairs(pooled)
+            found, repairs = without_collapse(sources.labels, pooled, order, found, refit)
+        return _result(sources, own, mean, found, request, repairs)
+
+
+def _own_pairs(sources: Sources) -> list[Pairs]:
+    require_memory(
+        40 * sources.values.size, "INDSCAL of these sources", "Map their mean with `mds`."
+    )
+    has_gaps = np.isnan(sources.values).any()
+    weights = read_only(np.ones(sources.values.shape[1])) if has_gaps else None
+    own = [Pairs(values, weights) for values in sources.values]
+    if blank := [name for name, p in zip(sources.names, own, strict=True) if not p.survey.largest]:
+        raise InputError(
+            f"No dissimilarity is above 0 in source {listed(blank)}. Leave such sources out."
+        )
+    return own
+
+
+def _search(sources: Sources, own: list[Pairs], pooled: Pairs, request: Request) -> Found:
+    places = canonical_places(pooled, sources.labels.ranks, request.seed)
+    mean = laid_out(pooled, places, replace(request, level="ratio"), None, np.float32)
+    in_order = [own[source] for source in sources.names.order]
+    orders = [sorted_pairs(pairs) if request.level == "ordinal" else None for pairs in in_order]
+
+    def problems(dtype: type) -> list[Problem]:
+        each = zip(in_order, orders, strict=True)
+        return [laid_out(pairs, places, request, order, dtype) for pairs, order in each]
+
+    will_polish = sources.values.size <= POLISHED_PAIRS and request.tol is None
+    common = Starter(mean, request.dims, "classical", single_limits(request, will_polish), False)
+    starter = IndividualStarter.of(common, problems(np.float32))
+    best, starts, best_found = rounds.search(
+        starter, sources.values.size, request.starts, request.seed, request.executor
+    )
+    if will_polish:
+        best = polished(partial(starter.descend_finely, problems(np.float64)), best, request)
+    points, stretches = split(best.points, len(places))
+    stretches = stretches.T[sources.names.ranks]
+    return Found(points.T[places], best.steps, best.settled, starts, best_found, 0.0, stretches)
+
+
+def _result(
+    sources: Sources,
+    own: list[Pairs],
+    mean: Dissimilarities,
+    found: Found,
+    request: Request,
+    repairs: list[Note],
+) -> IndividualMap:
+    assert found.stretches is not None
+    points, stretches = found.coordinates - found.coordinates.mean(axis=0), found.stretches.copy()
+    # As if all sources used the scale alike: the same root mean square as their mean.
+    for stretch, pairs, values in zip(stretches, own, sources.values, strict=True):
+        size = np.abs(matched_to(pairs, points * stretch)).max() / np.abs(points * stretch).max()
+        stretch *= size / _root_mean_square(values)
+    lengths = np.sqrt(np.mean(stretches**2, axis=0))
+    points, weights = points * lengths, (stretches / np.where(lengths > 0, lengths, 1)) ** 2
+    by_length = np.argsort(-points.std(axis=0), kind="stable")
+    points, weights = points[:, by_length], weights[:, by_length]
+    points[:, points.std(axis=0) <= FLAT * points.std(axis=0).max()] = 0
+    # Distinct spreads, so that only the signs are settled.
+    settle_axes(points, 0.5 ** np.arange(request.dims), sources.labels.ranks)
+    coordinates = points * _root_mean_square(mean.condensed())
+    fits = [
+        score(pairs, coordinates * np.sqrt(weight), request.level, request.ties)
+        for pairs, weight in zip(own, weights, strict=True)
+    ]
+    fit = _pooled_fit(fits, coordinates.size + weights.size)
+    notes = (*shape_notes(Pairs(mean), coordinates), *repairs, *_free_axes(weights))
+    return IndividualMap(
+        coordinates=read_only(coordinates),
+        labels=sources.labels,
+        method=request.level,
+        fit=fit,
+        algorithm="indscal",
+        converged=found.converged,
+        iterations=found.steps,
+        starts=found.starts,
+        best_found=found.best_found,
+        seed=request.seed,
+        metric_share=found.metric_share,
+        notes=(*sources.notes, *notes, *search_notes(found, fit, len(points))),
+        dissimilarities=mean,
+        weights=mean.weights,
+        source_names=sources.names,
+        source_weights=read_only(weights),
+        source_stress=read_only(np.array([fit.stress1 for fit in fits])),
+    )
+
+
+def _root_mean_square(values: Floats) -> float:
+    largest = np.nanmax(values)
+    return float(largest * np.sqrt(np.nanmean((values / largest) ** 2)))
+
+
+def _pooled_fit(fits: list[Fit], parameters: int) -> Fit:
+    ratings = [fit.pairs for fit in fits]
+    stress1, stress2, r_squared = np.average(
+        [(fit.stress1**2, fit.stress2**2, fit.r_squared) for fit in fits], axis=0, weights=ratings
+    ).tolist()
+    return replace(
+        fits[0],
+        stress1=stress1**0.5,
+        stress2=stress2**0.5,
+        energy=stress1**0.5,
+        r_squared=r_squared,
+        quotient=sum(ratings) / parameters,
+        pairs=sum(ratings),
+    )
+
+
+def _free_axes(weights: Floats) -> list[Note]:
+    shares = weights / weights.sum(axis=1, keepdims=True)
+    if weights.shape[1] == 1 or np.ptp(shares, axis=0).max() > _ALIKE_SHARES:
+        return []
+    text = "The sources weigh the axes alike, so the axes could be turned at will, as in `mds`."
+    return [Note("free-axes", text)]
