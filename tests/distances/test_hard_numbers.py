@@ -41,6 +41,13 @@ def test_an_offset_costs_ratios_no_digits():
     np.testing.assert_allclose(far, pairs(P.values[:, 0], standardize="none"), rtol=1e-13)
 
 
+def test_extreme_weights_and_outliers_do_not_overflow():
+    np.testing.assert_allclose(pairs(T, weights=[1e308] * 3), 1e154 * pairs(T), rtol=1e-14)
+    undone = pairs(T.values * 1e150, weights=[1e-300] * 3, standardize="none")
+    np.testing.assert_allclose(undone, pairs(T, standardize="none"), rtol=1e-13)
+    assert pairs([1, 2, 3, 4, 1e200], standardize="robust")[3] == pytest.approx(1e200)
+
+
 def test_euclidean_rows_are_in_the_users_units():
     d = pm.dissimilarities(P.values * 1e-200, standardize="none")
     assert (d.euclidean_rows == P.values * 1e-200).all()

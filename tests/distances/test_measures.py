@@ -194,6 +194,9 @@ def test_gower_mixes_numbers_categories_and_gaps():
     weighted = pm.dissimilarities(table, "gower", weights={"soil": 3, "use": 0})
     assert weighted.condensed()[:2] == pytest.approx([1, 1.5 / 5])
     assert pm.dissimilarities(table, "gower", missing="drop-rows").labels == ["1"]
+    # Means fill the numbers, and the blank text is still passed over.
+    filled = pm.dissimilarities(table, "gower", missing="mean")
+    assert filled.square()[2] == pytest.approx([1.5 / 3, 2 / 3, 0, 1.5 / 3])
 
 
 def test_gower_leaves_out_a_column_of_names():

@@ -5,6 +5,8 @@ from functools import cached_property
 from os import PathLike
 from typing import Any
 
+import numpy as np
+
 from proxmap.distances.custom import check_function
 from proxmap.distances.fitting import fit_recipe
 from proxmap.distances.gaps import count_missing_pairs
@@ -50,7 +52,7 @@ class ComputedDissimilarities(Dissimilarities):
         recipe = self.recipe
         if not recipe.definition.euclidean or recipe.sparse:
             return None
-        if recipe.missing == "pairwise" and has_gaps(self.features):
+        if recipe.preparer.gaps and has_gaps(self.features):
             return None
         return self.features if recipe.unit == 1 else read_only(self.features * recipe.unit)
 

@@ -176,11 +176,22 @@ def _completed(recipe: Recipe, values: Any) -> tuple[Recipe, list[Note]]:
     if recipe.measure == "mahalanobis":
         whitening, notes = fit_whitening(values, recipe.centres, recipe.divisors)
         return replace(recipe, whitening=whitening), notes
-    if recipe.definition.p is None or recipe.standardize in CENTRING:
-        return recipe, []
-    if recipe.standardize != "none" or (recipe.weights != 1).any():
+    return recipe if recipe.definition.p is None else _in_safe_range(recipe, values), []
+
+
+def _in_safe_range(recipe: Recipe, values: Any) -> Recipe:
+    """Choose centres and a unit with which Minkowski's differences keep their digits."""
+    unweighted = (recipe.weights == 1).all()
+    if unweighted and recipe.standardize in ("zscore", "range"):
+        return recipe
+    if unweighted and recipe.standardize == "none":
+        size = _peak(values)
+    else:
         figures = moments(values)
-        far = figures.peak / FAR > figures.highest - figures.lowest
-        recipe = replace(recipe, centres=np.where(far, figures.lowest, 0))
-    exponent = int(np.frexp(_peak(values))[1]) if recipe.standardize == "none" else 0
-    return replace(recipe, unit=2.0**exponent if abs(exponent) > _SAFE_EXPONENT else 1.0), []
+        if recipe.standardize not in CENTRING:
+            far = figures.peak / FAR > figures.highest - figures.lowest
+            recipe = replace(recipe, centres=np.where(far, figures.lowest, 0))
+        reach = np.maximum(figures.highest - recipe.centres, recipe.centres - figures.lowest)
+        size = (reach / recipe.divisors * recipe.column_factors).max()
+    exponent = int(np.frexp(size)[1])
+    return replace(recipe, unit=2.0**exponent if abs(exponent) > _SAFE_EXPONENT else 1.0)

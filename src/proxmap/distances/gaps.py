@@ -15,7 +15,7 @@ _BLOCK_PAIRS = 2**21
 
 def count_missing_pairs(recipe: Recipe, features: Any) -> int:
     """Count the missing pairs of prepared rows, computing only those that could be."""
-    rows, columns = find_gaps(features) if recipe.missing == "pairwise" else ((), ())
+    rows, columns = find_gaps(features) if recipe.preparer.gaps else ((), ())
     if not len(rows):
         return 0
     n, width = features.shape

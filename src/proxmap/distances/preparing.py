@@ -34,11 +34,11 @@ class Preparer:
     def __init__(self, recipe: "Recipe") -> None:
         self._recipe = recipe
         self._measure = measure = recipe.definition
-        self.gaps = recipe.missing == "pairwise"
+        #: Whether prepared rows may have gaps. Nothing can fill those of a text column.
+        self.gaps = recipe.missing == "pairwise" or bool(recipe.text_columns)
         self._centres, self._divisors = recipe.centres, recipe.divisors
         if measure.p is not None:
-            root = 1 if recipe.measure == "chebyshev" else 1 / measure.p
-            self._divisors = recipe.divisors * recipe.unit / recipe.weights**root
+            self._divisors = recipe.divisors * (recipe.unit / recipe.column_factors)
         if recipe.sparse and measure.p is not None and recipe.standardize in CENTRING:
             # Differences do not depend on the centres, and zeros stay zeros without them.
             far = np.abs(recipe.centres) / FAR > recipe.divisors
@@ -158,7 +158,7 @@ class Preparer:
         )
 
     def _without_gaps(self, values: Any, labels: Labels) -> Any:
-        if self.gaps:
+        if self._recipe.missing == "pairwise":
             return values
         rows, columns = find_gaps(values)
         if not len(rows):

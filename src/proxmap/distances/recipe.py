@@ -68,6 +68,12 @@ class Recipe:
         """The measure's formula, needs and axioms."""
         return measure_of(self.measure, self.p)
 
+    @property
+    def column_factors(self) -> Floats:
+        """In the Minkowski family, the multiples of the columns that apply their weights."""
+        p = self.definition.p
+        return self.weights if p is None or self.measure == "chebyshev" else self.weights ** (1 / p)
+
     @cached_property
     def preparer(self) -> preparing.Preparer:
         """The steps from a table's cells to prepared rows."""

@@ -49,10 +49,10 @@ class _Embedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricEstimat
         if name != "dissimilarity_matrix_" or "map_" not in vars(self):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         assert self.map_.dissimilarities is not None
-        return vars(self).setdefault(name, self.map_.dissimilarities.square())
+        return self.__dict__.setdefault(name, self.map_.dissimilarities.square())
 
     def _keep(self, fitted: Map, factors: Floats | float) -> None:
-        vars(self).pop("dissimilarity_matrix_", None)
+        self.__dict__.pop("dissimilarity_matrix_", None)
         self.map_, self._factors, self._n_features_out = fitted, factors, fitted.dims
         self.embedding_, self.stress1_ = fitted.coordinates * factors, fitted.stress1
 

@@ -82,7 +82,9 @@ def handle_missing(
         return _drop_rows(table, np.unique(rows))
     if missing == "mean":
         numeric = columns < len(table.columns)
-        return _fill_means(table, rows[numeric], columns[numeric])
+        filled = _fill_means(table, rows[numeric], columns[numeric])
+        # Text has no mean.
+        return filled if numeric.all() else handle_missing(filled, "pairwise", used=wanted)
     if (blank := np.flatnonzero(np.bincount(rows) == len(wanted))).size:
         raise InputError(
             f"There is no value to compare in {counted(len(blank), 'row')}: "
