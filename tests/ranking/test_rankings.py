@@ -193,7 +193,7 @@ def test_frames_and_sparse_tables():
         ([[1, 0], [3, 0]], {}, "'X2' is 0 throughout.*range or zscore"),
         ([[1, 0], [3, 2]], {"base": "max", "costs": "X2"}, "Row '1', column 'X2' is 0"),
         (T, {"base": "max", "targets": {"X1": 5}}, "Row '8', column 'X1' is on target"),
-        (T, {"costs": ["X9"]}, "'X9'.*X1, X2, X3"),
+        (T, {"costs": ["X1,X9"]}, "'X9'.*X1, X2, X3"),
         (T, {"costs": ["X1"], "targets": {"X1": 2}}, "both"),
         (T, {"targets": {"X1": (3, 1)}}, "from low to high"),
         (T, {"targets": ["X1"]}, "`targets` must map"),

@@ -86,7 +86,7 @@ def _target_ranges(targets: Any, table: Table) -> dict[str, tuple[float, float]]
         return {}
     if not isinstance(targets, Mapping):
         raise InputError("`targets` must map each feature to its best value, or to (low, high).")
-    ranges = {}
+    ranges: dict[str, tuple[float, float]] = {}
     for key, given in targets.items():
         span = as_floats(given, f"The target of {key!r}").ravel()
         if len(span) not in (1, 2) or not span[0] <= span[-1] or not np.isfinite(span).any():

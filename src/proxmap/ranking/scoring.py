@@ -107,7 +107,7 @@ class Topsis(Scorer):
         return _ratio(to_worst - to_best, 2 * (to_best + to_worst).sum(axis=1, keepdims=True), 0)
 
 
-def slack(scores: Floats) -> Floats:
+def slack(scores: Floats | float) -> Floats:
     """Return how far a value may lie from each score and still be tied with it."""
     return np.maximum(TIE * np.abs(scores), _NOISE)
 
