@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.grouping.joining import SLACK
 from proxmap.grouping.numbering import by_size
 from proxmap.model.arrays import Integers
@@ -12,8 +13,9 @@ from proxmap.runtime.seeds import generator
 from proxmap.runtime.threads import run_tasks, spans
 from proxmap.scaling.sampling import stratify
 
-#: `find_groups` groups up to this many objects exactly.
+#: `find_groups` groups up to this many objects exactly; fewer if they have many features.
 EXACT_UP_TO = 20_000
+_MANY_FEATURES = 100
 SAMPLE_SIZE = 5000
 # Objects are assigned by about so many of the sample, with some from every group.
 _GUIDES, _LEAST_GUIDES = 1000, 10
@@ -22,7 +24,10 @@ _TILE_CELLS = 200_000
 
 def draw_sample(d: Dissimilarities, seed: int) -> Integers | None:
     """Return the positions of a sample with every distant cluster in it, if one is needed."""
-    if len(d) <= EXACT_UP_TO or d.measure == "precomputed":
+    if not isinstance(d, ComputedDissimilarities):
+        return None
+    limit = EXACT_UP_TO * min(1, _MANY_FEATURES / d.features.shape[1]) ** 0.5
+    if len(d) <= max(limit, SAMPLE_SIZE):
         return None
     random = generator(seed, 2)
     return stratify(d, None, random).draw(SAMPLE_SIZE, random).positions
@@ -43,9 +48,9 @@ def extended(d: Dissimilarities, sample: Integers, grouping: Grouping) -> Groupi
         run_tasks(assign, spans(len(d), _TILE_CELLS // len(guides)), task="Assigning to groups")
     membership[sample] = grouping.membership
     text = (
-        f"Above {EXACT_UP_TO:,} objects, groups are found in a sample: here {len(sample):,} of "
-        f"{len(d):,}, drawn to include distant ones. Each other object joined the nearest of "
-        f"{len(guides):,} of those. `dendrite` and `balls` are exact at any size."
+        f"The table is large, so groups were found in a sample of {len(sample):,} of its "
+        f"{len(d):,} objects, drawn to include distant ones. Each other object joined the nearest "
+        f"of {len(guides):,} of those. `dendrite` and `balls` are exact at any size."
     )
     return Grouping(
         labels=d.labels,

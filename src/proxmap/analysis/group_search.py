@@ -16,7 +16,7 @@ _MOST_DELETIONS = 100
 # Every cut of up to this many arcs is tried; of the deeper ones, those at the widest gaps.
 _SHALLOW, _WIDEST_GAPS = 7, 3
 #: Where no groups are distinct, the division that is shown has none below this share.
-_FAIR_SHARE = 0.05
+_FAIR_SHARE = 0.08
 
 
 def least_group(objects: int) -> int:
@@ -27,13 +27,19 @@ def least_group(objects: int) -> int:
 def small_groups(sizes: Integers) -> np.ndarray:
     """Mark the groups of outliers: the small ones, unless they hold over a third of the objects."""
     small = sizes < least_group(sizes.sum())
-    return small & (3 * sizes[small].sum() <= sizes.sum())
+    return small & (3 * sizes[small].sum() <= sizes.sum()) & (sizes.sum() > 3)
+
+
+def only_peels(sizes: Integers) -> bool:
+    """Whether groups of these sizes are just one group and its outliers."""
+    return len(sizes) > 1 and np.count_nonzero(~small_groups(sizes)) == 1
 
 
 @dataclass(frozen=True)
 class _Trial:
     deleted: Integers
     min_size: int
+    parts: Integers
 
 
 def best_cut(default: Cut, borders: Borders, comparison: Comparison) -> Cut:
@@ -44,41 +50,47 @@ def best_cut(default: Cut, borders: Borders, comparison: Comparison) -> Cut:
     arcs, least = borders.arcs, least_group(len(default.labels))
     peeled = _outlier_arcs(arcs, default)
     trials = list(_trials(arcs, peeled, least))
-    for trial in sorted(trials, key=lambda trial: -len(trial.deleted)):
-        parts = _parts(arcs, trial.deleted)
-        crossings = borders.crossings(parts, least)
-        if len(crossings) >= max(1, len(trial.deleted) - len(peeled)) and all(
-            borders.is_distinct(parts, arc) for arc in crossings
-        ):
+    finest_first = sorted(trials, key=lambda trial: -len(trial.deleted))
+    for trial in (*finest_first, *_many_small_groups(arcs)):
+        if all(judgements(borders, trial.parts)):
             return _as_cut(arcs, trial, default)
-    fair = max(least, _FAIR_SHARE * len(default.labels))
-    trials = [t for t in trials if t.min_size >= fair and len(t.deleted) - len(peeled) <= _SHALLOW]
-    scores = [comparison.silhouette(_parts(arcs, trial.deleted)) for trial in trials]
-    best = trials[int(np.argmax(tie_ranks(np.array(scores))))] if trials else _Trial(peeled, 1)
-    return _as_cut(arcs, best, default)
+    shallow = [trial for trial in trials if 0 < len(trial.deleted) - len(peeled) <= _SHALLOW]
+    fair = [trial for trial in shallow if trial.min_size >= _FAIR_SHARE * len(default.labels)]
+    if not shallow:
+        return _as_cut(arcs, trials[0], default) if len(peeled) else default
+    scores = np.array([comparison.silhouette(trial.parts) for trial in fair or shallow])
+    return _as_cut(arcs, (fair or shallow)[np.argmax(tie_ranks(scores))], default)
+
+
+def judgements(borders: Borders, membership: Integers) -> Iterator[bool]:
+    """Yield whether each border is distinct, and False for whatever cannot be tested."""
+    sizes = np.bincount(membership)
+    counted = ~small_groups(sizes)
+    found = borders.between(membership, counted & (sizes > 1))
+    if not found or (sizes[counted] == 1).any():
+        yield False
+    yield from (borders.is_distinct(membership, border) for border in found)
 
 
 def _outlier_arcs(arcs: Arcs, default: Cut) -> Integers:
-    """Return the arcs that hold small parts, in the default cut or above a deeper clear gap."""
+    """Return the arcs that hold small parts above a clear gap, or in a cut that only peels."""
     n = len(arcs.labels)
     ratios = arc_ratios(arcs.lengths)[: max(gap_range(n) - 1, min(n // 10, _MOST_DELETIONS))]
-    clear = np.flatnonzero(ratios * SLACK >= CLEAR_GAP) + 1
-    for depth in sorted({*clear.tolist(), len(default.deleted)}, reverse=True):
+    depths = (np.flatnonzero(ratios * SLACK >= CLEAR_GAP) + 1).tolist()
+    if only_peels(default.sizes):
+        depths.append(len(default.deleted))
+    for depth in sorted(depths, reverse=True):
         parts = _parts(arcs, np.arange(depth))
-        small = small_groups(np.bincount(parts))
-        if small.any():
-            return _holding(arcs, parts, small, depth)
+        lone = small_groups(np.bincount(parts))[parts]
+        if lone.any():
+            return np.flatnonzero(lone[arcs.first[:depth]] | lone[arcs.second[:depth]])
     return np.arange(0)
 
 
-def _holding(arcs: Arcs, parts: Integers, small: np.ndarray, depth: int) -> Integers:
-    """Of the first arcs, return those that touch a small part."""
-    return np.flatnonzero(small[parts[arcs.first[:depth]]] | small[parts[arcs.second[:depth]]])
-
-
 def _trials(arcs: Arcs, peeled: Integers, least: int) -> Iterator[_Trial]:
-    """Yield cuts to try, for least sizes that halve from a third of the objects."""
-    seen = {peeled.tobytes()}
+    """Yield the outliers alone, then further cuts with a least size that halves again and again."""
+    yield (start := _Trial(peeled, 1, _parts(arcs, peeled)))
+    small_parts, seen = np.count_nonzero(np.bincount(start.parts) < least), {peeled.tobytes()}
     sizes = {max(least, len(arcs.labels) // 3 >> step) for step in range(16)}
     for min_size in sorted(sizes, reverse=True):
         allowed, ratios = deletable(arcs, min_size, _MOST_DELETIONS)
@@ -86,9 +98,21 @@ def _trials(arcs: Arcs, peeled: Integers, least: int) -> Iterator[_Trial]:
         widest = np.argsort(-tie_ranks(ratios), kind="stable")[:_WIDEST_GAPS] + 1
         for count in sorted({*range(1, _SHALLOW + 1), *widest.tolist(), len(allowed)}):
             deleted = np.union1d(peeled, allowed[:count])
-            if deleted.tobytes() not in seen:
-                seen.add(deleted.tobytes())
-                yield _Trial(deleted, min_size)
+            if deleted.tobytes() in seen:
+                continue
+            seen.add(deleted.tobytes())
+            parts = _parts(arcs, deleted)
+            # A part may have owed its size to the outliers that hung from it.
+            if np.count_nonzero(np.bincount(parts) < least) == small_parts:
+                yield _Trial(deleted, min_size, parts)
+
+
+def _many_small_groups(arcs: Arcs) -> Iterator[_Trial]:
+    """Yield the cut at the widest gap of all, which finds replicates and the like."""
+    ratios = arc_ratios(arcs.lengths)[: len(arcs) // 2]
+    if ratios.max(initial=1) * SLACK >= CLEAR_GAP:
+        deleted = np.arange(np.argmax(tie_ranks(ratios)) + 1)
+        yield _Trial(deleted, 1, _parts(arcs, deleted))
 
 
 def _parts(arcs: Arcs, deleted: Integers) -> Integers:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from proxmap.analysis.group_search import small_groups
+from proxmap.analysis.group_search import only_peels, small_groups
 from proxmap.errors import counted
 from proxmap.grouping.balls import BallGrouping
 from proxmap.model.ties import tie_ranks
@@ -40,16 +40,16 @@ def _searched(found: "GroupFindings") -> list[str]:
         groups = f"fall into {len(sizes):,} distinct groups {_of(sizes)} ({_figures(found)})"
         return [*outliers, f"The {who} {groups}.", *_features(found)]
     if n < _FEW_OBJECTS:
-        absent = f"No distinct groups were found, but {n} objects are too few to rule them out."
+        absent = f"No clear groups were found, but {n} objects are too few to rule them out."
     else:
-        absent = f"The {who} show no clear group structure."
-    if len(sizes) < 2:
+        absent = (
+            f"The {who} show no clear group structure: the dendrite does not divide them into "
+            "well-separated groups."
+        )
+    if len(sizes) <= found.tree.parts or n < 4:
         return [*outliers, absent]
-    best = (
-        f"The best division that the dendrite gives, into {len(sizes):,} groups {_of(sizes)} "
-        f"({_figures(found)}), is a convenience: not all of its groups are separated."
-    )
-    return [*outliers, absent, best]
+    best = f"The best cut, into {len(sizes):,} groups {_of(sizes)} ({_figures(found)})"
+    return [*outliers, absent, f"{best}, is only a convenient division."]
 
 
 def _requested(found: "GroupFindings") -> list[str]:
@@ -65,8 +65,8 @@ def _requested(found: "GroupFindings") -> list[str]:
         return [first, f"That only sets apart {_names(found.outliers)}{remedy}."]
     judged = {
         "clear": "The groups are distinct",
-        "weak": "Only some of the neighbouring groups are distinct from each other",
-        "none": "No neighbouring groups are clearly separated, so the division is a convenience",
+        "weak": "Only some of the neighbouring groups could be shown to be distinct",
+        "none": "No two neighbouring groups could be shown to be distinct",
     }[found.structure]
     aside = f", leaving aside {_names(found.outliers)}" if found.outliers else ""
     return [first, f"{judged}{aside}.", *(_features(found) if found.structure != "none" else [])]
@@ -75,9 +75,10 @@ def _requested(found: "GroupFindings") -> list[str]:
 def _outliers(found: "GroupFindings") -> str:
     names, one = _names(found.outliers), len(found.outliers) == 1
     default = found.candidates[0].grouping
-    only_peels = np.count_nonzero(~small_groups(default.sizes)) == 1
-    if only_peels and len(default.labels) - default.sizes.max() == len(found.outliers):
-        return f"The default cut of the dendrite only sets apart {names}."
+    peeled = len(default.labels) - default.sizes.max()
+    if only_peels(default.sizes) and peeled == len(found.outliers):
+        gap = ", at no clear gap" if "no-clear-gap" in (n.code for n in default.notes) else ""
+        return f"The default cut of the dendrite only sets apart {names}{gap}."
     return f"The dendrite sets apart {names} as {'an outlier' if one else 'outliers'}."
 
 
@@ -120,7 +121,7 @@ def _features(found: "GroupFindings") -> list[str]:
 
 def _names(labels: tuple[str, ...]) -> str:
     shown = list(labels[:_NAMED])
-    kind = ("object " if len(labels) == 1 else "objects ") if labels[0].isdigit() else ""
+    kind = ("object " if len(labels) == 1 else "objects ") if all(map(str.isdigit, shown)) else ""
     more = [counted(len(labels) - _NAMED, "other")] if len(labels) > _NAMED else []
     return kind + _joined(shown + more)
 

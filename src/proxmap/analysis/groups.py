@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from proxmap.analysis import group_sample, group_verdict
-from proxmap.analysis.group_search import best_cut, least_group, small_groups
+from proxmap.analysis.group_search import best_cut, judgements, small_groups
 from proxmap.assessment.groups import GroupAssessment, adjusted_rand, assess_groups
 from proxmap.assessment.separation import COMPARED_UP_TO, Borders, Comparison
 from proxmap.errors import InputError, check_count, listed
@@ -108,7 +106,8 @@ def find_groups(
 
     With no options, outliers are set apart and the finest cut of the dendrite whose groups are all
     distinct is chosen; if there is none, the cut with the best silhouette. A table of more than
-    20,000 objects is grouped through a sample of 5,000. Costs O(n²) up to there, then O(n).
+    20,000 objects (fewer beyond 100 features) is grouped through a sample of 5,000. Costs O(n²) up
+    to there, then O(n).
 
     Parameters
     ----------
@@ -151,12 +150,12 @@ def find_groups(
     grouping = chosen if sample is None else group_sample.extended(d, sample, chosen)
     assessment = assess_groups(d, grouping, seed=seed)
     lone = d.labels.order[small_groups(grouping.sizes)[grouping.membership[d.labels.order]]]
-    structure = _structure(borders, chosen.membership)
+    distinct = list(judgements(borders, chosen.membership))
     notes = (*tree.notes, *grouping.notes, *assessment.notes, *_comparison_note(len(part)))
     return GroupFindings(
         grouping=grouping,
         assessment=assessment,
-        structure=structure if requested or structure == "clear" else "none",
+        structure="clear" if all(distinct) else "weak" if requested and any(distinct) else "none",
         outliers=tuple(d.labels.take(lone)),
         requested=requested,
         tree=tree,
@@ -166,16 +165,6 @@ def find_groups(
         sample=sample,
         notes=tuple(note for note in dict.fromkeys(notes) if note not in d.notes),
     )
-
-
-def _structure(borders: Borders, membership: Integers) -> str:
-    crossings = borders.crossings(membership, least_group(len(membership)))
-    distinct = [borders.is_distinct(membership, arc) for arc in crossings[-200:]]
-    if not any(distinct):
-        return "none"
-    sizes = np.bincount(membership)
-    untested = (sizes < least_group(len(membership))) & ~small_groups(sizes)
-    return "clear" if all(distinct) and not untested.any() else "weak"
 
 
 def _side_by_side(

@@ -46,11 +46,13 @@ def _profile(cells: Floats, owners: Integers, counts: Integers) -> tuple[Floats,
     unit = np.ldexp(0.5, np.frexp(np.abs(cells).max(initial=0))[1])
     cells = cells / unit
     mean = cells.sum() / counts.sum()
+    sums = np.bincount(owners, cells, len(counts))
     cells -= mean
     zeros = counts - np.bincount(owners, minlength=len(counts))
     with np.errstate(invalid="ignore"):
+        means = sums / counts
         offsets = (np.bincount(owners, cells, len(counts)) - zeros * mean) / counts
     total = np.square(cells).sum() + zeros.sum() * mean**2
     varies = total > counts.sum() * _CONSTANT**2
     share = min(1.0, np.nansum(counts * offsets**2) / total) if varies else 0.0
-    return (mean + offsets) * unit, mean * unit, share
+    return means * unit, mean * unit, share

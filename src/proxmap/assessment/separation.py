@@ -5,7 +5,9 @@ So groups count as distinct only by one of two signs, each with a bar that cuts 
 data seldom clear. The bars were set by simulation, which benchmarks/grouping.py repeats.
 """
 
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,15 +16,19 @@ from proxmap.grouping.arcs import Arcs
 from proxmap.grouping.joining import SLACK
 from proxmap.model.arrays import Floats, Integers
 from proxmap.model.dissimilarities import Dissimilarities
-from proxmap.model.ties import tie_ranks
+from proxmap.model.ties import TIE
 from proxmap.runtime.seeds import generator
 from proxmap.runtime.threads import run_tasks, spans
 from proxmap.scaling.subsets import subset
 
 #: Groupings are compared on at most this many objects.
 COMPARED_UP_TO = 2000
-_MEMBERS_TESTED = 200
-_HALVED_FROM = 12
+_MEMBERS_TESTED, _LEAST_TESTED, _MOST_TESTED = 200, 20, 1000
+_EXTREME_BORDERS = 100
+_MOST_MIXING = 0.035
+# Among more objects than this, mixing alone tells a chain.
+_MOST_STRAIGHTENED = 120
+_ELONGATED, _LONG_STEP = 1.6, 1.35
 # So many arcs of the least length mark it as the step of a grid, such as a rating scale.
 _GRID_ARCS = 4
 
@@ -55,6 +61,14 @@ class Comparison:
         return float(silhouettes(means, own)[0].mean())
 
 
+class Border(NamedTuple):
+    """Two neighbouring groups, and the length of the arc that parts them."""
+
+    a: int
+    b: int
+    width: float
+
+
 @dataclass(frozen=True)
 class Borders:
     """Tests the borders between groups that arcs of the dendrite join."""
@@ -74,65 +88,116 @@ class Borders:
         shuffled = d.labels.order[generator(seed, 1).permutation(len(d))]
         return cls(d, arcs, shuffled, shortest[0] if gridded else 0.0)
 
-    def crossings(self, membership: Integers, min_size: int) -> list[int]:
-        """Return the shortest arc between each two neighbouring groups, the shortest first.
+    def between(self, membership: Integers, large: np.ndarray) -> list[Border]:
+        """Return the borders between the groups that are marked `large`, the narrowest first.
 
-        Groups below `min_size` are passed over.
+        Other groups are passed over, and two groups that they connect are neighbours. Of very many
+        borders, only the narrowest and the widest are returned.
         """
-        large = np.bincount(membership) >= min_size
-        a, b = membership[self.arcs.first], membership[self.arcs.second]
-        shortest: dict[frozenset[int], int] = {}
-        for arc in np.flatnonzero((a != b) & large[a] & large[b])[::-1].tolist():
-            shortest.setdefault(frozenset((a[arc], b[arc])), arc)
-        return list(shortest.values())
+        starts, ends = membership[self.arcs.first], membership[self.arcs.second]
+        hosts = list(range(len(large)))
 
-    def is_distinct(self, membership: Integers, arc: int) -> bool:
-        """Whether the two groups at the ends of an arc stand apart."""
-        if self.arcs.lengths[arc] <= self.step * SLACK:
+        def host(group: int) -> int:
+            while hosts[group] != group:
+                hosts[group] = hosts[hosts[group]]
+                group = hosts[group]
+            return group
+
+        borders: dict[tuple[int, int], Border] = {}
+        for arc in np.flatnonzero(starts != ends)[::-1].tolist():
+            a, b = sorted((host(starts[arc]), host(ends[arc])))
+            if not large[a]:
+                hosts[a] = b
+            elif not large[b]:
+                hosts[b] = a
+            elif a != b:
+                borders.setdefault((a, b), Border(a, b, self.arcs.lengths[arc]))
+        found = list(borders.values())
+        del found[_EXTREME_BORDERS:-_EXTREME_BORDERS]
+        return found
+
+    def is_distinct(self, membership: Integers, border: Border) -> bool:
+        """Whether the two groups at a border stand apart."""
+        if border.width <= self.step * SLACK:
             return False
         starts, ends = membership[self.arcs.first], membership[self.arcs.second]
         groups = membership[self.shuffled]
-        a, b = self.shuffled[groups == starts[arc]], self.shuffled[groups == ends[arc]]
-        smaller = min(len(a), len(b))
-        inner = (starts == ends) & ((starts == starts[arc]) | (starts == ends[arc]))
-        if self.arcs.lengths[arc] > _gap_bar(smaller) * self.arcs.lengths[inner].max(initial=0):
+        a, b = self.shuffled[groups == border.a], self.shuffled[groups == border.b]
+        smaller, larger = sorted((len(a), len(b)))
+        inner = (starts == ends) & ((starts == border.a) | (starts == border.b))
+        if border.width > _gap_bar(smaller) * self.arcs.lengths[inner].max(initial=0):
             return True
-        a, b = a[:_MEMBERS_TESTED], b[:_MEMBERS_TESTED]
-        spread, near_a, near_b = self._spread(a, b)
-        if not spread > _spread_bar(smaller):
-            return False
-        # The two halves of a bent chain also lie far apart, but their facing ends do not.
-        return smaller < _HALVED_FROM or self._spread(near_a, near_b)[0] > _facing_bar(smaller)
-
-    def _spread(self, a: Integers, b: Integers) -> tuple[float, Integers, Integers]:
-        """Return how many deviations apart two groups lie, and the halves that face each other.
-
-        An object's place on the line through the two centres is the difference of its mean squared
-        distances to the groups. It does not count itself, which would pull it towards its own.
-        """
+        # Both groups are thinned alike, which keeps their densities in proportion.
+        share = min(1, max(_MEMBERS_TESTED / larger, _LEAST_TESTED / smaller))
+        a, b = (group[: min(round(len(group) * share), _MOST_TESTED)] for group in (a, b))
         both, side = np.append(a, b), np.repeat([0, 1], [len(a), len(b)])
         square = self.d.block(both, both)
         square /= np.fmax.reduce(square, axis=None) or 1.0
-        to_a, to_b = mean_distances(np.square(square), side, side, 2)
-        known = ~np.isnan(to_a - to_b)
-        in_a, in_b = (to_a - to_b)[known & (side == 0)], (to_a - to_b)[known & (side == 1)]
-        if min(len(in_a), len(in_b)) < 2:
-            return 0.0, a, b
-        deviation = max(in_a.std(ddof=1), in_b.std(ddof=1), 1e-6)
-        near_a = np.argsort(tie_ranks(to_b[: len(a)]), kind="stable")[: (len(a) + 1) // 2]
-        near_b = np.argsort(tie_ranks(to_a[len(a) :]), kind="stable")[: (len(b) + 1) // 2]
-        return (in_b.mean() - in_a.mean()) / deviation, a[near_a], b[near_b]
+        bar = _spread_bar(smaller, larger)
+        return (
+            _spread(square, side) > bar
+            and _mixing(square, side) <= _MOST_MIXING
+            and (len(side) > _MOST_STRAIGHTENED or _spread(_straightened(square, side), side) > bar)
+        )
 
 
-def _gap_bar(members: int) -> float:
+def _spread(square: Floats, side: Integers) -> float:
+    """Return how many standard deviations apart two groups lie on the line through their centres.
+
+    An object's place on that line is the difference of its mean squared distances to the groups.
+    It does not count itself, which would pull it towards its own.
+    """
+    to_first, to_second = mean_distances(np.square(square), side, side, 2)
+    places = to_first - to_second
+    first, second = (places[~np.isnan(places) & (side == group)] for group in (0, 1))
+    if min(len(first), len(second)) < 3:
+        return 0.0
+    variance = (first.var(ddof=1) + second.var(ddof=1)) / 2
+    return float((second.mean() - first.mean()) / max(variance**0.5, TIE))
+
+
+def _mixing(square: Floats, side: Integers) -> float:
+    """Return the share of close neighbours that lie across the border.
+
+    Each object has half as many of them as the smaller group has members. The halves of a bent
+    chain lie far apart, but score 1/16 here, as those of a straight one do.
+    """
+    smaller = np.bincount(side).min()
+    count = smaller // 2
+    reach = np.partition(square, count, axis=1)[:, count, None]  # the first is the object itself
+    across = np.count_nonzero((square <= reach * SLACK) & (side[:, None] != side))
+    return across / (2 * smaller * count)
+
+
+def _straightened(square: Floats, side: Integers) -> Floats:
+    """Measure elongated groups by paths of short steps, which makes a bent chain straight.
+
+    Along a gradient on which species come and go, the ends share nothing, and distances level off.
+    Compact groups in many dimensions are left alone: a path through them only adds noise.
+    """
+    together = side[:, None] == side
+    within = np.where(together & (square > 0), square, np.nan)
+    nearest = np.fmin.reduce(within, axis=1)
+    if np.isnan(nearest).all():
+        return square
+    usual = np.nanmedian(within)
+    if usual < _ELONGATED * np.nanmedian(nearest):
+        return square
+    step = _LONG_STEP * max(usual, np.nanmax(nearest), np.nanmin(square[~together]))
+    paths = np.where(square <= step, square, np.inf)
+    for via in range(len(paths)):
+        np.minimum(paths, paths[:, via, None] + paths[via], out=paths)
+    return np.where(np.isinf(paths), np.nan, paths)
+
+
+def _gap_bar(smaller: int) -> float:
     """How many times longer than every arc within the groups the arc between them must be."""
-    return 1.7 + 8 / members
+    return 1.6 + 14 / smaller
 
 
-def _spread_bar(members: int) -> float:
-    """How many deviations apart the centres must be. The halves of an even spread are 3.46."""
-    return 3.7 + 5 / members**0.5
+def _spread_bar(smaller: int, larger: int) -> float:
+    """How many deviations apart the centres must be. Any two pieces of an even spread are 3.46.
 
-
-def _facing_bar(members: int) -> float:
-    return 4.0 + 3 / members**0.5
+    Small groups vary more by chance, and a small one beside a large one may be its tail.
+    """
+    return 3.75 + 3 / smaller**0.5 + 11 / smaller + 1.5 * max(0, math.log(larger / (4 * smaller)))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from proxmap.assessment.leaf_order import leaf_order
 from proxmap.distances.computed import as_dissimilarities
 from proxmap.errors import check_count, counted
 from proxmap.model.arrays import Floats, Integers
@@ -16,7 +17,7 @@ from proxmap.model.table import label_heading
 from proxmap.model.ties import TIE
 from proxmap.scaling.subsets import subset
 
-_MOST_OBJECTS = 2000
+_MOST_OBJECTS = 1000
 # The ordering sees whole numbers up to this, so that rounding errors decide nothing.
 _STEPS = 2**24 - 1
 
@@ -75,7 +76,7 @@ def czekanowski(data: Any, *, classes: int = 5, max_objects: int = 300, seed: in
     classes : int, default 5
         The number of shades. Each holds an equal share of the pairs, as far as ties allow.
     max_objects : int, default 300
-        More objects than this are sampled. At most 2,000.
+        More objects than this are sampled. At most 1,000.
     seed : int, default 0
         For the sample.
 
@@ -100,9 +101,8 @@ def czekanowski(data: Any, *, classes: int = 5, max_objects: int = 300, seed: in
         )
         notes = (*notes, Note("sampled-diagram", text))
     square = d.block(objects, objects)
-    pairs = upper_triangle(square)
-    order = _leaf_order(pairs) if len(objects) > 2 else np.arange(len(objects))
-    values, edges = square[np.ix_(order, order)], _class_edges(pairs, classes)
+    order = leaf_order(_in_steps(square))
+    values, edges = square[np.ix_(order, order)], _class_edges(upper_triangle(square), classes)
     shades = np.searchsorted(edges[1:-1] * (1 + TIE), values)
     return Diagram(
         order=objects[order],
@@ -115,14 +115,10 @@ def czekanowski(data: Any, *, classes: int = 5, max_objects: int = 300, seed: in
     )
 
 
-def _leaf_order(pairs: Floats) -> Integers:
-    from scipy.cluster import hierarchy
-
-    largest = np.fmax.reduce(pairs, initial=0) or 1.0
+def _in_steps(square: Floats) -> Floats:
+    largest = np.nanmax(square) or 1.0
     # The offset keeps simple fractions, such as a half, away from the edge between two steps.
-    steps = np.floor(np.nan_to_num(pairs / largest, nan=1) * _STEPS + 1 / np.pi)
-    order = hierarchy.leaves_list(hierarchy.linkage(steps, "average", optimal_ordering=True))
-    return (order if order[0] < order[-1] else order[::-1]).astype(np.int64)
+    return np.floor(np.nan_to_num(square / largest, nan=1) * _STEPS + 1 / np.pi)
 
 
 def _class_edges(pairs: Floats, classes: int) -> Floats:

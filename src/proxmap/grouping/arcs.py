@@ -65,5 +65,5 @@ def sorted_arcs(labels: Labels, links: Links) -> Arcs:
     order = np.argsort(lower * len(labels) + higher)
     priority = tie_ranks(links.lengths) * (stages.max(initial=0) + 1) + stages
     order = order[np.argsort(-priority[order], kind="stable")]
-    columns = labels.order[lower], labels.order[higher], links.lengths, stages
-    return Arcs(labels, *(read_only(column[order]) for column in columns))
+    first, second = read_only(labels.order[lower[order]]), read_only(labels.order[higher[order]])
+    return Arcs(labels, first, second, read_only(links.lengths[order]), read_only(stages[order]))

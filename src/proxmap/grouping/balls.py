@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxmap.distances.computed import as_dissimilarities
+from proxmap.distances.computed import ComputedDissimilarities, as_dissimilarities
 from proxmap.errors import InputError, check_choice, counted
 from proxmap.grouping.ball_counts import ball_contents, contents_among, nearest_distances
 from proxmap.grouping.limits import above_mean, check_number
@@ -238,11 +238,11 @@ class _Search:
 
 def _origin_ranks(d: Dissimilarities) -> Integers:
     """Rank the objects by the Euclidean length of their prepared rows."""
-    rows = getattr(d, "features", None)
-    if rows is None:
+    if not isinstance(d, ComputedDissimilarities):
         raise InputError(
             "A matrix of dissimilarities has no origin. Give the table, or set `tie` to sum."
         )
+    rows = d.features[:, : len(d.recipe.columns)]
     if isinstance(rows, np.ndarray):
         rows = np.nan_to_num(rows)
     rows = rows / (abs(rows).max() or 1.0)

@@ -63,7 +63,8 @@ class _Stages:
         self.owners = np.full(len(tree.lowest), -1)
         self.lists = _Nearest(np.full(n * _NEIGHBOURS, -1), np.zeros(n * _NEIGHBOURS))
         self._search(self.lists, np.full(n, np.inf))
-        self.known = _Nearest(*(column[::_NEIGHBOURS].copy() for column in self.lists))
+        targets, lengths = self.lists
+        self.known = _Nearest(targets[::_NEIGHBOURS].copy(), lengths[::_NEIGHBOURS].copy())
 
     def run(self) -> None:
         """Join every cluster to its nearest cluster."""

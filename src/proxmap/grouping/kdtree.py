@@ -45,13 +45,15 @@ def build_tree(rows: Floats) -> KdTree:
 
     def split(nodes: tuple[int, int, int]) -> None:
         level, start, stop = nodes
-        tree = KdTree(*copies[level % 2], edges, boxes, lowest)
+        points, ranks = copies[level % 2]
+        tree = KdTree(points, ranks, edges, boxes, lowest)
         _split(axes, tree, 1 << level, start, stop, *copies[1 - level % 2])
 
     for level in range(depth + 1):
         shares = spans(1 << level, (_TASK_POINTS << level) // n)
         run_tasks(split, [(level, *share) for share in shares])
-    return KdTree(*copies[depth % 2], edges, boxes, lowest)
+    points, ranks = copies[depth % 2]
+    return KdTree(points, ranks, edges, boxes, lowest)
 
 
 @kernel
