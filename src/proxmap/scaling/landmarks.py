@@ -18,7 +18,7 @@ from proxmap.scaling.orientation import orient
 from proxmap.scaling.placing import Placer
 from proxmap.scaling.placing_classical import weighted_axes
 from proxmap.scaling.result import Map
-from proxmap.scaling.sampling import Sample, stratify
+from proxmap.scaling.sampling import Representatives, Sample, stratify
 
 #: The most objects that are fitted exactly by default, at each level.
 EXACT_OBJECTS = {"classical": 10_000, "ratio": 10_000, "interval": 10_000, "ordinal": 5_000}
@@ -41,22 +41,18 @@ def needs_landmarks(d: Dissimilarities, level: str) -> bool:
 
 
 def landmark_map(
-    d: Dissimilarities,
-    fit_sample: Callable[[Dissimilarities], Map],
-    *,
-    seed: int,
-    masses: Floats | None = None,
+    d: Dissimilarities, fit_sample: Callable[[Dissimilarities], Map], *, seed: int
 ) -> Map:
-    """Map all objects from a fit of a sample. Costs O(n × landmarks × features).
+    """Map all objects from a fit of a sample, whose `weights` that fit must honour.
 
-    `fit_sample` must honour the sample's `weights`. With `masses`, the objects are themselves a
-    sample, and each stands for so many.
+    Costs O(n × landmarks × features).
     """
     if d.weights is not None:
         raise InputError("Landmarks cannot honour a matrix of `weights`. Set `solver` to exact.")
     if len(d) < _FEWEST:
         return fit_sample(d)
     random = generator(seed, _STREAM)
+    masses = d.masses if isinstance(d, Representatives) else None
     everything = stratify(d, masses, random)
     size = min(LANDMARKS, len(d) // 2)
     sample = everything.draw(size, random)
@@ -79,7 +75,7 @@ def landmark_map(
         labels=d.labels,
         fit=held_out.score(coordinates, fitted, everything.masses.sum()),
         algorithm="landmarks",
-        notes=(*d.notes, _note(len(sample.positions)), *fitted.notes),
+        notes=(*d.notes, _note(len(sample.positions), masses is None), *fitted.notes),
         dissimilarities=d,
         weights=None,
         fitted_placer=placer,
@@ -153,10 +149,9 @@ def _classical_figures(fitted: Any, coordinates: Floats, masses: Floats | None) 
     return {"axis_eigenvalues": eigenvalues, "constant": fitted.constant * growth}
 
 
-def _note(sampled: int) -> Note:
-    return Note(
-        "landmarks",
+def _note(sampled: int, has_all: bool) -> Note:
+    text = (
         f"A sample of {sampled:,} objects was fitted exactly, and the rest were placed against "
-        "these landmarks; stress is estimated from other pairs. To fit all pairs, set `solver` to "
-        "exact.",
+        "these landmarks; stress is estimated from other pairs."
     )
+    return Note("landmarks", text + has_all * " To fit all pairs, set `solver` to exact.")

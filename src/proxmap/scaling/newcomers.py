@@ -7,10 +7,10 @@ import numpy as np
 
 from proxmap.distances.recipe import Recipe
 from proxmap.errors import InputError, counted, listed
-from proxmap.features.matching import new_rows
+from proxmap.features.matching import are_numbered, new_rows
 from proxmap.model.arrays import Floats, Integers
 from proxmap.model.dissimilarities import Dissimilarities
-from proxmap.model.labels import Labels, chosen_index, make_labels
+from proxmap.model.labels import Labels, chosen_index
 from proxmap.model.notes import Note
 from proxmap.model.table import Table, as_table
 
@@ -71,16 +71,9 @@ def _holds_dissimilarities(table: Table, recipe: Recipe, mapped: Labels) -> bool
     columns = table.columns
     if len(columns) != len(mapped) or columns == recipe.table_columns:
         return False
-    if _counts(columns):
+    if are_numbered(columns):
         return len(columns) != len(recipe.table_columns)
     return all(name in mapped.positions for name in columns)
-
-
-def _counts(columns: Labels) -> bool:
-    """Whether the names are those that an array or an unnamed frame gives its columns."""
-    numbers = [str(number) for number in range(len(columns))]
-    automatic = make_labels(None, len(columns), prefix="X")[0]
-    return columns in (automatic, numbers, [f"column_{number}" for number in numbers])
 
 
 def _from_matrix(new: Dissimilarities, mapped: Labels, landmarks: Integers) -> Newcomers:
@@ -112,7 +105,7 @@ def _columns_of(table: Table, mapped: Labels) -> tuple[Integers, tuple[Note, ...
     columns = np.array([table.columns.positions.get(label, -1) for label in mapped])
     if (columns >= 0).all():
         return columns, ()
-    if _counts(table.columns) or (mapped.numbered and (columns < 0).all()):
+    if are_numbered(table.columns) or (mapped.numbered and (columns < 0).all()):
         if len(table.columns) != len(mapped):
             raise InputError(
                 f"This map places an object by its dissimilarities to the {len(mapped):,} mapped "

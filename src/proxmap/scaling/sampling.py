@@ -55,6 +55,12 @@ class Sample:
         )
 
 
+class Representatives(ComputedDissimilarities):
+    """The dissimilarities of rows that stand for a larger table, each for `masses` of its rows."""
+
+    masses: Floats
+
+
 def stratify(d: Dissimilarities, masses: Floats | None, random: np.random.Generator) -> Sample:
     """Return all objects, ready to be drawn from. Costs 64 to 128 dissimilarities for each."""
     order = canonical_order(d)

@@ -1,0 +1,1 @@
+"""Mapping and placing Parquet part by part, in bounded memory, on any executor."""
