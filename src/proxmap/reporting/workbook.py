@@ -15,8 +15,10 @@ from proxmap.reporting.precision import column_decimals, is_number, plain_cells
 from proxmap.reporting.tables import Columns, analysis_tables, row_count
 from proxmap.runtime.progress import report
 
-#: A sheet stops here. Excel holds ten times as many rows, but would take minutes to write and open.
+#: Excel holds ten times as many rows, but they would take minutes to write and to open.
 MOST_ROWS = 100_000
+#: What a longer table keeps: enough to see what it is.
+KEPT_ROWS = 1000
 _MOST_COLUMNS = 16_384
 _WIDEST, _PROSE_WIDTH = 40, 110
 _HEADER = {"bold": True, "bottom": 1, "bg_color": "#eef1f4"}
@@ -25,7 +27,7 @@ _HEADER = {"bold": True, "bottom": 1, "bg_color": "#eef1f4"}
 def write_workbook(analysis: Analysis, path: str | PathLike[str]) -> None:
     """Write a sheet for each table: numbers at full precision, and text that stays text.
 
-    A table of more than 100,000 rows is cut there, and its sheet ends with a line that says so.
+    A table of more than 100,000 rows keeps its first 1,000, and then a line that says so.
     """
     file = io.BytesIO()
     with xlsxwriter.Workbook(file, {"in_memory": True}) as workbook:
@@ -43,19 +45,20 @@ def write_workbook(analysis: Analysis, path: str | PathLike[str]) -> None:
 
 def _write_sheet(sheet: Any, columns: Columns, style: Any) -> None:
     rows = row_count(columns)
+    kept = rows if rows <= MOST_ROWS else KEPT_ROWS
     for place, heading in enumerate(list(columns)[:_MOST_COLUMNS]):
-        cells = plain_cells(columns[heading][:MOST_ROWS])
+        cells = plain_cells(columns[heading][:kept])
         align = "right" if any(map(is_number, cells)) else "left"
         _write_text(sheet, 0, place, heading, style(**_HEADER, align=align))
         _write_column(sheet, place, heading, cells, style)
     sheet.freeze_panes(1, 1 if len(columns) > 2 else 0)
     sheet.repeat_rows(0)
-    if rows > MOST_ROWS or len(columns) > _MOST_COLUMNS:
+    if kept < rows or len(columns) > _MOST_COLUMNS:
         remark = (
-            f"This sheet is cut at {MOST_ROWS:,} rows and {_MOST_COLUMNS:,} columns. The whole "
-            f"table has {rows:,} and {len(columns):,}: see the CSV files."
+            f"This sheet shows only the start of a table of {rows:,} rows and {len(columns):,} "
+            "columns. The CSV files have every object."
         )
-        sheet.write_string(min(rows, MOST_ROWS) + 2, 0, remark, style(italic=True))
+        sheet.write_string(kept + 2, 0, remark, style(italic=True))
 
 
 def _write_column(sheet: Any, place: int, heading: str, cells: list[Any], style: Any) -> None:

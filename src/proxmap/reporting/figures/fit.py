@@ -184,9 +184,12 @@ def draw_eigenvalues(result: "Analysis | ClassicalMap", ax: Axes | None = None) 
     if values is None:
         raise InputError("This result has no eigenvalues. Draw those of a map from `classical`.")
     shares = 100 * values / (values[values > 0].sum() or 1)
-    places = np.arange(1, len(shares) + 1)
     has_negative = shares.min() < -_EXACT
-    caption = f"The first {min(dims, len(shares))} hold {shares[:dims].clip(0).sum():.1f}%."
+    if not has_negative:
+        shares = shares[: max(1, np.count_nonzero(shares > _EXACT))]
+    places = np.arange(1, len(shares) + 1)
+    held = "The first holds" if min(dims, len(shares)) == 1 else f"The first {dims} hold"
+    caption = f"{held} {shares[:dims].clip(0).sum():.1f}%."
     if has_negative:
         caption += " Negative ones show that no space of any size holds these dissimilarities"
         caption += f" exactly; the lowest is −{-shares.min():.2g}%."

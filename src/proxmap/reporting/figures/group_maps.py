@@ -15,7 +15,6 @@ from proxmap.model.arrays import Integers
 from proxmap.model.grouping import Grouping
 from proxmap.model.labels import Labels
 from proxmap.reporting.figures.choosing import part_of
-from proxmap.reporting.figures.density import MOST_POINTS
 from proxmap.reporting.figures.labelling import Tag
 from proxmap.reporting.figures.lettering import number
 from proxmap.reporting.figures.maps import notable
@@ -28,11 +27,12 @@ from proxmap.reporting.figures.palette import (
     series_of,
 )
 from proxmap.reporting.figures.panel import line_key, ring_key
-from proxmap.reporting.figures.plane import Plane, circle
-from proxmap.reporting.figures.trees import tree_and_cut
+from proxmap.reporting.figures.plane import CROWD, Plane, circle
+from proxmap.reporting.figures.projection import checked_axes, projected
+from proxmap.reporting.figures.trees import groups_of_cut, tree_and_cut
 from proxmap.scaling.result import Map
 
-_ALL_LENGTHS_UP_TO = 20
+_ALL_LENGTHS_UP_TO = 12
 
 
 def draw_dendrite_map(
@@ -75,16 +75,16 @@ def draw_dendrite_map(
     keys = [(line_key(MUTED), "Arc")]
     keys += [(line_key(RED, dashes=(3, 2)), "Cut arc")] if len(deleted) else []
     numbered = np.arange(len(arcs)) if len(arcs) < _ALL_LENGTHS_UP_TO else deleted
-    numbered = numbered[:_ALL_LENGTHS_UP_TO] if len(where) <= MOST_POINTS else numbered[:0]
+    numbered = numbered[:_ALL_LENGTHS_UP_TO] if len(where) <= CROWD else numbered[:0]
     caption = (
         f"Arcs join the objects by the shortest tree in the data, of length {number(tree.length)}; "
         "one that crosses the map shows where the map misleads."
         + (" Numbers are lengths in the data." if len(numbered) else "")
         + _sample_remark(where, fitted)
     )
-    series = _series(cut, where, fitted)
+    series = _series(groups_of_cut(result, cut), where, fitted)
     title = "Dendrite on the map"
-    plane = Plane(ax, fitted, series, title, caption, axes=axes, keys=keys, legend_title="Part")
+    plane = Plane(ax, fitted, series, title, caption, axes=axes, keys=keys, legend_title="Group")
     segments = plane.points[where[np.column_stack([arcs.first, arcs.second])]]
     weight = float(np.clip(2 / len(where) ** 0.24, 0.08, 1))
     plane.draw_lines(np.delete(segments, deleted, axis=0), MUTED + "b0", weight)
@@ -129,7 +129,7 @@ def draw_balls(
     found = part_of(balls or result, BallGrouping, "groups.balls", "no balls")
     where = _on_map(result, fitted, found.labels)
     series = _series(found, where, fitted)
-    # Only a ratio map is in the unit of the radius, and a poor one shrinks the circles' meaning.
+    # Only a ratio map is in the unit of the radius, and only a good one keeps to it.
     circled = fitted.level == "ratio" and fitted.dims == 2 and fitted.stress1 <= 0.1
     caption = (
         "Each member is within the radius of its centre in the data"
@@ -138,15 +138,20 @@ def draw_balls(
     )
     title = f"{counted(len(found.names), 'ball')} of radius {number(found.radius)}"
     keys = [(ring_key(), "Centre")]
-    plane = Plane(ax, fitted, series, title, caption, axes=axes, keys=keys, legend_title="Ball")
     centres = where[found.centres]
     colours = np.array([each.colour for each in series])[series_index(series)]
+    ringed = centres[(colours[centres] != FAINT) | (len(fitted.labels) <= CROWD)]
+    around = ringed[colours[ringed] != FAINT] if circled else ringed[:0]
+    circles = (
+        projected(fitted, checked_axes(axes, fitted.dims))[around, None] + found.radius * circle()
+    )
+    view: dict[str, Any] = {"axes": axes, "also": circles.reshape(-1, 2)}
+    plane = Plane(ax, fitted, series, title, caption, keys=keys, legend_title="Ball", **view)
     if not plane.is_crowded:
         spokes = plane.points[np.column_stack([centres[found.membership], where])]
         plane.draw_lines(spokes, [f"{colour}80" for colour in colours[where]], 0.6)
-    ringed = centres[(colours[centres] != FAINT) | (not plane.is_crowded)]
-    for centre in ringed if circled else ():
-        plane.draw_shape(plane.points[centre] + found.radius * circle(), colours[centre], fill=0.04)
+    for corners, colour in zip(circles, colours[around], strict=True):
+        plane.draw_shape(corners, colour, fill=0.04)
     plane.radius = plane.diameter / 2 + 2.2
     plane.panel.draw_rings(plane.points[ringed], 2 * plane.radius)
     if len(where) <= 25:
@@ -168,9 +173,13 @@ def _series(groups: Grouping | None, where: Integers, fitted: Map) -> list[Serie
     series = [each._replace(members=where[each.members]) for each in series_of(groups, len(where))]
     if len(where) < len(fitted.labels):
         rest = np.delete(np.arange(len(fitted.labels)), where)
-        series.append(Series("Not in the sample", "#d3d8dc", "o", rest, is_group=False))
+        series.append(Series("Not in the sample", BACKDROP, "o", rest, is_group=False))
     return series
 
 
 def _sample_remark(where: Integers, fitted: Map) -> str:
-    return f" They cover a sample of {len(where):,}." if len(where) < len(fitted.labels) else ""
+    return (
+        f" Only a sample of {len(where):,} objects was grouped so."
+        if len(where) < len(fitted.labels)
+        else ""
+    )

@@ -1,7 +1,7 @@
 """Labels that never overlap, whatever size or zoom the axes end up with."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -11,11 +11,12 @@ from matplotlib.text import Text
 
 from proxmap.model.arrays import Floats, Integers
 from proxmap.reporting.figures.lettering import LEADING, SMALL, fitted, width_of
-from proxmap.reporting.figures.palette import FAINT, INK
+from proxmap.reporting.figures.palette import INK, MUTED
 from proxmap.reporting.figures.panel import Panel
 from proxmap.reporting.figures.placement import Place, Placer
 
 _ROOM = 115.0
+_ATTEMPTS = 3
 _NO_LINES = np.empty((0, 2, 2))
 
 
@@ -55,7 +56,7 @@ class Labelling(Artist):
         self._objects, self._radius, self._remark = objects, radius, remark
         self._texts: dict[int, Text] = {}
         self._view: tuple[float, ...] = ()
-        self._leaders = LineCollection([], colors=FAINT, linewidths=0.45, zorder=2.95)
+        self._leaders = LineCollection([], colors=MUTED, linewidths=0.4, zorder=2.95)
         panel.ax.add_collection(self._leaders, autolim=False)
         panel.ax.add_artist(self)
         self.set_in_layout(False)
@@ -77,17 +78,16 @@ class Labelling(Artist):
             return
         self._view = view
         origin, scale = ax.viewLim.p0, size / ax.viewLim.size
-        placer = Placer(
-            size, (self._points - origin) * scale, self._radius, (self._lines - origin) * scale
-        )
+        marks = (self._points - origin) * scale, self._radius, (self._lines - origin) * scale
+        places = self._places(Placer(size, *marks), origin, scale)
         leaders, named = [], 0
         for position, tag in enumerate(self._tags):
-            place = _place(placer, tag, (tag.point - origin) * scale, size)
+            place = places[position]
             if position in self._texts:
                 self._texts[position].set_visible(place is not None)
             if place is None:
                 continue
-            self._show(position, place.centre / scale + origin)
+            self._show(position, place.centre / scale + origin, place.is_upon)
             named += tag.kind == "object"
             if place.leader is not None:
                 leaders.append([tag.point, place.leader / scale + origin])
@@ -95,30 +95,52 @@ class Labelling(Artist):
         remark = self._remark.format(shown=named, total=self._objects)
         self._panel.add_to_caption(remark if named < self._objects else "")
 
-    def _show(self, position: int, centre: Floats) -> None:
-        if position in self._texts:
-            self._texts[position].set_position((centre[0], centre[1]))
-            return
+    def _places(self, placer: Placer, origin: Floats, scale: Floats) -> dict[int, Place | None]:
+        """Place all tags. If only a few find no room, try again with those few first."""
+        order = list(range(len(self._tags)))
+        attempts = []
+        for _ in range(_ATTEMPTS):
+            placer.clear()
+            tags = ((i, self._tags[i]) for i in order)
+            places = {i: _place(placer, tag, (tag.point - origin) * scale) for i, tag in tags}
+            lost = [i for i in order if places[i] is None and self._tags[i].kind != "length"]
+            if not lost:
+                return places
+            attempts.append(places)
+            if len(lost) > 3:
+                break
+            order = lost + [i for i in order if i not in lost]
+        return attempts[0]
+
+    def _show(self, position: int, centre: Floats, is_upon: bool) -> None:
         tag = self._tags[position]
-        text = self._panel.write(centre, tag.text, tag.size, tag.colour, ha="center", va="center")
+        if position not in self._texts:
+            colour = INK if tag.kind == "group" else tag.colour
+            style = "italic" if tag.kind == "variable" else "normal"
+            self._texts[position] = self._panel.write(
+                centre, tag.text, tag.size, colour, ha="center", va="center", fontstyle=style
+            )
+        text = self._texts[position]
         text.set_in_layout(False)
-        if tag.kind == "variable":
-            text.set_fontstyle("italic")
+        text.set_position((centre[0], centre[1]))
+        box: dict[str, Any] = {"boxstyle": "square,pad=0.12", "fc": "#ffffffe8", "lw": 0}
         if tag.kind == "group":
-            box = {"boxstyle": "round,pad=0.22", "fc": "#ffffffe0", "ec": tag.colour, "lw": 0.9}
-            text.set(bbox=box, color=INK, zorder=4)
-        if tag.kind == "length":
-            text.set(bbox={"boxstyle": "square,pad=0.05", "fc": "white", "lw": 0})
-        self._texts[position] = text
+            box.update(boxstyle="round,pad=0.22", ec=tag.colour, lw=0.9)
+        text.set_bbox(box if is_upon else None)
 
 
-def _place(placer: Placer, tag: Tag, point: Floats, size: Floats) -> Place | None:
-    if (point < 0).any() or (point > size).any():
+def _place(placer: Placer, tag: Tag, point: Floats) -> Place | None:
+    if (point < 0).any() or (point > placer.size).any():
         return None
     extent = np.array([width_of(tag.text, tag.size), tag.size * LEADING * 0.9])
     if tag.kind == "group":
         return placer.upon(point, extent + 5, over_points=True)
-    return placer.upon(point, extent) if tag.kind == "length" else placer.beside(point, extent)
+    if tag.kind == "length":
+        return placer.upon(point, extent)
+    place = placer.beside(point, extent)
+    # An arrow without its name would mean nothing.
+    is_needed = place is None and tag.kind == "variable"
+    return placer.upon(point, extent + 2, over_points=True) if is_needed else place
 
 
 def most_telling(points: Floats, first: Sequence[int], order: Integers, limit: int) -> list[int]:

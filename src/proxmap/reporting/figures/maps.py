@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from proxmap.assessment.regions import Regions
 
 _MOST_SPECIES = 60
+_FEW_FEATURES = 30
 
 
 def draw_map(
@@ -77,7 +78,7 @@ def draw_map(
     legend_title = grouping.method if grouping and is_own else "Group"
     overlay = _overlay(result, variables, legend_title)
     shapes = _outlines(fitted, series, outline, axes)
-    captions = [_fit_sentence(fitted), overlay.caption() if overlay else ""]
+    captions = [_fit_sentence(fitted), overlay.caption()]
     if outline == "ellipse" and shapes:
         captions.append("Ellipses hold 95% of a normal cloud with the group's spread.")
     plane = Plane(
@@ -88,14 +89,13 @@ def draw_map(
         " ".join(captions),
         axes=axes,
         legend_title=legend_title,
-        also=np.vstack([corners for corners, _ in shapes]) if shapes else None,
+        also=np.vstack([overlay.headroom(fitted), *(corners for corners, _ in shapes)]),
     )
     for corners, colour in shapes:
         plane.draw_shape(corners, colour)
     if outline == "ellipse" or plane.is_crowded:
         plane.name_groups()
-    if overlay:
-        overlay.draw(plane)
+    overlay.draw(plane)
     return plane.finish(notable(result), labels=labels)
 
 
@@ -194,7 +194,6 @@ def draw_regions(
     plane = Plane(ax, fitted, series, title, caption, axes=axes, also=np.vstack(outlines))
     for corners in outlines:
         plane.draw_shape(corners, BLUE, fill=0.13)
-    plane.avoid(np.stack([outlines[:, :-1], outlines[:, 1:]], axis=2).reshape(-1, 2, 2))
     return plane.finish()
 
 
@@ -202,8 +201,9 @@ def notable(result: Any) -> list[int]:
     """Return the objects to name first: an analysis's outliers, and its groups' medoids."""
     if not isinstance(result, Analysis) or result.groups is None:
         return []
-    assessment = result.groups.assessment
-    names = {*result.groups.outliers[:8], *(assessment.medoids[:12] if assessment else ())}
+    # In a crowd, a medoid's label would point into a blur.
+    medoids = result.groups.assessment.medoids[:12] if len(result.labels) <= CROWD else ()
+    names = {*result.groups.outliers[:8], *medoids}
     found = [position for position, label in enumerate(result.labels) if label in names]
     return sorted(found, key=result.labels.__getitem__)
 
@@ -219,13 +219,18 @@ def _grouping(result: Any, groups: Any, fitted: Map) -> Grouping | None:
     return None if groups is None or groups is False else as_grouping(groups, fitted.labels)
 
 
-def _overlay(result: Any, variables: Any, coloured_by: str) -> Overlay | None:
+def _overlay(result: Any, variables: Any, coloured_by: str) -> Overlay:
     if variables is True and isinstance(result, Analysis):
-        # Abundances peak and fall along a gradient, which no arrow shows.
-        variables = result.variables or (None if result.species else result.features)
+        outside, features = result.variables, result.features
+        vectors = outside.vectors if outside else ()
+        # Abundances peak along a gradient, which no arrow shows; a few of many features say little.
+        if features and not (vectors or result.species) and len(features.vectors) <= _FEW_FEATURES:
+            vectors = features.vectors
+        return Overlay(vectors, outside.factors if outside else (), coloured_by)
     if variables is None or isinstance(variables, bool):
-        return None
-    return Overlay(part_of(variables, FittedVariables, "variables", "no variables"), coloured_by)
+        return Overlay((), (), coloured_by)
+    given = part_of(variables, FittedVariables, "variables", "no outside variables")
+    return Overlay(given.vectors, given.factors, coloured_by)
 
 
 def _outlines(

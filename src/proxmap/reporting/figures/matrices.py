@@ -4,7 +4,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, to_hex, to_rgba_array
 
@@ -33,6 +32,7 @@ _NAMED_UP_TO = 75
 _MISSING = "#f0c987"
 _MOST_FEATURES = 20
 _DEEPEST = 2.0
+_SHADES = LinearSegmentedColormap.from_list("proxmap", ["#1c2b3a", "#8fa1b3", "#f7f9fa"])
 _DIVERGING = LinearSegmentedColormap.from_list("proxmap", [BLUE, "#f7f7f7", RED])
 
 
@@ -59,7 +59,7 @@ def draw_czekanowski(result: Any, ax: Axes | None = None) -> Axes:
     diagram, groups = _diagram_and_groups(result)
     count = len(diagram.labels)
     series = series_of(groups, len(groups.labels)) if groups else []
-    shades = colormaps["Blues_r"](np.linspace(0.02, 0.96, len(diagram.edges) - 1))
+    shades = _SHADES(np.linspace(0, 1, len(diagram.edges) - 1))
     edged = {"markeredgewidth": 0.4, "markeredgecolor": FAINT, "markersize": 7}
     keys = [
         (marker_key(to_hex(shade), "s", **edged), f"{number(low)} to {number(high)}")
@@ -129,6 +129,7 @@ def draw_profiles(result: Analysis | GroupAssessment, ax: Axes | None = None) ->
     shares = np.nan_to_num(found.variance_shares)
     rows = np.argsort(-shares.round(9), kind="stable")[: min(_MOST_FEATURES, 140 // len(groups))]
     means = np.vstack([found.means[groups], found.overall_means]).T[rows]
+    means[np.abs(means) < 1e-12 * np.fmax.reduce(np.abs(means), axis=1, keepdims=True)] = 0
     depths = _standard_scores(found.means, found.overall_means, found.sizes, shares)
     depths = np.vstack([depths[groups], np.zeros(len(shares))]).T[rows] / _DEEPEST
     cells = [["–" if np.isnan(mean) else number(mean) for mean in row] for row in means]

@@ -11,6 +11,8 @@ from proxmap.model.grouping import Grouping
 INK = "#1f2429"
 MUTED = "#5c6670"
 FAINT = "#9aa3ab"
+#: Objects that are drawn only as a backdrop to others.
+BACKDROP = "#d3d8dc"
 GRID = "#e4e7ea"
 BLUE = "#0072b2"
 RED = "#c44e00"

@@ -203,7 +203,7 @@ class Panel:
                 axis.set_visible(False)
                 continue
             whole = whole_x and axis is ax.xaxis
-            ticks = max(4, int(length / 45))
+            ticks = max(5, int(length / 36))
             axis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10], integer=whole))
             formatter = ScalarFormatter(useOffset=False, useMathText=False)
             formatter.set_powerlimits((-3, 5))

@@ -22,7 +22,9 @@ class Place(NamedTuple):
     """A label's centre, and where the line from its point ends if it needs one."""
 
     centre: Floats
-    leader: Floats | None
+    leader: Floats | None = None
+    #: Whether it may lie upon lines or markers, and so needs a background.
+    is_upon: bool = False
 
 
 class _Tally:
@@ -57,9 +59,13 @@ class Placer:
     """
 
     def __init__(self, size: Floats, points: Floats, radius: float, lines: Floats) -> None:
-        self._size, self._radius = size, radius
+        self.size, self._radius = size, radius
         self._points = _Tally(points, size)
         self._lines = _Tally(_dotted(lines, limit=size.sum()), size)
+        self.clear()
+
+    def clear(self) -> None:
+        """Forget the labels placed so far."""
         self._taken = np.empty((0, 2, 2))
         self._leaders = np.empty((0, 2))
 
@@ -78,11 +84,11 @@ class Placer:
         reach = self._radius + 3
         strangers = self._points.within(low - reach, high + reach) - (_GAPS == 0)
         crossed = self._lines.within(low, high)
-        costs = _COSTS + 9 * np.clip(strangers, 0, 2) + np.minimum(crossed, 16)
+        costs = _COSTS + 9 * np.clip(strangers, 0, 2) + np.minimum(1.5 * crossed, 9 + crossed / 5)
         best = np.argmin(np.where(free, costs, np.inf))
         self._take(low[best], high[best])
         if _GAPS[best] == 0:
-            return Place(centres[best], None)
+            return Place(centres[best])
         self._leaders = np.vstack([self._leaders, paths[3:-1, best]])
         return Place(centres[best], edges[best])
 
@@ -97,19 +103,19 @@ class Placer:
             return None
         best = np.argmax(free)
         self._take(low[best], high[best])
-        return Place(centres[best], None)
+        return Place(centres[best], is_upon=True)
 
     def _is_free(self, low: Floats, high: Floats) -> np.ndarray:
-        inside = ((low >= 0) & (high <= self._size)).all(axis=1)
+        inside = ((low >= 0) & (high <= self.size)).all(axis=1)
         others = np.vstack([self._taken, np.stack([self._leaders] * 2, axis=1)])
         meets = (low[:, None] < others[:, 1]) & (high[:, None] > others[:, 0])
-        return inside & ~(meets[..., 0] & meets[..., 1]).any(axis=1)
+        return np.asarray(inside & ~(meets[..., 0] & meets[..., 1]).any(axis=1))
 
     def _is_covered(self, spots: Floats) -> np.ndarray:
         low, high = spots.min(axis=(0, 1)), spots.max(axis=(0, 1))
         near = self._taken[((low < self._taken[:, 1]) & (high > self._taken[:, 0])).all(axis=1)]
         inside = (spots[..., None, :] > near[:, 0]) & (spots[..., None, :] < near[:, 1])
-        return np.asarray((inside[..., 0] & inside[..., 1]).any(axis=-1))
+        return (inside[..., 0] & inside[..., 1]).any(axis=-1)
 
     def _take(self, low: Floats, high: Floats) -> None:
         self._taken = np.vstack([self._taken, [[low - (1, 0), np.add(high, (1, 0))]]])

@@ -12,7 +12,7 @@ from proxmap.model.arrays import Floats
 from proxmap.reporting.figures.density import MOST_POINTS, draw_density
 from proxmap.reporting.figures.labelling import Labelling, Tag, most_telling
 from proxmap.reporting.figures.lettering import NORMAL, SMALL
-from proxmap.reporting.figures.palette import INK, Series
+from proxmap.reporting.figures.palette import BACKDROP, INK, Series
 from proxmap.reporting.figures.panel import Entries, Panel, series_keys
 from proxmap.reporting.figures.projection import checked_axes, projected
 from proxmap.scaling.result import Map
@@ -57,7 +57,7 @@ class Plane:
         seen = self.points if also is None else np.vstack([self.points, also])
         low, high = seen.min(axis=0), seen.max(axis=0)
         span = np.maximum(high - low, (high - low).max() * 1e-3 or 1.0)
-        width = 300 if count <= 12 else 380
+        width = 300 if count <= 12 else 380 if count <= 30 else 410
         height = width * float(np.clip(span[1] / span[0], 0.55, 1.05))
         self.panel = Panel(
             ax,
@@ -74,7 +74,9 @@ class Plane:
         self, segments: Floats, colours: str | list[str], width: float, dashed: bool = False
     ) -> None:
         """Draw segments of shape (m, 2, 2), which labels will try to avoid."""
-        lines = LineCollection(list(segments), colors=colours, linewidths=width, zorder=1.8)
+        lines = LineCollection(list(segments), colors=colours, linewidths=width)
+        # Solid lines lie under the density, which they would hide.
+        lines.set_zorder(1.8 if dashed else 1.2)
         lines.set_linestyle((0, (3, 2)) if dashed else "solid")
         lines.set_rasterized(len(segments) > MOST_POINTS)
         self.ax.add_collection(lines, autolim=False)
@@ -89,6 +91,7 @@ class Plane:
         shape = Polygon(corners, linewidth=0.6, joinstyle="round", zorder=1)
         shape.set(facecolor=to_rgba(colour, fill), edgecolor=to_rgba(colour, 0.65))
         self.ax.add_artist(shape)
+        self.avoid(np.stack([corners, np.roll(corners, 1, axis=0)], axis=1))
 
     def name_groups(self) -> None:
         """Write each group's name on it."""
@@ -130,14 +133,19 @@ class Plane:
         half = size / 2 * (span / np.maximum(size - 2 * _MARGIN, size / 2)).max()
         self.ax.set_xlim(centre[0] - half[0], centre[0] + half[0])
         self.ax.set_ylim(centre[1] - half[1], centre[1] + half[1])
-        self.ax.set_aspect("equal", adjustable="box")
+        if half.min() > 1e-30:
+            self.ax.set_aspect("equal", adjustable="box")
+        else:  # matplotlib takes any smaller view for a square
+            self.ax.set_box_aspect(size[1] / size[0])
         across, up = (f"Dimension {axis + 1}" for axis in self.axes)
         self.panel.name_axes(*((across, up) if self.map.dims > 1 else ("Dimension 1", None)))
 
     def _draw_points(self) -> None:
         drawn = self.series
         if len(self.points) > MOST_POINTS:
-            draw_density(self.panel, self.points, self.series)
+            for behind in True, False:
+                if layer := [each for each in self.series if (each.colour == BACKDROP) == behind]:
+                    draw_density(self.panel, self.points, layer)
             # A few faint cells would hide a rare group.
             drawn = [each for each in self.series if len(each.members) <= 50]
         for each in sorted(drawn, key=lambda each: (each.is_group, -len(each.members))):

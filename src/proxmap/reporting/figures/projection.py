@@ -9,7 +9,6 @@ from proxmap.model.arrays import Floats
 from proxmap.scaling.result import Map
 
 _GOLDEN = (5**0.5 - 1) / 2
-_STEPS_UP_TO = 60
 
 
 def checked_axes(axes: Sequence[int], dims: int) -> tuple[int, int]:
@@ -26,6 +25,6 @@ def projected(fitted: Map, axes: tuple[int, int] = (0, 1)) -> Floats:
         return fitted.coordinates[:, axes]
     along = fitted.coordinates[:, 0]
     places = np.argsort(np.lexsort((fitted.labels.ranks, along)))
-    # A few objects climb in steps, a line for each label. Many are scattered evenly.
-    heights = places / len(along) if len(along) <= _STEPS_UP_TO else places * _GOLDEN % 1
-    return np.column_stack([along, (heights - 0.5) * (np.ptp(along) or 1) * 0.7])
+    # Steps of the golden ratio keep neighbours along the line far apart in height.
+    heights = places * _GOLDEN % 1
+    return np.column_stack([along, (heights - 0.5) * (np.ptp(along) or 1) * 0.5])

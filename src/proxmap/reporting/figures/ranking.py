@@ -53,7 +53,7 @@ def draw_ranking(result: Analysis | Ranking | RankRanges, ax: Axes | None = None
     if count > _ALL_UP_TO:
         objects = np.concatenate([objects[:_BEST], objects[-_WORST:]])
         caption += f" The best {_BEST} and the worst {_WORST} of {count:,} objects are shown."
-    names = [f"{found.ranks[i]:,}. {found.labels[i]}" for i in objects.tolist()]
+    names = [f"{found.labels[i]}  #{found.ranks[i]:,}" for i in objects.tolist()]
     classes = found.classes
     colours = [
         to_hex(c) for c in colormaps["viridis_r"](np.linspace(0.04, 0.96, len(classes.names)))
@@ -86,12 +86,19 @@ def draw_ranking(result: Analysis | Ranking | RankRanges, ax: Axes | None = None
 
 
 def _draw_ranges(panel: Panel, ranges: RankRanges, objects: Integers) -> None:
-    ax = panel.add_neighbour(_GAP, _WIDTH, "Rank")
     rows, count = np.arange(len(objects)), len(ranges.labels)
-    ax.set(xlim=(1 - 0.03 * count - 0.2, 1.03 * count + 0.2), ylim=panel.ax.get_ylim())
-    ax.hlines(rows, 1, count, GRID, linewidth=0.4)
-    ax.hlines(rows, ranges.weight_best[objects], ranges.weight_worst[objects], _PALE, linewidth=4.5)
-    ax.hlines(rows, ranges.method_best[objects], ranges.method_worst[objects], INK, linewidth=0.7)
-    ax.plot(ranges.ranks[objects], rows, "o", color=INK, markersize=3, markeredgewidth=0)
-    ticks = [int(tick) for tick in ax.get_xticks() if 0.12 * count + 1 < tick <= count]
-    ax.set_xticks([1, *ticks], [f"{tick:,}" for tick in (1, *ticks)])
+    # Among thousands of ranks, a range would be too short to see.
+    is_relative = count > _ALL_UP_TO
+    ax = panel.add_neighbour(_GAP, _WIDTH, "Change of rank" if is_relative else "Rank")
+    ends = ranges.weight_best, ranges.weight_worst, ranges.method_best, ranges.method_worst
+    ranks = np.array([each[objects] for each in (ranges.ranks, *ends)])
+    ranks = ranks - ranks[0] * is_relative
+    low, high = ranks.min(), ranks.max()
+    margin = 0.03 * (high - low) + (1 if is_relative else 0.2)
+    ax.set(xlim=(low - margin, high + margin), ylim=panel.ax.get_ylim())
+    ax.hlines(rows, low, high, GRID, linewidth=0.4)
+    ax.hlines(rows, ranks[1], ranks[2], _PALE, linewidth=4.5)
+    ax.hlines(rows, ranks[3], ranks[4], INK, linewidth=0.7)
+    ax.plot(ranks[0], rows, "o", color=INK, markersize=3, markeredgewidth=0)
+    if not is_relative:
+        ax.set_xticks([1, *(tick for tick in ax.get_xticks() if 0.1 * count + 1 < tick <= high)])

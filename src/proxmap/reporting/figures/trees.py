@@ -12,15 +12,18 @@ from proxmap.errors import InputError
 from proxmap.grouping.cuts import Cut
 from proxmap.grouping.dendrite import Dendrite
 from proxmap.model.arrays import Floats, Integers
+from proxmap.model.grouping import Grouping
 from proxmap.reporting.figures.choosing import part_of
 from proxmap.reporting.figures.lettering import SMALL, fitted, number, width_of
 from proxmap.reporting.figures.palette import BLUE, FAINT, MUTED, RED, series_index, series_of
 from proxmap.reporting.figures.panel import Panel, line_key, marker_key, room_for, series_keys
 from proxmap.reporting.figures.tree_layout import layered, parts_between
+from proxmap.scaling.result import Map
 
 _PAGE = np.array([560.0, 680.0])
-_ARC_LIMITS = (100, 40, 25, 12, 5)
+_ARC_LIMITS = (100, 30, 20, 12, 5)
 _BOX_HEIGHT = 11.0
+_MOST_ZOOM = 1.3
 _MOST_BARS = 30
 
 
@@ -35,6 +38,8 @@ class _Drawing(NamedTuple):
     halves: Floats
     #: The axis along which the layers follow each other.
     along: int
+    #: The length of an arc's straight last stretch, beside which its number stands.
+    leg: float
 
     @property
     def size(self) -> Floats:
@@ -70,33 +75,34 @@ def draw_dendrite(
     tree, cut = tree_and_cut(result, cut)
     deleted = np.empty(0, dtype=int) if cut is None else cut.deleted
     drawing = _drawing_that_fits(tree, deleted)
-    series = series_of(cut, len(tree.labels))
+    series = series_of(groups_of_cut(result, cut), len(tree.labels))
     caption = "Numbers are the arcs' lengths, which are not drawn to scale."
     if len(drawing.names) < len(tree.labels):
         caption += (
             f" Only {len(drawing.arcs):,} of {len(tree.arcs):,} arcs are shown, the cut and the "
-            "longest; a box such as “a + 9” stands for ten objects that shorter arcs join."
+            "longest. Shorter arcs join the objects within a box."
         )
     keys = [(line_key(RED, dashes=(3, 2)), "Cut arc")] if len(deleted) else []
+    size = drawing.size * np.clip((0.6 * _PAGE / drawing.size).min(), 1, _MOST_ZOOM)
     panel = Panel(
         ax,
         f"Dendrite of length {number(tree.length)}",
         caption + _sample_remark(result),
-        size=(drawing.size[0], max(drawing.size[1], 12 * len(series) + 25)),
+        size=(size[0], max(size[1], 12 * len(series) + 25)),
         left=0,
         right=10,
         bottom=6,
         legend=[*series_keys(series), *keys],
-        legend_title="Part" if len(series) > 1 else "",
+        legend_title="Group" if len(series) > 1 else "",
     )
     panel.name_axes(None, None)
-    shrink = min(1.0, *(panel.size / drawing.size))
-    panel.ax.set(xlim=(-0.5, panel.size[0] / shrink), ylim=(panel.size[1] / shrink, -0.5))
-    _draw_arcs(panel, drawing, tree, np.isin(drawing.arcs, deleted), shrink)
+    zoom = min(_MOST_ZOOM, *(panel.size / drawing.size))
+    panel.ax.set(xlim=(-0.5, panel.size[0] / zoom), ylim=(panel.size[1] / zoom, -0.5))
+    _draw_arcs(panel, drawing, tree, np.isin(drawing.arcs, deleted), zoom)
     index = series_index(series)
     kinds = [np.unique(index[drawing.parts == part]) for part in range(len(drawing.names))]
     colours = [series[kind[0]].colour if len(kind) == 1 else FAINT for kind in kinds]
-    _draw_boxes(panel, drawing, colours, shrink)
+    _draw_boxes(panel, drawing, colours, zoom)
     return panel.ax
 
 
@@ -145,19 +151,33 @@ def draw_arcs(
     panel.draw_bars(arcs.lengths[rows], [RED if each else BLUE for each in is_cut])
     panel.name_rows(names)
     panel.name_axes("Length", None)
-    for row in np.flatnonzero(is_cut[:-1] & ~is_cut[1:])[-1:]:
-        panel.ax.axhline(row + 0.5, color=RED, linewidth=0.7, dashes=(4, 2.5))
+    if 0 < len(deleted) < len(rows) and is_cut[: len(deleted)].all():
+        panel.ax.axhline(len(deleted) - 0.5, color=RED, linewidth=0.7, dashes=(4, 2.5))
     return panel.ax
 
 
 def tree_and_cut(result: Any, cut: Cut | None) -> tuple[Dendrite, Cut | None]:
     """Return a result's dendrite, and the cut to show: the one given, or an analysis's own."""
+    if isinstance(result, Map):
+        raise InputError("A map has no dendrite of its own. Give one as `tree`.")
     tree = part_of(result, Dendrite, "groups.tree", "no dendrite")
     if cut is None:
         return tree, result.groups.cut if isinstance(result, Analysis) and result.groups else None
     if not isinstance(cut, Cut) or cut.labels != tree.labels:
         raise InputError("`cut` must be a cut of this very dendrite, such as ``tree.cut()``.")
     return tree, cut
+
+
+def groups_of_cut(result: Any, cut: Cut | None) -> Grouping | None:
+    """Return a cut's groups. Those of a sample are numbered as the analysis numbers them."""
+    found = result.groups if isinstance(result, Analysis) else None
+    if found is None or found.sample is None or cut is not found.cut:
+        return cut
+    chosen = found.grouping
+    if chosen.method != found.cut.method:
+        return cut
+    membership = chosen.membership[found.sample]
+    return Grouping(labels=found.cut.labels, membership=membership, names=chosen.names, method="")
 
 
 def _sample_remark(result: Any) -> str:
@@ -183,58 +203,62 @@ def _drawing_that_fits(tree: Dendrite, deleted: Integers) -> _Drawing:
     count = len(tree.arcs)
     by_interest = np.concatenate([deleted, np.delete(np.arange(count), deleted)])
     for limit in _ARC_LIMITS[count > _ARC_LIMITS[0] :]:
-        drawings = _drawings(tree, by_interest[:limit])
-        if fitting := [each for each in drawings if (each.size <= _PAGE).all()]:
-            return min(fitting, key=lambda each: (each.size / _PAGE).max())
-    return drawings[0]
+        for from_middle in (False, True):
+            drawings = _drawings(tree, by_interest[:limit], from_middle)
+            best = min(drawings, key=lambda each: (each.size / _PAGE).max())
+            if (best.size <= _PAGE).all():
+                return best
+    return best
 
 
-def _drawings(tree: Dendrite, shown: Integers) -> list[_Drawing]:
-    """Lay out the parts between some arcs: downward and sideways, from an end and the middle."""
+def _drawings(tree: Dendrite, shown: Integers, from_middle: bool) -> list[_Drawing]:
+    """Lay out the parts between some arcs, downward and sideways."""
     ranks = tree.labels.ranks
     all_ends = ranks[np.column_stack([tree.arcs.first, tree.arcs.second])]
     lowest, parts = np.unique(parts_between(all_ends, shown, len(ranks)), return_inverse=True)
     names = [
-        fitted(tree.labels[first], 85, SMALL) + (f" + {size - 1:,}" if size > 1 else "")
+        fitted(tree.labels[first], 85, SMALL) + (f" and {size - 1:,} more" if size > 1 else "")
         for first, size in zip(tree.labels.order[lowest], np.bincount(parts), strict=True)
     ]
     halves = np.array([(max(width_of(name, SMALL) + 5, 14), _BOX_HEIGHT) for name in names]) / 2
     ends = parts[all_ends[shown]]
     label = max((width_of(number(x), SMALL - 1) for x in tree.arcs.lengths[shown]), default=0) + 3
     drawings = []
-    for along, from_middle in [(1, False), (0, False), (1, True), (0, True)]:
-        breadths = np.maximum(2 * halves[:, 0] + 6, 1.6 * label) if along else 2 * halves[:, 1] + 4
+    for along in (1, 0):
+        breadths = np.maximum(2 * halves[:, 0] + 7, label + 9) if along else 2 * halves[:, 1] + 4
         layers, across = layered(ends, breadths, from_middle=from_middle)
         depths = np.array([2 * halves[layers == k, along].max() for k in range(layers.max() + 1)])
-        gap = 19 if along else 2 * label + 8
+        leg = 11 if along else label + 4
+        gap = leg + (9 if along else 24)
         middles = np.cumsum(depths + gap) - gap - depths / 2
         centres = np.column_stack([middles[layers], across])[:, :: -1 if along else 1]
         boxes = halves if along else np.column_stack([depths[layers] / 2, halves[:, 1]])
         centres = centres - (centres - boxes).min(axis=0)
-        drawings.append(_Drawing(shown, ends, parts[ranks], names, centres, boxes, along))
+        drawings.append(_Drawing(shown, ends, parts[ranks], names, centres, boxes, along, leg))
     return drawings
 
 
 def _draw_arcs(
-    panel: Panel, drawing: _Drawing, tree: Dendrite, is_cut: np.ndarray, shrink: float
+    panel: Panel, drawing: _Drawing, tree: Dendrite, is_cut: np.ndarray, zoom: float
 ) -> None:
     depth = drawing.centres[drawing.ends, drawing.along]
     ends = np.take_along_axis(drawing.ends, np.argsort(depth, axis=1), axis=1)
     segments = drawing.centres[ends]
     segments[..., drawing.along] += drawing.halves[ends, drawing.along] * (1, -1)
-    kept = LineCollection(list(segments[~is_cut]), colors=MUTED, linewidths=0.7)
-    cut = LineCollection(list(segments[is_cut]), colors=RED, linewidths=1.1)
+    knees = segments[:, 1] - np.eye(2)[drawing.along] * drawing.leg
+    paths = np.stack([segments[:, 0], knees, segments[:, 1]], axis=1)
+    kept = LineCollection(list(paths[~is_cut]), colors=MUTED, linewidths=0.7)
+    cut = LineCollection(list(paths[is_cut]), colors=RED, linewidths=1.1)
     cut.set_linestyle((0, (2, 1.3)))
     for lines in kept, cut:
         panel.ax.add_collection(lines, autolim=False)
-    for (start, end), arc, is_red in zip(segments, drawing.arcs, is_cut, strict=True):
+    offset, side = ((2, -5), "left") if drawing.along else ((-drawing.leg / 2, -4.5), "center")
+    for spot, arc, is_red in zip(segments[:, 1] + offset, drawing.arcs, is_cut, strict=True):
         text, colour = number(tree.arcs.lengths[arc]), RED if is_red else MUTED
-        spot = start + 0.66 * (end - start)
-        written = panel.write(spot, text, (SMALL - 1) * shrink, colour, ha="center", va="center")
-        written.set_bbox({"boxstyle": "square,pad=0.04", "fc": "white", "lw": 0})
+        panel.write(spot, text, (SMALL - 1) * zoom, colour, ha=side, va="center")
 
 
-def _draw_boxes(panel: Panel, drawing: _Drawing, colours: list[str], shrink: float) -> None:
+def _draw_boxes(panel: Panel, drawing: _Drawing, colours: list[str], zoom: float) -> None:
     signs = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
     boxes = PolyCollection(
         list(drawing.centres[:, None] + drawing.halves[:, None] * signs),
@@ -245,4 +269,4 @@ def _draw_boxes(panel: Panel, drawing: _Drawing, colours: list[str], shrink: flo
     )
     panel.ax.add_collection(boxes, autolim=False)
     for centre, name in zip(drawing.centres, drawing.names, strict=True):
-        panel.write(centre, name, SMALL * shrink, ha="center", va="center")
+        panel.write(centre, name, SMALL * zoom, ha="center", va="center")

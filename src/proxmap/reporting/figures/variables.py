@@ -1,11 +1,15 @@
 """Fitted variables on a map: arrows for numbers, centroids for categories."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.patches import FancyArrow
 
-from proxmap.assessment.variables import Factor, FittedVariables, Vector
+from proxmap.assessment.variables import Factor, Vector
+from proxmap.model.arrays import Floats
 from proxmap.reporting.figures.labelling import Tag
 from proxmap.reporting.figures.plane import Plane
+from proxmap.scaling.result import Map
 
 COLOUR = "#44357a"
 _FADED = "#8d85ad"
@@ -17,11 +21,13 @@ _LEVEL = 0.05
 class Overlay:
     """The variables that fit best, leaving out the factor that the colours already show."""
 
-    def __init__(self, variables: FittedVariables, coloured_by: str) -> None:
-        self._all = [vector for vector in variables.vectors if vector.r_squared > 0]
+    def __init__(
+        self, vectors: Sequence[Vector], factors: Sequence[Factor], coloured_by: str
+    ) -> None:
+        self._all = [vector for vector in vectors if vector.r_squared > 0]
         self._vectors = self._all[:_MOST_ARROWS]
         self._factors: list[Factor] = []
-        for factor in variables.factors:
+        for factor in factors:
             levels = sum(len(each.levels) for each in [*self._factors, factor])
             if factor.name != coloured_by and _is_firm(factor) and levels <= _MOST_CENTROIDS:
                 self._factors.append(factor)
@@ -40,6 +46,12 @@ class Overlay:
         if self._factors:
             sentences.append("Crosses are the centroids of categories that differ on the map.")
         return " ".join(sentences)
+
+    def headroom(self, fitted: Map) -> Floats:
+        """Return a point that makes room for the arrows above a map of one dimension."""
+        if fitted.dims > 1:
+            return np.empty((0, 2))
+        return np.array([(0, np.ptp(fitted.coordinates) * (0.25 + 0.036 * len(self._vectors)))])
 
     def draw(self, plane: Plane) -> None:
         """Draw the marks, and queue their names."""
@@ -79,5 +91,5 @@ def _is_firm(variable: Vector | Factor) -> bool:
     return variable.p_value is None or variable.p_value <= _LEVEL
 
 
-def _in_plane(coordinates: np.ndarray, plane: Plane) -> np.ndarray:
+def _in_plane(coordinates: Floats, plane: Plane) -> Floats:
     return np.pad(coordinates, ((0, 0), (0, 1)))[:, plane.axes]

@@ -41,15 +41,17 @@ def with_code(text: str) -> Markup:
 
 def shown_table(title: str, columns: Mapping[str, Any], rows: int, width: int) -> ShownTable:
     """Write the start of a table, which in all has `rows` rows and `width` columns."""
-    headings = list(columns)[:MOST_COLUMNS]
-    cells = [plain_cells(columns[name][:MOST_ROWS]) for name in headings]
+    every = {name: plain_cells(columns[name][:MOST_ROWS]) for name in list(columns)[:MOST_COLUMNS]}
+    # A column without values, such as the p-values of features, is left out.
+    headings = [name for name, cells in every.items() if rows > len(cells) or set(cells) != {None}]
+    cells = [every[name] for name in headings]
     numeric = [any(map(is_number, column)) for column in cells]
     written = [_written(column, kind) for column, kind in zip(cells, numeric, strict=True)]
     body = "\n".join(f"<tr>{''.join(row)}</tr>" for row in zip(*written, strict=True))
     shown = len(cells[0])
     extent = f"the first {shown:,} of {rows:,} rows" if shown < rows else f"{rows:,} rows"
     extent = "1 row" if rows == 1 else extent
-    extent += f", the first {len(headings)} of {width:,} columns" if len(headings) < width else ""
+    extent += f", the first {len(every)} of {width:,} columns" if len(every) < width else ""
     names = [clipped(name, _MOST_SIGNS) for name in headings]
     return ShownTable(title, extent, names, numeric, Markup(body), rows <= 12)
 

@@ -21,9 +21,7 @@ from proxmap.reporting.tables import DESCRIPTIONS, TITLES, analysis_tables, row_
 
 _MOST_BYTES = 14_500_000
 _PREVIEW_ROWS = 5
-_PIXELS_PER_INCH = 108
-# Wider figures would become too small in half of the page.
-_WIDE_FROM = 7.2
+_PIXELS_PER_INCH = 104
 
 
 def write_page(
@@ -101,7 +99,6 @@ def _figure(picture: Picture) -> dict[str, Any]:
         "data": base64.b64encode(picture.png).decode(),
         "width": round(picture.width * _PIXELS_PER_INCH),
         "height": round(picture.height * _PIXELS_PER_INCH),
-        "is_wide": picture.width > _WIDE_FROM,
     }
 
 

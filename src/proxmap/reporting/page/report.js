@@ -20,14 +20,16 @@
     "<": ["triangle-left", "circle", "◀\uFE0E"], ">": ["triangle-right", "square", "▶\uFE0E"],
     p: ["pentagon", "circle", "⬟"], "*": ["star", "diamond", "★"], h: ["hexagon", "square", "⬢"],
   };
-  const CARD_VALUES = 12, MOST_LABELS = 120, MOST_MARKS = 500, LABELS_IN_SPACE = 20;
+  const SIGNS_IN_SPACE = { circle: "●", square: "■", diamond: "◆" };
+  const CARD_VALUES = 12, MOST_LABELS = 120, MOST_MARKS = 500, LABELS_IN_SPACE = 30;
   const hasWebGL = (axes.length > 2 || labels.length > 3000)
     && Boolean(document.createElement("canvas").getContext("webgl"));
   const pointSize = Math.max(3.5, Math.min(10, 26 / labels.length ** 0.22));
   const state = { marked: [], view: [0, 1], column: undefined };
 
   const asText = (text) => text.replace(/[&<>]/g, (sign) => `&#${sign.charCodeAt(0)};`);
-  const folded = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+  const folded = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase()
+    .replace(/[łøđı]/g, (stroked) => ({ ł: "l", ø: "o", đ: "d", ı: "i" })[stroked]);
   const inSpace = () => state.view.length === 3;
 
   function written(value) {
@@ -96,8 +98,8 @@
       });
     }
     if (scene.arcs && byId("show-dendrite").checked) {
-      traces.push({ name: "dendrite", ...segments(scene.arcs.kept, { color: FAINT, width: 1.2 }) });
-      traces.push({ name: "cut", ...segments(scene.arcs.cut, { color: RED, width: 1.5, dash: "dash" }) });
+      traces.push({ name: "dendrite", ...segments(scene.arcs.kept, { color: FAINT, width: inSpace() ? 3 : labels.length > 500 ? 0.5 : 1.2 }) });
+      traces.push({ name: "cut", ...segments(scene.arcs.cut, { color: RED, width: inSpace() ? 3 : 1.5, dash: "dash" }) });
     }
     return traces;
   }
@@ -118,7 +120,8 @@
 
   function layout() {
     const [xaxis, yaxis, zaxis] = state.view.map((a) => ({
-      title: { text: `Dimension ${a + 1}`, standoff: 6 }, gridcolor: GRID, zeroline: false,
+      title: { text: `Dimension ${a + 1}`, standoff: 6 }, zeroline: false, ticks: "",
+      gridcolor: inSpace() ? "#c9cfd5" : GRID,
       showspikes: false, visible: a < scene.dims,
     }));
     const shared = {
@@ -134,7 +137,7 @@
       return { ...shared, margin, scene: { xaxis, yaxis, zaxis, aspectmode: "data", annotations } };
     }
     if (scene.dims > 1) yaxis.scaleanchor = "x";
-    return { ...shared, margin: { l: 52, r: 10, t: 26, b: 44 }, xaxis, yaxis };
+    return { ...shared, margin: { l: 52, r: 10, t: 26, b: 52 }, xaxis, yaxis };
   }
 
   // Labels are laid over the plot, and placed again after each zoom.
@@ -172,7 +175,22 @@
       taken.push([corner[0], corner[1], corner[0] + w, corner[1] + h]);
       const label = element("span", text);
       Object.assign(label.style, { left: `${area.l + corner[0] + 1}px`, top: `${area.t + corner[1] + 1}px` });
+      label.classList.toggle("marked", state.marked.includes(i));
       layer.append(label);
+    }
+  }
+
+  // In space plotly places the labels, anew at every turn; those that collide are hidden.
+  function thinLabelsInSpace() {
+    const labelled = [...map.querySelectorAll("g[class^=annotation-scene]")]
+      .sort((a, b) => a.dataset.index - b.dataset.index);
+    const kept = [];
+    for (const label of labelled) {
+      const box = label.getBoundingClientRect();
+      const collides = kept.some((other) => box.left < other.right && box.right > other.left
+        && box.top + 4 < other.bottom && box.bottom - 4 > other.top);
+      label.style.visibility = collides ? "hidden" : "";
+      if (!collides) kept.push(box);
     }
   }
 
@@ -229,7 +247,7 @@
   function showLegend() {
     const { column } = state;
     const entries = (column?.series ?? []).map(({ name, colour, marker }) => {
-      const sign = element("span", MARKERS[marker][inSpace() ? 1 : 0] === "circle" ? "●" : MARKERS[marker][2]);
+      const sign = element("span", inSpace() ? SIGNS_IN_SPACE[MARKERS[marker][1]] : MARKERS[marker][2]);
       sign.style.color = colour;
       return element("li", sign, name);
     });
@@ -318,6 +336,8 @@
       byId("search").value = byId("found").textContent = "";
       draw();
     });
+    new MutationObserver(thinLabelsInSpace).observe(map, { childList: true, subtree: true });
+    thinLabelsInSpace();
     map.on("plotly_relayouting", () => byId("labels").replaceChildren());
     map.on("plotly_afterplot", placeLabels);
     map.on("plotly_relayout", placeLabels);

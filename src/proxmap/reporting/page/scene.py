@@ -165,7 +165,7 @@ def _columns(analysis: Analysis, shown: Integers) -> Iterator[Column]:
                 yield _categories(name, "Groups", candidate.grouping, shown)
     if ranking := analysis.ranking:
         yield _categories("Class of the ranking", "Groups", ranking.classes, shown)
-        yield _quantities("Score", "Results", ranking.scores[shown])
+        yield _quantities("Score", "Results", ranking.scores[shown], digits=4)
         yield _quantities("Rank", "Results", ranking.ranks[shown])
     if analysis.diagnostics and not analysis.diagnostics.sampled:
         stress = np.empty(len(analysis.labels))
@@ -188,8 +188,8 @@ def _table_columns(table: Table, section: str, shown: Integers) -> Iterator[Colu
         yield _quantities(name, section, values.toarray().ravel() if table.is_sparse else values)
 
 
-def _quantities(name: str, section: str, values: np.ndarray) -> Column:
-    return {"name": clipped(name, 80), "section": section, "values": _numbers(values)}
+def _quantities(name: str, section: str, values: np.ndarray, digits: int = 7) -> Column:
+    return {"name": clipped(name, 80), "section": section, "values": _numbers(values, digits)}
 
 
 def _categories(name: str, section: str, groups: Grouping, rows: Integers) -> Column:

@@ -1,0 +1,87 @@
+import dataclasses
+import json
+import re
+from html import unescape
+
+import numpy as np
+import pytest
+from report_cases import AWKWARD, awkward, awkward_pictures, large
+from worked import T
+
+import proxmap as pm
+from proxmap.reporting.page import prose
+from proxmap.reporting.page.page import write_page
+from proxmap.reporting.page.scene import scene_of
+
+
+def page_of(analysis, folder, **options):
+    write_page(analysis, folder / "report.html", awkward_pictures(), **options)
+    return (folder / "report.html").read_text("utf-8")
+
+
+def scene_in(page):
+    return json.loads(re.search(r'type="application/json">(.*?)</script>', page)[1])
+
+
+def test_the_verdict_comes_first_and_nothing_is_missing(tmp_path):
+    page = page_of(awkward(), tmp_path, command="proxmap analyze '<a>.csv'")
+    sections = re.findall(r'<section id="(\w+)">', page)
+    assert sections == ["verdict", "explore", "figures", "tables", "reading", "methods"]
+    text = unescape(re.sub(r"</?code>", "`", page[: page.index("<script")]))
+    assert all(sentence in text for sentence in (*awkward().verdict, *awkward().notes))
+    assert "proxmap analyze '<a>.csv'" in text and f"proxmap {pm.__version__}" in text
+    assert page.count('src="data:image/png') == len(awkward_pictures())
+
+
+def test_the_page_is_repeatable_and_shows_no_folder(tmp_path):
+    (tmp_path / "t.csv").write_text(
+        "id,a,b\n" + "\n".join(f"r{i},{i},{i * i % 7}" for i in range(9))
+    )
+    (tmp_path / "m.csv").write_text("id,k\n" + "\n".join(f"r{i},{'xy'[i % 2]}" for i in range(9)))
+    options = {"metadata": str(tmp_path / "m.csv"), "by": "k", "permutations": 19}
+    first, second = (page_of(pm.analyze(tmp_path / "t.csv", **options), tmp_path) for _ in "ab")
+    assert first == second and tmp_path.name not in first
+    assert "proxmap.analyze('t.csv', metadata='m.csv', by='k', permutations=19)" in unescape(first)
+
+
+def test_the_scene_holds_the_map_the_arcs_and_the_neighbours():
+    analysis = awkward()
+    scene = json.loads(scene_of(analysis, 10**6).json)
+    assert scene["labels"] == AWKWARD
+    assert np.allclose(np.transpose(scene["axes"]), analysis.map.coordinates, rtol=1e-6)
+    square = analysis.dissimilarities.square() + np.diag([np.inf] * len(AWKWARD))
+    assert [near[0][0] for near in scene["nearest"]] == square.argmin(axis=1).tolist()
+    arcs = {frozenset(AWKWARD[i] for i in arc) for kind in scene["arcs"].values() for arc in kind}
+    assert arcs == {frozenset(arc[:2]) for arc in analysis.groups.tree.arcs}
+
+
+def test_a_large_page_shows_a_stated_sample_with_the_outlier(tmp_path):
+    page = page_of(large(), tmp_path)
+    scene = scene_in(page)
+    assert len(page.encode()) < 15e6
+    assert 10_000 <= len(scene["labels"]) < 10_500 and "far away" in scene["labels"]
+    assert "density of all 10,500" in page and f"{len(scene['labels']):,} in all" in page
+    assert "the first 200 of 10,500 rows" in page
+
+
+def test_columns_stop_at_the_budget():
+    wide = pm.Table(np.random.default_rng(0).random((len(AWKWARD), 900)), AWKWARD)
+    scene = scene_of(dataclasses.replace(awkward(), table=wide), 50_000)
+    assert 49_000 < len(scene.json.encode()) <= 50_000
+    assert f"only {len(json.loads(scene.json)['columns'])} columns" in scene.remark
+
+
+@pytest.mark.parametrize(
+    ("options", "phrases"),
+    [
+        ({}, ["Euclidean dissimilarities among 10 objects", "3 features, as z-scores", "ratio"]),
+        (
+            {"measure": "braycurtis", "method": "ordinal", "seed": 7, "costs": ["X2"]},
+            ["Bray-Curtis", "not standardised", "primary ties", "seed 7", "less is better: X2"],
+        ),
+    ],
+)
+def test_the_methods_state_the_settings(options, phrases):
+    analysis = pm.analyze(T, permutations=19, **options)
+    text = prose.methods(analysis)
+    assert [each for each in [*phrases, f"{analysis.map.stress1:.4f}"] if each not in text] == []
