@@ -1,6 +1,7 @@
 """Whole processes, from start to exit, and writing a large result."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -35,13 +36,15 @@ def fifty_objects(folder):
     return folder / "table.csv", "50 × 8"
 
 
-def process_times(commands, repeats=3):
+def process_times(commands, folder, repeats=3):
     """Run commands in turn; return each one's shortest time after a first run, and its output."""
     times, outputs = {name: [] for name in commands}, {}
+    # An installed package has its bytecode, which a checkout may lack.
+    env = os.environ | {"PYTHONPYCACHEPREFIX": str(folder / "pyc"), "PYTHONDONTWRITEBYTECODE": ""}
     for _ in range(1 + repeats):
         for name, command in commands.items():
             started = time.perf_counter()
-            outputs[name] = subprocess.run(command, check=True, capture_output=True).stdout
+            outputs[name] = subprocess.check_output(command, env=env, stderr=subprocess.DEVNULL)
             times[name].append(time.perf_counter() - started)
     return {name: min(each[1:]) for name, each in times.items()}, outputs
 
@@ -54,7 +57,8 @@ def process_rows(folder):
             "map": [*PROXMAP, "map", path, "--json"],
             "rival": [sys.executable, "-c", RIVAL, path],
             "analyze": [*PROXMAP, "analyze", path, "-o", folder / "results"],
-        }
+        },
+        folder,
     )
     d = pm.dissimilarities(pm.read(path))
     ours = pm.stress(d, json.loads(outputs["map"])["coordinates"]).stress1

@@ -33,10 +33,9 @@ def run_map(given: Given) -> None:
     if streaming.is_wanted(source, given):
         save(streaming.map_parts(source, given), saved)
         return
+    if individual := given.pop("indscal", False):
+        refuse(given, "pair_weights solver correction explain", "on `indscal`")
     output = Output(given, inputs, "csv json parquet ordination")
-    individual = given.pop("indscal", False)
-    if individual:
-        refuse(given, "pair_weights solver collapse correction", "on `indscal`")
     if given.get("method") == "classical":
         refuse(given, "scheduler", "on a classical map, which has no starts to share out")
     prepare_map_options(given)
@@ -66,15 +65,13 @@ def _indscal(data: stages.Data, settings: Settings) -> Map:
         )
     if settings.method == "classical":
         raise InputError("With `indscal`, `method` is ratio, interval or ordinal.")
-    options = settings.given("dims", "ties", "starts", "max_iter", "tol", "seed", "executor")
-    return indscal(data, level=settings.method, **options)
+    options = settings.given("dims", "ties", "starts", "max_iter", "tol", "collapse", "seed")
+    return indscal(data, level=settings.method, executor=settings.executor, **options)
 
 
 def _working(d: Dissimilarities, fitted: Map) -> list[str]:
     from proxmap.assessment.diagnostics import diagnose
 
-    if fitted.algorithm == "indscal":
-        raise InputError("`explain` sets out one matrix and its map: leave out `indscal`.")
     diagnostics = diagnose(fitted, seed=fitted.seed)
     return [*explain.explain_dissimilarities(d), *explain.explain_map(fitted, diagnostics)]
 
