@@ -20,7 +20,7 @@ def square_matrix(values, measure):
 
 
 def sparse_counts():
-    counts = random_array((3000, 20_000), density=0.005, format="csr", rng=0)
+    counts = random_array((3000, 20_000), density=0.005, format="csr", random_state=0)
     counts.data = np.ceil(20 * counts.data)
     ours, square = best_time(
         lambda: pm.dissimilarities(counts, "manhattan", standardize="none").square()

@@ -113,7 +113,7 @@ def test_sparse_tables_with_gaps(missing):
 
 @pytest.mark.parametrize("measure", ["braycurtis", "euclidean", "hellinger", "canberra"])
 def test_a_sparse_table_is_never_dense_as_a_whole(measure):
-    counts = random_array((8000, 4000), density=0.005, format="csr", rng=0)
+    counts = random_array((8000, 4000), density=0.005, format="csr", random_state=0)
     pm.dissimilarities(counts[:9], measure).square()
 
     def use():

@@ -121,6 +121,13 @@ def test_rows_that_a_measure_cannot_take_are_named(measure, row, message, form):
         pm.dissimilarities(pm.Table(form([[1, 2, 4], row, [0, 1, 0], row]), "abcd"), measure)
 
 
+def test_a_row_at_the_mean_has_no_direction():
+    values = [[0.1, 0.7], [0.2, 0.4], [0.3, 0.1], [0.1 + 0.2 - 0.1, 0.4]]
+    with pytest.raises(pm.InputError, match="all zeros after `standardize`, as in 2 rows: 2, 4"):
+        pm.dissimilarities(values, "cosine", standardize="zscore")
+    assert pairs(values, "canberra", standardize="zscore")[4] == 0
+
+
 def test_jaccard_reduces_counts_to_presence():
     d = pm.dissimilarities([[5, 1, 0], [1, 1, 2]], "jaccard")
     assert d.condensed() == pytest.approx([1 / 3])

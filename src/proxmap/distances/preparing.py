@@ -8,7 +8,7 @@ from proxmap.distances.dense import fill_dense, formula_name
 from proxmap.distances.rows import are_zero, row_sums
 from proxmap.distances.sparse import SPARSE_FORMULAS
 from proxmap.errors import InputError, counted, listed
-from proxmap.features.columns import stored_cells
+from proxmap.features.columns import ROUNDING, stored_cells
 from proxmap.features.matching import category_codes, numeric_features
 from proxmap.features.missing import find_gaps
 from proxmap.features.standardizing import CENTRING, FAR
@@ -44,6 +44,10 @@ class Preparer:
             far = np.abs(recipe.centres) / FAR > recipe.divisors
             self._centres = np.where(far, recipe.centres, 0)
         self._rescales = bool(self._centres.any() or (self._divisors != 1).any())
+        # A cell at its column's centre must be 0, where a measure reads its sign or direction.
+        self._noise = None
+        if self._centres.any() and not measure.ignores_offset:
+            self._noise = ROUNDING * (1 + np.abs(self._centres) / self._divisors)
         self._totals = measure.formula in ("braycurtis", "jaccard") and not self.gaps
         self.stays_sparse = (
             recipe.sparse
@@ -125,6 +129,8 @@ class Preparer:
             numeric = rows[:, : len(self._centres)]
             numeric -= self._centres
             numeric /= self._divisors
+            if self._noise is not None:
+                numeric[np.abs(numeric) <= self._noise] = 0
         return rows
 
     def _finished(self, rows: Floats) -> Floats:
