@@ -17,14 +17,13 @@ from harness import (
 
 import proxmap as pm
 
-# As many fits as the chance test makes, of tables shuffled in the same way. Each has one start,
-# the classical map, as ours do. Only the calls of monoMDS are timed.
+# As many default fits as the chance test makes, of tables shuffled in the same way. Only the calls
+# of monoMDS are timed, while our time includes shuffling and measuring.
 MONO_MDS = """
 set.seed(0)
 tables <- c(list(counts), replicate(FITS - 1, apply(counts, 2, sample), simplify=FALSE))
 given <- lapply(tables, vegdist)
-starts <- lapply(given, cmdscale)
-seconds <- system.time(fits <- Map(monoMDS, given, starts))[["elapsed"]]
+seconds <- system.time(fits <- lapply(given, monoMDS))[["elapsed"]]
 result <- c(seconds, sapply(fits, function(fit) fit$stress))
 """
 

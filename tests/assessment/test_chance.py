@@ -9,8 +9,13 @@ from shared_data import reference
 from worked import DP, V, codes
 
 import proxmap as pm
+from proxmap.model.arrays import read_only
 from proxmap.runtime.seeds import generator
+from proxmap.scaling.batches import problems
+from proxmap.scaling.engine.problem import lay_out
+from proxmap.scaling.fit import sorted_pairs
 from proxmap.scaling.null_model import NullModel
+from proxmap.scaling.pairs import Pairs
 
 
 class PicklingExecutor(ThreadPoolExecutor):
@@ -27,7 +32,8 @@ def planted(n, dims, features=10, noise=0.1, seed=0):
 
 def draws(d, count=20):
     model = NullModel.of(d, d.weights, None, 100, 0)
-    return [model.draw(generator(0, number)) for number in range(count)]
+    values, weights = model.draw(count, False, generator(0))
+    return list(zip(values, values if weights is None else weights, strict=True))
 
 
 @pytest.mark.parametrize("level", ["ratio", "interval", "ordinal"])
@@ -105,6 +111,18 @@ def test_result_ignores_row_order_unit_and_where_it_runs():
         second = pm.chance_test(moved, permutations=19, executor=pool)
     assert second.random == pytest.approx(first.random, rel=1e-4)
     assert second.p_value == first.p_value
+
+
+@pytest.mark.parametrize("level", ["ratio", "interval", "ordinal"])
+@pytest.mark.parametrize("objects", [7, 18])
+def test_a_batch_is_laid_out_as_its_rows_are(level, objects):
+    values = np.random.default_rng(0).integers(0, 40, (3, objects * (objects - 1) // 2)) / 7
+    for row, found in zip(values, problems(values, None, level, "primary"), strict=True):
+        pairs = Pairs(read_only(row))
+        order = sorted_pairs(pairs) if level == "ordinal" else None
+        expected = lay_out(pairs, np.arange(objects), level, "primary", order, True)
+        for part, wanted in zip(found, expected, strict=True):
+            np.testing.assert_allclose(part, wanted, rtol=1e-6)
 
 
 def test_a_sample_says_so():

@@ -10,7 +10,7 @@ import numpy as np
 
 from proxmap.analysis.outside import Outside
 from proxmap.analysis.settings import Settings
-from proxmap.assessment.chance import chance_test
+from proxmap.assessment.chance import chance_test, compared_level
 from proxmap.assessment.diagnostics import diagnose
 from proxmap.assessment.neighbours import nearest_neighbours
 from proxmap.assessment.permanova import permanova
@@ -18,13 +18,14 @@ from proxmap.assessment.species import weighted_averages
 from proxmap.assessment.stability import jackknife
 from proxmap.assessment.variables import fit_variables
 from proxmap.distances.computed import ComputedDissimilarities
+from proxmap.errors import InputError
 from proxmap.model.arrays import Floats
 from proxmap.model.dissimilarities import Dissimilarities
 from proxmap.model.notes import Note
 from proxmap.model.sources import Sources
 from proxmap.scaling import spectrum
 from proxmap.scaling.classical import ClassicalMap
-from proxmap.scaling.dimensions import stress_by_dimension
+from proxmap.scaling.dimensions import MOST_DIMS, StressByDimension, stress_by_dimension
 from proxmap.scaling.result import Map
 
 _MOST_JACKKNIFED = 150
@@ -46,15 +47,11 @@ def soundness(map: Map, d: Dissimilarities, settings: Settings) -> dict[str, Any
     found["diagnostics"] = diagnose(map, seed=seed)
     if n < 4:
         return found
-    weights = map.weights if map.weight_power is None else map.weight_power
-    found["dimensions"] = stress_by_dimension(
-        d, min(max(6, map.dims + 1), 20), level=map.level, ties=map.ties, weights=weights, **running
-    )
+    found["dimensions"] = _by_dimension(map, d, running)
     # Otherwise the map has room for all the data, random or not.
     if min(n - 1, _feature_count(d)) > map.dims:
         found["chance"] = chance_test(map, **running, **settings.given("permutations"))
-    was_repaired = any("collapse" in note.code for note in map.notes)
-    if map.dims + 3 <= n <= _MOST_JACKKNIFED and not was_repaired:
+    if map.dims + 3 <= n <= _MOST_JACKKNIFED:
         found["stability"] = jackknife(map, **running)
     return found
 
@@ -103,12 +100,30 @@ def agreement(sources: Sources, map: Map, settings: Settings) -> dict[str, Any]:
     found: dict[str, Any] = {}
     if len(sources) < 2 or len(sources.labels) < map.dims + 2 or not map.coordinates.any():
         return found
-    found["individual"] = indscal(
-        sources, map.dims, level=map.level, ties=map.ties, seed=settings.seed
-    )
-    if len(sources) >= _LEAST_RESAMPLED:
-        found["regions"] = bootstrap_regions(sources, map, **settings.given("seed", "executor"))
+    options = settings.given("seed", "executor")
+    try:
+        found["individual"] = indscal(sources, map.dims, level=map.level, ties=map.ties, **options)
+    except InputError as error:  # such as a respondent who rated nothing
+        found["notes"] = (Note("no-indscal", f"The sources' own weights are left out. {error}"),)
+    if len(sources) >= max(_LEAST_RESAMPLED, map.dims + 1):
+        found["regions"] = bootstrap_regions(sources, map, **options)
     return found
+
+
+def _by_dimension(map: Map, d: Dissimilarities, running: dict[str, Any]) -> StressByDimension:
+    found = stress_by_dimension(
+        d,
+        min(max(6, map.dims + 1), MOST_DIMS),
+        level=compared_level(map),
+        ties=map.ties,
+        weights=map.weights if map.weight_power is None else map.weight_power,
+        **running,
+    )
+    if found.sampled or found.level != map.method or map.weights is not None:
+        return found
+    # The map itself had the longest search.
+    reached = np.where(found.dims >= map.dims, map.stress1, np.inf)
+    return replace(found, stress=np.minimum(found.stress, reached))
 
 
 def _feature_count(d: Dissimilarities) -> float:

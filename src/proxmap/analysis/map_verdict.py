@@ -65,8 +65,10 @@ def chance(analysis: Analysis) -> Iterator[str]:
     random = "shuffled columns" if by_columns else "shuffled dissimilarities"
     stresses = f"mean stress {test.expected:.3f}"
     if test.sampled or abs(test.observed - analysis.map.stress1) > 0.005:
-        basis = "as ratio maps" if analysis.map.method == "classical" else "in short searches"
-        basis = f"on a sample of {test.objects:,} objects" if test.sampled else basis
+        basis = "as ratio maps" if test.level != analysis.map.method else "in short searches"
+        if test.sampled:
+            sample = f"a sample of {test.objects:,} objects"
+            basis = f"on {sample}" if test.level == analysis.map.method else f"{basis} of {sample}"
         stresses = f"{basis}, stress {test.observed:.3f} against a mean of {test.expected:.3f}"
     figures = f"{stresses}; {p_equals(test.p_value)}, {counted(test.permutations, 'permutation')}"
     if test.p_value <= SIGNIFICANT:
@@ -90,7 +92,7 @@ def dimensions(analysis: Analysis) -> Iterator[str]:
     if found is None or is_noise(analysis) or _is_too_easy(map) or map.dims > len(found.dims):
         return
     now, then = found.stress[map.dims - 1], found.stress[found.suggested - 1]
-    basis = "as ratio maps, " if map.method == "classical" else ""
+    basis = "as ratio maps, " if found.level != map.method else ""
     basis += f"on a sample of {found.objects:,} objects, " if found.sampled else ""
     change = f"({basis}stress {then:.3f} against {now:.3f})"
     if found.suggested > map.dims and now > _FAITHFUL / 4:
@@ -156,6 +158,7 @@ def _guide(map: Map) -> str:
 
 def _reading(analysis: Analysis) -> Iterator[str]:
     map, found = analysis.map, analysis.diagnostics
+    codes = {note.code for note in map.notes}
     if len(map.labels) <= map.dims + 1:
         yield "So few objects leave the map almost nothing to get wrong."
     elif _is_too_easy(map):
@@ -163,7 +166,9 @@ def _reading(analysis: Analysis) -> Iterator[str]:
             f"With only {map.fit.pairs:,} pairs for {map.coordinates.size:,} coordinates, a low "
             "ordinal stress means little."
         )
-    elif any(note.code == "arbitrary" for note in map.notes):
+    elif "collapsed" in codes:
+        yield "It has collapsed, so its low stress means nothing."
+    elif "arbitrary" in codes:
         yield "All dissimilarities are equal, so the picture is arbitrary."
     elif map.stress1 >= PERFECT and found is not None:
         reading = next(words for bound, words in _READINGS if map.stress1 <= bound)
@@ -182,6 +187,8 @@ def _search(analysis: Analysis) -> Iterator[str]:
     map, values = analysis.map, analysis.eigenvalues
     if map.algorithm == "landmarks":
         yield "A sample was fitted, and the other objects were placed against it."
+    if map.metric_share:
+        yield "A little metric stress was mixed in, since a purely ordinal map would collapse."
     if map.method == "classical":
         if values is not None and 0 < values[0] < np.inf:
             positive = np.maximum(values / values[0], 0)

@@ -104,5 +104,5 @@ def _name(path: Path) -> str:
 
 
 def _notes(analysis: Analysis) -> tuple[Note, ...]:
-    parts = (getattr(analysis, field.name) for field in fields(analysis))
+    parts = [*(getattr(analysis, field.name) for field in fields(analysis)), analysis]
     return tuple(dict.fromkeys(note for part in parts for note in getattr(part, "notes", ())))

@@ -1,11 +1,12 @@
 """The verdict: what the figures of an analysis mean, in sentences."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from proxmap.analysis import map_verdict
-from proxmap.analysis.phrases import joined, p_equals, percent
+from proxmap.analysis.phrases import joined, named, p_equals, percent
 from proxmap.analysis.result import Analysis
 from proxmap.assessment.permanova import Permanova
 from proxmap.assessment.permutations import SIGNIFICANT
@@ -13,10 +14,16 @@ from proxmap.assessment.variables import Vector
 from proxmap.errors import counted
 from proxmap.model.notes import Note
 from proxmap.model.sources import Sources
+from proxmap.scaling.null_model import PERFECT
+
+if TYPE_CHECKING:
+    from proxmap.scaling.indscal import IndividualMap
 
 # A feature names an axis if the map explains this much of it, and it points this nearly along it.
 _TELLING, _ALONG = 0.4, 0.8
 _NAMED_AXES, _NAMED_FEATURES = 3, 3
+# A source is one-sided if an axis has less than this part of an even share of its weight.
+_UNEVEN = 0.6
 
 
 def verdict(analysis: Analysis) -> tuple[Note, ...]:
@@ -132,7 +139,38 @@ def _pairs(test: Permanova) -> str:
 
 
 def _sources(analysis: Analysis) -> Iterator[str]:
-    sources, regions, individual = analysis.data, analysis.regions, analysis.individual
-    if not isinstance(sources, Sources) or individual is None:
+    if not isinstance(analysis.data, Sources) or len(analysis.data) < 2:
         return
-    yield f"The map shows the mean of {len(sources):,} sources."
+    mean = f"The map shows the mean of {len(analysis.data):,} sources"
+    if regions := analysis.regions:
+        points, labels = regions.centres / regions.unit, regions.labels
+        sizes = regions.half_axes[:, 0] / regions.unit / np.sqrt((points**2).sum(axis=1).mean())
+        widest = np.lexsort((labels.ranks, -sizes.round(6)))[0]
+        yield (
+            f"{mean}. A point's {percent(regions.confidence)} bootstrap region typically reaches "
+            f"{percent(np.median(sizes))} of the map's radius, and at most "
+            f"{percent(sizes[widest])} ({named(labels[widest])})."
+        )
+    else:
+        yield f"{mean}, too few for bootstrap regions."
+    if individual := analysis.individual:
+        yield from _individuals(individual)
+
+
+def _individuals(individual: "IndividualMap") -> Iterator[str]:
+    names, stress = individual.source_names, individual.source_stress
+    worst = np.lexsort((names.ranks, -stress.round(6)))[0]
+    fit = f"With each source's own axis weights (INDSCAL), stress-1 is {individual.stress1:.3f}"
+    if stress[worst] < PERFECT:
+        yield f"{fit}."
+    else:
+        yield f"{fit}; {named(names[worst], 'source')} fits worst ({stress[worst]:.3f})."
+    if individual.dims < 2:
+        return
+    shares = individual.source_weights / individual.source_weights.sum(axis=1, keepdims=True)
+    source = np.lexsort((names.ranks, shares.min(axis=1).round(6)))[0]
+    if shares[source].min() * individual.dims < _UNEVEN:
+        yield (
+            f"The most one-sided is {named(names[source], 'source')}, which gives INDSCAL's axis "
+            f"{shares[source].argmin() + 1} only {percent(shares[source].min())} of its weight."
+        )

@@ -33,6 +33,8 @@ class ChanceTest(Result):
         The stress-1 of each random data set.
     permuted : {"dissimilarities", "columns"}
         What was shuffled.
+    level : str
+        The level of the fits.
     objects : int
         How many objects were used.
     sampled : bool
@@ -43,6 +45,7 @@ class ChanceTest(Result):
     observed: float
     random: Floats
     permuted: str
+    level: str
     objects: int
     sampled: bool
     notes: tuple[Note, ...]
@@ -95,8 +98,8 @@ def chance_test(
     Parameters
     ----------
     map : Map
-        It sets the level, tie rule, weights and dimensions. For a classical map, ratio maps are
-        compared.
+        It sets the level, tie rule, weights and dimensions. For a classical map, and an ordinal one
+        that had to be kept from collapsing, ratio maps are compared.
     permutations : int
     sample : int
         Use at most so many objects, drawn at random.
@@ -117,19 +120,25 @@ def chance_test(
     0.01
     """
     d = mapped_data(map, "chance_test")
-    permutations = check_permutations(permutations)
+    permutations, level = check_permutations(permutations), compared_level(map)
     with using_threads(n_jobs):
         model = NullModel.of(
             d, map.weights, map.weight_power, check_count("sample", sample, lowest=4), seed
         )
-        stresses = model.stresses([map.dims], map.level, map.ties, permutations, executor)[:, 0]
+        stresses = model.stresses([map.dims], level, map.ties, permutations, executor)[:, 0]
     sampled = model.objects < len(d)
     text = f"The chance test used a random sample of {model.objects:,} objects."
     return ChanceTest(
         observed=float(stresses[0]),
         random=stresses[1:],
         permuted=model.permuted,
+        level=level,
         objects=model.objects,
         sampled=sampled,
         notes=(Note("sampled-chance", text),) if sampled else (),
     )
+
+
+def compared_level(map: Map) -> str:
+    """Return the level at which to compare: a collapsing ordinal fit's stress means nothing."""
+    return "ratio" if map.metric_share else map.level

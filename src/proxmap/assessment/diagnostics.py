@@ -144,7 +144,7 @@ def diagnose(
     >>> import proxmap as pm
     >>> found = pm.diagnose(pm.classical(pm.example("cities")))
     >>> found.worst_pairs[0][:3]
-    ('Frankfurt', 'Köln', 195.0)
+    ('Berlin', 'Hamburg', 289.0)
     """
     d = mapped_data(map, "diagnose")
     among = subset(d.labels, check_count("sample", sample, lowest=2), seed)

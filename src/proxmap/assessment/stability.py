@@ -1,5 +1,6 @@
 """How far each point moves when other objects are left out."""
 
+from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
@@ -16,12 +17,16 @@ from proxmap.model.labels import Labels
 from proxmap.model.matrices import upper_triangle
 from proxmap.model.notes import Note
 from proxmap.model.result import Result
+from proxmap.runtime.blas import one_blas_thread
 from proxmap.runtime.seeds import generator
 from proxmap.runtime.threads import run_tasks, using_threads
-from proxmap.scaling.classical import classical
+from proxmap.scaling.classical import ClassicalMap, classical
 from proxmap.scaling.result import Map
 from proxmap.scaling.search import quick_fit
 from proxmap.scaling.subsets import pairs_among
+
+#: From condensed dissimilarities, their weights and a start to coordinates.
+Method = Callable[[Floats, Floats | None, Floats], Floats]
 
 _MOST_REFITS = 100
 _MOST_OBJECTS = 2000
@@ -112,11 +117,10 @@ def jackknife(
         raise InputError("All points of the map lie on one spot, so it has no stability.")
     refits = min(n, _MOST_REFITS)
     turns = np.arange(n) if refits == n else generator(seed, _STREAM).permutation(n) % refits
-    with using_threads(n_jobs):
+    with using_threads(n_jobs), one_blas_thread():
         values = upper_triangle(d.block(order, order))
         weights = None if map.weights is None else pairs_among(map.weights, order)
-        correction = getattr(map, "correction", None)
-        refit = partial(_refit, values, weights, points, map.method, map.ties, correction)
+        refit = partial(_refit, _method_of(map), values, weights, points)
         kept = [np.flatnonzero(turns != turn) for turn in range(refits)]
         maps = np.array(run_tasks(refit, kept, executor=executor, task="Leaving objects out"))
     variances = np.nanvar(maps, axis=0).sum(axis=1)[d.labels.ranks]
@@ -132,24 +136,30 @@ def jackknife(
     )
 
 
+def _method_of(map: Map) -> Method:
+    """Return how to fit a part of the data in the map's way, without the map, for executors."""
+    if isinstance(map, ClassicalMap):
+        return partial(_classical, map.correction)
+    return partial(_descended, map.level, map.ties, map.metric_share)
+
+
+def _classical(correction: str | None, values: Floats, _: Floats | None, start: Floats) -> Floats:
+    return classical(Dissimilarities(values), start.shape[1], correction=correction).coordinates
+
+
+def _descended(
+    level: str, ties: str, share: float, values: Floats, weights: Floats | None, start: Floats
+) -> Floats:
+    fit = partial(quick_fit, level=level, ties=ties, metric_share=share)
+    return fit(values, start.shape[1], weights=weights, start=start)[0]
+
+
 def _refit(
-    values: Floats,
-    weights: Floats | None,
-    points: Floats,
-    method: str,
-    ties: str,
-    correction: str | None,
-    kept: Integers,
+    method: Method, values: Floats, weights: Floats | None, points: Floats, kept: Integers
 ) -> Floats:
     """Return the map of some objects laid over the whole one, with NaN for the others."""
-    part, start = pairs_among(values, kept), points[kept]
-    if method == "classical":
-        fitted = classical(Dissimilarities(part), start.shape[1], correction=correction).coordinates
-    else:
-        weights = None if weights is None else pairs_among(weights, kept)
-        fitted, _ = quick_fit(
-            part, start.shape[1], level=method, ties=ties, weights=weights, start=start
-        )
+    weights = None if weights is None else pairs_among(weights, kept)
+    fitted = method(pairs_among(values, kept), weights, points[kept])
     laid = np.full(points.shape, np.nan)
-    laid[kept] = best_motion(start, fitted).apply(fitted)
+    laid[kept] = best_motion(points[kept], fitted).apply(fitted)
     return laid

@@ -17,6 +17,7 @@ from proxmap.scaling.fit import check_level
 from proxmap.scaling.null_model import PERFECT, NullModel
 from proxmap.scaling.pairs import chosen_weights, weight_power
 
+MOST_DIMS = 20
 # Kruskal's grades.
 _EXCELLENT, _GOOD, _FAIR = 0.025, 0.05, 0.1
 # A dimension's gain is the fall in log stress. It counts if it is this far beyond chance,
@@ -40,6 +41,7 @@ class StressByDimension(Result):
         The number of dimensions that ``dims="auto"`` takes.
     reason : str
         Why, as a clause.
+    level : str
     objects : int
         How many objects were used.
     sampled : bool
@@ -53,6 +55,7 @@ class StressByDimension(Result):
     chance_low: Floats
     suggested: int
     reason: str
+    level: str
     objects: int
     sampled: bool
     notes: tuple[Note, ...]
@@ -122,7 +125,7 @@ def stress_by_dimension(
     3
     """
     check_level(level, ties)
-    check_count("max_dims", max_dims, highest=20)
+    check_count("max_dims", max_dims, highest=MOST_DIMS)
     check_count("permutations", permutations, lowest=5, highest=100_000)
     check_count("sample", sample, lowest=4)
     with using_threads(n_jobs):
@@ -146,6 +149,7 @@ def stress_by_dimension(
         chance_low=np.quantile(stresses[1:], 0.05, axis=0),
         suggested=suggested,
         reason=reason,
+        level=level,
         objects=model.objects,
         sampled=model.objects < len(d),
         notes=(Note("sampled-dimensions", text),) if model.objects < len(d) else (),

@@ -15,12 +15,15 @@ from proxmap.model.table import Table
 from proxmap.runtime.blas import one_blas_thread
 from proxmap.runtime.seeds import generator
 from proxmap.runtime.threads import run_tasks, spans
+from proxmap.scaling.batches import batch_stresses
 from proxmap.scaling.search import quick_fit
 from proxmap.scaling.subsets import features_among, pairs_among, subset
 
+Random = np.random.Generator
+
 #: Below this stress, what is left is only where the search happened to stop.
 PERFECT = 1e-3
-_FITS_IN_A_TASK = 12
+_FITS_IN_A_TASK, _CELLS_IN_A_TASK = 25, 2**19
 _SEARCHED_OBJECTS = 400
 _STREAM = 540
 
@@ -35,6 +38,8 @@ class NullModel(ABC):
         self.objects = len(among)
         self._weights = None if weights is None else pairs_among(weights, among)
         self._seed = seed
+        #: The size of one data set.
+        self._cells = len(among) ** 2
 
     @staticmethod
     def of(
@@ -52,31 +57,30 @@ class NullModel(ABC):
         self, dims: Sequence[int], level: str, ties: str, shuffles: int, executor: Executor | None
     ) -> Floats:
         """Return stress-1 by data set and dimensions: the observed data first, then shuffles."""
-        fit = partial(self._fit, dims, level, ties)
-        tasks = spans(1 + shuffles, _FITS_IN_A_TASK // len(dims))
+        size = min(_FITS_IN_A_TASK // len(dims), _CELLS_IN_A_TASK // self._cells)
+        fit, tasks = partial(self._fit, dims, level, ties), spans(1 + shuffles, size)
         with one_blas_thread():
             parts = run_tasks(fit, tasks, executor=executor, task="Mapping random data")
         return np.concatenate(parts)
 
     def best_stresses(self, dims: Sequence[int], level: str, ties: str) -> Floats:
         """Return the observed data's stress-1 by dimensions, after a longer search."""
-        values, weights = self.draw(None)
+        (values,), _ = self.draw(1, True, generator(self._seed))
         starts = max(2, min(12, _SEARCHED_OBJECTS // self.objects))
-        options = {"weights": weights, "starts": starts, "seed": self._seed}
-        fit = partial(quick_fit, values, level=level, ties=ties, **options)
+        fit = partial(quick_fit, values, level=level, ties=ties, weights=self._weights)
+        fit = partial(fit, starts=starts, seed=self._seed)
         return np.array([stress for _, stress in run_tasks(fit, dims)])
 
     @abstractmethod
-    def draw(self, random: np.random.Generator | None) -> tuple[Floats, Floats | None]:
-        """Return condensed dissimilarities and weights: shuffled, or as observed for None."""
+    def draw(
+        self, count: int, observed_first: bool, random: Random
+    ) -> tuple[Floats, Floats | None]:
+        """Return condensed dissimilarities and their weights, a data set in each row."""
 
     def _fit(self, dims: Sequence[int], level: str, ties: str, span: tuple[int, int]) -> Floats:
-        stresses = []
-        for number in range(*span):
-            values, weights = self.draw(generator(self._seed, _STREAM, number) if number else None)
-            fit = partial(quick_fit, values, level=level, ties=ties, weights=weights)
-            stresses.append([fit(count, seed=self._seed)[1] for count in dims])
-        return np.array(stresses)
+        random = generator(self._seed, _STREAM, span[0])
+        values, weights = self.draw(span[1] - span[0], span[0] == 0, random)
+        return batch_stresses(values, weights, dims, level, ties, self._seed)
 
 
 class _ShuffledPairs(NullModel):
@@ -92,11 +96,13 @@ class _ShuffledPairs(NullModel):
         counted = True if self._weights is None else self._weights > 0
         self._observed = np.flatnonzero(~np.isnan(self._values) & counted)
 
-    def draw(self, random: np.random.Generator | None) -> tuple[Floats, Floats | None]:
-        order = np.arange(len(self._values))
-        if random is not None:
-            order[self._observed] = random.permutation(self._observed)
-        return self._values[order], None if self._weights is None else self._weights[order]
+    def draw(
+        self, count: int, observed_first: bool, random: Random
+    ) -> tuple[Floats, Floats | None]:
+        orders = np.tile(np.arange(len(self._values)), (count, 1))
+        shuffled = orders[observed_first:]
+        shuffled[:, self._observed] = random.permuted(shuffled[:, self._observed], axis=1)
+        return self._values[orders], None if self._weights is None else self._weights[orders]
 
 
 class _ShuffledColumns(NullModel):
@@ -109,27 +115,46 @@ class _ShuffledColumns(NullModel):
     ) -> None:
         super().__init__(among, weights, seed)
         table = features_among(d, among)
-        self._recipe, self._labels, values = d.recipe, table.labels, table.values
+        self._recipe, values = d.recipe, table.values
         # Only the columns that a sparse sample uses are made dense.
         self._stored = np.unique(values.indices) if table.is_sparse else slice(None)
         self._values = values[:, self._stored].toarray() if table.is_sparse else values
         self._gapped = np.flatnonzero(np.isnan(self._values).any(axis=0))
         self._texts = {name: np.array(x, dtype=object) for name, x in table.metadata.items()}
         self._pairs = np.triu(np.ones((len(among), len(among)), dtype=bool), 1)
+        self._cells += self._values.size
 
-    def draw(self, random: np.random.Generator | None) -> tuple[Floats, Floats | None]:
-        values, texts = self._values, self._texts
-        if random is not None:
-            values = random.permuted(values, axis=0)
-            for column in self._gapped:
-                cells = self._values[:, column]
-                values[:, column] = _shuffled(cells, ~np.isnan(cells), random)
-            texts = {name: _shuffled(cells, cells != "", random) for name, cells in texts.items()}
-            self._mend_rows(values, random)
-        table = Table(self._widened(values), self._labels, self._recipe.columns, metadata=texts)
+    def draw(
+        self, count: int, observed_first: bool, random: Random
+    ) -> tuple[Floats, Floats | None]:
+        values = np.tile(self._values, (count, 1, 1))
+        texts = {name: np.tile(cells, (count, 1)) for name, cells in self._texts.items()}
+        shuffled = values[observed_first:]
+        random.permuted(shuffled, axis=1, out=shuffled)
+        for column in self._gapped:
+            cells = self._values[:, column]
+            shuffled[:, :, column] = _shuffles(cells, ~np.isnan(cells), len(shuffled), random)
+        for name, cells in self._texts.items():
+            texts[name][observed_first:] = _shuffles(cells, cells != "", len(shuffled), random)
+        self._mend_rows(shuffled, random)
+        # The tables are prepared as one, unless the measure is fitted to how columns covary.
+        parts = spans(count, count if self._recipe.whitening is None else 1)
+        pairs = [
+            self._measured(values[a:b], {name: cells[a:b].ravel() for name, cells in texts.items()})
+            for a, b in parts
+        ]
+        return np.vstack(pairs), None if self._weights is None else np.tile(
+            self._weights, (count, 1)
+        )
+
+    def _measured(self, tables: Floats, texts: dict[str, np.ndarray]) -> Floats:
+        count, n, width = tables.shape
+        stacked = self._widened(tables.reshape(count * n, width))
+        table = Table(stacked, None, self._recipe.columns, metadata=texts)
         recipe = self._recipe.refit(table)
-        rows = recipe.preparer.prepare(table)
-        return recipe.between(rows, rows)[self._pairs], self._weights
+        rows = recipe.comparer.checked(recipe.preparer.prepare(table))
+        each = np.arange(count * n).reshape(count, n)
+        return np.array([recipe.comparer.block(rows, at, rows, at)[self._pairs] for at in each])
 
     def _widened(self, values: Floats) -> object:
         if isinstance(self._stored, slice):
@@ -140,24 +165,29 @@ class _ShuffledColumns(NullModel):
         shape = len(values), len(self._recipe.columns)
         return csr_array((values[rows, columns], (rows, self._stored[columns])), shape=shape)
 
-    def _mend_rows(self, values: Floats, random: np.random.Generator) -> None:
+    def _mend_rows(self, tables: Floats, random: Random) -> None:
         """Swap cells within columns until the measure can take every row, such as an empty one."""
         recipe, undefined = self._recipe, self._recipe.definition.undefined
-        if undefined is None:
+        if undefined is None or not tables.size:
             return
         centres, divisors = recipe.centres[self._stored], recipe.divisors[self._stored]
-        for row in np.flatnonzero(undefined((values - centres) / divisors)):
+
+        def are_undefined(rows: Floats) -> np.ndarray:
+            return undefined(rows if recipe.standardize == "none" else (rows - centres) / divisors)
+
+        for at in np.flatnonzero(are_undefined(tables.reshape(-1, tables.shape[2]))):
+            values, row = tables[at // self.objects], at % self.objects
             donors, columns = np.nonzero(np.abs(values - values[row]) > 0)
             for choice in random.permutation(len(donors)):
                 both, column = [row, donors[choice]], columns[choice]
                 swapped = values[both]
                 swapped[:, column] = swapped[::-1, column]
-                if not undefined((swapped - centres) / divisors).any():
+                if not are_undefined(swapped).any():
                     values[both] = swapped
                     break
 
 
-def _shuffled(cells: np.ndarray, known: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    shuffled = cells.copy()
-    shuffled[known] = random.permutation(cells[known])
-    return shuffled
+def _shuffles(cells: np.ndarray, known: np.ndarray, count: int, random: Random) -> np.ndarray:
+    shuffles = np.tile(cells, (count, 1))
+    shuffles[:, known] = random.permuted(shuffles[:, known], axis=1)
+    return shuffles
