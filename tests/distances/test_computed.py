@@ -15,7 +15,7 @@ from scipy.spatial.distance import cdist, pdist
 from worked import DP, P, T, codes
 
 import proxmap as pm
-from proxmap.distances.computed import as_dissimilarities
+from proxmap.distances.computed import as_data, as_dissimilarities
 from proxmap.distances.measures import MEASURES
 from proxmap.distances.recipe import Recipe
 from proxmap.runtime.threads import using_threads
@@ -227,6 +227,7 @@ def test_bare_matrices_are_taken_as_such_with_a_note():
 
 def test_everything_else_is_a_table():
     for data in T, T.values, T.values[:3], csr_array(T.values), T.to_polars(), [[1.0]]:
+        assert isinstance(as_data(data), pm.Table)
         assert as_dissimilarities(data).measure == "euclidean"
     assert "matrix-as-table" in codes(as_dissimilarities(pm.Table(DP.square())))
 

@@ -157,17 +157,22 @@ def dissimilarities(
 def as_dissimilarities(data: Any) -> Dissimilarities:
     """Accept anything that a method can work on.
 
-    Sources give their mean. A bare array or frame is a matrix if it is flat or looks like one, and
-    a note says so. Any other table gets the defaults of `dissimilarities`.
+    Sources give their mean, and a table gets the defaults of `dissimilarities`.
     """
-    if isinstance(data, Dissimilarities):
-        return data
     if isinstance(data, list | tuple) and data and isinstance(data[0], Dissimilarities):
         data = Sources(data)
     if isinstance(data, Sources):
         return data.mean()
+    data = as_data(data)
+    return dissimilarities(data) if isinstance(data, Table) else data
+
+
+def as_data(data: Any) -> Table | Dissimilarities:
+    """Take a bare array or frame as a table or, if flat or like one, as a matrix with a note."""
+    if isinstance(data, Dissimilarities):
+        return data
     if isinstance(data, Result | str | PathLike) or hasattr(data, "tocsr"):
-        return dissimilarities(data)
+        return as_table(data)
     if not is_frame(data) and not isinstance(data, np.ndarray):
         data = as_floats(data, "A table or matrix")
     if data.shape != (0,) and len(data.shape) == 1:
@@ -175,7 +180,7 @@ def as_dissimilarities(data: Any) -> Dissimilarities:
     elif _is_matrix(data):
         found = "The square of numbers was taken as a matrix of dissimilarities"
     else:
-        return dissimilarities(data)
+        return Table(data)
     note = Note("taken-as-matrix", f"{found}. If it holds features, pass it as a `Table`.")
     return Dissimilarities(data, notes=[note])
 
