@@ -37,15 +37,17 @@ _SPELLED = re.compile(
         | \ \(?[0-9]\) | [¹²³⁴-⁹]⁾?\)?)?""",
     re.VERBOSE,
 )
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u00ad\0\x1a"))
+_INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u00ad\0\x1a]")
 _GUARDED = re.compile(r"""="(.*)"|'('*[-=+@].*)""")
 _NAN = math.nan
 
 
 def tidy(cell: str) -> str:
     """Remove what a person does not see: padding, line breaks and a spreadsheet's guards."""
-    if not (cell.isascii() and cell.isprintable()):
-        cell = unicodedata.normalize("NFC", cell.translate(_INVISIBLE))
+    if not cell.isprintable():
+        cell = _INVISIBLE.sub("", cell)
+    if not cell.isascii():
+        cell = unicodedata.normalize("NFC", cell)
     cell = " ".join(cell.split())
     if cell[:1] in "='" and (guarded := _GUARDED.fullmatch(cell)):
         return guarded[1] or guarded[2] or ""
@@ -82,9 +84,15 @@ def affix(cell: str) -> str:
 
 def is_mistyped_number(cell: str) -> bool:
     """Whether a text is mostly digits, as 1O2 and <0.5 are, but is no date, period or range."""
+    cell = cell.strip("()") or cell
     digits = sum(map(str.isdigit, cell))
     period = re.search(r"(?<!\d)(19|20)\d\d|^\d+ ?[-–/:] ?\d+|^\d+\+$", cell)
-    return 2 * digits > len(cell.replace(".", "")) and not period and not cell[0].isalpha()
+    return (
+        2 * digits >= len(cell.replace(".", ""))
+        and digits > 0
+        and not period
+        and not cell[0].isalpha()
+    )
 
 
 def _spelled_number(parts: re.Match[str]) -> tuple[int, float]:

@@ -37,6 +37,10 @@ def convert(matrices: list[RawMatrix], options: Options) -> Dissimilarities | So
             converted[name] = _dissimilarities(matrix, options, top, own)
         except InputError as error:
             raise InputError(f"Source {name}: {error}") from None
+    # The conversion is the same for all, and is said once.
+    notes += {note for d in converted.values() for note in d.notes if note.code == "similarities"}
+    for d in converted.values():
+        d.notes = tuple(note for note in d.notes if note.code != "similarities")
     return Sources(converted, notes=notes)
 
 

@@ -46,9 +46,9 @@ def counted_matrix(text: str) -> RawMatrix | None:
     count, keywords = int(first[1]), first[2]
     lines = [line.rstrip() for line in split_lines(text[first.end() :]) if line.strip()]
     lines = lines["col_labels" in keywords :]
-    if len(lines) >= count and len(text) >= count * (count - 1):
-        if found := _try_layouts(lines, count, declared=bool(keywords)):
-            return found
+    has_room = len(lines) >= count and len(text) >= count * (count - 1)
+    if has_room and (found := _try_layouts(lines, count, declared=bool(keywords))):
+        return found
     if keywords or (len(lines) > 1 and all(map(_is_named_row, lines[:2]))):
         raise InputError(
             f"The first line announces a matrix of {count:,} objects, but the {len(lines):,} lines "
@@ -122,7 +122,7 @@ def _first_word(line: str, count: int) -> tuple[str, list[str]]:
 
 def _ten_characters(line: str, count: int) -> tuple[str, list[str]]:
     # A tab, or a decimal number cut in two, shows that the name has no fixed width.
-    if re.search(r"\t|\s\d*\.\d*$|\s\d+\.\d", line[:_STRICT_NAME]):
+    if re.search(r"\t|\s\d*\.\d*$|\s\d+\.\d|(^|\s)[\d.]+\s+\d", line[:_STRICT_NAME]):
         return _first_word(line, count)
     return line[:_STRICT_NAME], line[_STRICT_NAME:].split()
 
@@ -133,7 +133,7 @@ def _all_but_numbers(line: str, count: int) -> tuple[str, list[str]]:
         return name, rest.split()
     name, *words = line.rsplit(None, count)
     # One number may end a name, as in "Site 12".
-    if re.search(r"\s[\d.]+\s+[\d.]+$|\s\d*\.\d+$", name[-80:]):
+    if re.search(r"(^|\s)[\d.]+\s+[\d.]+$|\s\d*\.\d+$", name[-80:]):
         return _first_word(line, count)
     return name, words
 

@@ -1,9 +1,14 @@
 """From bytes to text."""
 
 import codecs
+import mmap
+
+import numpy as np
 
 from proxmap.errors import InputError
 from proxmap.model.notes import Note
+
+Bytes = bytes | mmap.mmap
 
 # With every encoding in the running, short Portuguese labels come out as Chinese.
 _ENCODINGS = (
@@ -11,15 +16,15 @@ _ENCODINGS = (
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1257", "koi8-r", "cp866", "iso-8859-2"),
 )
 _SAMPLE_BYTES = 200_000
-_STEP = 8192
+_LEAD_BYTES = 64
+_CHUNK_BYTES = 2**22
 
 
-def guess_encoding(data: bytes) -> str:
+def guess_encoding(data: Bytes) -> str:
     """Name the encoding of a file, from where its first letters beyond ASCII are."""
     import chardet
 
-    steps = range(0, len(data), _STEP)
-    start = next((at for at in steps if not data[at : at + _STEP].isascii()), 0)
+    start = _first_beyond_ascii(data)
     found = chardet.detect(
         data[start : start + 2 * _SAMPLE_BYTES],
         max_bytes=_SAMPLE_BYTES,
@@ -32,6 +37,15 @@ def guess_encoding(data: bytes) -> str:
             "in one of those forms; if it is text, name its `encoding`."
         )
     return found["encoding"]
+
+
+def _first_beyond_ascii(data: Bytes) -> int:
+    """Return a position a little before the first byte beyond ASCII, or 0 if there is none."""
+    view = np.frombuffer(data, dtype=np.uint8)
+    for start in range(0, len(view), _CHUNK_BYTES):
+        if (chunk := view[start : start + _CHUNK_BYTES]).max() > 127:
+            return (start + int(np.argmax(chunk > 127))) // _LEAD_BYTES * _LEAD_BYTES
+    return 0
 
 
 def is_utf8(encoding: str) -> bool:

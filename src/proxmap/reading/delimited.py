@@ -62,6 +62,8 @@ def guess_separator(text: str) -> str:
         return ";"
     if 2 * parted[best] >= len(lines) and (best != "," or _has_header(splits[","])):
         return best
+    if best == "," and all(_is_labelled_numbers(row) for row in splits[best]):
+        return best
     spaced_digits = _digits_in_numbers(spaced)
     several = 2 * sum(len(row) > 1 for row in spaced) >= len(lines)
     if (
@@ -100,6 +102,10 @@ def _digits_in_numbers(rows: list[list[str]]) -> int:
 
 def _is_regular(rows: list[list[str]]) -> bool:
     return len({len(row) for row in rows if len(row) > 1}) == 1
+
+
+def _is_labelled_numbers(row: list[str]) -> bool:
+    return len(row) > 1 and all(classify(cell)[0] != TEXT for cell in row[1:40])
 
 
 def _has_header(rows: list[list[str]]) -> bool:
@@ -141,7 +147,7 @@ def _split_quoted(text: str, separator: str) -> tuple[list[list[str]], list[int]
 
 def _swallows_rows(row: list[str], separator: str) -> bool:
     """Whether a quoted cell of several lines holds rows of data, as after a stray quote."""
-    for cell in row:
+    for cell in (cell for cell in row if separator in cell):
         ends = [line.split(separator)[1:][-1:] for line in cell.split("\n")]
         rows = sum(classify(end[0])[0] >= NUMBER for end in ends if end)
         if len(ends) > 1 and (2 * rows >= len(ends) or rows > _LONGEST_QUOTED_LINES):

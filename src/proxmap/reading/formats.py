@@ -1,6 +1,8 @@
 """Opening a file, and choosing its reader by content rather than by name."""
 
+import mmap
 import os
+import re
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,8 +11,10 @@ from typing import BinaryIO
 from proxmap.errors import InputError
 from proxmap.reading import decoding, delimited, limits
 from proxmap.reading.counted import counted_matrix, starts_with_count
+from proxmap.reading.decoding import Bytes
 from proxmap.reading.grid import Grid
 from proxmap.reading.matrix import RawMatrix
+from proxmap.reading.npy import npy_contents
 from proxmap.reading.options import SPACES, Options
 from proxmap.reading.workbook import XLS_MAGIC, ZIP_MAGIC, workbook_grids
 from proxmap.runtime.memory import require_memory
@@ -19,6 +23,7 @@ Source = str | os.PathLike[str]
 STANDARD_INPUT = "-"
 #: From this size on, importing polars costs less than it saves.
 LARGE_TEXT_BYTES = 2**20
+_MARKUP = re.compile(r'\s*(<(html|!doctype|\?xml|table)|\[?\s*\{\s*")', re.IGNORECASE)
 _HEAD_BYTES = 2**20
 _CHUNK_BYTES = 2**24
 
@@ -34,35 +39,35 @@ class Contents:
 
 def open_source(source: Source, options: Options) -> Contents:
     """Read a file or standard input as far as its cells."""
-    data = _read_bytes(source)
-    if data.startswith((ZIP_MAGIC, XLS_MAGIC)):
-        return Contents(*workbook_grids(data, options.sheet))
+    data, path = _read_bytes(source)
+    start = data[:200]
+    if start.startswith((ZIP_MAGIC, XLS_MAGIC)):
+        return Contents(*workbook_grids(data[:], options.sheet))
     if options.sheet is not None:
         raise InputError("`sheet` is for workbooks, and this file is none.")
-    if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or b"\0" in data[:200]):
+    if start.startswith(b"PAR1") and b"\0" in start:
         from proxmap.reading.frames import parquet_grid
 
-        return Contents({"": parquet_grid(data)})
-    if data.startswith(b"\x93NUMPY"):
-        from proxmap.reading.npy import npy_contents
-
-        found = npy_contents(data, options)
+        return Contents({"": parquet_grid(data[:])})
+    if start.startswith(b"\x93NUMPY"):
+        found = npy_contents(data[:], options)
         return Contents({"": found}) if isinstance(found, Grid) else Contents(matrix=found)
-    return _text_contents(data, options)
+    return _text_contents(data, path, options)
 
 
-def _read_bytes(source: Source) -> bytes:
+def _read_bytes(source: Source) -> tuple[Bytes, Path | None]:
+    """Return the bytes, and the path if they are mapped from it rather than copied."""
     try:
         if source == STANDARD_INPUT:
-            return _read_stream(sys.stdin.buffer)
+            return _read_stream(sys.stdin.buffer), None
         path = Path(source).expanduser()
         if path.is_dir():
             raise InputError("This is a folder. Name the file or files in it.")
         with path.open("rb") as file:
-            if not path.is_file():
-                return _read_stream(file)
-            _check_size(path.stat().st_size)
-            return file.read()
+            _check_size(size := path.stat().st_size)
+            if size <= LARGE_TEXT_BYTES:
+                return _read_stream(file), None
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), path.resolve()
     except FileNotFoundError:
         raise InputError("There is no such file.") from None
     except OSError as error:
@@ -86,31 +91,35 @@ def _check_size(size: int) -> None:
     require_memory(2 * size, "Reading the file", limits.USE_PARQUET)
 
 
-def _text_contents(data: bytes, options: Options) -> Contents:
+def _text_contents(data: Bytes, path: Path | None, options: Options) -> Contents:
     encoding = options.encoding or decoding.guess_encoding(data)
     notes = [] if options.encoding else decoding.encoding_notes(encoding)
     if not decoding.is_utf8(encoding):
-        data = decoding.decode(data, encoding).encode(errors="replace")
+        require_memory(6 * len(data), "Decoding the text", "Save it as UTF-8.")
+        data, path = decoding.decode(data[:], encoding).encode(errors="replace"), None
     head = data[:_HEAD_BYTES].decode("utf-8-sig", errors="ignore")
-    if head.lstrip()[:5].lower() in ("<html", "<!doc", "<?xml", "<tabl") or head[:2] in (
-        '{"',
-        "[{",
-    ):
+    if _MARKUP.match(head):
         raise InputError("This is a web page, XML or JSON. Save its table as CSV or xlsx.")
     if options.kind in (None, "matrix") and options.header is None and starts_with_count(head):
         require_memory(6 * len(data), "Reading the matrix", "Save it as .npy.")
-        if matrix := counted_matrix(decoding.decode(data, "utf-8")):
+        if matrix := counted_matrix(decoding.decode(data[:], "utf-8")):
             matrix.notes[:0] = notes
             return Contents(matrix=matrix)
     separator = options.separator or delimited.guess_separator(head)
-    grid = None
+    grid = _text_grid(data, path, separator, options.decimal)
+    grid.by_program = separator == "\t" and decoding.is_utf8(encoding)
+    grid.notes = notes + ([] if options.separator else delimited.separator_notes(separator))
+    return Contents({"": grid})
+
+
+def _text_grid(data: Bytes, path: Path | None, separator: str, decimal: str | None) -> Grid:
     if len(data) > LARGE_TEXT_BYTES and separator != SPACES:
         from proxmap.reading.large_text import large_grid
 
-        grid = large_grid(data, separator, options.decimal)
-    if grid is None:
-        cells = data.count(separator.encode()) + 2 * data.count(b"\n")
-        require_memory(100 * cells + 6 * len(data), "Reading this text", limits.USE_PARQUET)
-        grid = delimited.delimited_grid(decoding.decode(data, "utf-8"), separator)
-    grid.notes = notes + ([] if options.separator else delimited.separator_notes(separator))
-    return Contents({"": grid})
+        if grid := large_grid(data, path, separator, decimal):
+            return grid
+    data = data[:]
+    cells = data.count(separator.encode()) + 2 * max(data.count(b"\n"), data.count(b"\r"))
+    cells = min(cells, len(data) // 2)
+    require_memory(80 * cells + 6 * len(data), "Reading this text", limits.USE_PARQUET)
+    return delimited.delimited_grid(decoding.decode(data, "utf-8"), separator)

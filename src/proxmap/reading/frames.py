@@ -4,6 +4,7 @@ import io
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,10 @@ from proxmap.errors import InputError
 from proxmap.model.arrays import Floats, Integers
 from proxmap.reading import cells, limits
 from proxmap.reading.grid import Grid, Kinds, classify_all, grid_of_rows
+from proxmap.runtime.threads import run_tasks
+
+#: Returns a column of numbers as the file spells them, at least as far as some row.
+Spelling = Callable[[int, int], pl.Series]
 
 # The cells that `tidy` may change.
 _UNTIDY = r"[\p{C}\p{M}\p{Z}&&[^ ]]|^[ '=]| $|  "
@@ -22,67 +27,104 @@ class FrameTexts:
     """The text of a few rows split in Python, followed by the rows of a frame."""
 
     head: Grid
-    #: Returns a column of the frame as the text that the file has.
-    strings: Callable[[int], pl.Series]
+    #: The frame's columns of text, tidy.
+    strings: dict[int, pl.Series]
+    spelling: Spelling
 
     def row(self, row: int) -> list[str]:
         """Return a row's cells."""
         count, width = self.head.kinds.shape
         if row < count:
             return self.head.texts.row(row)
-        return [cells.tidy(self.strings(column)[row - count] or "") for column in range(width)]
+        at = row - count
+        return [(self._series(column, at)[at] or "").strip() for column in range(width)]
 
     def column(self, column: int, rows: Integers) -> list[str]:
         """Return a column's cells in some ascending rows."""
         count = len(self.head.kinds)
         split = int(np.searchsorted(rows, count))
-        texts = self.head.column(column, rows[:split])
-        if split < len(rows):
-            chosen = self.strings(column).gather(rows[split:] - count).fill_null("")
-            texts += chosen.to_list()
-            for at in chosen.str.contains(_UNTIDY).arg_true():
-                texts[split + at] = cells.tidy(texts[split + at])
-        return texts
+        if split == len(rows):
+            return self.head.column(column, rows)
+        first, last = int(rows[split]) - count, int(rows[-1]) - count
+        chosen = self._series(column, last)[first : last + 1]
+        if len(chosen) > len(rows) - split:
+            chosen = chosen.gather(rows[split:] - rows[split])
+        if column not in self.strings:
+            chosen = chosen.fill_null("").str.strip_chars()
+        return pl.concat(
+            [pl.Series(self.head.column(column, rows[:split]), dtype=pl.String), chosen]
+        ).to_list()
+
+    def has_distinct_cells(self, column: int) -> bool:
+        """Whether no text is in a column twice, by hashes: far quicker than a set in Python."""
+        first = pl.Series(
+            self.head.column(column, np.arange(len(self.head.kinds))), dtype=pl.String
+        )
+        hashes = np.sort(
+            pl.concat([first.filter(first != ""), self.strings[column]]).hash().to_numpy()
+        )
+        return bool((hashes[1:] != hashes[:-1]).all())
+
+    def _series(self, column: int, last_row: int) -> pl.Series:
+        return self.strings[column] if column in self.strings else self.spelling(column, last_row)
 
 
-def frame_grid(head: Grid, frame: pl.DataFrame, strings: Callable[[int], pl.Series]) -> Grid:
+def frame_grid(head: Grid, frame: pl.DataFrame, spelling: Spelling) -> Grid:
     """Return the grid of some first rows followed by a frame, whose rows take a line each."""
     count = len(head.kinds)
     shape = (count + frame.height, frame.width)
     kinds, values = np.empty(shape, dtype=np.uint8, order="F"), np.empty(shape, order="F")
     kinds[:count], values[:count] = head.kinds, head.values
-    for at, column in enumerate(frame.iter_columns()):
-        fill = _classify_strings if column.dtype == pl.String else _copy_numbers
-        fill(column, kinds[count:, at], values[count:, at])
-    lines = np.append(head.lines, head.lines[-1] + np.arange(1, frame.height + 1))
-    return Grid(kinds, values, FrameTexts(head, strings), lines, usual_decimal=head.usual_decimal)
+    texts, columns = FrameTexts(head, {}, spelling), frame.get_columns()
+
+    def fill(at: int) -> None:
+        if columns[at].dtype == pl.String:
+            texts.strings[at] = _classify_strings(
+                columns[at], kinds[count:, at], values[count:, at]
+            )
+        else:
+            _copy_numbers(columns[at], kinds[count:, at], values[count:, at])
+
+    run_tasks(fill, range(frame.width))
+    lines = np.append(head.lines, np.arange(head.lines[-1] + 1, head.lines[-1] + frame.height + 1))
+    grid = Grid(kinds, values, texts, lines, usual_decimal=head.usual_decimal)
+    grid.distinct_columns = {at for at in sorted(texts.strings)[:1] if texts.has_distinct_cells(at)}
+    return grid
 
 
 def _copy_numbers(column: pl.Series, kinds: Kinds, values: Floats) -> None:
-    start = 0
-    for chunk in column.cast(pl.Float64).get_chunks():
-        values[start : start + len(chunk)] = chunk.to_numpy()
-        start += len(chunk)
+    np.concatenate([chunk.to_numpy() for chunk in column.cast(pl.Float64).get_chunks()], out=values)
     np.multiply(values == values, cells.NUMBER, out=kinds, dtype=np.uint8)
 
 
-def _classify_strings(column: pl.Series, kinds: Kinds, values: Floats) -> None:
-    """Classify as `cells.classify` does: the common spellings in bulk, the rest through it."""
+def _classify_strings(column: pl.Series, kinds: Kinds, values: Floats) -> pl.Series:
+    """Classify as `cells.classify` does, the common spellings in bulk. Return the column tidy."""
     kinds[:], values[:] = cells.TEXT, np.nan
     column = column.fill_null("")
     rows = column.str.contains(f"{cells.MAYBE_NOT_TEXT}|{_UNTIDY}").arg_true()
-    column, positions = column.gather(rows), rows.to_numpy()
-    plain = column.str.contains(r"^-?[0-9]+([.,][0-9]+)?$")
-    numbers = column.filter(plain)
+    if not len(rows):
+        return column
+    some, positions = column.gather(rows), rows.to_numpy()
+    plain = some.str.contains(r"^-?[0-9]+([.,][0-9]+)?$")
+    here, rest = positions[plain.to_numpy()], positions[~plain.to_numpy()]
+    kinds[here], values[here] = _classify_plain(some.filter(plain))
+    others = some.filter(~plain)
+    kinds[rest], values[rest] = classify_all(others.to_list())
+    untidy = others.str.contains(_UNTIDY)
+    if not untidy.any():
+        return column
+    tidied = [cells.tidy(cell) for cell in others.filter(untidy)]
+    return column.scatter(rest[untidy.to_numpy()], tidied)
+
+
+def _classify_plain(numbers: pl.Series) -> tuple[Integers, Floats]:
     point, comma = (numbers.str.contains(mark, literal=True).to_numpy() for mark in ".,")
-    kind = np.where(point, cells.POINT, np.where(comma, cells.COMMA, cells.NUMBER))
+    kinds = np.where(point, cells.POINT, np.where(comma, cells.COMMA, cells.NUMBER))
     if point.any() or comma.any():
         unsure = numbers.str.contains(r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$").to_numpy()
-        kind += unsure * (cells.POINT_UNSURE - cells.POINT)
+        kinds += unsure * (cells.POINT_UNSURE - cells.POINT)
         numbers = numbers.str.replace(",", ".", literal=True)
-    here, rest = positions[plain.to_numpy()], positions[~plain.to_numpy()]
-    kinds[here], values[here] = kind, numbers.cast(pl.Float64).to_numpy()
-    kinds[rest], values[rest] = classify_all(column.filter(~plain).to_list())
+    return kinds, numbers.cast(pl.Float64).to_numpy()
 
 
 def parquet_grid(data: bytes) -> Grid:
@@ -101,9 +143,10 @@ def parquet_grid(data: bytes) -> Grid:
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError) as error:
         raise InputError(f"The Parquet file cannot be read: {error!s:.200}") from None
     names = ["" if name == "__index_level_0__" else name for name in frame.columns]
-    if not any(names):
-        raise InputError("There is no data: the file has no columns.")
-    grid = frame_grid(grid_of_rows([names], [1]), frame, lambda at: frame[:, at].cast(pl.String))
+    if not any(names) or not frame.height:
+        raise InputError("There is no data: the file has no rows or no columns.")
+    spelled = cache(lambda column: frame[:, column].cast(pl.String))
+    grid = frame_grid(grid_of_rows([names], [1]), frame, lambda column, _: spelled(column))
     grid.line_noun, grid.header, grid.usual_decimal = "row", 1, "."
     return grid
 

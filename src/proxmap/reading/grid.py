@@ -57,8 +57,12 @@ class Grid:
     line_noun: str = "line"
     #: The decimal mark to assume where no cell shows it.
     usual_decimal: str | None = None
+    #: Whether the format is one that programs write more often than spreadsheets do.
+    by_program: bool = False
     #: The header's line (0 for none), in a format that fixes it.
     header: int | None = None
+    #: Columns already known to hold no text twice.
+    distinct_columns: set[int] = field(default_factory=set)
     notes: list[Note] = field(default_factory=list)
 
     def row(self, row: int) -> list[str]:

@@ -28,9 +28,7 @@ def find_header(census: Census, line: int | None) -> tuple[list[int], int]:
         return [], _start_without_header(census, int(data[0]))
     data = data[np.searchsorted(data, _after_preamble(census, data)) :]
     at = 0
-    while at < min(_HEADER_ROWS, len(data) - 1) and _heads_columns(
-        census, data[at], data[at + 1 :]
-    ):
+    while at < min(_HEADER_ROWS, len(data) - 1) and _heads_columns(census, data, at):
         at += 1
     header = _rows_over(census, int(data[at]), floor=int(data[0]))
     return header, header[-1] + 1 if header else _start_without_header(census, int(data[at]))
@@ -81,14 +79,14 @@ def _is_preamble(census: Census, row: int, heading: int) -> bool:
     return bool(census.after_gap[row + 1 : heading + 1].any()) and not headed
 
 
-def _heads_columns(census: Census, row: int, below: Integers) -> bool:
-    """Whether a row that holds numbers is part of the header."""
-    grid, below = census.grid, below[:200]
+def _heads_columns(census: Census, data: Integers, at: int) -> bool:
+    """Whether one of the rows that hold numbers is part of the header, as all before it are."""
+    grid, row, below = census.grid, int(data[at]), data[at + 1 : at + 201]
     kinds, numbers = grid.kinds[row], census.numbers_of(row)
     corner = grid.cell(row, census.stub)
     no_corner = not corner and bool((grid.kinds[below, census.stub] != EMPTY).all())
-    over = _rows_over(census, row, floor=row)
-    if over and (grid.kinds[over[-1], census.measures] != EMPTY).all():
+    over = _rows_over(census, row, floor=int(data[0]))
+    if over and (at or (grid.kinds[over[-1], census.measures] != EMPTY).all()):
         same_corner = no_corner or corner == grid.cell(over[-1], census.stub)
         if census.is_year_row(row):
             return same_corner or (len(numbers) > 2 and _is_even_series(numbers))
@@ -105,11 +103,12 @@ def _heads_columns(census: Census, row: int, below: Integers) -> bool:
     if (kinds[census.measures] >= AFFIXED).all() and (lower < AFFIXED).all():
         return True
     named = [cells[c] for c in census.measures if kinds[c] >= NUMBER]
-    if len(set(named)) > 1 and set(named) == set(grid.column(census.stub, below)):
+    labels = set(grid.column(census.stub, below))
+    if kinds[census.stub] < NUMBER and len(labels) > 1 and labels <= set(named):
         return True
-    if len(set(numbers)) < len(numbers):
+    if len(set(numbers)) < len(numbers) or (kinds[census.stub] == TEXT and corner in labels):
         return False
-    if vocabulary.LABEL.fullmatch(corner) or vocabulary.CODE.fullmatch(corner):
+    if _names_labels(corner):
         return True
     return _is_short_header(census, row, below) or _is_lone_series(census, row, below)
 
@@ -126,12 +125,16 @@ def _numbers_the_columns(census: Census, row: int, below: Integers) -> bool:
         return False
     labels = grid.column(census.stub, below)
     are_words = (grid.kinds[below, census.stub] == TEXT).all() and min(map(len, labels)) > 2
-    two_stubs = grid.kinds[row, census.stub + 1] >= NUMBER > grid.kinds[below[0], census.stub + 1]
+    beside = grid.kinds[:, census.stub + 1]
+    two_stubs = beside[row] >= NUMBER and (beside[below] == TEXT).all()
     return bool(two_stubs or (are_words and len(grid.cell(row, census.stub)) <= 1))
 
 
 def _is_short_header(census: Census, row: int, below: Integers) -> bool:
-    """Whether a row of numbers lacks the cell over a column of labels."""
+    """Whether a row of numbers lacks the cell over the labels of a table or of a triangle."""
+    steps = np.diff(census.filled[below[:20]])
+    if census.filled[row] == len(below) > 2 and (steps == 1).all():
+        return _is_even_series(census.grid.values[row, : census.filled[row]])
     lengths = {len(census.grid.texts.row(other)) for other in below[:20].tolist()}
     is_short = len(below) > 1 and lengths == {len(census.grid.texts.row(row)) + 1}
     stubs = census.grid.kinds[:, census.stub]
@@ -153,38 +156,56 @@ def _is_lone_series(census: Census, row: int, below: Integers) -> bool:
 
 def _rows_over(census: Census, first_data: int, floor: int) -> list[int]:
     """Return the header rows over the first data. Those from `floor` on may hold numbers."""
-    grid, header, lettered = census.grid, [], []
+    grid, header, signed = census.grid, [], []
     for row in census.rows[: np.searchsorted(census.rows, first_data)][::-1].tolist():
         kinds = grid.kinds[row, census.measures]
         heads = (kinds == TEXT).any() or (row >= floor and (kinds >= NUMBER).any())
         if header:
             apart = census.after_gap[header[0]] or len(header) == _HEADER_ROWS
-            heads = heads or census.is_year_row(row) or _has_only_letters(census, row)
+            heads = heads or census.is_year_row(row) or _names_by_signs(census, row)
             if apart or not heads or _is_title(census, row, header[0]):
                 break
-        elif _has_only_letters(census, row):
-            lettered = [row]
+        elif _names_by_signs(census, row):
+            signed = [row]
         if heads and (header or not _is_mistyped_data(census, row)):
             header.insert(0, row)
     # A heading such as "x" or "Na" is also a sign for missing.
-    if lettered and (not header or _is_title(census, header[-1], lettered[0], wide=True)):
-        return lettered
+    if signed and (not header or _is_title(census, header[-1], signed[0], wide=True)):
+        return signed
     return header
 
 
-def _has_only_letters(census: Census, row: int) -> bool:
+def _names_by_signs(census: Census, row: int) -> bool:
+    """Whether a row's signs for missing could be headings."""
     if not (census.grid.kinds[row, census.measures] == SIGN).all():
         return False
     cells = census.grid.row(row)
     names = [cells[column] for column in census.measures]
-    return all(map(str.isalpha, names)) and len(set(names)) == len(names)
+    could_name = all(map(str.isalpha, names)) or (len(names) > 1 and not cells[census.stub])
+    return could_name and len(set(names)) == len(names)
 
 
 def _is_mistyped_data(census: Census, row: int) -> bool:
-    """Whether a row of near-numbers stands under a header, and so is data to be refused."""
-    has_label = census.grid.kinds[row, census.stub] != EMPTY
-    only_slips = census.texts[row] > census.numbers[row] == 0 and not census.is_text_heading(row)
-    return bool(row and has_label and only_slips and census.filled[row - 1] >= census.filled[row])
+    """Whether a labelled row of text under a full header is data, and so to be refused."""
+    label = census.grid.cell(row, census.stub)
+    if not (row and label) or census.numbers[row] or census.filled[row - 1] < census.filled[row]:
+        return False
+    if not census.is_text_heading(row):
+        return True
+    cells = census.grid.row(row)
+    has_units = any(vocabulary.UNIT.fullmatch(cells[column]) for column in census.measures)
+    corner = census.grid.cell(row - 1, census.stub)
+    # A long list of keys and values may stand right over the data, with no header at all.
+    is_top = (census.filled[: row - 1] < census.filled[row - 1]).all()
+    return (
+        is_top
+        and _names_labels(corner)
+        and not (_names_labels(label) or has_units or label == corner)
+    )
+
+
+def _names_labels(heading: str) -> bool:
+    return bool(vocabulary.LABEL.fullmatch(heading) or vocabulary.CODE.fullmatch(heading))
 
 
 def _is_title(census: Census, row: int, under: int, wide: bool = False) -> bool:

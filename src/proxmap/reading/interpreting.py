@@ -13,6 +13,7 @@ from proxmap.reading.matrix import RawMatrix, find_matrices
 from proxmap.reading.options import Options
 from proxmap.reading.pairs import find_pairs
 from proxmap.reading.table import build_table
+from proxmap.reading.triangles import with_labels_in_front
 
 
 def interpret(contents: Contents, options: Options) -> Table | list[RawMatrix]:
@@ -26,10 +27,10 @@ def interpret(contents: Contents, options: Options) -> Table | list[RawMatrix]:
         others = listed([sheet for sheet in contents.sheets if sheet != name])
         choice = [Note("sheet", f"Read the sheet {name!r}; `sheet` chooses another: {others}.")]
     try:
-        layout = find_layout(grid, options.header)
+        layout = _layout(grid, options)
         matrices = _matrices(layout, options)
         if not matrices:
-            grid.notes += choice
+            layout.grid.notes += choice
             return _table(layout, options)
     except InputError as error:
         raise InputError(f"Sheet {name!r}: {error}") if choice else error from None
@@ -52,6 +53,12 @@ def main_sheet(contents: Contents) -> str:
     return next(name for name, count in counts.items() if 2 * count >= max(counts.values()))
 
 
+def _layout(grid: Grid, options: Options) -> Layout:
+    return find_layout(
+        grid if options.kind == "table" else with_labels_in_front(grid), options.header
+    )
+
+
 def _numbers(grid: Grid) -> int:
     return int(np.count_nonzero(grid.kinds >= NUMBER))
 
@@ -60,7 +67,7 @@ def _matrices(layout: Layout, options: Options) -> list[RawMatrix]:
     if options.kind == "table":
         return []
     found = [] if options.kind == "pairs" else find_matrices(layout, options)
-    return found or find_pairs(layout, options)
+    return found or ([] if options.transpose else find_pairs(layout, options))
 
 
 def _table(layout: Layout, options: Options) -> Table:
@@ -83,7 +90,7 @@ def _sheets_alike(
         others = [main] if sheet == name else []
         try:
             if not others and _numbers(grid):
-                others = _matrices(find_layout(grid, options.header), options)
+                others = _matrices(_layout(grid, options), options)
         except InputError as error:
             # A slip in one respondent's sheet must not drop that respondent.
             if _mentions(grid, main):

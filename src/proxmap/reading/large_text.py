@@ -1,70 +1,81 @@
 """Splitting a large text with polars, into the grid that `delimited` would give."""
 
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from proxmap.reading import limits
 from proxmap.reading.cells import AFFIXED, COMMA, NUMBER, POINT, TEXT
-from proxmap.reading.decoding import decode
+from proxmap.reading.decoding import Bytes, decode
 from proxmap.reading.delimited import delimited_grid
 from proxmap.reading.frames import frame_grid
 from proxmap.reading.grid import Grid
 
 _HEAD_LINES = 200
 _HEAD_BYTES = 2**17
+# Columns are judged by fewer rows than this, so only these need be parsed again as text.
+_SAMPLED_ROWS = 21_000
 _CHUNK_BYTES = 2**20
 
 
-def large_grid(data: bytes, separator: str, decimal: str | None) -> Grid | None:
+def large_grid(data: Bytes, path: Path | None, separator: str, decimal: str | None) -> Grid | None:
     """Return the cells of UTF-8 text, or None if its lines are not one row each of one width."""
     cut = _end_of_head(data)
-    if not cut or not separator.isascii() or data.count(b'"', 0, cut) % 2:
+    if not cut or not separator.isascii() or data[:cut].count(b'"') % 2:
         return None
     head = delimited_grid(decode(data[:cut], "utf-8"), separator)
-    lines = data.count(b"\n", 0, cut)
+    lines = data[:cut].count(b"\n")
     if not head.kinds.size or head.lines[-1] != lines:
         return None
-    width = head.kinds.shape[1]
-    limits.check_shape(lines * len(data) // cut, width, bytes_per_cell=26)
-    names = [str(column) for column in range(width)]
-    all_text: dict[str, type[pl.DataType]] = dict.fromkeys(names, pl.String)
+    rows, width = lines * len(data) // cut, head.kinds.shape[1]
+    limits.check_shape(rows, width, bytes_per_cell=26)
     mark = _decimal_mark(head, decimal, data, cut)
-
-    def parse(schema: dict[str, type[pl.DataType]]) -> pl.DataFrame:
-        return pl.read_csv(
-            data,
-            separator=separator,
-            has_header=False,
-            skip_lines=lines,
-            schema=schema,
-            decimal_comma=mark == ",",
-            null_values={name: "NA" for name in names if schema[name] != pl.String} or None,
-        )
+    parse = partial(_parse, path or data[:], separator, lines, mark)
 
     @cache
-    def text_frame() -> pl.DataFrame:
-        limits.check_shape(lines * len(data) // cut, width, bytes_per_cell=40)
-        return parse(all_text)
+    def as_text(first_rows: int | None) -> pl.DataFrame:
+        limits.check_shape(first_rows or rows, width, bytes_per_cell=40)
+        return parse([pl.String] * width, first_rows)
 
-    def strings(column: int) -> pl.Series:
-        source = frame if frame.dtypes[column] == pl.String else text_frame()
-        return source.to_series(column)
+    def spelling(column: int, last_row: int) -> pl.Series:
+        return as_text(_SAMPLED_ROWS if last_row < _SAMPLED_ROWS < rows else None).to_series(column)
 
     try:
         try:
-            frame = parse(dict(zip(names, _types(head, mark), strict=True)))
+            frame = parse(_types(head, mark), None)
         except pl.exceptions.ComputeError:
-            frame = text_frame()
+            frame = as_text(None)
     except pl.exceptions.PolarsError:
         return None
-    if not _is_split_alike(data, cut, frame):
-        return None
-    return frame_grid(head, frame, strings)
+    return frame_grid(head, frame, spelling) if _is_split_alike(data, cut, frame) else None
 
 
-def _end_of_head(data: bytes) -> int:
+def _parse(
+    source: Path | bytes,
+    separator: str,
+    skipped: int,
+    decimal: str | None,
+    types: Sequence[type[pl.DataType]],
+    first_rows: int | None,
+) -> pl.DataFrame:
+    schema = {str(column): kind for column, kind in enumerate(types)}
+    return pl.read_csv(
+        source,
+        glob=False,
+        separator=separator,
+        has_header=False,
+        skip_lines=skipped,
+        n_rows=first_rows,
+        schema=schema,
+        decimal_comma=decimal == ",",
+        null_values={name: "NA" for name in schema if schema[name] != pl.String} or None,
+    )
+
+
+def _end_of_head(data: Bytes) -> int:
     """Return where the lines end that are split in Python: enough to pass any title and header."""
     end = 0
     for line in range(_HEAD_LINES):
@@ -74,7 +85,7 @@ def _end_of_head(data: bytes) -> int:
     return end if end < len(data) else 0
 
 
-def _decimal_mark(head: Grid, decimal: str | None, data: bytes, cut: int) -> str | None:
+def _decimal_mark(head: Grid, decimal: str | None, data: Bytes, cut: int) -> str | None:
     """Return the decimal mark if it is certain, and polars can be trusted with it."""
     kinds = head.kinds[len(head.kinds) // 2 :, 1:] % AFFIXED
     shown = [mark for mark, kind in ((".", POINT), (",", COMMA)) if (kinds == kind).any()]
@@ -96,14 +107,14 @@ def _types(head: Grid, mark: str | None) -> list[type[pl.DataType]]:
     return [pl.Float64 if is_plain else pl.String for is_plain in plain]
 
 
-def _is_split_alike(data: bytes, cut: int, frame: pl.DataFrame) -> bool:
+def _is_split_alike(data: Bytes, cut: int, frame: pl.DataFrame) -> bool:
     """Whether no quotation mark has joined lines, or stands where the two splitters differ."""
     if data.find(b'"', cut) < 0:
         return True
     view = np.frombuffer(data, dtype=np.uint8)
     starts = range(cut, len(data), _CHUNK_BYTES)
     ends = sum(np.count_nonzero(view[at : at + _CHUNK_BYTES] == 10) for at in starts)
-    if frame.height != ends + (not data.endswith(b"\n")):
+    if frame.height != ends + (data[-1:] != b"\n"):
         return False
     texts = (column for column in frame if column.dtype == pl.String)
     return not any(column.str.starts_with(' "').any() for column in texts)

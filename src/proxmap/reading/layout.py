@@ -10,7 +10,7 @@ from proxmap.model.arrays import Integers
 from proxmap.model.notes import Note
 from proxmap.reading import vocabulary
 from proxmap.reading.cells import EMPTY, NUMBER, SIGN, TEXT, is_mistyped_number
-from proxmap.reading.census import Census
+from proxmap.reading.census import Census, are_years
 from proxmap.reading.grid import Grid
 from proxmap.reading.headers import column_names, find_header
 
@@ -150,6 +150,15 @@ def _before_footnotes(census: Census, rows: Integers) -> int:
     return end
 
 
+def _is_dated_footer(census: Census, row: int) -> bool:
+    """Whether a short row after a blank line has one number, a year, under other numbers."""
+    if census.numbers[row] > 1 or not census.after_gap[row]:
+        return False
+    column = census.measures[census.grid.kinds[row, census.measures] >= NUMBER][0]
+    years = are_years(census.grid.values[np.append(census.sample, row), column])
+    return bool(years[-1] and years[:-1].sum() <= 1)
+
+
 def _is_data(census: Census, row: int) -> bool:
     grid = census.grid
     if not census.has_measures:
@@ -162,7 +171,7 @@ def _is_data(census: Census, row: int) -> bool:
         return False
     full = census.filled[row] >= census.usual_filled
     if census.numbers[row]:
-        return True
+        return full or not _is_dated_footer(census, row)
     texts = [cells[column] for column in census.measures[kinds == TEXT]]
     if texts:
         adjacent = not census.after_gap[row] and census.numbers[row - 1] > 0

@@ -51,17 +51,17 @@ def find_matrices(layout: Layout, options: Options) -> list[RawMatrix]:
         stubs = [None, *layout.columns[:2]]
     for stub in stubs:
         finder = _Finder(layout, stub, options)
-        if abs(rows - columns) <= _SPARE + columns // 10 and finder.is_possible():
-            if found := finder.triangle() or finder.by_names() or finder.by_position():
-                return [found]
+        possible = abs(rows - columns) <= _SPARE + columns // 10 and finder.is_possible()
+        if possible and (found := finder.triangle() or finder.by_names() or finder.by_position()):
+            return [found]
         if rows < 100_000 and (stack := finder.stacked()):
             return stack
     return []
 
 
 def _keys(*name_lists: list[str]) -> list[list[str]]:
-    """Return names in the loosest form that keeps them apart: R writes New York as New.York."""
-    for simplify in (lambda name: re.sub(r"[\W_]+", "", name.casefold())), loosely:
+    """Return names in the loosest form that keeps them apart: R writes New.York, and X7 for 7."""
+    for simplify in (lambda name: re.sub(r"[\W_]+|^x(?=\d)", "", name.casefold())), loosely:
         keys = [[simplify(name) for name in names] for names in name_lists]
         if all(len(set(k)) == len(set(n)) for k, n in zip(keys, name_lists, strict=True)):
             return keys
@@ -110,58 +110,64 @@ class _Finder:
 
     def triangle(self) -> RawMatrix | None:
         """Read a triangle, whose first or last object may have no numbers of its own."""
-        body = self.layout.body
         shape = find_triangle(self.layout.kinds[:, self.columns] >= NUMBER)
         if shape is None:
             return None
-        rows, columns = body[shape.rows], self.columns[shape.columns]
-        edge = shape.edge(self.grid.values[np.ix_(rows, columns)])
-        labels, with_diagonal = self._labels(rows), not edge.any()
-        level = len(edge) > 2 and np.ptp(edge) == 0
-        used, spare = rows, []
+        rows, columns = self.layout.body[shape.rows], self.columns[shape.columns]
+        cells = self.grid.values[np.ix_(rows, columns)]
+        edge, labels = shape.edge(cells), self._labels(rows)
+        spare, spare_row = self._object_without_numbers(rows, labels, shape.is_lower)
+        # Zeros along the edge are a diagonal, and so is the top of a scale of similarities.
+        level = len(edge) > 2 and np.ptp(edge) == 0 and edge[0] == np.nanmax(cells)
+        plainly_diagonal = not edge.any() or (level and (not spare or self.insists))
+        with_diagonal = plainly_diagonal or (len(self.names) == len(rows) and not spare)
+        used = rows
         if not with_diagonal:
-            near = self._neighbours()
-            beyond = near[near < rows[0]][-1:] if shape.is_lower else near[near > rows[-1]][:1]
-            spare = self._labels(beyond)
-            used = np.union1d(rows, beyond) if spare else rows
-            if self.names and labels:
-                # R prints a triangle without the row of its first object.
-                end = self.names[0 if shape.is_lower else -1]
-                spare = [end] if loosely(end) not in map(loosely, labels) else spare
-                used = used if spare == self._labels(beyond) else rows
-            top = np.nanmax(self.grid.values[np.ix_(rows, columns)])
-            named = len(self.names) == len(rows) and (not labels or not spare)
-            with_diagonal = named or (level and edge[0] == top and not (spare and not self.insists))
-        if not with_diagonal and labels:
             labels = [*spare, *labels] if shape.is_lower else [*labels, *spare]
-        count = len(rows) + (not with_diagonal)
-        labels = labels or self.names
-        if not self._fits_triangle(labels, count, sure=with_diagonal and (level or not edge.any())):
+            used = np.union1d(rows, spare_row)
+        count, labels = len(rows) + (not with_diagonal), labels or self.names
+        if not self._fits_triangle(labels, count, plainly_diagonal):
             return None
         values, notes = read_numbers(self.layout, rows, columns, self.options.decimal)
-        square = shape.fill(empty_square(count), values)
-        side = "lower" if shape.is_lower else "upper"
-        text = f"Read as the {side} triangle of a matrix, with{'' if with_diagonal else 'out'} its "
         notes = [note for note in notes if note.code != "missing-signs"]
-        notes.append(Note("triangle", f"{text}diagonal; see `kind`."))
-        return self._matrix(square, labels, used if not with_diagonal else rows, notes)
+        side, diagonal = (
+            "lower" if shape.is_lower else "upper",
+            "with" if with_diagonal else "without",
+        )
+        text = f"Read as the {side} triangle of a matrix, {diagonal} its diagonal; see `kind`."
+        square = shape.fill(empty_square(count), values)
+        return self._matrix(square, labels, used, [*notes, Note("triangle", text)])
 
-    def _fits_triangle(self, labels: list[str], count: int, sure: bool) -> bool:
+    def _object_without_numbers(
+        self, rows: Integers, labels: list[str], is_lower: bool
+    ) -> tuple[list[str], Integers]:
+        """Return the label that a triangle without a diagonal has to spare, and its row, if any."""
+        near = self._neighbours()
+        beyond = near[near < rows[0]][-1:] if is_lower else near[near > rows[-1]][:1]
+        spare = self._labels(beyond)
+        if labels and self.names:
+            # R prints that object in the header only.
+            name = self.names[0 if is_lower else -1]
+            label_keys, name_keys = _keys(labels, self.names)
+            if set(name_keys) == set(label_keys):
+                return [], beyond[:0]
+            if set(name_keys) & set(label_keys) and list(map(loosely, spare)) != [loosely(name)]:
+                return [name], beyond[:0]
+        return spare, beyond
+
+    def _fits_triangle(self, labels: list[str], count: int, plainly_diagonal: bool) -> bool:
         """Whether the names agree with a triangle, since a table may also have a ragged edge."""
         if labels and (len(labels) != count or not all(labels)):
             return False
         if not self.layout.header or self.insists:
             return True
         if self.stub is None:
-            return (
-                count > 3
-                or (count == 3 and len(self.names) == 3 and len(self.layout.body) == 2)
-                or (sure and count > 2)
-            )
+            return count > 2 and (plainly_diagonal or count > len(self.layout.body))
         rows, names = _keys(labels, [name for name in self.names if name])
         if names in (rows, rows[:-1], rows[1:]):
             return True
-        return count > 2 and not set(rows) & set(names[1:]) and (sure or len(names) == count > 3)
+        unrelated = count > 2 and not set(rows) & set(names[1:])
+        return unrelated and (plainly_diagonal or len(names) == count > 3)
 
     def by_names(self) -> RawMatrix | None:
         """Read a square whose header repeats the row labels, in any order."""
@@ -207,8 +213,7 @@ class _Finder:
             return None
         labels = self._labels(rows)
         values = self.grid.values[np.ix_(rows, self.columns)]
-        headed = bool(labels and self.names) or (len(rows) < 3 and bool(self.names))
-        if not (self.insists or _is_matrix(values, headed)):
+        if not (self.insists or _is_matrix(values, headed=bool(self.names))):
             return None
         square, notes = self._numbers(rows, self.columns)
         text = "Read as a matrix of pairs, with its columns in the order of its rows; see `kind`."

@@ -21,6 +21,7 @@ from proxmap.reading.cells import (
 )
 from proxmap.reading.grid import Kinds
 from proxmap.reading.layout import Layout, take_rows
+from proxmap.runtime.threads import run_tasks, spans
 
 _SURE = {".": POINT, ",": COMMA}
 _UNSURE = {".": POINT_UNSURE, ",": COMMA_UNSURE}
@@ -39,7 +40,7 @@ def read_numbers(
     if diagonal:
         np.fill_diagonal(kinds, np.where(kinds.diagonal() < NUMBER, 0, kinds.diagonal()))
     block = _Block(layout, rows, columns, kinds, values)
-    if (texts := kinds == TEXT).any():
+    if kinds.min(initial=NUMBER) < NUMBER and (texts := kinds == TEXT).any():
         raise InputError(
             f"{block.place(texts)} is not a number. Correct the cell or leave it empty; "
             "`exclude` leaves out a whole row or column."
@@ -55,8 +56,8 @@ def _gathered(values: Floats, columns: list[int]) -> Floats:
     adjacent = bool(columns) and columns == list(range(columns[0], columns[-1] + 1))
     chosen = slice(columns[0], columns[-1] + 1) if adjacent else columns
     step = max(64, _TILE_CELLS // max(1, len(columns)))
-    for start in range(0, len(values), step):
-        out[start : start + step] = values[start : start + step, chosen]
+    tiles = [slice(*span) for span in spans(len(values), step)]
+    run_tasks(lambda rows: np.copyto(out[rows], values[rows, chosen]), tiles)
     return out
 
 
@@ -121,9 +122,11 @@ class _Block:
 
     def settle_marks(self, decimal: str | None) -> list[Note]:
         """Decide for each column whether the mark in 1.234 or 1,234 parts thousands."""
-        if self.kinds.max(initial=0) <= NUMBER:
+        highest = self.kinds.max(axis=0, initial=0)
+        if (highest <= NUMBER).all():
             return []
-        sure = {mark: (self.kinds == kind).any(axis=0) for mark, kind in _SURE.items()}
+        marked = self.kinds[: np.flatnonzero(self.kinds.max(axis=1) > NUMBER)[-1] + 1]
+        sure = {mark: (marked == kind).any(axis=0) for mark, kind in _SURE.items()}
         shown = [mark for mark in _SURE if sure[mark].any()]
         if decimal and _OTHER[decimal] in shown:
             raise InputError(
@@ -132,16 +135,16 @@ class _Block:
             )
         decimals, thousands = set(shown), set()
         for mark, kind in _UNSURE.items():
-            unsure = self.kinds == kind
-            for column in np.flatnonzero(unsure.any(axis=0)).tolist():
+            for column in np.flatnonzero(highest >= kind).tolist():
+                if not (unsure := self.kinds[:, column] == kind).any():
+                    continue
                 own = [mark for mark in _SURE if sure[mark][column]]
                 known = [decimal] if decimal else own or shown
                 chosen = known[0] if len(known) == 1 else self._without_proof(unsure, column, mark)
                 decimals.add(chosen)
                 if chosen != mark:
                     thousands.add(mark)
-                    cells = unsure[:, column]
-                    self.values[cells, column] = np.round(1000 * self.values[cells, column])
+                    self.values[unsure, column] = np.round(1000 * self.values[unsure, column])
         if decimal or (decimals <= {"."} and not thousands):
             return []
         text = "Numbers were read with decimal " + " and ".join(
@@ -152,21 +155,29 @@ class _Block:
 
     def _without_proof(self, unsure: np.ndarray, column: int, mark: str) -> str:
         """Return the decimal mark of a column in which no cell shows it, or refuse to guess."""
-        whole = np.abs(self.values[self.kinds == NUMBER])
         cells = self.layout.grid.column(self.columns[column], self.rows[:1000])
         # A file that writes 12345 in the same column does not part thousands.
-        if whole.max(initial=0) >= 10_000 and any(c.isdecimal() and len(c) > 4 for c in cells):
+        if any(cell.isdecimal() and len(cell) > 4 for cell in cells):
             return mark
         if usual := self.layout.grid.usual_decimal:
             return usual
+        # Programs write every number with the same decimals; people who part thousands do not.
+        if (
+            mark == "."
+            and self.layout.grid.by_program
+            and not (self.kinds[:, column] == NUMBER).any()
+        ):
+            return mark
         raise InputError(
-            f"In {self.place(unsure[:, column], column)}, the {_NAMES[mark]} may mark decimals or "
+            f"In {self.place(unsure, column)}, the {_NAMES[mark]} may mark decimals or "
             "thousands, and no other cell tells which. Set `decimal` to . or ,"
         )
 
     def sign_notes(self) -> list[Note]:
         """Name the signs that were read as missing, since some offices write - for zero."""
         signs: Counter[str] = Counter()
+        if self.kinds.min(initial=NUMBER) > SIGN:
+            return []
         marked = self.kinds == SIGN
         for column in np.flatnonzero(marked.any(axis=0)).tolist():
             signs.update(self._texts(column, marked[:, column]))

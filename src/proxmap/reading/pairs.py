@@ -13,7 +13,7 @@ from proxmap.reading.cells import EMPTY
 from proxmap.reading.layout import Layout
 from proxmap.reading.matrix import RawMatrix, empty_square
 from proxmap.reading.numbers import read_numbers
-from proxmap.reading.options import Options, choose_many
+from proxmap.reading.options import Options, choose_many, matches, name_list
 from proxmap.reading.roles import column_list, holds_numbers
 
 _MOST_COLUMNS = 8
@@ -62,9 +62,9 @@ def _assign(
     source = next((c for c in rest if vocabulary.SOURCE.fullmatch(names[c])), None)
     values = [column for column in rest if column in numeric and column != source]
     values.sort(key=lambda c: (not vocabulary.VALUE.fullmatch(names[c]), c < first))
-    if options.features is not None and len(values) > 1:
-        chosen = choose_many("features", options.features, names, "column")
-        values.sort(key=lambda column: column not in chosen)
+    if options.features is not None:
+        found = matches(name_list(options.features, names), names)
+        values.sort(key=lambda column: [column] not in found.values())
     if not values:
         return None
     value, *others = values
@@ -101,6 +101,8 @@ def _lists_pairs(
     valued = bool(vocabulary.VALUE.fullmatch(layout.names[columns.value]))
     if len(objects) < 3 or "" in objects or not (shared or len(set(firsts)) == 1 < len(rows) // 99):
         return False
+    if by_number and not insists and any(layout.names[column] for column in columns.unused):
+        return False
     if insists or (headed and valued) or (headed and not by_number and len(objects) <= len(rows)):
         return True
     keys = two if columns.source is None else [columns.source, *two]
@@ -123,6 +125,8 @@ def _matrices(
     layout: Layout, rows: Integers, columns: _Columns, options: Options
 ) -> list[RawMatrix]:
     grid = layout.grid
+    if options.features is not None:
+        choose_many("features", options.features, layout.names, "column")
     if vocabulary.SIMILARITY.fullmatch(layout.names[columns.value]) and not options.similarity:
         raise InputError(
             f"The values in {layout.title(columns.value)} are similarities. Set `similarity` to "

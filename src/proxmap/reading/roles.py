@@ -10,11 +10,13 @@ from proxmap.model.arrays import Floats, Integers
 from proxmap.model.notes import Note
 from proxmap.reading import vocabulary
 from proxmap.reading.cells import AFFIXED, NUMBER, TEXT, affix, is_mistyped_number
+from proxmap.reading.census import are_years
 from proxmap.reading.layout import Layout, take_rows
 from proxmap.reading.options import choose_one
 
 _SAMPLE_ROWS = 5000
 _SLIPS = 0.2
+_DATE = re.compile(r"\d{1,4}[-./]\d\d?[-./]\d")
 _MOTHUR_COLUMNS = ["label", "group", "numotus"]
 
 
@@ -81,6 +83,8 @@ def find_roles(layout: Layout, rows: Integers, label_column: str | int | None) -
     notes = []
     if label_column is not None:
         label = chosen_label_column(layout, label_column)
+        if label is None and not vocabulary.CODE.fullmatch(layout.names[first]):
+            codes = [column for column in codes if column != first]
     else:
         label = _label_column(layout, rows, columns, codes, text)
         notes = _label_notes(layout, label, first, codes)
@@ -101,6 +105,8 @@ def _is_code(
     name, is_first = layout.names[column], column == columns[0]
     before_names = column in columns[:3] and column + 1 in text
     by_name = vocabulary.CODE.fullmatch(name)
+    if vocabulary.YEAR.fullmatch(name) and _is_panel(layout, rows, column, columns, text):
+        return True
     if not (is_first or before_names or by_name):
         return False
     values = take_rows(layout.grid.values[:, column], rows)
@@ -120,9 +126,22 @@ def _is_code(
         return False
     if is_first and _counts_rows(layout, rows, given, columns):
         return True
+    if is_first and len(given) > 3 and are_years(given).all() and set(np.diff(given)) <= {1, -1}:
+        return True
     ascending = len(given) >= 5 and bool((np.diff(given) > 0).all())
     one_width = len({len(cell) for cell in cells}) == 1 and len(cells[0]) >= 4
     return ascending and ((one_width and before_names) or (is_first and len(given) < len(values)))
+
+
+def _is_panel(
+    layout: Layout, rows: Integers, column: int, columns: list[int], text: list[int]
+) -> bool:
+    """Whether a column of years follows only text that repeats, and so helps to name the rows."""
+    before, some = columns[: columns.index(column)], rows[:_SAMPLE_ROWS]
+    if not before or not set(before) <= set(text):
+        return False
+    repeat = all(2 * len(set(layout.grid.column(other, some))) <= len(some) for other in before)
+    return repeat and bool(are_years(layout.grid.values[some, column]).all())
 
 
 def _counts_rows(layout: Layout, rows: Integers, values: Floats, columns: list[int]) -> bool:
@@ -160,7 +179,7 @@ def _label_column(
             # R's row names and an "id" are what other files are joined by.
             grade = 2 if is_code or share < 0.9 else 4
         elif at < min(leading, 4) and share >= 0.9 and not wordy:
-            grade = 2 if is_code else 3 if named or len(rows) >= 8 or best is None else 1
+            grade = 1 if _DATE.match(cells[0]) and best is not None else 2 if is_code else 3
         elif share == 1 and not wordy:
             grade = 3 if vocabulary.NAME.fullmatch(name) else 1
         else:

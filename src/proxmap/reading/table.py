@@ -1,5 +1,6 @@
 """Making a table of objects by features from a layout."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from proxmap.errors import InputError, counted, listed
 from proxmap.model.arrays import Floats, Integers
+from proxmap.model.labels import Labels
 from proxmap.model.notes import Note
 from proxmap.model.table import Table
 from proxmap.reading import totals, vocabulary
@@ -20,8 +22,8 @@ from proxmap.reading.roles import Roles, column_list, find_roles
 @dataclass
 class _Draft:
     values: Floats
-    labels: list[str] | None
-    names: list[str] | None
+    labels: Sequence[str] | None
+    names: Sequence[str] | None
     metadata: dict[str, list[str]] = field(default_factory=dict)
 
     def without(self, rows: list[int], columns: list[int]) -> "_Draft":
@@ -64,7 +66,13 @@ def build_table(layout: Layout, options: Options, keep_empty_rows: bool = False)
         notes.append(Note("orientation", "The objects are OTUs; `transpose` makes them samples."))
     # Table copies a caller's array, but not a buffer, and nobody else holds this one.
     cells = draft.values.data if draft.values.size else draft.values
-    return Table(cells, draft.labels, draft.names, metadata=draft.metadata, notes=notes)
+    return Table(
+        cells,
+        draft.labels,
+        draft.names,
+        metadata=draft.metadata,
+        notes=notes,
+    )
 
 
 def _rows_with_values(layout: Layout) -> Integers:
@@ -186,7 +194,7 @@ def _headings(layout: Layout, columns: list[int], distinct: bool = False) -> lis
 
 def _labels(
     layout: Layout, rows: Integers, column: int | None, notes: list[Note]
-) -> list[str] | None:
+) -> Sequence[str] | None:
     if column is None:
         return None
     labels = layout.grid.column(column, rows)
@@ -197,6 +205,8 @@ def _labels(
             f"Rows without a label are named by their place: {listed([labels[k] for k in blank])}."
         )
         notes.append(Note("blank-labels", text))
+    elif column in layout.grid.distinct_columns:
+        return Labels(labels)
     return labels
 
 
@@ -207,7 +217,7 @@ def _metadata(layout: Layout, rows: Integers, column: int) -> list[str]:
 
 
 def _drop_totals(draft: _Draft, options: Options, notes: list[Note]) -> _Draft:
-    rows = totals.total_rows(draft.values, draft.labels)
+    rows, doubtful = totals.total_rows(draft.values, draft.labels)
     chosen = options.features is not None
     columns = [] if chosen else totals.total_columns(draft.values, draft.names or [])
     for noun, found, names in ("row", rows, draft.labels), ("column", columns, draft.names):
@@ -217,8 +227,8 @@ def _drop_totals(draft: _Draft, options: Options, notes: list[Note]) -> _Draft:
                 f"{listed([names[at] if names else at + 1 for at in found])}; see `keep_totals`."
             )
             notes.append(Note(f"totals-{noun}s", text))
-    labels = draft.labels or []
-    if doubtful := [labels[row] for row in totals.named_rows(labels) if row not in rows]:
-        text = f"Kept, as it is not the sum of other rows: {listed(doubtful)}; see `exclude`."
+    if doubtful:
+        shown = listed([draft.labels[row] if draft.labels else row + 1 for row in doubtful])
+        text = f"Kept as an object, though it may be a total: {shown}; see `exclude`."
         notes.append(Note("possible-totals", text))
     return draft.without(rows, columns)

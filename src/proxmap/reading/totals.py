@@ -1,5 +1,6 @@
 """Telling rows and columns of totals from objects and features."""
 
+import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,69 +10,97 @@ from proxmap.reading import vocabulary
 
 # Published totals differ from the sum of their rounded parts by less than this share.
 _ROUNDING = 0.002
+# Where the name already says "total", this much is forgiven.
+_LOOSE = 0.01
 _LONGEST_SEARCH = 50_000
+_MOST_NAMED = 200
 
 
-def named_rows(labels: Sequence[str]) -> list[int]:
-    """Return the rows whose label speaks of a total or a mean. A huge table has them at its ends."""
-    count = len(labels)
-    rows = range(count) if count <= _LONGEST_SEARCH else [*range(5), *range(count - 5, count)]
-    return [
-        row
-        for row in rows
-        if vocabulary.TOTAL.fullmatch(labels[row]) or vocabulary.MEAN.fullmatch(labels[row])
-    ]
+def total_rows(values: Floats, labels: Sequence[str] | None) -> tuple[list[int], list[int]]:
+    """Return the rows that sum up others, and those that only might.
 
-
-def total_rows(values: Floats, labels: Sequence[str] | None) -> list[int]:
-    """Return the rows that sum up others. A name alone is no proof: Total is also a company."""
-    named = named_rows(labels) if labels else []
-    if len(values) - len(named) < 2 or not values.shape[1]:
-        return []
-    with np.errstate(all="ignore"):
-        found = [row for row in named[:200] if _sums_up(values, row, named)]
+    A name alone is no proof: Total is also a company.
+    """
+    count = len(values)
+    ends = [*range(5), *range(count - 5, count)]
+    searched = list(range(count)) if count <= _LONGEST_SEARCH else ends
+    named = [row for row in searched if labels and _speaks_of_others(labels[row])]
+    described = [row for row in searched if labels and vocabulary.STATISTIC.fullmatch(labels[row])]
+    summaries = sorted(named + described) if len(named + described) > 1 else named
+    if count - len(summaries) < 2 or not values.shape[1] or len(summaries) > _MOST_NAMED:
+        return [], []
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        objects = np.delete(values, summaries, axis=0) if summaries else values
+        found = [
+            row
+            for row in summaries
+            if _describes(values[row], objects)
+            or (row in named and _sums_up(values, row, summaries))
+        ]
         if found:
-            return found
-        leading = values[:, np.argmax(np.abs(np.nan_to_num(values[0])) > 0)]
-        largest = int(np.argmax(np.nan_to_num(np.abs(leading))))
-        is_half = np.isclose(2 * leading[largest], np.nansum(leading), rtol=_ROUNDING, atol=0)
-        return [largest] if is_half and _is_unnamed_total(values, largest) else []
+            return found, [row for row in named if row not in found]
+        found, doubtful = _unnamed_total(values, np.array(searched))
+    return found, sorted({*named, *doubtful} - set(found))
 
 
-def _sums_up(values: Floats, row: int, named: list[int]) -> bool:
-    """Whether a row is the sum or mean of all others, or of its section, where they add up."""
-    before = max((other for other in named if other < row), default=-1)
-    after = min((other for other in named if other > row), default=len(values))
-    parts = [values[before + 1 : row], values[row + 1 : after], np.delete(values, named, axis=0)]
+def _speaks_of_others(label: str) -> bool:
+    return bool(vocabulary.TOTAL.fullmatch(label) or vocabulary.MEAN.fullmatch(label))
+
+
+def _describes(row: Floats, objects: Floats) -> bool:
+    """Whether a row is the mean, median, least, greatest, spread or count of every column."""
+    given, counts = ~np.isnan(row), np.count_nonzero(~np.isnan(objects), axis=0)
+    spread = np.nanstd(objects, axis=0)
+    statistics = [f(objects, axis=0) for f in (np.nanmean, np.nanmedian, np.nanmin, np.nanmax)]
+    statistics += [counts, spread, spread * np.sqrt(counts / (counts - 1))]
+    slack = _LOOSE * np.abs(row) + np.minimum(0.5, 0.05 * spread)
+    return bool(given.any() and any((np.abs(row - s) <= slack)[given].all() for s in statistics))
+
+
+def _sums_up(values: Floats, row: int, summaries: list[int]) -> bool:
+    """Whether a row is the sum of all objects, or of its section, in the columns that add up."""
+    before = max((other for other in summaries if other < row), default=-1)
+    after = min((other for other in summaries if other > row), default=len(values))
+    parts = [values[before + 1 : row], values[row + 1 : after], np.delete(values, summaries, 0)]
     telling = np.nan_to_num(values[row]) != 0
     for part in parts:
-        if len(part) < min(2, len(values) - len(named)) and len(named) == 1:
-            continue
-        sums = np.nansum(part, axis=0)
-        means = sums / np.count_nonzero(~np.isnan(part), axis=0)
-        is_sum = np.isclose(values[row], sums, rtol=5 * _ROUNDING, atol=0) & telling
-        is_mean = np.isclose(values[row], means, rtol=5 * _ROUNDING, atol=0.05) & telling
-        if is_sum.any() or (telling.any() and is_mean[telling].all()):
+        fits = np.isclose(values[row], np.nansum(part, axis=0), rtol=_LOOSE, atol=0)[telling]
+        needed = 1 if len(part) >= 5 else len(fits) / 3 if len(part) > 1 else len(fits)
+        if fits.any() and fits.sum() >= needed and (len(part) > 1 or len(summaries) > 1):
             return True
     return False
 
 
-def _is_unnamed_total(values: Floats, row: int) -> bool:
-    """Whether a row is the sum of the others in every column, too often to be chance."""
-    total = values[row]
+def _unnamed_total(values: Floats, searched: np.ndarray) -> tuple[list[int], list[int]]:
+    """Find a row that is the sum of the others too often to be chance, or else nearly so."""
+    sums = np.ones(len(values)) @ values
+    if np.isnan(sums).any():
+        sums = np.nansum(values, axis=0)
+    some = values[searched]
+    halves = np.isclose(2 * some, sums, rtol=_ROUNDING / 2, atol=0) & (some != 0)
+    row = int(searched[halves.sum(axis=1).argmax()])
+    if not halves.any():
+        return [], []
+    total, others = values[row], np.delete(values, row, axis=0)
     given = ~np.isnan(total)
-    others = np.nansum(values, axis=0) - total
+    gaps = np.abs(total - np.nansum(others, axis=0))
+    exact, close = (gaps <= share * np.abs(total) for share in (1e-9, _ROUNDING))
     # The far corner of a rectangle is the sum of the other three, but adds one term at a time.
-    terms = np.count_nonzero(np.nan_to_num(values), axis=0) - 2
-    additions = int(np.maximum(terms, 0)[given].sum())
-    several = np.count_nonzero(given) > 1
-    if not several and 0 < row < len(values) - 1 and abs(total[given][0]) < 1000:
-        return False
-    if np.allclose(total[given], others[given], rtol=1e-9, atol=0):
-        large = np.nanmax(np.abs(total)) >= 100
-        return additions >= (4 - 2 * large if several else 8 - 5 * large)
-    slack = _ROUNDING if several else _ROUNDING / 20
-    return additions >= 8 and np.allclose(total[given], others[given], rtol=slack, atol=0)
+    additions = np.maximum(np.count_nonzero(np.nan_to_num(others), axis=0) - 1, 0)
+    evidence, large = int(additions[close].sum()), bool(np.nanmax(np.abs(total)) >= 100)
+    if given.sum() == 1:
+        at_end = row in (0, len(values) - 1) or abs(total[given][0]) >= 1000
+        tight = (gaps <= _ROUNDING / 20 * np.abs(total))[given].all()
+        certain = at_end and tight and evidence >= (3 if large and exact[given].all() else 8)
+    elif exact[given].all():
+        certain = evidence >= (2 if large else 4)
+    else:
+        # A country's rates lie among those of its regions, while its counts are their sum.
+        among = (total >= np.nanmin(others, axis=0)) & (total <= np.nanmax(others, axis=0))
+        certain = (close | among)[given].all() and np.count_nonzero(additions[close] >= 4) > 1
+    if certain:
+        return [row], []
+    return [], [row] if large and additions[close].max(initial=0) >= 6 else []
 
 
 def total_columns(values: Floats, names: Sequence[str]) -> list[int]:
@@ -79,8 +108,7 @@ def total_columns(values: Floats, names: Sequence[str]) -> list[int]:
     named = [column for column, name in enumerate(names) if vocabulary.TOTAL.fullmatch(name)]
     if not named or len(names) - len(named) < 2:
         return []
-    with np.errstate(all="ignore"):
-        sums = np.nansum(np.delete(values, named, axis=1), axis=1)
-        close = np.isclose(values[:, named], sums[:, None], rtol=5 * _ROUNDING, atol=0)
+    sums = np.nansum(np.delete(values, named, axis=1), axis=1)
+    close = np.isclose(values[:, named], sums[:, None], rtol=_LOOSE, atol=0)
     fits = (close | np.isnan(values[:, named])).all(axis=0)
     return [column for column, is_total in zip(named, fits, strict=True) if is_total]

@@ -1,11 +1,14 @@
 """The ways in which half of a matrix is typed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from proxmap.model.arrays import Floats
-from proxmap.reading.grid import Mask
+from proxmap.reading.cells import NUMBER, TEXT
+from proxmap.reading.grid import Grid, Mask, grid_of_rows
+
+_LARGEST_ATLAS = 1000
 
 
 @dataclass(frozen=True)
@@ -52,3 +55,25 @@ def find_triangle(numbers: Mask) -> Triangle | None:
         if not core[~half].any() and core[half].mean() > 0.7:
             return Triangle(*spans, is_lower, flush_left)
     return None
+
+
+def with_labels_in_front(grid: Grid) -> Grid:
+    """Move labels from the diagonal, where a road atlas prints them, to a column of their own."""
+    if not 3 <= min(grid.kinds.shape) <= max(grid.kinds.shape) <= _LARGEST_ATLAS:
+        return grid
+    words, numbers = grid.kinds == TEXT, grid.kinds >= NUMBER
+    starts = words[:-2, :-2] & words[1:-1, 1:-1] & words[2:, 2:]
+    starts &= (numbers[1:-1, :-2] & numbers[2:, :-2]) | (numbers[:-2, 1:-1] & numbers[:-2, 2:])
+    if not starts.any():
+        return grid
+    top, left = (int(at) for at in np.argwhere(starts)[0])
+    count = int(np.append(np.diagonal(words[top:, left:]), False).argmin())
+    rows = [grid.row(row) for row in range(len(words))]
+    labels = [rows[top + at][left + at] for at in range(count)]
+    if words[top : top + count].sum() > count or len(set(labels)) < count:
+        return grid
+    for at, label in enumerate(labels):
+        rows[top + at][left + at] = "0"
+        rows[top + at][:left] = [label]
+    moved = grid_of_rows(rows, grid.lines.tolist())
+    return replace(grid, kinds=moved.kinds, values=moved.values, texts=moved.texts)

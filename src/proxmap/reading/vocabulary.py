@@ -31,7 +31,7 @@ LABEL = _pattern(
         "region state city town district county species variable product brand year date time "
         "index no number quadrat transect participant patient stimulus nazwa obiekt województwo "
         "powiat gmina kraj rok land bundesland kreis jahr nome país município estado uf ano "
-        "название наименование регион страна год назва регіон область країна рік"
+        "geo название наименование регион страна год назва регіон область країна рік"
     )
     + r"s?(?:[ _.-]?(?:name|label|no\.?|nr\.?|number))?"
 )
@@ -45,6 +45,11 @@ TOTAL = _pattern(rf"(?:.*\W)?{_TOTALS}(?:\W.*)?|all|overall")
 MEAN = _pattern(
     _any_of("mean average avg średnia mittelwert durchschnitt média media среднее середнє") + r"\W*"
 )
+STATISTIC = _pattern(
+    _any_of("min(?:imum)? max(?:imum)? mediana? s_d std(?:_dev)? standard_deviation count n")
+    + r"\.?"
+)
+YEAR = _pattern(_any_of("year time(?:_period)? rok jahr ano año année год рік"))
 FOOTNOTE = _pattern(
     r".*:|[©*].*|\(?\d\).*|"
     + _any_of(
