@@ -22,7 +22,7 @@ def read_only(array: Array) -> Array:
 def as_floats(values: Any, what: str) -> Floats:
     """Convert to float64, without a copy where none is needed. None and masked cells become NaN."""
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(np.float64).filled(np.nan)
+        values = np.ma.filled(values.astype(np.float64), np.nan)
     try:
         if not np.iscomplexobj(values):
             return np.asarray(values, dtype=np.float64)

@@ -190,7 +190,7 @@ class Dissimilarities(Result):
         detours = square[:, :, None] + square[None, :, :]
         excess = square[:, None, :] - detours * (1 + _SLACK)
         # A triple appears six times, and a broken one is broken in two of them.
-        share = 3 * np.count_nonzero(excess > 0) / max(1, np.count_nonzero(~np.isnan(excess)))
+        share = 3 * int((excess > 0).sum()) / max(1, int((~np.isnan(excess)).sum()))
         if share < _BROKEN_TRIPLES:
             return ()
         text = (

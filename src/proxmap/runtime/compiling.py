@@ -6,7 +6,8 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from numba.core import caching, event
+from numba.core.runtime import rtsys
 
 from proxmap.runtime import progress
 
@@ -32,13 +33,21 @@ def strict_kernel(function: Function) -> Function:
 
 
 def _compile(function: Function, fastmath: bool | set[str]) -> Function:
-    compiled = numba.njit(
-        function, nogil=True, error_model="numpy", fastmath=fastmath, no_cfunc_wrapper=True
-    )
+    options: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    compiled: Any = numba.njit(function, fastmath=fastmath, **options)
     # With no writable folder at all, each process compiles for itself.
     with suppress(RuntimeError):
-        compiled.enable_caching()
+        compiled._cache = _QuickCache(function)
     return cast(Function, compiled)
+
+
+class _QuickCache(caching.FunctionCache):
+    """Loads compiled code without first importing the compiler, a quarter of a small job's time."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 class _Announcer(event.Listener):

@@ -154,13 +154,15 @@ def _exact(d: Dissimilarities, dims: int, correction: str | None, seed: int) -> 
     settle_axes(axes, values, d.labels.ranks)
     coordinates, kept = np.zeros((len(d), dims)), np.zeros(dims)
     coordinates[:, : len(values)], kept[: len(values)] = axes[:, :dims] * unit, values[:dims]
-    scored = subset(d.labels, _SCORED_ROWS, seed) if pairs is None else slice(None)
-    pairs = pairs or Pairs(d.take(scored))  # type: ignore[arg-type]
+    scored = coordinates
+    if pairs is None:
+        sample = subset(d.labels, _SCORED_ROWS, seed)
+        pairs, scored = Pairs(d.take(sample)), coordinates[sample]
     return ClassicalMap(
         coordinates=read_only(coordinates),
         labels=d.labels,
         method="classical",
-        fit=_fit(pairs, coordinates[scored], len(d)),
+        fit=_fit(pairs, scored, len(d)),
         seed=seed,
         notes=(*d.notes, *shape_notes(pairs, coordinates), *_tie_notes(values, dims, pairs)),
         dissimilarities=d,

@@ -5,6 +5,7 @@ as the groups shrink, whatever their inner order. One far outlier does the same 
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,18 +17,37 @@ from proxmap.model.notes import Note
 from proxmap.scaling import monotone
 from proxmap.scaling.monotone import PairOrder
 from proxmap.scaling.pairs import EQUAL, Band, Pairs
-from proxmap.scaling.search import Found
+from proxmap.scaling.search import POLISHED_PAIRS, Found, Request, best_map
 
 # The shares of ratio stress to try in turn.
 _METRIC_SHARES = (0.1, 0.3, 0.7)
 _PAIRS_LOOKED_AT = 20_000
-# A collapse crowds a share q of the pairs within q / 6 of the map's width. Points spread evenly on
-# a line, the most crowded of ordinary maps, need q / 2.
-_CROWDING = 6
-# It also shrinks them this many times more than the longest pairs, which real clusters do not.
-_SHRINKING = 2.5
-# Pairs that fit better than this are small by rights, unless they have all but vanished.
-_GOOD_FIT, _VANISHED = 0.02, 1e-3
+# A sound map has mostly settled by then, and a collapsing one shows it.
+_WATCHED_STEPS = 50
+# A collapse crowds a share q of the pairs within q / 6 of the map's width, where points spread
+# evenly on a line need q / 2. It also shrinks them 5 times more than the longest pairs, which
+# real clusters and mere outliers do not.
+_CROWDING, _SHRINKING = 6, 5
+# Shrinking stops once stress is gone, so a map without stress is suspect sooner.
+_NO_STRESS, _STRESSLESS_CROWDING, _STRESSLESS_SHRINKING = 1e-3, 4, 2
+
+
+def search_until_collapse(
+    pairs: Pairs, labels: Labels, request: Request, order: PairOrder
+) -> Found:
+    """Search as `best_map` does, but do not spend a large map's steps on completing a collapse."""
+    if pairs.count <= POLISHED_PAIRS or request.max_iter <= _WATCHED_STEPS:
+        return best_map(pairs, labels.ranks, request, order)
+    early = best_map(pairs, labels.ranks, replace(request, max_iter=_WATCHED_STEPS), order)
+    if early.converged or dot_radius(pairs, order, early.coordinates) is not None:
+        return early
+    rest = replace(
+        request, start=early.coordinates, starts=1, max_iter=request.max_iter - early.steps
+    )
+    late = best_map(pairs, labels.ranks, rest, order)
+    return early._replace(
+        coordinates=late.coordinates, steps=early.steps + late.steps, converged=late.converged
+    )
 
 
 def without_collapse(
@@ -79,12 +99,13 @@ def dot_radius(pairs: Pairs, order: PairOrder, coordinates: Floats) -> float | N
     width = 2 * np.linalg.norm(coordinates - coordinates.mean(axis=0), axis=1).max()
     width = min(width, np.linalg.norm(np.ptp(coordinates, axis=0)))
     share, reach = np.arange(1, len(values) + 1) / len(values), fitted / width
-    fits_badly = np.cumsum((distances - fitted) ** 2) > _GOOD_FIT**2 * np.cumsum(distances**2)
+    crowding, shrinking = _CROWDING, _SHRINKING
+    if np.linalg.norm(distances - fitted) < _NO_STRESS * np.linalg.norm(distances):
+        crowding, shrinking = _STRESSLESS_CROWDING, _STRESSLESS_SHRINKING
     collapsed = (
-        (share >= max(0.01, max(3, pairs.objects / 2) / total))
-        & (share > _CROWDING * reach)
-        & (values[by_value] / pairs.survey.largest > _SHRINKING * reach + 1e-6)
-        & (fits_badly | (reach < _VANISHED))
+        (share >= max(0.01, pairs.objects / total))
+        & (share > crowding * reach)
+        & (values[by_value] / pairs.survey.largest > shrinking * reach + 1e-6)
     )
     return float(max(fitted[collapsed].max(), 0.01 * width)) if collapsed.any() else None
 

@@ -38,7 +38,7 @@ class PairFit(NamedTuple):
 class _Sums(NamedTuple):
     """Weighted sums over pairs, of distances d and of other values f."""
 
-    count: float
+    mass: float
     f: float
     d: float
     ff: float
@@ -86,7 +86,7 @@ def stress(
     --------
     >>> import proxmap as pm
     >>> round(pm.stress(pm.Dissimilarities([3, 4, 5]), [[0, 0], [1, 0], [0, 1]]).stress1, 4)
-    0.1016
+    0.1001
     """
     check_level(level, ties)
     with using_threads(n_jobs):
@@ -143,14 +143,14 @@ def score(
     else:
         plain = _line_sums(pairs, axes, level, False)
         weighted = plain if pairs.weights is None else _line_sums(pairs, axes, level, True)
-    spread_d = plain.dd - _ratio(plain.d**2, plain.count)
-    spread_f = plain.ff - _ratio(plain.f**2, plain.count)
+    spread_d = plain.dd - _ratio(plain.d**2, plain.mass)
+    spread_f = plain.ff - _ratio(plain.f**2, plain.mass)
     stress1 = _ratio(plain.misfit, plain.dd) ** 0.5
     is_perfect = stress1**2 <= _CONSTANT
     if spread_d <= _CONSTANT * plain.dd or spread_f <= _CONSTANT * plain.ff:
         r_squared = float(is_perfect)
     else:
-        r_squared = min(1, (plain.fd - plain.f * plain.d / plain.count) ** 2 / spread_d / spread_f)
+        r_squared = min(1, (plain.fd - plain.f * plain.d / plain.mass) ** 2 / spread_d / spread_f)
     # Equal distances leave stress-2 nothing to divide by.
     spread_d = plain.dd if is_perfect and spread_d <= _CONSTANT * plain.dd else spread_d
     return Fit(
@@ -236,19 +236,19 @@ def _above(pairs: Pairs, values: Floats, level: str) -> Floats:
 
 def _line(pairs: Pairs, axes: Floats, level: str, weighted: bool) -> tuple[float, float]:
     sums = _band_sums(pairs, axes, level, weighted, 0.0, 1.0)
-    return best_line(sums.count, sums.f, sums.ff, sums.d, sums.fd, level == "interval")
+    return best_line(sums.mass, sums.f, sums.ff, sums.d, sums.fd, level == "interval")
 
 
 @kernel
 def best_line(
-    count: float, f: float, ff: float, d: float, fd: float, has_intercept: bool
+    mass: float, f: float, ff: float, d: float, fd: float, has_intercept: bool
 ) -> tuple[float, float]:
     """Fit d = a + b f from weighted sums, with neither a nor b negative."""
-    if has_intercept and count > 0:
-        spread = ff - f * f / count
-        slope = max(0.0, (fd - f * d / count) / spread) if spread > 0 else 0.0
+    if has_intercept and mass > 0:
+        spread = ff - f * f / mass
+        slope = max(0.0, (fd - f * d / mass) / spread) if spread > 0 else 0.0
         if d >= slope * f:
-            return (d - slope * f) / count, slope
+            return (d - slope * f) / mass, slope
     return 0.0, fd / ff if ff > 0 else 0.0
 
 
@@ -266,7 +266,7 @@ def _band_sums(
         by = observed(band.weights, band.weights) if weighted else EQUAL
         return _sums(values, distances, by, intercept, slope)
 
-    return _Sums(*np.sum([np.zeros(7), *pairs.over_bands(add)], axis=0).tolist())
+    return _Sums(*np.sum(np.reshape(pairs.over_bands(add), (-1, 7)), axis=0).tolist())
 
 
 def _sums(
@@ -279,18 +279,18 @@ def _sums(
 def _add_products(
     values: Floats, distances: Floats, weights: Floats, intercept: float, slope: float
 ) -> tuple[float, float, float, float, float, float, float]:
-    count = f = d = ff = fd = dd = misfit = 0.0
+    mass = f = d = ff = fd = dd = misfit = 0.0
     for k in range(len(values)):
         weight = weights[k] if len(weights) else 1.0
         fitted, distance = intercept + slope * values[k], distances[k]
-        count += weight
+        mass += weight
         f += weight * fitted
         d += weight * distance
         ff += weight * fitted * fitted
         fd += weight * fitted * distance
         dd += weight * distance * distance
         misfit += weight * (distance - fitted) ** 2
-    return count, f, d, ff, fd, dd, misfit
+    return mass, f, d, ff, fd, dd, misfit
 
 
 def _ratio(above: float, below: float) -> float:

@@ -199,7 +199,7 @@ def _result(
     points, weights = points[:, by_length], weights[:, by_length]
     points[:, points.std(axis=0) <= FLAT * points.std(axis=0).max()] = 0
     # Distinct spreads, so that only the signs are settled.
-    settle_axes(points, 0.5 ** np.arange(request.dims), sources.labels.ranks)
+    settle_axes(points, np.geomspace(1, 1e-30, request.dims), sources.labels.ranks)
     coordinates = points * _root_mean_square(mean.condensed())
     fits = [
         score(pairs, coordinates * np.sqrt(weight), request.level, request.ties)

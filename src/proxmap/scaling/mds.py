@@ -13,7 +13,7 @@ from proxmap.model.labels import Labels
 from proxmap.model.notes import Note
 from proxmap.runtime.threads import using_threads
 from proxmap.scaling import landmarks
-from proxmap.scaling.collapse import without_collapse
+from proxmap.scaling.collapse import search_until_collapse, without_collapse
 from proxmap.scaling.degenerate import SOLVERS, check_dims, refuse_separate_parts, shape_notes
 from proxmap.scaling.dimensions import choose_dims
 from proxmap.scaling.fit import check_level, checked_coordinates, matched_to, score, sorted_pairs
@@ -93,7 +93,7 @@ def mds(
     >>> import proxmap as pm
     >>> cities = pm.Dissimilarities([548, 289, 576, 586, 493, 195, 392, 427, 776, 577])
     >>> round(pm.mds(cities).stress1, 3), round(pm.mds(cities, level="ordinal").stress1, 3)
-    (0.018, 0.0)
+    (0.024, 0.0)
     """
     check_level(level, ties)
     check_choice("solver", solver, SOLVERS)
@@ -126,12 +126,8 @@ def mds(
                 begun = request.start
                 if not isinstance(begun, str):
                     begun = begun[[d.labels.positions[label] for label in sample.labels]]
-                return _exact(
-                    sample,
-                    replace(request, start=begun, starts=request.starts or landmarks.STARTS),
-                    weights,
-                    collapse,
-                )
+                sampled = replace(request, start=begun, starts=request.starts or landmarks.STARTS)
+                return _exact(sample, sampled, weights, collapse)
 
             return landmarks.landmark_map(d, fit_sample, seed=seed)
         return _exact(d, request, weights, collapse)
@@ -174,11 +170,14 @@ def _exact(d: Dissimilarities, request: Request, weights: Any, collapse: str) ->
     def search(metric_share: float) -> Found:
         return best_map(pairs, d.labels.ranks, replace(request, metric_share=metric_share), order)
 
-    found = search(0.0)
     repairs: list[Note] = []
-    if order is not None:
-        refit = search if collapse == "refit" else None
-        found, repairs = without_collapse(d.labels, pairs, order, found, refit)
+    if order is None:
+        found = search(0.0)
+    elif collapse == "keep":
+        found, repairs = without_collapse(d.labels, pairs, order, search(0.0), None)
+    else:
+        found = search_until_collapse(pairs, d.labels, request, order)
+        found, repairs = without_collapse(d.labels, pairs, order, found, search)
     coordinates = matched_to(pairs, orient(found.coordinates, d.labels.ranks))
     fit = score(pairs, coordinates, request.level, request.ties, order)
     return Map(

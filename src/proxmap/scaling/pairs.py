@@ -160,7 +160,9 @@ def chosen_weights(d: Dissimilarities, weights: Any) -> Floats | None:
 
 def weight_power(weights: Any) -> float | None:
     """Return the power of δ that the `weights` option names, if it names one."""
-    if isinstance(weights, str | bool) or (isinstance(weights, Real) and not -8 <= weights <= 8):
+    if isinstance(weights, str | bool) or (
+        isinstance(weights, Real) and not abs(float(weights)) <= 8
+    ):
         raise InputError(
             f"`weights` must be a matrix, or a power of the dissimilarities from -8 to 8 (-1 is "
             f"Sammon's), not {weights!r}."

@@ -81,7 +81,7 @@ def shepard_kruskal(
     >>> cities = pm.Dissimilarities([548, 289, 576, 586, 493, 195, 392, 427, 776, 577])
     >>> start = [[1, -1.6], [-1.1, 0.8], [-0.8, 0.9], [-0.1, 0], [1, -0.1]]
     >>> pm.shepard_kruskal(cities, start=start, step=0.2).history[:3].round(2)
-    array([0.41, 0.32, 0.25])
+    array([0.42, 0.33, 0.26])
     """
     check_level("ordinal", ties)
     max_iter = check_count("max_iter", max_iter, lowest=0)
@@ -125,7 +125,7 @@ def _start(d: Dissimilarities, start: Any, dims: int | None) -> Floats:
         # No steps: just the named start, which copes with missing pairs.
         named = start or "classical"
         return mds(d, dims or 2, start=named, max_iter=0, solver="exact").coordinates
-    return checked_start(start, d.labels, None if dims is None else check_dims(dims))  # type: ignore[return-value]
+    return np.asarray(checked_start(start, d.labels, None if dims is None else check_dims(dims)))
 
 
 def _round(

@@ -48,6 +48,8 @@ def leading_axes(
 ) -> tuple[Floats, Floats]:
     """Return the leading eigenvalues and their axes as columns, in the largest δ as unit."""
     n, unit = len(d), pairs.survey.largest or 1.0
+    values: Floats
+    vectors: Floats
     if n <= max(eigen.DENSE_OBJECTS, 8 * dims) or correction:
         values, vectors = np.linalg.eigh(_inner_products(d, correction, constant)[0])
         values, vectors = values[::-1], vectors.T[::-1]
@@ -63,8 +65,8 @@ def leading_axes(
 
         start = generator(0).normal(size=(dims, n))[:, d.labels.ranks]
         values, vectors = eigen.leading_eigenpairs(times_squares, start, dims, tolerance=1e-10)
-    values = _worth_keeping(values, dims)
-    return values, vectors[: len(values)].T * np.sqrt(values)
+    kept = _worth_keeping(values, dims)
+    return kept, vectors[: len(kept)].T * np.sqrt(kept)
 
 
 def all_eigenvalues(

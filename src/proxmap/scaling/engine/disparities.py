@@ -6,8 +6,8 @@ from proxmap.model.arrays import Floats, Integers
 from proxmap.runtime.compiling import finite_kernel
 from proxmap.scaling.engine.layout import Cells
 
-#: Each level is held at its last value by this mass, which counts only if no pair touches it.
-ANCHOR = 1e-30
+# Each level is held at its last value by this mass, which counts only if no pair touches it.
+_ANCHOR = 1e-30
 
 
 @finite_kernel
@@ -55,8 +55,8 @@ def tally(
     Newton step on the levels, which lands on the exact fit once no pair changes sides.
     """
     sums, masses = totals[0], totals[1]
-    for level in range(len(levels)):
-        sums[level], masses[level] = ANCHOR * levels[level], ANCHOR
+    for k in range(len(levels)):
+        sums[k], masses[k] = _ANCHOR * levels[k], _ANCHOR
     one = np.uint64(1)
     for row in rows:
         distance, code = distances[row], codes[row]

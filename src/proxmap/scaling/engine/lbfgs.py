@@ -1,4 +1,4 @@
-"""L-BFGS that is handed each loss and gradient, so that compiled and threaded loops can share it."""
+"""L-BFGS that is handed each loss and gradient, so that compiled and threaded loops share it."""
 
 from typing import NamedTuple
 

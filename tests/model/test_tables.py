@@ -1,0 +1,59 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from worked import codes
+
+import proxmap as pm
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_frame_gives_labels_features_and_metadata(library):
+    columns = {"site": ["a", "b", "c"], "x": [1, 2, 3], "soil": ["wet", "dry", "wet"]}
+    table = pm.Table(library.DataFrame(columns))
+    assert (table.labels, table.columns) == (["a", "b", "c"], ["x"])
+    assert table.metadata == {"soil": ("wet", "dry", "wet")}
+
+
+def test_one_slip_in_a_frames_column_is_named():
+    frame = pd.DataFrame({"x": [1, 2, 3, 4], "y": ["1", "2", "1O2", "4"]})
+    with pytest.raises(pm.InputError, match=r"'y'.*row 3 is '1O2'"):
+        pm.Table(frame)
+
+
+def test_repeated_labels_are_kept_apart():
+    table = pm.Table([1, 2, 3], labels=["a", "a", "a (1)"])
+    assert len(set(table.labels)) == 3 and "repeated-labels" in codes(table)
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ([[1, "x"]], "row 1, column 2"),
+        ([[1, np.inf]], "'X2' is infinite"),
+        ([], "empty"),
+        ([[1], [1, 2]], "equal length"),
+    ],
+)
+def test_bad_cells_are_named(values, message):
+    with pytest.raises(pm.InputError, match=message):
+        pm.Table(values)
+
+
+def test_labels_sort_numbers_by_value_and_join_by_name():
+    labels = pm.Table([1, 2, 3], labels=["10", "b", "9"]).labels
+    assert labels.take(labels.order) == ["9", "10", "b"]
+    assert labels.align({"b": 2, 9: 3, 10: 1}, "groups") == [1, 2, 3]
+    with pytest.raises(pm.InputError, match=r"1 label: b.*match nothing: B"):
+        labels.align({"B": 2, 9: 3, 10: 1}, "groups")
+
+
+def test_a_notebook_shows_labels_as_text():
+    shown = pm.Table([1, 2], labels=["<b>", "</table>"])._repr_html_()
+    assert "<b>" not in shown and shown.count("</table>") == 1
+
+
+def test_sources_are_aligned_by_label_and_weighted_by_their_ratings():
+    first, second = pm.Dissimilarities([1, 2, 3], "abc"), pm.Dissimilarities([5], "cb")
+    mean = pm.Sources([first, second]).mean()
+    assert (mean.condensed().tolist(), mean.weights.tolist()) == ([1, 2, 4], [1, 1, 2])

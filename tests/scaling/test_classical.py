@@ -1,0 +1,165 @@
+import numpy as np
+import pytest
+from scipy.spatial.distance import pdist, squareform
+from shared_data import MAPPED, reference, reference_dissimilarities
+from worked import CITIES, DP, STAR, TRI, P, codes
+
+import proxmap as pm
+
+CITY_MAP = [
+    (203.186004, -269.505335),
+    (-147.735953, 148.063451),
+    (353.996404, 32.031090),
+    (-15.786111, 265.941922),
+    (-393.660345, -176.531128),
+]
+
+
+def test_five_cities():
+    cities = pm.classical(CITIES)
+    signs = np.sign(cities.coordinates[0] / CITY_MAP[0])
+    assert cities.coordinates * signs == pytest.approx(np.array(CITY_MAP), abs=1e-6)
+    expected = [343641.586724, 197470.246654, 4561.437848, 0, -23439.471227]
+    assert cities.eigenvalues == pytest.approx(expected, abs=1e-6)
+    shares = cities.share_positive, cities.share_absolute
+    assert shares == pytest.approx((0.991641, 0.950799), abs=1e-6)
+
+
+def test_the_textbooks_printed_map_is_another_programs_fit():
+    printed = np.array(
+        [(0.8585, -1.1679), (-0.6363, 0.666), (1.5036, 0.08), (-0.0438, 1.176), (-1.6821, -0.7542)]
+    )
+    ours = pm.classical(CITIES).coordinates
+    ours = ours * np.sqrt(10 / (ours**2).sum())
+    left, _, right = np.linalg.svd(ours.T @ printed)
+    assert (printed**2).sum() == pytest.approx(10, abs=1e-3)
+    assert 0.001 < np.abs(ours @ left @ right - printed).max() < 0.035
+
+
+@pytest.mark.parametrize("name", [name for name in MAPPED if name != "morse_missing"])
+def test_matches_r(name):
+    d, expected = reference_dissimilarities(name), reference("maps")[name]
+    values = pm.classical(d).eigenvalues
+    assert values[:3] == pytest.approx(expected["eigenvalues_top3"], rel=1e-8)
+    assert values[-1] == pytest.approx(
+        expected["eigenvalue_lowest"], rel=1e-8, abs=1e-12 * values[0]
+    )
+    constant = pm.classical(d, correction="cailliez").constant
+    assert constant == pytest.approx(
+        expected["cailliez_constant"], rel=1e-8, abs=1e-8 * values[0] * d.measure.startswith("euc")
+    )
+
+
+@pytest.mark.parametrize("objects", [20, 400])
+def test_equals_principal_components_from_rows_and_from_pairs(objects):
+    rows = np.random.default_rng(0).normal(size=(objects, 6)) * np.arange(1, 7)
+    left, lengths, _ = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)
+    from_rows = pm.classical(pm.dissimilarities(rows, standardize="none"), 3)
+    from_pairs = pm.classical(pm.Dissimilarities(pdist(rows)), 3)
+    assert np.abs(from_rows.coordinates) == pytest.approx(np.abs(left * lengths)[:, :3], abs=1e-9)
+    assert from_pairs.coordinates == pytest.approx(from_rows.coordinates, abs=1e-7)
+    assert from_pairs.eigenvalues == pytest.approx(from_rows.eigenvalues, abs=1e-8)
+    assert from_pairs.stress1 == pytest.approx(from_rows.stress1)
+
+
+@pytest.mark.parametrize("kind", ["flat", "repeated", "negative", "line", "equal"])
+def test_lanczos_finds_the_largest_eigenvalues_by_value(kind):
+    random, angles = np.random.default_rng(0), np.arange(300) * 2 * np.pi / 300
+    delta = {
+        "flat": random.uniform(1, 1.1, 44850),
+        "repeated": pdist(np.c_[np.cos(angles), np.sin(angles), 0.9 * np.cos(2 * angles)]) ** 0.7,
+        "negative": pdist(random.normal(size=(300, 2))) ** 4,
+        "line": pdist(random.normal(size=(300, 1))),
+        "equal": np.ones(44850),
+    }[kind]
+    found = pm.classical(pm.Dissimilarities(delta), 4)
+    assert "_spectrum" not in vars(found)
+    expected = np.maximum(found.eigenvalues[:4], 0)
+    assert found.axis_eigenvalues == pytest.approx(expected, abs=1e-9 * expected[0])
+    assert (found.coordinates**2).sum(axis=0) == pytest.approx(expected, abs=1e-9 * expected[0])
+
+
+@pytest.mark.parametrize(
+    ("d", "dims", "eigenvalues", "used"),
+    [
+        (TRI, 2, [12.5, 0, -3.5], 1),
+        (STAR, 3, [2, 2, 0, -0.25], 2),
+        (DP, 5, [93.16459, 13.00208, 0, 0, 0, 0], 2),
+        (TRI, 7, [12.5, 0, -3.5], 1),
+    ],
+)
+def test_spare_axes_are_exactly_zero(d, dims, eigenvalues, used):
+    found = pm.classical(d, dims)
+    assert found.eigenvalues == pytest.approx(eigenvalues, abs=1e-5)
+    assert found.coordinates[:, :used].any(axis=0).all() and not found.coordinates[:, used:].any()
+    assert "spare-axes" in codes(found)
+
+
+@pytest.mark.parametrize("dims", [2, 3, 4])
+def test_shares_of_the_star(dims):
+    star = pm.classical(STAR, dims)
+    assert (star.share_positive, star.share_absolute) == pytest.approx((1, 0.94118), abs=1e-5)
+
+
+@pytest.mark.parametrize(("correction", "constant"), [("lingoes", 0.25), ("cailliez", 0.36603)])
+def test_corrections_leave_no_negative_eigenvalue(correction, constant):
+    star = pm.classical(STAR, correction=correction)
+    assert star.constant == pytest.approx(constant, abs=1e-5)
+    assert star.eigenvalues.min() == 0
+    assert pm.classical(DP, correction=correction).constant == 0
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.float32])
+def test_number_type(dtype):
+    d = pm.Dissimilarities(np.array([30, 40, 50, 50, 40, 30], dtype))
+    assert pm.classical(d).eigenvalues[:2] == pytest.approx([1600, 900], rel=1e-12)
+
+
+@pytest.mark.parametrize("unit", [1e-150, 1e-9, 1e8, 1e150])
+@pytest.mark.parametrize("delta", [DP.condensed(), pdist(P.values, "cityblock"), STAR.condensed()])
+def test_unit(delta, unit):
+    plain, scaled = (pm.classical(pm.Dissimilarities(delta * u)) for u in (1, unit))
+    assert scaled.coordinates / unit == pytest.approx(plain.coordinates, abs=1e-9)
+    assert scaled.stress1 == pytest.approx(plain.stress1, abs=1e-12)
+    assert scaled.share_absolute == pytest.approx(plain.share_absolute)
+
+
+def test_offset():
+    far = pm.classical(pm.dissimilarities(P.values + 1e9, standardize="none"))
+    assert far.coordinates == pytest.approx(pm.classical(DP).coordinates, abs=1e-9)
+
+
+@pytest.mark.parametrize("d", [DP, STAR, pm.Dissimilarities(np.ones(10))])
+def test_row_order_even_with_equal_eigenvalues(d):
+    expected = pm.classical(d).coordinates
+    for seed in range(8):
+        order = np.random.default_rng(seed).permutation(len(d))
+        assert pm.classical(d.take(order)).coordinates == pytest.approx(expected[order], abs=1e-9)
+
+
+def test_one_two_and_identical_objects():
+    assert pm.classical(pm.Dissimilarities([[0]])).coordinates.tolist() == [[0, 0]]
+    assert pm.classical(pm.Dissimilarities([5])).coordinates.ravel() == pytest.approx(
+        [2.5, 0, -2.5, 0]
+    )
+    same = pm.classical(pm.dissimilarities(np.ones((4, 2)), standardize="none"))
+    assert not same.coordinates.any() and same.stress1 == 0 and "identical" in codes(same)
+    assert "arbitrary" in codes(pm.classical(pm.Dissimilarities(np.ones(10))))
+
+
+def test_a_missing_pair_is_named():
+    square = DP.square()
+    square[0, 5] = square[5, 0] = np.nan
+    with pytest.raises(pm.InputError, match=r"A – F.*`mds`"):
+        pm.classical(pm.Dissimilarities(square, DP.labels))
+
+
+def test_a_long_table_is_exact_and_its_stress_an_estimate():
+    rows = np.random.default_rng(0).normal(size=(30_000, 3)) * [3, 2, 1]
+    found = pm.classical(pm.dissimilarities(rows, standardize="none"))
+    assert found.algorithm == "exact" and found.fit.sampled
+    assert found.axis_eigenvalues == pytest.approx(
+        np.linalg.eigvalsh(np.cov(rows.T))[:0:-1] * 29_999
+    )
+    some = pm.stress(squareform(pdist(rows[:2000])), found.coordinates[:2000])
+    assert found.stress1 == pytest.approx(some.stress1, rel=0.05)

@@ -1,0 +1,39 @@
+import numpy as np
+import pytest
+import scaling_twins as twin
+from worked import CITIES, codes
+
+import proxmap as pm
+
+START = [
+    (0.9961, -1.5759),
+    (-1.1453, 0.784),
+    (-0.7835, 0.9408),
+    (-0.1025, -0.0208),
+    (1.0352, -0.1281),
+]
+
+
+def test_the_textbooks_start_sticks_although_zero_can_be_reached():
+    found = pm.shepard_kruskal(CITIES, start=START, step=0.2, max_iter=100)
+    assert found.history[:3] == pytest.approx([0.410714, 0.322439, 0.250737], abs=1e-6)
+    assert found.stress1 == pytest.approx(0.157346, abs=1e-6)
+    assert found.stress1 == pytest.approx(found.history[-1], abs=1e-12)
+    assert pm.mds(CITIES, level="ordinal").stress1 < 1e-9
+
+
+def test_the_default_step_never_raises_stress_where_the_textbooks_diverges():
+    d = pm.Dissimilarities(twin.random_pairs(25, 0, gaps=0.1))
+    assert np.diff(pm.shepard_kruskal(d).history).max() <= 1e-12
+    assert "diverged" in codes(pm.shepard_kruskal(d, step=0.2))
+
+
+def test_an_early_stop_is_said():
+    found = pm.shepard_kruskal(CITIES, start=START, max_iter=2)
+    assert (found.converged, found.iterations, len(found.history)) == (False, 2, 3)
+
+
+@pytest.mark.parametrize("pairs", [[], [5], [0, 0, 0]])
+def test_tiny_and_identical_data(pairs):
+    found = pm.shepard_kruskal(pm.Dissimilarities(pairs))
+    assert found.stress1 == 0 and np.isfinite(found.coordinates).all()
