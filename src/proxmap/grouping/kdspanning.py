@@ -5,6 +5,7 @@ A stage searches only from the points whose floor is not above their cluster's b
 Lengths are squared until the end.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,15 +20,14 @@ from proxmap.runtime.threads import run_tasks, spans
 
 # Below this, a pass over all pairs takes less time than is worth compiling for.
 _LEAST_POINTS = 2**14
-_NEIGHBOURS = 4
 _SLACK = SLACK**2
-_TASK_POINTS = 2**14
+_TASK_POINTS = 2**16
 # A task remembers the best link that it has found for this many clusters.
 _REMEMBERED = 256
 
 
 class _Nearest(NamedTuple):
-    """A few entries for each point, in order: another point, or −1 and a floor. Flat."""
+    """For each point, its nearest outsider and the length to it, or −1 and a floor."""
 
     targets: Integers
     lengths: Floats
@@ -44,66 +44,43 @@ def span_points(rows: Floats, order: Integers) -> Links:
     unit = np.ldexp(0.5, np.frexp(max(rows.max(), -rows.min()))[1])
     scaled = rows.take(order, axis=0)
     scaled /= unit
-    stages = _Stages(build_tree(scaled), (0,) * rows.shape[1])
-    while stages.forest.count > 1:
-        stages.run()
-        progress.report(TASK, len(rows) - stages.forest.count, len(rows) - 1)
-    sources, targets, squares = gathered(stages.forest.arcs)
-    return Links(stages.tree.ranks[sources], stages.tree.ranks[targets], np.sqrt(squares) * unit)
+    tree = build_tree(scaled)
+    sources, targets, squares = _run_stages((0,) * rows.shape[1], tree)
+    return Links(tree.ranks[sources], tree.ranks[targets], np.sqrt(squares) * unit)
 
 
-class _Stages:
-    """The clusters so far, and what each point knows of its way out of its own."""
-
-    def __init__(self, tree: KdTree, axes: Axes) -> None:
-        n = len(tree.ranks)
-        self.tree, self.axes, self.forest = tree, axes, Forest(tree.ranks, _SLACK)
-        # Small tasks keep Ctrl-C prompt, since a search costs more with every feature.
-        self.spans = spans(n, max(256, 4 * _TASK_POINTS >> len(axes)))
-        self.owners = np.full(len(tree.lowest), -1)
-        self.lists = _Nearest(np.full(n * _NEIGHBOURS, -1), np.zeros(n * _NEIGHBOURS))
-        self._search(self.lists, np.full(n, np.inf))
-        targets, lengths = self.lists
-        self.known = _Nearest(targets[::_NEIGHBOURS].copy(), lengths[::_NEIGHBOURS].copy())
-
-    def run(self) -> None:
-        """Join every cluster to its nearest cluster."""
-        forest = self.forest
-        if forest.arcs:
-            limits = np.full(forest.count, np.inf)
-            _advance(forest.clusters, self.lists, self.known, limits)
-            _mark_owners(self.tree.edges, forest.clusters, self.owners)
-            self._search(self.known, limits)
-            sources = np.flatnonzero(self.known.targets >= 0)
-            forest.join(Links(sources, self.known.targets[sources], self.known.lengths[sources]))
-        else:
-            forest.join(Links(np.arange(forest.count), *self.known))
-
-    def _search(self, found: _Nearest, limits: Floats) -> None:
-        state = self.axes, self.tree, self.forest.clusters, self.owners, limits, found
-        run_tasks(lambda span: _search(*state, *span), self.spans)
+def _run_stages(axes: Axes, tree: KdTree) -> Links:
+    n = len(tree.ranks)
+    forest, known = Forest(tree.ranks, _SLACK), _Nearest(np.full(n, -1), np.zeros(n))
+    owners = np.full(len(tree.lowest), -1)
+    # A search costs more with every feature, so tasks shrink to keep Ctrl-C prompt.
+    tasks = spans(n, max(256, _TASK_POINTS >> len(axes)))
+    while forest.count > 1:
+        limits = np.full(forest.count, np.inf)
+        _forget_insiders(forest.clusters, tree.ranks, known, limits)
+        _mark_owners(tree.edges, forest.clusters, owners)
+        run_tasks(partial(_search, axes, tree, forest.clusters, owners, limits, known), tasks)
+        sources = np.flatnonzero(known.targets >= 0)
+        forest.join(Links(sources, known.targets[sources], known.lengths[sources]))
+        progress.report(TASK, n - forest.count, n - 1)
+    return gathered(forest.arcs)
 
 
 @kernel
-def _advance(clusters: Integers, lists: _Nearest, known: _Nearest, limits: Floats) -> None:
-    """Replace targets that have joined their point's cluster, and find each cluster's shortest."""
+def _forget_insiders(clusters: Integers, ranks: Integers, known: _Nearest, limits: Floats) -> None:
+    """Drop the targets that have joined their point's cluster; note each cluster's best left."""
     targets, lengths = known
-    listed, listed_lengths = lists
     for i in range(len(clusters)):
-        if targets[i] < 0:
+        own, target = clusters[i], targets[i]
+        if target < 0:
             continue
-        own = clusters[i]
-        if clusters[targets[i]] == own:
-            targets[i] = -1
-            entry, last = i * _NEIGHBOURS + 1, (i + 1) * _NEIGHBOURS - 1
-            while entry <= last and clusters[listed[entry]] == own:
-                entry += 1
-            if entry > last:
-                if listed_lengths[last] > lengths[i]:
-                    lengths[i] = listed_lengths[last]
-                continue
-            targets[i], lengths[i] = listed[entry], listed_lengths[entry]
-        limits[own] = lengths[i] if lengths[i] < limits[own] else limits[own]
+        if clusters[target] != own:
+            limits[own] = lengths[i] if lengths[i] < limits[own] else limits[own]
+            continue
+        targets[i] = -1
+        # A twin with a lower label has the same links, and they come first.
+        if lengths[i] == 0 and ranks[target] < ranks[i]:
+            lengths[i] = np.inf
 
 
 @kernel
@@ -129,81 +106,65 @@ def _search(
     clusters: Integers,
     owners: Integers,
     limits: Floats,
-    found: _Nearest,
-    start: int,
-    stop: int,
+    known: _Nearest,
+    span: tuple[int, int],
 ) -> None:
-    """Fill the entries of the points in doubt with their nearest points in other clusters.
+    """Find the nearest outsider of each point in doubt, or else raise its floor.
 
     A search climbs from the point's leaf and descends into each sibling that may hold a link before
-    the best so far. The lowest rank in a node bounds its tied links, so that duplicates and grids
-    cost no more than other data. One function, since calls that pass arrays are slow.
+    the cluster's best so far. The lowest rank in a node bounds its tied links, so that duplicates
+    and grids cost little more than other data. The loops stay in one function, since a call that
+    passes arrays costs as much as a leaf.
     """
     points, ranks, edges, boxes, lowest = tree
-    targets, lengths = found
-    p, leaves, wanted = len(axes), len(edges) - 1, len(targets) // len(ranks)
+    targets, lengths = known
+    p, leaves = len(axes), len(edges) - 1
     nodes, gaps = np.empty(64, np.int64), np.empty(64, np.float64)
     tags, best_keys = np.empty(_REMEMBERED, np.int64), np.empty(_REMEMBERED, np.int64)
     best_lengths = np.empty(_REMEMBERED, np.float64)
     for slot in range(_REMEMBERED):
         tags[slot] = -1
-    for i in range(start, stop):
-        first, last, own = i * wanted, (i + 1) * wanted - 1, clusters[i]
-        if targets[first] >= 0 or lengths[first] > limits[own] * _SLACK:
-            continue
-        slot, rank = own & (_REMEMBERED - 1), ranks[i]
+    for i in range(span[0], span[1]):
+        own, slot, rank = clusters[i], clusters[i] & (_REMEMBERED - 1), ranks[i]
         if tags[slot] != own:
             tags[slot], best_lengths[slot], best_keys[slot] = own, limits[own], 2**63 - 1
         limit, limit_key = best_lengths[slot], best_keys[slot]
-        if lengths[first] > limit * _SLACK:
+        if targets[i] >= 0 or lengths[i] > limit * _SLACK:
             continue
-        filled, floor, climbed = first, np.inf, leaves + i * leaves // len(ranks)
+        floor, climbed = np.inf, leaves + i * leaves // len(ranks)
         nodes[0], gaps[0], waiting = climbed, 0.0, 1
-        while True:
-            while waiting:
-                waiting -= 1
-                node, gap = nodes[waiting], gaps[waiting]
-                if owners[node] == own:
-                    continue
-                if gap * _SLACK >= limit and not precedes(
-                    gap, pair_key(rank, lowest[node]), limit, limit_key, _SLACK
-                ):
-                    floor = gap if gap < floor else floor
-                elif node < leaves:
-                    left = _gap(axes, points, i, boxes, 2 * node)
-                    right = _gap(axes, points, i, boxes, 2 * node + 1)
-                    swap = precedes(right, lowest[2 * node + 1], left, lowest[2 * node], _SLACK)
-                    nodes[waiting + swap], gaps[waiting + swap] = 2 * node + 1, right
-                    nodes[waiting + 1 - swap], gaps[waiting + 1 - swap] = 2 * node, left
-                    waiting += 2
+        while waiting:
+            waiting -= 1
+            node, gap = nodes[waiting], gaps[waiting]
+            if owners[node] == own:
+                pass
+            elif not precedes(gap, pair_key(rank, lowest[node]), limit, limit_key, _SLACK):
+                floor = gap if gap < floor else floor
+            elif node < leaves:
+                left = _gap(axes, points, i, boxes, 2 * node)
+                right = _gap(axes, points, i, boxes, 2 * node + 1)
+                swap = precedes(right, lowest[2 * node + 1], left, lowest[2 * node], _SLACK)
+                nodes[waiting + swap], gaps[waiting + swap] = 2 * node + 1, right
+                nodes[waiting + 1 - swap], gaps[waiting + 1 - swap] = 2 * node, left
+                waiting += 2
+            else:
+                for j in range(edges[node - leaves], edges[node - leaves + 1]):
+                    square = np.inf if clusters[j] == own else 0.0
+                    for axis in range(p):
+                        square += (points[i * p + axis] - points[j * p + axis]) ** 2
+                    floor = square if square < floor else floor
+                    if square <= limit * _SLACK and clusters[j] != own:
+                        key = pair_key(rank, ranks[j])
+                        if precedes(square, key, limit, limit_key, _SLACK):
+                            targets[i], limit, limit_key = j, square, key
+            if waiting == 0 and climbed > 1:
+                margin = _margin(axes, points, i, boxes, climbed)
+                if margin > limit * _SLACK:
+                    floor = margin if margin < floor else floor
                 else:
-                    for j in range(edges[node - leaves], edges[node - leaves + 1]):
-                        length = 0.0
-                        for axis in range(p):
-                            length += (points[i * p + axis] - points[j * p + axis]) ** 2
-                        length = np.inf if clusters[j] == own else length
-                        floor = length if length < floor else floor
-                        if length > limit * _SLACK or clusters[j] == own:
-                            continue
-                        if not precedes(length, pair_key(rank, ranks[j]), limit, limit_key, _SLACK):
-                            continue
-                        place = filled if filled < last else last
-                        while place > first and precedes(
-                            length, ranks[j], lengths[place - 1], ranks[targets[place - 1]], _SLACK
-                        ):
-                            targets[place], lengths[place] = targets[place - 1], lengths[place - 1]
-                            place -= 1
-                        targets[place], lengths[place] = j, length
-                        filled += 1
-                        if filled > last:
-                            limit, limit_key = lengths[last], pair_key(rank, ranks[targets[last]])
-            margin = _margin(axes, points, i, boxes, climbed) if climbed > 1 else np.inf
-            if margin > limit * _SLACK or climbed == 1:
-                break
-            nodes[0], gaps[0], waiting = climbed ^ 1, _gap(axes, points, i, boxes, climbed ^ 1), 1
-            climbed >>= 1
-        if filled == first:
-            lengths[first] = margin if margin < floor else floor
+                    nodes[0], gaps[0] = climbed ^ 1, _gap(axes, points, i, boxes, climbed ^ 1)
+                    climbed, waiting = climbed >> 1, 1
+        lengths[i] = floor if targets[i] < 0 else limit
         best_lengths[slot], best_keys[slot] = limit, limit_key
 
 
