@@ -145,11 +145,35 @@ def test_missing_pairs_leave_out_what_needs_them():
     assert found.chance.p_value == 0.01
 
 
+def test_few_known_pairs_do_not_call_for_more_dimensions():
+    random = np.random.default_rng(0)
+    values = pdist(random.normal(size=(60, 2)))
+    values[random.random(len(values)) < 0.8] = np.nan
+    found = analyze(pm.Dissimilarities(values), starts=16, permutations=19)
+    assert found.dimensions.suggested == 2 and "dimensions" not in said(found)
+
+
+def test_a_table_of_text_alone():
+    texts = {"soil": list("xyzxyzxxyyzz"), "use": list("ppppqqqqrrrr")}
+    found = analyze(pm.Table(np.empty((12, 0)), metadata=texts), measure="gower")
+    assert [factor.p_value for factor in found.features.factors] == [None, None]
+    assert found.chance.permuted == "columns" and found.variables is None
+
+
+def test_a_map_that_would_collapse_is_not_praised_for_it():
+    apart = pm.Dissimilarities(
+        pdist(np.r_[np.random.default_rng(0).normal(size=(12, 4)), [[99] * 4]])
+    )
+    refitted, kept = (analyze(apart, method="ordinal", collapse=how) for how in ("refit", "keep"))
+    assert "would collapse" in said(refitted)["map"] and refitted.chance.level == "ratio"
+    assert "means nothing" in said(kept)["map"] and "excellent" not in said(kept)["map"]
+
+
 def test_figures_from_a_sample_say_so():
     rows = np.random.default_rng(0).normal(size=(2100, 3)) @ np.triu(np.ones((3, 3)))
     found = analyze(rows, method="classical", permutations=19)
     verdict = said(found)
-    assert "sample of 150" in verdict["chance"] and "sample of 2,000" in verdict["misfit"]
+    assert "sample of 200" in verdict["chance"] and "sample of 2,000" in verdict["misfit"]
     assert found.stability is None and len(found.neighbours.positions) == 2100
 
 

@@ -26,9 +26,12 @@ from proxmap.model.sources import Sources
 from proxmap.scaling import spectrum
 from proxmap.scaling.classical import ClassicalMap
 from proxmap.scaling.dimensions import MOST_DIMS, StressByDimension, stress_by_dimension
+from proxmap.scaling.null_model import SAMPLE
 from proxmap.scaling.result import Map
 
-_MOST_JACKKNIFED = 150
+_MOST_JACKKNIFED = 200
+# Shuffling a table with more cells than this takes longer than fitting it.
+_WIDE_CELLS, _WIDE_PERMUTATIONS = 2**18, 49
 _MOST_EIGENVALUES = 500
 _MOST_TESTED = 5000
 _MOST_PAIRED_GROUPS = 8
@@ -50,7 +53,9 @@ def soundness(map: Map, d: Dissimilarities, settings: Settings) -> dict[str, Any
     found["dimensions"] = _by_dimension(map, d, running)
     # Otherwise the map has room for all the data, random or not.
     if min(n - 1, _feature_count(d)) > map.dims:
-        found["chance"] = chance_test(map, **running, **settings.given("permutations"))
+        is_wide = _WIDE_CELLS < min(n, SAMPLE) * _feature_count(d) < np.inf
+        fewer = {"permutations": _WIDE_PERMUTATIONS} if is_wide else {}
+        found["chance"] = chance_test(map, **running | fewer | settings.given("permutations"))
     if map.dims + 3 <= n <= _MOST_JACKKNIFED:
         found["stability"] = jackknife(map, **running)
     return found

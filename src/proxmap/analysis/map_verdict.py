@@ -64,7 +64,7 @@ def chance(analysis: Analysis) -> Iterator[str]:
     by_columns = test.permuted == "columns"
     random = "shuffled columns" if by_columns else "shuffled dissimilarities"
     stresses = f"mean stress {test.expected:.3f}"
-    if test.sampled or abs(test.observed - analysis.map.stress1) > 0.005:
+    if test.sampled or abs(test.observed - analysis.map.stress1) > 0.01:
         basis = "as ratio maps" if test.level != analysis.map.method else "in short searches"
         if test.sampled:
             sample = f"a sample of {test.objects:,} objects"
@@ -95,7 +95,7 @@ def dimensions(analysis: Analysis) -> Iterator[str]:
     basis = "as ratio maps, " if found.level != map.method else ""
     basis += f"on a sample of {found.objects:,} objects, " if found.sampled else ""
     change = f"({basis}stress {then:.3f} against {now:.3f})"
-    if found.suggested > map.dims and now > _FAITHFUL / 4:
+    if found.suggested > map.dims and min(now, map.stress1) > _FAITHFUL / 4:
         more = " or more" if found.suggested == len(found.dims) and then > _FAITHFUL / 2 else ""
         yield f"The data call for {found.suggested}{more} dimensions {change}."
     elif found.suggested < map.dims and then <= _FAITHFUL:
@@ -134,7 +134,11 @@ def is_noise(analysis: Analysis) -> bool:
 
 
 def _is_too_easy(map: Map) -> bool:
-    return map.level == "ordinal" and map.fit.quotient < 2
+    return map.level == "ordinal" and (map.fit.quotient < 2 or _has_collapsed(map))
+
+
+def _has_collapsed(map: Map) -> bool:
+    return any(note.code == "collapsed" for note in map.notes)
 
 
 def _measure(analysis: Analysis) -> str:
@@ -158,17 +162,16 @@ def _guide(map: Map) -> str:
 
 def _reading(analysis: Analysis) -> Iterator[str]:
     map, found = analysis.map, analysis.diagnostics
-    codes = {note.code for note in map.notes}
     if len(map.labels) <= map.dims + 1:
         yield "So few objects leave the map almost nothing to get wrong."
+    elif _has_collapsed(map):
+        yield "It has collapsed, so its low stress means nothing."
     elif _is_too_easy(map):
         yield (
             f"With only {map.fit.pairs:,} pairs for {map.coordinates.size:,} coordinates, a low "
             "ordinal stress means little."
         )
-    elif "collapsed" in codes:
-        yield "It has collapsed, so its low stress means nothing."
-    elif "arbitrary" in codes:
+    elif any(note.code == "arbitrary" for note in map.notes):
         yield "All dissimilarities are equal, so the picture is arbitrary."
     elif map.stress1 >= PERFECT and found is not None:
         reading = next(words for bound, words in _READINGS if map.stress1 <= bound)

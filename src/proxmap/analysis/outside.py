@@ -40,7 +40,8 @@ def set_aside(data: Data, settings: Settings) -> tuple[Data, dict[str, Any]]:
             continue
         taken[name], rest = cells, without_column(data, name)
         text = f"Column {name!r} is no feature, since `{option}` names it."
-        notes = (*rest.notes, Note("set-aside", text)) if name in data.columns else rest.notes
+        was_feature = name in data.columns or settings.measure == "gower"
+        notes = (*rest.notes, Note("set-aside", text)) if was_feature else rest.notes
         data = Table(rest.values, rest.labels, rest.columns, metadata=rest.metadata, notes=notes)
     return data, taken
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from proxmap.analysis.settings import Settings
-from proxmap.distances.computed import ComputedDissimilarities, as_dissimilarities, dissimilarities
+from proxmap.distances.computed import as_data, as_dissimilarities, dissimilarities
 from proxmap.errors import InputError, listed
 from proxmap.model.dissimilarities import Dissimilarities
 from proxmap.model.notes import Note
@@ -62,10 +62,8 @@ def load(source: Any, settings: Settings) -> Data:
         return Dissimilarities(source, asymmetry=settings.asymmetry)
     if settings.kind not in (None, "table"):
         raise InputError(f"For data in memory, `kind` is table or matrix, not {settings.kind!r}.")
-    if settings.kind or settings.given(*_MEASURE_OPTIONS) or settings.wants_ranking:
-        return as_table(source)
-    guessed = as_dissimilarities(source)
-    return guessed.table if isinstance(guessed, ComputedDissimilarities) else guessed
+    is_table = settings.kind or settings.given(*_MEASURE_OPTIONS) or settings.wants_ranking
+    return as_table(source) if is_table else as_data(source)
 
 
 def measure(data: Data, settings: Settings) -> Dissimilarities:

@@ -8,7 +8,7 @@ import numpy as np
 
 from proxmap.assessment.permutations import check_permutations
 from proxmap.assessment.points import mapped_data
-from proxmap.errors import check_count, counted
+from proxmap.errors import counted
 from proxmap.model.arrays import Floats
 from proxmap.model.notes import Note
 from proxmap.model.result import Result
@@ -83,7 +83,7 @@ def chance_test(
     map: Map,
     *,
     permutations: int = 199,
-    sample: int = 150,
+    sample: int | None = None,
     seed: int = 0,
     executor: Executor | None = None,
     n_jobs: int | None = None,
@@ -101,8 +101,9 @@ def chance_test(
         It sets the level, tie rule, weights and dimensions. For a classical map, and an ordinal one
         that had to be kept from collapsing, ratio maps are compared.
     permutations : int
-    sample : int
-        Use at most so many objects, drawn at random.
+    sample : int, optional
+        Use at most so many objects, drawn at random: by default 200, or up to 600 where many pairs
+        are missing.
     seed : int
     executor : concurrent.futures.Executor, optional
         Where the permutations run; on threads by default.
@@ -122,9 +123,7 @@ def chance_test(
     d = mapped_data(map, "chance_test")
     permutations, level = check_permutations(permutations), compared_level(map)
     with using_threads(n_jobs):
-        model = NullModel.of(
-            d, map.weights, map.weight_power, check_count("sample", sample, lowest=4), seed
-        )
+        model = NullModel.of(d, map.weights, map.weight_power, sample, seed)
         stresses = model.stresses([map.dims], level, map.ties, permutations, executor)[:, 0]
     sampled = model.objects < len(d)
     text = f"The chance test used a random sample of {model.objects:,} objects."

@@ -22,8 +22,8 @@ MOST_DIMS = 20
 _EXCELLENT, _GOOD, _FAIR = 0.025, 0.05, 0.1
 # A dimension's gain is the fall in log stress. It counts if it is this far beyond chance,
 _DEVIATIONS, _LEAST_GAIN = 3, 0.01
-# and it is an elbow if it is also this many times the next one's, and a quarter of the stress.
-_ELBOW, _LARGE_GAIN = 1.5, np.log(4 / 3)
+# and it is an elbow if it is also this many times the next one's, and divides stress by so much.
+_ELBOW, _LARGE_CUT, _CUT_OF_GOOD = 1.5, 4 / 3, 3
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -82,7 +82,7 @@ def stress_by_dimension(
     ties: str = "primary",
     weights: Any = None,
     permutations: int = 19,
-    sample: int = 150,
+    sample: int | None = None,
     seed: int = 0,
     executor: Executor | None = None,
     n_jobs: int | None = None,
@@ -91,10 +91,11 @@ def stress_by_dimension(
 
     Stress always falls as dimensions are added, so a dimension counts only if it cuts stress by a
     clearly larger factor than it does on the random data of `chance_test`. The suggestion is the
-    last such dimension that takes off a quarter of the stress and gains 1.5 times as much as the
-    next, looking no further than a stress of 0.025. Without such an elbow, it is the last that
-    counts, or the first with a stress of at most 0.1. If none counts, it is the first with a stress
-    of at most 0.05, or else 2. Costs O(permutations × max_dims × sample²).
+    last such dimension that takes off a quarter of the stress (two thirds, from 0.05 down) and
+    gains 1.5 times as much as the next, looking no further than a stress of 0.025. Without such an
+    elbow, it is the last that counts, or the first with a stress of at most 0.1. If none counts, it
+    is the first with a stress of at most 0.05, or else 2. Costs O(permutations × max_dims ×
+    sample²).
 
     Parameters
     ----------
@@ -105,8 +106,9 @@ def stress_by_dimension(
         As in `mds`.
     permutations : int
         The number of random data sets.
-    sample : int
-        Use at most so many objects, drawn at random.
+    sample : int, optional
+        Use at most so many objects, drawn at random: by default 200, or up to 600 where many pairs
+        are missing.
     seed : int
     executor : concurrent.futures.Executor, optional
         Where the fits run; on threads by default.
@@ -127,7 +129,6 @@ def stress_by_dimension(
     check_level(level, ties)
     check_count("max_dims", max_dims, highest=MOST_DIMS)
     check_count("permutations", permutations, lowest=5, highest=100_000)
-    check_count("sample", sample, lowest=4)
     with using_threads(n_jobs):
         d = as_dissimilarities(data)
         power = weight_power(weights)
@@ -138,8 +139,9 @@ def stress_by_dimension(
         stresses[0] = np.minimum(stresses[0], model.best_stresses(dims.tolist(), level, ties))
     # A map is also one in any more dimensions, whatever the search there found.
     stresses = np.minimum.accumulate(stresses, axis=1)
-    # An ordinal map with fewer than two pairs for each coordinate fits almost anything.
-    most = max(2, model.objects // 4) if level == "ordinal" else len(dims)
+    # With fewer pairs for each coordinate than this, a map fits almost anything.
+    quotient = 2 if level == "ordinal" else 1
+    most = max(2, model.observed_pairs() // (quotient * model.objects))
     suggested, reason = _suggest(stresses[0, :most], stresses[1:, :most])
     text = f"Stress by dimension comes from a random sample of {model.objects:,} objects."
     return StressByDimension(
@@ -179,9 +181,9 @@ def _suggest(stress: Floats, random: Floats) -> tuple[int, str]:
     beyond = gain > by_chance.mean(axis=0) + _DEVIATIONS * by_chance.std(axis=0) + _LEAST_GAIN
     beyond[fewest(_EXCELLENT) - 1 :] = False
     following = np.append(gain[1:], 0 if stress[-1] <= PERFECT else np.inf)
-    if (
-        elbows := np.flatnonzero(beyond & (gain >= np.maximum(_ELBOW * following, _LARGE_GAIN)))
-    ).size:
+    large = np.log(np.where(stress[:-1] > _GOOD, _LARGE_CUT, _CUT_OF_GOOD))
+    elbows = np.flatnonzero(beyond & (gain >= np.maximum(_ELBOW * following, large)))
+    if len(elbows):
         return int(elbows[-1]) + 2, "after which further ones gain much less"
     last = int(np.flatnonzero(beyond).max(initial=-1)) + 2
     bound = _FAIR if beyond.any() else _GOOD

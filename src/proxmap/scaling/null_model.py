@@ -8,9 +8,10 @@ from functools import partial
 import numpy as np
 
 from proxmap.distances.computed import ComputedDissimilarities
+from proxmap.errors import check_count
 from proxmap.model.arrays import Floats, Integers
 from proxmap.model.dissimilarities import Dissimilarities
-from proxmap.model.matrices import upper_triangle
+from proxmap.model.matrices import pair_count, upper_triangle
 from proxmap.model.table import Table
 from proxmap.runtime.blas import one_blas_thread
 from proxmap.runtime.seeds import generator
@@ -23,6 +24,9 @@ Random = np.random.Generator
 
 #: Below this stress, what is left is only where the search happened to stop.
 PERFECT = 1e-3
+#: The usual number of objects whose data are shuffled.
+SAMPLE = 200
+_LEAST_KNOWN = 1 / 9
 _FITS_IN_A_TASK, _CELLS_IN_A_TASK = 25, 2**19
 _SEARCHED_OBJECTS = 400
 _STREAM = 540
@@ -43,10 +47,18 @@ class NullModel(ABC):
 
     @staticmethod
     def of(
-        d: Dissimilarities, weights: Floats | None, power: float | None, most: int, seed: int
+        d: Dissimilarities,
+        weights: Floats | None,
+        power: float | None,
+        sample: int | None,
+        seed: int,
     ) -> "NullModel":
-        """Choose the model for at most `most` objects. `power` is that of δ in the weights."""
-        among = subset(d.labels, most, seed)
+        """Choose the model for a sample of the objects. `power` is that of δ in the weights."""
+        if sample is None:
+            # Where pairs are missing, more objects are needed to hold as many.
+            known = 1 - d.missing_pairs / max(1, pair_count(len(d)))
+            sample = int(SAMPLE / max(known, _LEAST_KNOWN) ** 0.5)
+        among = subset(d.labels, check_count("sample", sample, lowest=4), seed)
         # Weights that derive from the observed δ would favour the observed data.
         weights = weights if power is None else d.weights
         if isinstance(d, ComputedDissimilarities):
@@ -70,6 +82,13 @@ class NullModel(ABC):
         fit = partial(quick_fit, values, level=level, ties=ties, weights=self._weights)
         fit = partial(fit, starts=starts, seed=self._seed)
         return np.array([stress for _, stress in run_tasks(fit, dims)])
+
+    def observed_pairs(self) -> int:
+        """Count the pairs that have a value and a weight."""
+        (values,), _ = self.draw(1, True, generator(self._seed))
+        return int(
+            np.count_nonzero(~np.isnan(values) & (self._weights is None or self._weights > 0))
+        )
 
     @abstractmethod
     def draw(
@@ -127,7 +146,7 @@ class _ShuffledColumns(NullModel):
     def draw(
         self, count: int, observed_first: bool, random: Random
     ) -> tuple[Floats, Floats | None]:
-        values = np.tile(self._values, (count, 1, 1))
+        values = np.repeat(self._values[None], count, axis=0)
         texts = {name: np.tile(cells, (count, 1)) for name, cells in self._texts.items()}
         shuffled = values[observed_first:]
         random.permuted(shuffled, axis=1, out=shuffled)
