@@ -7,7 +7,7 @@ from proxmap.model.arrays import Floats
 from proxmap.model.labels import Labels
 from proxmap.model.notes import Note
 from proxmap.model.ties import TIE
-from proxmap.runtime.threads import spans
+from proxmap.runtime.threads import run_tasks, spans
 
 ASYMMETRY_CHOICES = ("mean", "lower", "upper")
 #: The two cells of a pair are averaged unasked if they differ by no more than this share.
@@ -40,11 +40,12 @@ def upper_triangle(square: np.ndarray) -> Floats:
 def is_symmetric(square: Floats) -> bool:
     """Whether a matrix equals its transpose exactly and has no missing cell."""
     tiles = [slice(*span) for span in spans(len(square), _TILE)]
-    return all(
-        np.array_equal(square[rows, columns], square[columns, rows].T)
-        for position, rows in enumerate(tiles)
-        for columns in tiles[position:]
-    )
+
+    def mirrors(position: int) -> bool:
+        rows = tiles[position]
+        return all((square[rows, far] == square[far, rows].T).all() for far in tiles[position:])
+
+    return all(run_tasks(mirrors, range(len(tiles))))
 
 
 def looks_like_matrix(values: Floats) -> bool:

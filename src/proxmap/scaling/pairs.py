@@ -21,7 +21,7 @@ Outcome = TypeVar("Outcome")
 
 #: Stands for "all weights are 1" where a kernel needs an array.
 EQUAL = read_only(np.empty(0))
-_BAND_PAIRS = 2**16
+_BAND_PAIRS = 2**17
 _MOST_BANDS = 1024
 # Above this, dissimilarities from a table are computed anew for each reading.
 _STORED_PAIRS = 2**24

@@ -29,7 +29,7 @@ _SHUFFLE_STREAM = 99
 POLISHED_PAIRS = 2**16
 _POLISH_STEPS = 500
 # Tolerances: to tell starts apart; to finish in float32; to finish in float64.
-_ROUGH, _CLOSE, _FINE = 1e-5, 3e-6, 1e-14
+_ROUGH, _CLOSE, _FINE = 1e-5, 5e-6, 1e-14
 # Losses that are rounding error in float32 and in float64.
 _SINGLE_ZERO, _DOUBLE_ZERO = 1e-13, 1e-26
 

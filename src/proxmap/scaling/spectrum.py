@@ -7,7 +7,7 @@ import numpy as np
 
 from proxmap.model.arrays import Floats
 from proxmap.model.dissimilarities import Dissimilarities
-from proxmap.runtime.compiling import finite_kernel
+from proxmap.runtime.compiling import kernel
 from proxmap.runtime.memory import require_memory
 from proxmap.runtime.seeds import generator
 from proxmap.runtime.threads import spans
@@ -56,15 +56,17 @@ def leading_axes(
     else:
 
         def times_squares(rows: Floats) -> Floats:
+            even = np.vstack([rows, rows[: len(rows) % 2]])
+
             def multiply(band: Band) -> Floats:
-                product = np.zeros_like(rows)
-                _add_products(band.values, band.first, band.last, unit, rows, product)
+                product = np.zeros(even.shape)
+                _add_products(band.values, band.first, band.last, 1 / unit, even, product)
                 return product
 
-            return sum(pairs.over_bands(multiply), np.zeros_like(rows))
+            return sum(pairs.over_bands(multiply), np.zeros(even.shape))[: len(rows)]
 
         start = generator(0).normal(size=(dims, n))[:, d.labels.ranks]
-        values, vectors = eigen.leading_eigenpairs(times_squares, start, dims, tolerance=1e-10)
+        values, vectors = eigen.leading_eigenpairs(times_squares, start, dims, tolerance=1e-9)
     kept = _worth_keeping(values, dims)
     return kept, vectors[: len(kept)].T * np.sqrt(kept)
 
@@ -128,20 +130,24 @@ def _worth_keeping(descending: Floats, dims: int) -> Floats:
     return descending[(descending > _ZERO * largest) & (descending >= last * (1 - _TIED))]
 
 
-@finite_kernel
+@kernel
 def _add_products(
-    values: Floats, first: int, last: int, unit: float, vectors: Floats, product: Floats
+    values: Floats, first: int, last: int, per_unit: float, vectors: Floats, product: Floats
 ) -> None:
-    """Add a band's part of vectors × (δ / unit)², squaring on the fly."""
+    """Add a band's part of vectors × (δ / unit)², squaring on the fly, two vectors at a time."""
     at, n = 0, vectors.shape[1]
     for i in range(first, last):
         row = values[at : at + n - 1 - i]
-        for axis in range(len(vectors)):
-            own, others, onto = vectors[axis, i], vectors[axis, i + 1 :], product[axis, i + 1 :]
-            total = 0.0
+        for a in range(0, len(vectors), 2):
+            own_u, u, onto_u = vectors[a, i], vectors[a, i + 1 :], product[a, i + 1 :]
+            own_v, v, onto_v = vectors[a + 1, i], vectors[a + 1, i + 1 :], product[a + 1, i + 1 :]
+            total_u = total_v = 0.0
             for j in range(len(row)):
-                square = (row[j] / unit) ** 2
-                total += square * others[j]
-                onto[j] += square * own
-            product[axis, i] += total
+                square = (row[j] * per_unit) ** 2
+                total_u += square * u[j]
+                total_v += square * v[j]
+                onto_u[j] += square * own_u
+                onto_v[j] += square * own_v
+            product[a, i] += total_u
+            product[a + 1, i] += total_v
         at += len(row)

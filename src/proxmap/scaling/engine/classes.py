@@ -60,14 +60,15 @@ def _assign(
             end += 1
         value = values[positions[start]]
         room = min(width, min(start, total - end) // _TAPER)
-        if primary and end - start > max(1, room // 8):
+        # Freeing a run that is short even for a shared level would not move the map.
+        if primary and end - start > (1 if width == 1 else 4 * width):
             if start and not members:
                 levels[level] = (levels[level] + value) / 2
             code = 2 * level + 1
             level, members, has_ties = level + 1, 0, True
             levels[level] = value if end < total else 1e3 * value
         else:
-            if members and (members >= room or value - levels[level] > gap):
+            if members and (max(members, end - start) >= room or value - levels[level] > gap):
                 level, members = level + 1, 0
             if not members:
                 levels[level] = value

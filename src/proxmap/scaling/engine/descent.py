@@ -50,7 +50,7 @@ class Work(NamedTuple):
     forces: Cells
     #: The distances, and then the disparities.
     targets: Cells
-    levels: Floats
+    #: Each level twice, so that entries c and c + 1 clip a pair of code c.
     bounds: Cells
     #: Rows of sums, of masses, and of a copy of the masses for PAV to use up.
     totals: Floats
@@ -60,7 +60,7 @@ class Work(NamedTuple):
 
 def work_for(problem: Problem, dims: int) -> Work:
     """Return the arrays for evaluating all rows."""
-    cells, objects, count = problem.cells, len(problem.degrees), len(problem.first_levels)
+    cells, objects, count = problem.cells, len(problem.degrees), len(problem.first_bounds) // 2
     axes = axes_for(cells, dims)
     is_ratio = not (count or problem.has_intercept)
     return Work(
@@ -68,8 +68,7 @@ def work_for(problem: Problem, dims: int) -> Work:
         axes,
         forces_for(axes),
         cells if is_ratio else layout.blank(objects, cells.dtype),
-        problem.first_levels.copy(),
-        np.zeros(2 * count, cells.dtype),
+        problem.first_bounds.copy(),
         np.zeros((3, count)),
         np.zeros(count, np.uint32),
         np.ones(objects),
@@ -78,7 +77,7 @@ def work_for(problem: Problem, dims: int) -> Work:
 
 def descend(problem: Problem, work: Work, start: Floats, limits: Limits) -> Minimum:
     """Run L-BFGS from a start of shape (dims, n), about as large as the dissimilarities."""
-    work.levels[:] = problem.first_levels
+    work.bounds[:] = problem.first_bounds
     mobility = np.tile(problem.moments[3] / 2 / problem.degrees, len(start))
     if problem.cells.size >= _SHARED_CELLS or problem.cells.dtype != np.float32:
         return minimize(objective(problem, work), start, mobility, limits)
@@ -118,17 +117,8 @@ def objective(problem: Problem, whole: Work) -> Objective:
     def measure_part(part: Work) -> tuple[float, float, float]:
         sums = measure(part.axes, cells, weights, part.rows, problem.floor, part.targets)
         if len(codes):
-            objects = len(problem.degrees)
-            tally(
-                part.targets,
-                codes,
-                weights,
-                part.rows,
-                objects,
-                problem.has_ties,
-                part.levels,
-                part.totals,
-            )
+            ties, scratch = problem.has_ties, part.forces[-1]
+            tally(part.targets, codes, weights, part.rows, ties, part.bounds, part.totals, scratch)
         return sums
 
     def aim_part(line: tuple[float, float, float], part: Work) -> float:
@@ -178,22 +168,14 @@ def evaluate(problem: Problem, work: Work, points: Floats, gradient: Floats) -> 
     dims, objects = points.shape
     wrap(points, work.axes)
     is_ratio = not (len(codes) or problem.has_intercept)
-    loss, size = 0.0, problem.moments[3]
+    loss, size, scratch = 0.0, problem.moments[3], work.forces[-1]
     for _ in range(0 if is_ratio else _MOST_LEVEL_STEPS):
         d, fd, size = measure(work.axes, cells, weights, rows, problem.floor, work.targets)
         if len(codes):
-            tally(
-                work.targets,
-                codes,
-                weights,
-                rows,
-                objects,
-                problem.has_ties,
-                work.levels,
-                work.totals,
-            )
+            ties = problem.has_ties
+            tally(work.targets, codes, weights, rows, ties, work.bounds, work.totals, scratch)
         line, gain = _refit(problem, work, d, fd)
-        misfit = aim(work.targets, cells, codes, weights, rows, work.bounds, line, work.forces[-1])
+        misfit = aim(work.targets, cells, codes, weights, rows, work.bounds, line, scratch)
         loss = misfit / size
         if not problem.has_ties or gain <= _UNSETTLED_LEVELS * misfit:
             break
@@ -214,14 +196,14 @@ def _refit(
     problem: Problem, work: Work, d: float, fd: float
 ) -> tuple[tuple[float, float, float], float]:
     """Pool the levels, and return the metric line for `aim` and how much the levels gained."""
-    levels, totals = work.levels, work.totals
-    for level in range(len(levels)):
+    bounds, totals = work.bounds, work.totals
+    for level in range(len(work.ends)):
         totals[2, level] = totals[1, level]
     pool_violators(totals[0], totals[2], work.ends)
     gain = 0.0
-    for level in range(len(levels)):
-        gain += totals[1, level] * (totals[0, level] - levels[level]) ** 2
-        levels[level] = work.bounds[2 * level] = work.bounds[2 * level + 1] = totals[0, level]
+    for level in range(len(work.ends)):
+        gain += totals[1, level] * (totals[0, level] - bounds[2 * level]) ** 2
+        bounds[2 * level] = bounds[2 * level + 1] = totals[0, level]
     mass, f, ff, _ = problem.moments
     intercept, slope = best_line(mass, f, ff, d, fd, problem.has_intercept)
     return (intercept - slope * problem.floor, slope, problem.metric_share), gain

@@ -44,10 +44,10 @@ def tally(
     codes: Cells,
     weights: Cells,
     rows: Integers,
-    objects: int,
     has_ties: bool,
-    levels: Floats,
+    bounds: Cells,
     totals: Floats,
+    scratch: Cells,
 ) -> None:
     """Total w d and w, in two rows of `totals`, for the level that holds each pair.
 
@@ -55,24 +55,27 @@ def tally(
     Newton step on the levels, which lands on the exact fit once no pair changes sides.
     """
     sums, masses = totals[0], totals[1]
-    for k in range(len(levels)):
-        sums[k], masses[k] = _ANCHOR * levels[k], _ANCHOR
-    one = np.uint64(1)
+    for k in range(len(sums)):
+        sums[k], masses[k] = _ANCHOR * bounds[2 * k], _ANCHOR
+    length, one = np.uint64(codes.shape[1]), np.uint64(1)
     for row in rows:
         distance, code = distances[row], codes[row]
         weight = weights[max(0, row - len(codes) + len(weights))]
-        for i in range(np.uint64(0 if has_ties else objects)):
-            level, mass = np.uint64(code[i]) >> one, np.float64(weight[i])
+        if not has_ties:
+            for i in range(length):
+                level, mass = np.uint64(code[i]) >> one, np.float64(weight[i])
+                sums[level] += mass * distance[i]
+                masses[level] += mass
+            continue
+        # A loop of its own, so that the next one knows its addresses early.
+        for i in range(length):
+            at = np.uint64(code[i])
+            scratch[i] = distance[i] - min(max(distance[i], bounds[at]), bounds[at + one])
+        for i in range(length):
+            at = np.uint64(code[i])
+            level = (at + np.uint64(scratch[i] > 0)) >> one
+            mass = weight[i] * np.float64(np.int64(scratch[i] != 0) | (~code[i] & 1))
             sums[level] += mass * distance[i]
-            masses[level] += mass
-        for i in range(np.uint64(objects if has_ties else 0)):
-            low, tied = np.uint64(code[i]) >> one, np.uint64(code[i]) & one
-            d = np.float64(distance[i])
-            above = np.uint64(d > levels[low + tied])
-            held = np.uint64(d <= levels[low]) | above
-            mass = np.float64(weight[i]) * np.int64(held)
-            level = low + (above & tied)
-            sums[level] += mass * d
             masses[level] += mass
 
 
@@ -89,8 +92,8 @@ def aim(
 ) -> float:
     """Replace distances by disparities, and return the misfit Σ w (d − d̂)².
 
-    `bounds` has each level twice, so that entries c and c + 1 clip a pair of code c. `line` is
-    (a, b, share): that share of the loss is against a + bδ. `ordinal` is a row to work in.
+    `line` is (a, b, share): that share of the loss is against a + bδ, and the rest is ordinal.
+    `ordinal` is a row to work in.
     """
     real = distances.dtype.type
     intercept, slope, share, rest = real(line[0]), real(line[1]), real(line[2]), real(1 - line[2])

@@ -29,7 +29,7 @@ class Stack(NamedTuple):
     cells: Cells
     weights: Cells
     codes: Cells
-    levels: Floats
+    bounds: Cells
     floors: Floats
     moments: Floats
     #: Each source's share of the ratings, and so of the loss.
@@ -54,14 +54,15 @@ class IndividualStarter:
         moments = np.array([problem.moments for problem in problems])
         shares = moments[:, 0] / moments[:, 0].sum()
         mean_square = mean.problem.moments[3] / mean.problem.moments[0]
-        levels = np.full((len(problems), max(len(p.first_levels) for p in problems)), _UNUSED_LEVEL)
-        for row, problem in zip(levels, problems, strict=True):
-            row[: len(problem.first_levels)] = problem.first_levels
+        widest = max(len(problem.first_bounds) for problem in problems)
+        bounds = np.full((len(problems), widest), _UNUSED_LEVEL, np.float32)
+        for row, problem in zip(bounds, problems, strict=True):
+            row[: len(problem.first_bounds)] = problem.first_bounds
         stack = Stack(
             np.array([problem.cells for problem in problems]),
             np.array([problem.weights for problem in problems]),
             np.array([problem.codes for problem in problems]),
-            levels,
+            bounds,
             np.array([problem.floor for problem in problems]),
             moments,
             shares,
@@ -72,7 +73,7 @@ class IndividualStarter:
         mobility = np.append(
             moments[:, 0].sum() * mean_square / 2 / degrees, mean.dims / 2 / shares
         )
-        common = problems[0]._replace(first_levels=levels[0], has_ties=has_ties)
+        common = problems[0]._replace(first_bounds=bounds[0], has_ties=has_ties)
         return cls(mean, stack, common, np.tile(mobility, mean.dims))
 
     def __call__(self, task: Task) -> list[Minimum]:
@@ -116,7 +117,7 @@ class IndividualStarter:
 
     def _descend(self, start: Floats) -> Minimum:
         n, dims = len(self.common.degrees), self.mean.dims
-        stack = self.stack._replace(levels=self.stack.levels.copy())
+        stack = self.stack._replace(bounds=self.stack.bounds.copy())
         work = work_for(self.common, dims)._replace(targets=layout.blank(n, np.float32))
         own = np.zeros((2, dims, n))
 
@@ -149,7 +150,7 @@ def _evaluate_all(
             stack.cells[k],
             stack.weights[k],
             stack.codes[k],
-            common.first_levels,
+            common.first_bounds,
             common.degrees,
             common.has_ties,
             common.has_intercept,
@@ -158,8 +159,8 @@ def _evaluate_all(
             (sums[0], sums[1], sums[2], sums[3]),
         )
         targets = stack.cells[k] if is_ratio else work.targets
-        rows, axes, forces, _, _, bounds, totals, ends, ones = work
-        own_work = Work(rows, axes, forces, targets, stack.levels[k], bounds, totals, ends, ones)
+        rows, axes, forces, _, _, totals, ends, ones = work
+        own_work = Work(rows, axes, forces, targets, stack.bounds[k], totals, ends, ones)
         for axis in range(dims):
             for i in range(n):
                 points[axis, i] = stack.sizes[k] * variables[axis, n + k] * variables[axis, i]

@@ -25,7 +25,8 @@ class Problem(NamedTuple):
     weights: Cells
     #: See `classes`. Empty below ordinal level.
     codes: Cells
-    first_levels: Floats
+    #: A first guess at the levels, each twice, as in `Work.bounds`.
+    first_bounds: Cells
     #: Each object's sum of weights.
     degrees: Floats
     has_ties: bool
@@ -84,7 +85,7 @@ def lay_out(
         cells,
         weights,
         codes,
-        first_levels.astype(np.float32).astype(np.float64),
+        first_levels.astype(np.float32).astype(dtype).repeat(2),
         degrees,
         has_ties,
         has_intercept=level == "interval",
