@@ -159,8 +159,9 @@ def test_parquet_is_streamed_between_folders(shell):
         pl.DataFrame(part, schema=["a", "b", "c"]).write_parquet(f"rows/{number}.parquet")
     assert shell.json("map rows -o mapped --save-map m.proxmap")["rows"] == 80
     assert shell.json("place m.proxmap rows -o placed")["reused"] == 0
-    assert shell.json("place m.proxmap rows -o placed")["reused"] == 2
-    placed = pl.read_parquet("placed/*.parquet").select("dim1", "dim2").to_numpy()
+    again = shell.json("place m.proxmap rows -o placed")
+    assert again["reused"] == 2
+    placed = pl.read_parquet(again["files"]).select("dim1", "dim2").to_numpy()
     assert placed == pytest.approx(
         pm.load_map("m.proxmap").place(values.reshape(80, 3)).coordinates
     )

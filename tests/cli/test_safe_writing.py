@@ -154,3 +154,19 @@ def test_what_a_killed_run_left_is_cleared_away(shell):
 def test_an_unwritable_folder_is_refused_before_the_work(shell, monkeypatch):
     monkeypatch.setattr(os, "access", lambda *arguments: False)
     assert "not writable" in shell.refusal("analyze absent.csv -o out")
+
+
+def test_a_second_interrupt_while_undoing_deletes_nothing(shell, monkeypatch):
+    publish({"a": "earlier"})
+    rename = Path.rename
+
+    def interrupted(path, target):
+        if path.parent.name == "out":
+            rename(path, target)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Path, "rename", interrupted)
+    monkeypatch.setattr(Path, "replace", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        publish({"a": "later"})
+    assert b"earlier" in results(shell).values()

@@ -230,7 +230,7 @@ _PLACE = _Command(
 
 _INSPECT = _Command(
     "inspect",
-    "steps",
+    "inspecting",
     """Show how a file is understood.
 
     Each guess names the option that overrides it. The other commands take the same options.""",

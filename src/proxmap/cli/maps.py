@@ -50,7 +50,7 @@ def run_map(given: Given) -> None:
         notes=fitted.notes,
         table=fitted.to_dict,
         record=lambda: summary.coordinates_record(fitted),
-        text=lambda rows: [*working, "", *map_text(fitted), "", *aligned(fitted.to_dict(), rows)],
+        text=lambda rows: [*working, "", *map_text(fitted, rows)],
         pieces=exchange.ordination(fitted) if output.format == "ordination" else None,
     )
 
@@ -72,8 +72,10 @@ def _indscal(data: stages.Data, settings: Settings) -> Map:
 def _working(d: Dissimilarities, fitted: Map) -> list[str]:
     from proxmap.assessment.diagnostics import diagnose
 
-    diagnostics = diagnose(fitted, seed=fitted.seed)
-    return [*explain.explain_dissimilarities(d), *explain.explain_map(fitted, diagnostics)]
+    lines = explain.explain_dissimilarities(d)
+    if len(d) > 1:
+        lines += explain.explain_map(fitted, diagnose(fitted, seed=fitted.seed))
+    return lines
 
 
 def run_place(given: Given) -> None:

@@ -98,22 +98,23 @@ class Output:
         `text` is told how many rows to show. `pieces` is the data in a format of the command's own.
         """
         notes = tuple(dict.fromkeys(notes))
-        terminal.show_notes(notes)
         if self.format == "json":
             pieces = [json_text(record(), notes)]
         elif self.format == "csv" and pieces is None:
             pieces = table_csv(table(), self.csv_style)
-        if self.file is None and pieces is not None:
-            terminal.send(pieces)
-            return
+        # The file comes first, so that it is written even if nobody reads on.
         if self.file is not None:
             with self.file.writing() as path:
                 if pieces is None:
                     _write_parquet(table(), path)
                 else:
                     write_text(path, pieces)
+        terminal.show_notes(notes)
+        if self.file is not None:
             terminal.remark("Wrote", str(self.file.path))
-        if self._as_json:
+        if self.file is None and pieces is not None:
+            terminal.send(pieces)
+        elif self._as_json:
             terminal.send([json_text(record(), notes)])
         else:
             terminal.show(text(terminal.shown_rows() if self.file is None else 10))

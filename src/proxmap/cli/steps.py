@@ -1,27 +1,40 @@
-"""The commands group, rank, distances and inspect."""
+"""The commands group, rank and distances."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 from proxmap.analysis import stages
 from proxmap.analysis.settings import Settings
 from proxmap.cli import terminal
 from proxmap.cli.output import Output
 from proxmap.cli.request import Given, input_paths, refuse, take, take_source
+from proxmap.model.dissimilarities import Dissimilarities
+from proxmap.model.notes import Note
 from proxmap.reporting import exchange, explain, summary, text
-from proxmap.reporting.inspection import inspection_record, inspection_text
 from proxmap.reporting.tables import ranking_table
 from proxmap.runtime.threads import using_threads
+
+if TYPE_CHECKING:
+    from proxmap.assessment.groups import GroupAssessment
 
 _TABLE_FORMATS = "csv json parquet"
 _CUT_OPTIONS = "groups threshold rule min_size"
 _BALL_OPTIONS = "radius tie inclusive recompute_radius"
 
 
+class _Grouped(NamedTuple):
+    """The groups of any method, with what only that method has to say."""
+
+    assessment: "GroupAssessment"
+    notes: tuple[Note, ...]
+    record: summary.Record
+    working: Callable[[], list[str]]
+    ending: list[str]
+
+
 def run_group(given: Given) -> None:
     """Group by one method, or by both as `analyze` does."""
-    from proxmap.analysis.groups import find_groups
-    from proxmap.assessment.groups import assess_groups
-    from proxmap.grouping.balls import balls
-    from proxmap.grouping.dendrite import dendrite
-
     source = take_source(given)
     output = Output(given, input_paths(source, given), _TABLE_FORMATS)
     method = _grouping_method(given)
@@ -29,34 +42,45 @@ def run_group(given: Given) -> None:
     settings = Settings.of(**given)
     with using_threads(settings.n_jobs):
         d = stages.measure(stages.load(source, settings), settings)
-        working = explain.explain_dissimilarities(d) if output.explain else []
         if method is None:
-            found = find_groups(d, **options, seed=settings.seed)
-            assessment, notes, record = (
-                found.assessment,
-                found.notes,
-                summary.findings_record(found),
-            )
-            working += explain.explain_findings(found) if output.explain else []
-            ending = text.findings_text(found, terminal.as_flags)
+            found = _by_both_methods(d, options, settings.seed)
         else:
-            if method == "balls":
-                in_balls = balls(d, **options)
-                working += explain.explain_balls(in_balls) if output.explain else []
-                assessment = assess_groups(d, in_balls, seed=settings.seed)
-            else:
-                tree = dendrite(d)
-                cut = tree.cut(**options)
-                working += explain.explain_dendrite(tree, cut) if output.explain else []
-                assessment = assess_groups(d, cut, seed=settings.seed)
-            notes = (*assessment.grouping.notes, *assessment.notes)
-            record, ending = summary.groups_record(assessment), []
+            found = _by_one_method(d, method, options, settings.seed)
+    working = [*explain.explain_dissimilarities(d), *found.working()] if output.explain else []
+    grouping = found.assessment.grouping
     output.deliver(
-        notes=(*d.notes, *notes),
-        table=assessment.grouping.to_dict,
-        record=lambda: record | summary.members_record(assessment.grouping),
-        text=lambda rows: [*working, "", *text.groups_text(assessment, rows), *ending],
+        notes=(*d.notes, *found.notes),
+        table=grouping.to_dict,
+        record=lambda: found.record | summary.members_record(grouping),
+        text=lambda rows: [*working, "", *text.groups_text(found.assessment, rows), *found.ending],
     )
+
+
+def _by_both_methods(d: Dissimilarities, options: Given, seed: int) -> _Grouped:
+    from proxmap.analysis.groups import find_groups
+
+    found = find_groups(d, **options, seed=seed)
+    working = partial(explain.explain_findings, found)
+    ending = text.findings_text(found, terminal.as_flags)
+    return _Grouped(found.assessment, found.notes, summary.findings_record(found), working, ending)
+
+
+def _by_one_method(d: Dissimilarities, method: str, options: Given, seed: int) -> _Grouped:
+    from proxmap.assessment.groups import assess_groups
+    from proxmap.grouping.balls import balls
+    from proxmap.grouping.dendrite import dendrite
+
+    if method == "balls":
+        in_balls = balls(d, **options)
+        working = partial(explain.explain_balls, in_balls)
+        assessment = assess_groups(d, in_balls, seed=seed)
+    else:
+        tree = dendrite(d)
+        cut = tree.cut(**options)
+        working = partial(explain.explain_dendrite, tree, cut)
+        assessment = assess_groups(d, cut, seed=seed)
+    notes = (*assessment.grouping.notes, *assessment.notes)
+    return _Grouped(assessment, notes, summary.groups_record(assessment), working, [])
 
 
 def _grouping_method(given: Given) -> str | None:
@@ -116,13 +140,3 @@ def run_distances(given: Given) -> None:
             text=lambda rows: [d.summary()],
             pieces=writers.get(output.format or ""),
         )
-
-
-def run_inspect(given: Given) -> None:
-    """Show how the input is read. Here the notes are the result."""
-    source, as_json = take_source(given), given.pop("as_json", False)
-    data = stages.load(source, Settings.of(**given))
-    if as_json:
-        terminal.send([summary.json_text(inspection_record(data), data.notes)])
-    else:
-        terminal.show(inspection_text(data, terminal.as_flags))

@@ -123,6 +123,7 @@ class _ProgressLine:
                 sys.stderr.write(f"{task}...\n")
             elif sys.stderr.isatty() and time.monotonic() >= self._next_at:
                 self._next_at = time.monotonic() + _REDRAW
+                task = "Compiling" if task == progress.COMPILING else task
                 share = f" {done / total:.0%}" if total else ""
                 line = f"{task}...{share}"[: shutil.get_terminal_size().columns - 1]
                 self._draw(line)

@@ -80,8 +80,10 @@ class Destination:
             (stage / "new").mkdir()
             yield stage / "new"
             self._publish(stage / "new", stage / "old")
+            shutil.rmtree(stage / "old", ignore_errors=True)
         finally:
-            if stage:
+            # If even the undoing was interrupted, the stage holds the only copy of earlier results.
+            if stage and not any(path.is_file() for path in (stage / "old").rglob("*")):
                 shutil.rmtree(stage, ignore_errors=True)
             _remove_if_empty(made)
         self._remove_abandoned_stages()

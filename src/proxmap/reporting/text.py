@@ -26,7 +26,7 @@ def analysis_text(analysis: "Analysis", wording: Callable[[str], str]) -> list[s
     lines = [f"{analysis.name}: {analysis.data.summary()}"]
     if analysis.table is not None:
         lines.append(analysis.dissimilarities.summary())
-    lines += section("Map", *map_text(analysis.map))
+    lines += section("Map", *_fit_text(analysis.map))
     if analysis.variables is not None:
         lines += section("Outside variables", *aligned(analysis.variables.to_dict(), _BRIEF_ROWS))
     if analysis.permanova is not None and analysis.by is not None:
@@ -42,8 +42,15 @@ def analysis_text(analysis: "Analysis", wording: Callable[[str], str]) -> list[s
     return [*lines, *section("Verdict", *verdict[1:])]
 
 
-def map_text(fitted: Map) -> list[str]:
-    """Describe a map and its fit."""
+def map_text(fitted: Map, rows: int | None) -> list[str]:
+    """Give a map's fit, its coordinates and, for INDSCAL, each source's weights."""
+    lines = [*_fit_text(fitted), "", *aligned(fitted.to_dict(), rows)]
+    if sources := sources_table(fitted):
+        lines += section("Weights of the sources", *aligned(sources, rows))
+    return lines
+
+
+def _fit_text(fitted: Map) -> list[str]:
     lines = fitted.summary().splitlines()
     spectrum = spectrum_figures(fitted)
     if "axis_eigenvalues" in spectrum:
@@ -53,8 +60,6 @@ def map_text(fitted: Map) -> list[str]:
             f" ({spectrum['share_positive']:.1%} of the positive sum, "
             f"{spectrum['share_absolute']:.1%} of the absolute sum)"
         )
-    if sources := sources_table(fitted):
-        lines += ["", *aligned(sources)]
     return lines
 
 
@@ -74,7 +79,7 @@ def groups_text(assessment: "GroupAssessment", rows: int | None) -> list[str]:
     if len(assessment.names) == 1:
         return lines
     figures = f"Mean silhouette {assessment.silhouette:.3f}, Dunn's index {assessment.dunn:.3f}"
-    return [*lines, "", *aligned(assessment.to_dict(), rows, across=10), "", figures]
+    return [*lines, "", *aligned(assessment.to_dict(), rows, across=8), "", figures]
 
 
 def findings_text(found: "GroupFindings", wording: Callable[[str], str]) -> list[str]:
@@ -91,7 +96,7 @@ def ranking_text(ranges: "RankRanges", rows: int | None) -> list[str]:
         *_ranking_heading(ranking),
         "",
         *aligned(_ranks(ranges), rows),
-        *section(f"Classes ({ranking.classes.method})", *aligned(profiles, rows, across=10)),
+        *section(f"Classes ({ranking.classes.method})", *aligned(profiles, rows, across=8)),
         *section("Features", *aligned(ranking.features(), rows)),
         *section("Verdict", ranges.summary()),
     ]
