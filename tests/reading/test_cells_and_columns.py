@@ -127,6 +127,8 @@ def test_a_guard_against_formulas_is_removed(read):
         ("plot_id", [18, 15, 24, 27], True),
         ("jobs", [18, 15, 24, 27], False),
         ("jobs", [0, 1, 2, 3], False),
+        ("cases", [18, 15, 24, 27], False),
+        ("Cod", [18, 15, 24, 27], False),
         ("valid", [1, 0, 1, 0], False),
         ("Year", [2001, 2001, 2004], False),
     ],
@@ -136,6 +138,15 @@ def test_a_first_column_of_numbers(read, heading, cells, are_labels):
     table = read(f"{heading},x,y / {rows}")
     assert table.columns == ["x", "y"] if are_labels else table.columns == [heading, "x", "y"]
     assert table.labels == [str(c) for c in (cells if are_labels else range(1, len(cells) + 1))]
+
+
+def test_the_year_of_a_panel_is_no_feature(read):
+    assert read("land,year,pay / A,2019,1 / A,2020,2 / B,2019,5 / B,2020,4").columns == ["pay"]
+    assert read("car,year,pay / A,2019,1 / B,2020,2 / C,2019,5").columns == ["year", "pay"]
+
+
+def test_three_decimals_throughout_a_tab_separated_file(read):
+    assert read("k\tx / a\t1.234 / b\t5.000").values.tolist() == [[1.234], [5]]
 
 
 def test_categories_are_metadata_and_not_labels(read):
@@ -195,7 +206,7 @@ def test_transpose_comes_before_the_other_options(read):
         ({"exclude": ["Oslo"]}, "'Oslo'.*Alba, Borg"),
         ({"label_column": "city"}, "'city'.*Code, Town"),
         ({"kind": "list"}, "table, matrix, pairs"),
-        ({"kind": "matrix"}, "`kind` needs a square"),
+        ({"kind": "matrix", "label_column": "Town"}, "`kind` needs a square"),
         ({"decimal": ";"}, "`decimal`"),
         ({"separator": ";;"}, "`separator`"),
         ({"encoding": "martian"}, "`encoding`"),

@@ -56,6 +56,7 @@ SAME_TABLE = {
     "totals last": f"{PLAIN} / Total;7;68",
     "totals first": f"town;area;jobs / Poland;7;68 / {BODY}",
     "totals and means": f"{PLAIN} / Razem;7;68 / Average;2,33;22,67",
+    "statistics": f"{PLAIN} /  / Min;1,5;7 / Max;3,5;41 / SD;1,04;17,2",
     "unlabelled totals": f"{PLAIN} / ;7;68",
     "total with a rate": f"{PLAIN} / Ogółem;2,2;68",
     "totals column": "town;area;jobs;Total / Alba;1,5;20;21,5 / Borg;3,5;7;10,5 / Cork;2;41;43",
@@ -132,6 +133,11 @@ def test_merged_headings_span_their_columns(read):
         "k,x,y / #1,1,2 / #2,7,5 / #ff0000,4,4",
         "k,x,y / Shell,10,20 / BP,70,50 / Total,40,41",
         "k,x,y / a,1,1 / b,2,2 / c,3,3",
+        "k,x / a,1 / Total SA,2 / c,3",
+        "Year:,2020 /  / name,2010 / a,9 / b,8 / c,0",
+        "k,2019,2020,2021 / a,2001,2050,1990 / b,1999,1870,2000 / c,1950,2010,1980",
+        "Site 1,3 / Site 2,5 / Site 3,9",
+        "k,x,y / a,1,2 / Max,7,5 / c,4,4",
         "k,x / a,1 / b,2 / c,3",
         "k,x,y / a,-1,2 / b,1,-2 / c,0,0",
         "k,x,y / a,1,2 / b,7,5 /  / c,4,4",
@@ -155,6 +161,14 @@ def test_totals_are_noted_and_can_be_kept(read):
     assert "totals-rows" in codes(read(SAME_TABLE["totals first"]))
     assert len(read(SAME_TABLE["totals first"], keep_totals=True)) == 4
     assert "possible-totals" in codes(read(f"{PLAIN} / Total;1;1"))
+
+
+def test_a_country_over_its_regions_with_counts_and_rates(read):
+    regions = " / ".join(f"r{at},{100 * at},{at * at},{4 + at % 3}" for at in range(1, 7))
+    assert len(read(f"k,people,firms,rate / Land,2100,91,5.2 / {regions}")) == 6
+    doubtful = read(f"k,people,firms,rate / Land,2100,70,5.2 / {regions} / r7,0,0,1 / r8,1,1,1")
+    assert len(doubtful) == 9
+    assert "possible-totals" in codes(doubtful)
 
 
 def test_subtotals(read):

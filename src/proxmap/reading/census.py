@@ -3,7 +3,8 @@
 import numpy as np
 
 from proxmap.model.arrays import Floats, Integers
-from proxmap.reading.cells import EMPTY, NUMBER, TEXT, is_mistyped_number
+from proxmap.reading import vocabulary
+from proxmap.reading.cells import EMPTY, NUMBER, SIGN, TEXT, is_mistyped_number
 from proxmap.reading.grid import Grid, Mask
 
 _SAMPLE_ROWS = 2000
@@ -19,6 +20,12 @@ def per_row(mask: Mask) -> Integers:
 def are_years(values: Floats) -> Mask:
     """Tell which values could be years."""
     return (values >= _FIRST_YEAR) & (values <= _LAST_YEAR) & (values == np.round(values))
+
+
+def is_even_series(numbers: Floats) -> bool:
+    """Whether numbers rise or fall in equal steps."""
+    steps = np.diff(numbers)
+    return bool(len(steps) and np.isfinite(steps).all() and steps[0] and np.ptp(steps) < 1e-9)
 
 
 class Census:
@@ -88,9 +95,17 @@ class Census:
         years = self.numbers_of(row)
         if not len(years) or not are_years(years).all():
             return False
+        # A year may span columns, as a merged cell; the short row of a triangle does not.
+        spans = self.grid.kinds[row, self.stub] == EMPTY or self.texts[row : row + 2].any()
+        if 2 * len(years) <= len(self.measures) and not (spans or len(set(years)) > 1):
+            return False
         columns = self.measures[self.grid.kinds[row, self.measures] >= NUMBER]
+        if (self.grid.kinds[row, self.measures] == SIGN).any():
+            return False
         start = np.searchsorted(self.rows, row) + 1
-        below = self.grid.values[np.ix_(self.rows[start : start + 50], columns)]
+        below = self.grid.numbers(self.rows[start : start + 50], columns)
+        if len(years) > 2 and len(below) and is_even_series(years) and not is_even_series(below[0]):
+            return True
         below = below[~np.isnan(below)]
         return bool(len(below)) and 2 * are_years(below).sum() < len(below)
 
@@ -107,5 +122,6 @@ class Census:
         if self.is_text_heading(row):
             return bool(self.texts[row] > 1 or len(self.measures) <= 2)
         years = self.numbers_of(row)
-        enough = len(years) > 1 or self.grid.kinds[row, self.stub] == EMPTY
+        corner = self.grid.cell(row, self.stub) if len(years) == 1 else ""
+        enough = not corner or vocabulary.heads_labels(corner)
         return enough and len(set(years)) == len(years) and self.is_year_row(row)

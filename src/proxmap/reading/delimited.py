@@ -84,7 +84,7 @@ def _sample(text: str) -> list[str]:
 
 
 def _split_leniently(lines: list[str], separator: str) -> list[list[str]]:
-    rows = []
+    rows: list[list[str]] = []
     for line in lines:
         with suppress(csv.Error):
             rows += csv.reader([line], delimiter=separator, skipinitialspace=True)

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from proxmap.errors import InputError
 from proxmap.model.arrays import Floats, Integers
@@ -73,6 +73,10 @@ class Grid:
     def column(self, column: int, rows: Integers) -> list[str]:
         """Return a column's cells in some ascending rows."""
         return self.texts.column(int(column), rows)
+
+    def numbers(self, rows: ArrayLike, columns: ArrayLike) -> Floats:
+        """Return the values of a block, with NaN where a cell is no number."""
+        return self.values[np.ix_(np.asarray(rows), np.asarray(columns, dtype=np.int64))]
 
     def cell(self, row: int, column: int) -> str:
         """Return one cell's text."""

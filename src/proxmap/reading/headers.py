@@ -3,10 +3,10 @@
 import numpy as np
 
 from proxmap.errors import InputError
-from proxmap.model.arrays import Floats, Integers
+from proxmap.model.arrays import Integers
 from proxmap.reading import vocabulary
 from proxmap.reading.cells import AFFIXED, EMPTY, NUMBER, SIGN, TEXT, is_mistyped_number
-from proxmap.reading.census import Census
+from proxmap.reading.census import Census, is_even_series
 from proxmap.reading.grid import Mask
 
 _LONGEST_PREAMBLE = 100
@@ -26,6 +26,7 @@ def find_header(census: Census, line: int | None) -> tuple[list[int], int]:
     data = census.rows[census.has_number(census.rows)]
     if line == 0:
         return [], _start_without_header(census, int(data[0]))
+    data = data[_count_keys(census, data) :]
     data = data[np.searchsorted(data, _after_preamble(census, data)) :]
     at = 0
     while at < min(_HEADER_ROWS, len(data) - 1) and _heads_columns(census, data, at):
@@ -55,8 +56,16 @@ def _start_without_header(census: Census, row: int) -> int:
     return row
 
 
+def _count_keys(census: Census, data: Integers) -> int:
+    """Count the first rows with numbers that are like "Year: 2020", unless all rows are."""
+    first = data[:_LONGEST_PREAMBLE]
+    stubs = census.grid.column(census.stub, first)
+    are_keys = [stub.endswith(":") for stub in stubs] & (census.numbers[first] <= 1)
+    return int(are_keys.argmin())
+
+
 def _after_preamble(census: Census, data: Integers) -> int:
-    """Return the row after titles that hold numbers, such as "Year: 2020"."""
+    """Return the row after titles that hold numbers."""
     start, total = int(data[0]), census.numbers.sum()
     window = census.rows[np.searchsorted(census.rows, start) :][:_LONGEST_PREAMBLE]
     for row in window[1:].tolist():
@@ -89,7 +98,7 @@ def _heads_columns(census: Census, data: Integers, at: int) -> bool:
     if over and (at or (grid.kinds[over[-1], census.measures] != EMPTY).all()):
         same_corner = no_corner or corner == grid.cell(over[-1], census.stub)
         if census.is_year_row(row):
-            return same_corner or (len(numbers) > 2 and _is_even_series(numbers))
+            return same_corner or (len(numbers) > 2 and is_even_series(numbers))
         return _numbers_the_columns(census, row, below) or (
             same_corner and census.is_text_heading(row)
         )
@@ -108,14 +117,9 @@ def _heads_columns(census: Census, data: Integers, at: int) -> bool:
         return True
     if len(set(numbers)) < len(numbers) or (kinds[census.stub] == TEXT and corner in labels):
         return False
-    if _names_labels(corner):
+    if vocabulary.heads_labels(corner):
         return True
     return _is_short_header(census, row, below) or _is_lone_series(census, row, below)
-
-
-def _is_even_series(numbers: Floats) -> bool:
-    steps = np.diff(numbers)
-    return bool(len(steps) and np.isfinite(steps).all() and steps[0] and np.ptp(steps) < 1e-9)
 
 
 def _numbers_the_columns(census: Census, row: int, below: Integers) -> bool:
@@ -134,7 +138,7 @@ def _is_short_header(census: Census, row: int, below: Integers) -> bool:
     """Whether a row of numbers lacks the cell over the labels of a table or of a triangle."""
     steps = np.diff(census.filled[below[:20]])
     if census.filled[row] == len(below) > 2 and (steps == 1).all():
-        return _is_even_series(census.grid.values[row, : census.filled[row]])
+        return is_even_series(census.grid.values[row, : census.filled[row]])
     lengths = {len(census.grid.texts.row(other)) for other in below[:20].tolist()}
     is_short = len(below) > 1 and lengths == {len(census.grid.texts.row(row)) + 1}
     stubs = census.grid.kinds[:, census.stub]
@@ -144,19 +148,21 @@ def _is_short_header(census: Census, row: int, below: Integers) -> bool:
 def _is_lone_series(census: Census, row: int, below: Integers) -> bool:
     """Whether a row counts up, as 0, 1, 2, 3 or wavelengths do, and the rows below it do not."""
     columns = np.union1d(census.measures, [census.stub] * census.stub_is_numeric).astype(int)
-    first, others = census.grid.values[row, columns], census.grid.values[np.ix_(below, columns)]
+    first, others = census.grid.values[row, columns], census.grid.numbers(below, columns)
     first = first[~np.isnan(first)]
     if len(first) < 3 or (first[0] == 0 and others[0, 0] == first[1] and not others[0, 1] > 0):
         return False
-    if _is_even_series(first) and (len(first) > 3 or (others % 1 > 0).any()):
-        return not any(_is_even_series(other[~np.isnan(other)][:4]) for other in others[:3, :50])
+    if is_even_series(first) and (len(first) > 3 or (others % 1 > 0).any()):
+        return not any(is_even_series(other[~np.isnan(other)][:4]) for other in others[:3, :50])
     rising = (np.diff(others, axis=1) < 0).any(axis=1).mean() < 0.8
     return len(first) >= 12 and bool((np.diff(first) > 0).all()) and not rising
 
 
 def _rows_over(census: Census, first_data: int, floor: int) -> list[int]:
     """Return the header rows over the first data. Those from `floor` on may hold numbers."""
-    grid, header, signed = census.grid, [], []
+    grid = census.grid
+    header: list[int] = []
+    signed: list[int] = []
     for row in census.rows[: np.searchsorted(census.rows, first_data)][::-1].tolist():
         kinds = grid.kinds[row, census.measures]
         heads = (kinds == TEXT).any() or (row >= floor and (kinds >= NUMBER).any())
@@ -165,6 +171,8 @@ def _rows_over(census: Census, first_data: int, floor: int) -> list[int]:
             heads = heads or census.is_year_row(row) or _names_by_signs(census, row)
             if apart or not heads or _is_title(census, row, header[0]):
                 break
+        elif census.filled[row] == 2 < len(kinds) and grid.cell(row, census.stub).endswith(":"):
+            break
         elif _names_by_signs(census, row):
             signed = [row]
         if heads and (header or not _is_mistyped_data(census, row)):
@@ -199,13 +207,9 @@ def _is_mistyped_data(census: Census, row: int) -> bool:
     is_top = (census.filled[: row - 1] < census.filled[row - 1]).all()
     return (
         is_top
-        and _names_labels(corner)
-        and not (_names_labels(label) or has_units or label == corner)
+        and vocabulary.heads_labels(corner)
+        and not (vocabulary.heads_labels(label) or has_units or label == corner)
     )
-
-
-def _names_labels(heading: str) -> bool:
-    return bool(vocabulary.LABEL.fullmatch(heading) or vocabulary.CODE.fullmatch(heading))
 
 
 def _is_title(census: Census, row: int, under: int, wide: bool = False) -> bool:
@@ -231,14 +235,14 @@ def column_names(census: Census, header: list[int], filled: Mask, body: Integers
             if cells is rows[0] or not _adds_nothing(cells, measures, rows[0])
         ]
     own = _tells_apart(rows[-1], measures) and len(measures) > 1
-    names = []
+    names, numeric = [], set(census.measures.tolist())
     spanning = [""] * len(rows)
     for column, cells in enumerate(zip(*rows, strict=True)):
         # A merged cell has its text in its first column only, and ends where one above it does.
         fresh = next((level for level, cell in enumerate(cells) if cell), len(rows))
         spanning[fresh:] = cells[fresh:]
         parts = list(dict.fromkeys(part for part in spanning if part and fresh < len(rows)))
-        names.append(" ".join(parts[-1:] if own or column not in census.measures else parts))
+        names.append(" ".join(parts[-1:] if own or column not in numeric else parts))
     if grid.header is None:
         names[census.stub] = names[census.stub].removeprefix("# ")
     return names

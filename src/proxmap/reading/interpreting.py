@@ -47,7 +47,7 @@ def main_sheet(contents: Contents) -> str:
         return next(iter(contents.grids))
     counts = {name: _numbers(grid) for name, grid in contents.grids.items()}
     if not any(counts.values()):
-        counts = {name: np.count_nonzero(grid.kinds) for name, grid in contents.grids.items()}
+        counts = {name: int(np.count_nonzero(grid.kinds)) for name, grid in contents.grids.items()}
     if not counts:
         raise InputError("The workbook has no visible sheet. Name a hidden one with `sheet`.")
     return next(name for name, count in counts.items() if 2 * count >= max(counts.values()))

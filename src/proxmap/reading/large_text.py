@@ -100,7 +100,7 @@ def _types(head: Grid, mark: str | None) -> list[type[pl.DataType]]:
     """Parse as numbers the columns that start with plain ones, but for any that may be labels."""
     kinds = head.kinds[len(head.kinds) // 2 :]
     plain = ((kinds != TEXT) & (kinds < AFFIXED)).all(axis=0) & (kinds >= NUMBER).any(axis=0)
-    whole = (kinds <= NUMBER).all(axis=0)
+    whole = kinds.max(axis=0) <= NUMBER
     plain[0] &= not whole[0]
     if mark is None:
         return [pl.Int64 if is_whole else pl.String for is_whole in plain & whole]

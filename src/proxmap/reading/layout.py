@@ -128,11 +128,11 @@ def _before_second_table(census: Census, rows: Integers, chosen: bool) -> int:
     if not census.has_measures or not len(rows):
         return len(rows)
     seen = np.cumsum(census.numbers[rows])
-    for gap in np.flatnonzero(census.after_gap[rows[1:]]) + 1:
+    for gap in (np.flatnonzero(census.after_gap[rows[1:]]) + 1).tolist():
         for at in range(gap, min(gap + 4, len(rows))):
             if census.is_heading(rows[at]) and seen[gap - 1]:
                 if chosen or 2 * (seen[-1] - seen[at]) <= seen[gap - 1]:
-                    return int(gap)
+                    return gap
                 raise InputError(
                     f"A second table starts at {census.grid.line(rows[at])}. Keep one table in "
                     "the file, or choose one by setting `header` to the line of its header."

@@ -9,6 +9,7 @@ from proxmap.errors import InputError, listed
 from proxmap.model.arrays import Floats, Integers
 from proxmap.model.matrices import looks_like_matrix
 from proxmap.model.notes import Note
+from proxmap.reading import vocabulary
 from proxmap.reading.cells import NUMBER, TEXT
 from proxmap.reading.layout import Layout
 from proxmap.reading.numbers import read_numbers
@@ -19,6 +20,10 @@ from proxmap.runtime.memory import require_memory
 
 # Rows and columns may differ by this many before the cells are not even looked at.
 _SPARE = 5
+_MOST_STACKED_ROWS = 200_000
+
+#: Rows or columns of the grid, each with the loose form of its name.
+Keyed = list[tuple[str, int]]
 
 
 @dataclass
@@ -45,16 +50,22 @@ def empty_square(count: int, copies: int = 1) -> Floats:
 def find_matrices(layout: Layout, options: Options) -> list[RawMatrix]:
     """Return the matrix, or those stacked under one header; none if the cells are a table."""
     rows, columns = len(layout.body), len(layout.columns)
+    is_squarish = abs(rows - columns) <= _SPARE + columns // 10
+    if not is_squarish and not (layout.header and columns <= rows < _MOST_STACKED_ROWS):
+        return []
+    texts, numbers = (layout.kinds == TEXT).sum(axis=0), (layout.kinds >= NUMBER).sum(axis=0)
+    wordy = [column for column in layout.columns if texts[column] > max(1, numbers[column] / 2)]
     if options.label_column is not None:
         stubs = [chosen_label_column(layout, options.label_column)]
     else:
-        stubs = [None, *layout.columns[:2]]
-    for stub in stubs:
-        finder = _Finder(layout, stub, options)
-        possible = abs(rows - columns) <= _SPARE + columns // 10 and finder.is_possible()
-        if possible and (found := finder.triangle() or finder.by_names() or finder.by_position()):
+        stubs = list(dict.fromkeys([*[None] * (not wordy), *wordy[:3], *layout.columns[:2]]))
+    for stub in stubs if numbers.any() else []:
+        finder = _Finder(layout, stub, wordy, options)
+        if is_squarish and (
+            found := finder.triangle() or finder.by_names() or finder.by_position()
+        ):
             return [found]
-        if rows < 100_000 and (stack := finder.stacked()):
+        if stack := finder.stacked():
             return stack
     return []
 
@@ -71,9 +82,13 @@ def _keys(*name_lists: list[str]) -> list[list[str]]:
 class _Finder:
     """Tries to read a layout as a matrix whose row labels are in one column, or in none."""
 
-    def __init__(self, layout: Layout, stub: int | None, options: Options) -> None:
+    def __init__(
+        self, layout: Layout, stub: int | None, wordy: list[int], options: Options
+    ) -> None:
         self.layout, self.grid, self.stub, self.options = layout, layout.grid, stub, options
-        self.columns = [column for column in layout.columns if stub is None or column > stub]
+        before = layout.columns[:1] if layout.columns[1:2] == [stub] else []
+        beside = {stub, *before, *wordy}
+        self.columns = [column for column in layout.columns if column not in beside]
         self.names = [layout.names[column] for column in self.columns]
         self.insists = options.kind == "matrix" or options.similarity is not None
         if stub is not None and layout.header:
@@ -84,20 +99,26 @@ class _Finder:
         while self.names and not self.names[-1]:
             self.names.pop()
 
-    def is_possible(self) -> bool:
-        """Whether the columns beside the labels are free of text, but for a few slips."""
-        kinds = self.layout.kinds[:, self.columns]
-        texts, numbers = (kinds == TEXT).sum(axis=0), (kinds >= NUMBER).sum(axis=0)
-        return bool(numbers.any() and (texts <= np.maximum(1, numbers / 2)).all())
-
     def _labels(self, rows: Integers) -> list[str]:
         return [] if self.stub is None else self.grid.column(self.stub, rows)
 
     def _matrix(
-        self, square: Floats, labels: list[str], rows: Integers, notes: list[Note]
+        self,
+        square: Floats,
+        labels: list[str],
+        rows: Integers,
+        columns: list[int],
+        notes: list[Note],
     ) -> RawMatrix:
-        found = [*self.grid.notes, *self.layout.notes(used=rows), *notes]
-        return RawMatrix(square, labels or None, found)
+        """Return the matrix, with a note on any rows and columns that hold more."""
+        layout, used = self.layout, {self.stub, *columns}
+        filled = (layout.kinds >= TEXT).sum(axis=0)
+        spare = [layout.title(c) for c in layout.columns if c not in used and filled[c] > 1]
+        others = np.setdiff1d(layout.body, rows)
+        spare += [self.grid.quote(row) for row in others if (self.grid.kinds[row] >= NUMBER).any()]
+        if spare:
+            notes = [*notes, Note("beside-matrix", f"Left out beside the matrix: {listed(spare)}.")]
+        return RawMatrix(square, labels or None, [*self.grid.notes, *layout.notes(rows), *notes])
 
     def _numbers(self, rows: Integers, columns: list[int]) -> tuple[Floats, list[Note]]:
         return read_numbers(self.layout, rows, columns, self.options.decimal, diagonal=True)
@@ -114,7 +135,7 @@ class _Finder:
         if shape is None:
             return None
         rows, columns = self.layout.body[shape.rows], self.columns[shape.columns]
-        cells = self.grid.values[np.ix_(rows, columns)]
+        cells = self.grid.numbers(rows, columns)
         edge, labels = shape.edge(cells), self._labels(rows)
         spare, spare_row = self._object_without_numbers(rows, labels, shape.is_lower)
         # Zeros along the edge are a diagonal, and so is the top of a scale of similarities.
@@ -136,7 +157,7 @@ class _Finder:
         )
         text = f"Read as the {side} triangle of a matrix, {diagonal} its diagonal; see `kind`."
         square = shape.fill(empty_square(count), values)
-        return self._matrix(square, labels, used, [*notes, Note("triangle", text)])
+        return self._matrix(square, labels, used, columns, [*notes, Note("triangle", text)])
 
     def _object_without_numbers(
         self, rows: Integers, labels: list[str], is_lower: bool
@@ -171,54 +192,68 @@ class _Finder:
 
     def by_names(self) -> RawMatrix | None:
         """Read a square whose header repeats the row labels, in any order."""
-        if self.stub is None or not self.names:
+        if self.stub is None or not 1 < len(self.names) <= len(self.columns):
             return None
-        rows = self._neighbours()
-        row_keys, name_keys = _keys(self._labels(rows), self.names)
-        valued = (self.grid.kinds[np.ix_(rows, self.columns)] >= NUMBER).any(axis=1)
-        wanted = set(name_keys)
-        kept = np.array([key in wanted for key in row_keys]) | (
-            valued & np.isin(rows, self.layout.body)
+        near = self._neighbours()
+        labels = self._labels(near)
+        row_keys, name_keys = _keys(labels, self.names)
+        common = set(row_keys) & set(name_keys)
+        common -= {name_keys[-1]} if _is_margin(self.names[-1]) else set()
+        if len(common) < max(2, len(name_keys) / 2):
+            return None
+        valued = ~np.isnan(self.grid.numbers(near, self.columns)).all(axis=1)
+        valued &= np.isin(near, self.layout.body)
+        rows = [
+            (key, row)
+            for key, row, label, has_number in zip(row_keys, near, labels, valued, strict=True)
+            if key in common or (has_number and not _is_margin(label))
+        ]
+        columns = [
+            (key, column)
+            for key, column, name in zip(name_keys, self.columns, self.names, strict=False)
+            if key in common or not _is_margin(name)
+        ]
+        return self._aligned(rows, columns, common)
+
+    def _aligned(self, rows: Keyed, columns: Keyed, common: set[str]) -> RawMatrix | None:
+        """Put the columns in the order of the rows, or say which labels differ."""
+        (row_keys, lines), (name_keys, places) = (
+            map(list, zip(*k, strict=True)) for k in (rows, columns)
         )
-        rows, row_keys = rows[kept], [key for key, keep in zip(row_keys, kept, strict=True) if keep]
-        common = wanted & set(row_keys)
-        if len(common) < max(2, len(wanted) / 2) or len(self.names) > len(self.columns):
+        where = dict(columns)
+        shared = [(row, where[key]) for key, row in rows if key in common]
+        values = self.grid.numbers(*zip(*shared, strict=True))
+        # Objects 1 to n by features 1 to n share their labels by chance.
+        if all(map(str.isdecimal, common)) and not (self.insists or _is_matrix(values, False)):
             return None
-        where = dict(zip(name_keys, self.columns, strict=False))
-        shared = rows[[key in common for key in row_keys]]
-        values = self.grid.values[np.ix_(shared, [where[key] for key in row_keys if key in common])]
-        counting = all(key.isdecimal() for key in common)
-        if counting and not (self.insists or _is_matrix(values, headed=False)):
-            return None
-        if row_keys == name_keys:
-            columns = self.columns[: len(rows)]
-        elif len(common) == len(row_keys) == len(name_keys):
-            columns = [where[key] for key in row_keys]
-        elif len(row_keys) == len(name_keys) and all(map(str.startswith, row_keys, name_keys)):
-            return None
-        elif self.insists or looks_like_matrix(values):
-            raise _differing(self._labels(rows), row_keys, self.names, name_keys)
-        else:
-            return None
-        square, notes = self._numbers(rows, columns)
-        if spare := sorted(set(self.columns) - set(columns)):
-            text = f"Left out beside the matrix: {listed([self.layout.title(c) for c in spare])}."
-            notes.append(Note("stray-columns", text))
-        return self._matrix(square, self._labels(rows), rows, notes)
+        used = np.array(lines)
+        if row_keys != name_keys:
+            if len(rows) == len(columns) and all(map(str.startswith, row_keys, name_keys)):
+                return None
+            if not len(common) == len(rows) == len(columns):
+                if self.insists or looks_like_matrix(values):
+                    names = [self.names[self.columns.index(column)] for column in places]
+                    raise _differing(self._labels(used), row_keys, names, name_keys)
+                return None
+            places = [where[key] for key in row_keys]
+        square, notes = self._numbers(used, places)
+        return self._matrix(square, self._labels(used), used, places, notes)
 
     def by_position(self) -> RawMatrix | None:
         """Read a square that only its numbers show to be a matrix."""
         rows = self.layout.body
-        if len(rows) != len(self.columns):
+        if len(rows) != len(self.columns) or not len(rows):
             return None
         labels = self._labels(rows)
-        values = self.grid.values[np.ix_(rows, self.columns)]
+        values = self.grid.numbers(rows, self.columns)
         if not (self.insists or _is_matrix(values, headed=bool(self.names))):
             return None
         square, notes = self._numbers(rows, self.columns)
         text = "Read as a matrix of pairs, with its columns in the order of its rows; see `kind`."
         names = self.names if len(self.names) == len(rows) else []
-        return self._matrix(square, labels or names, rows, [*notes, Note("matrix", text)])
+        return self._matrix(
+            square, labels or names, rows, self.columns, [*notes, Note("matrix", text)]
+        )
 
     def stacked(self) -> list[RawMatrix]:
         """Read several squares, one under the other, whose rows repeat the header."""
@@ -233,18 +268,24 @@ class _Finder:
             return []
         others = np.setdiff1d(body, rows)
         blocks = rows.reshape(-1, count)
-        first = self.grid.values[np.ix_(blocks[0], self.columns[:count])]
+        first = self.grid.numbers(blocks[0], self.columns[:count])
         if len(blocks) < 2 or not (self.insists or looks_like_matrix(first)):
             return []
-        if (self.grid.kinds[np.ix_(others, self.columns)] >= NUMBER).any():
+        if not np.isnan(self.grid.numbers(others, self.columns)).all():
             return []
         stack, owner = [], self.layout.columns[0]
         for block in blocks:
             square, notes = self._numbers(block, self.columns[:count])
-            stack.append(self._matrix(square, self.names, rows, notes))
+            stack.append(
+                self._matrix(square, self.names, rows, [owner, *self.columns[:count]], notes)
+            )
             named = self.grid.cell(block[0], owner) if owner != self.stub else ""
             stack[-1].source = named or str(len(stack))
         return stack
+
+
+def _is_margin(name: str) -> bool:
+    return bool(vocabulary.TOTAL.fullmatch(name) or vocabulary.MEAN.fullmatch(name))
 
 
 def _is_matrix(values: Floats, headed: bool) -> bool:

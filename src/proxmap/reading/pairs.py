@@ -92,7 +92,7 @@ def _lists_pairs(
 ) -> bool:
     """Whether two columns draw on one set of objects, and name each pair once."""
     two = [columns.first, columns.second]
-    values = layout.grid.values[np.ix_(rows, two)]
+    values = layout.grid.numbers(rows, two)
     if by_number and not (values == np.round(values)).all():
         return False
     firsts, seconds = (layout.grid.column(column, rows) for column in two)

@@ -44,7 +44,7 @@ def holds_numbers(layout: Layout, rows: Integers, column: int) -> bool:
     """Whether a column is meant to be numbers, in which case any text in it is a slip."""
     kinds = take_rows(layout.grid.kinds[:, column], rows)
     is_text, is_affixed = kinds == TEXT, kinds >= AFFIXED
-    numbers, texts = np.count_nonzero(kinds >= NUMBER), np.count_nonzero(is_text)
+    numbers, texts = int(np.count_nonzero(kinds >= NUMBER)), int(np.count_nonzero(is_text))
     if 2 * np.count_nonzero(is_affixed) > numbers:
         return numbers > 4 * texts and _has_units(layout, rows[is_affixed][:_SAMPLE_ROWS], column)
     if not numbers or texts <= _SLIPS * numbers:
@@ -72,9 +72,10 @@ def find_roles(layout: Layout, rows: Integers, label_column: str | int | None) -
     """Sort the columns, judging by some rows of the body."""
     highest = take_rows(layout.grid.kinds, rows).max(axis=0)
     first = layout.columns[0]
-    empty = [c for c in layout.columns if highest[c] < TEXT and (c != first or not highest[c])]
-    used = [column for column in layout.columns if column not in set(empty)] if empty else None
-    columns = layout.columns if used is None else used
+    # The first column may hold labels that look like signs for missing.
+    is_empty = {c: highest[c] < TEXT and (c != first or not highest[c]) for c in layout.columns}
+    empty = [column for column in layout.columns if is_empty[column]]
+    columns = [column for column in layout.columns if not is_empty[column]]
     numeric = dict.fromkeys(c for c in columns if holds_numbers(layout, rows, c))
     text = [column for column in columns if column not in numeric]
     codes = [c for c in numeric if len(columns) > 1 and _is_code(layout, rows, c, columns, text)]
@@ -102,35 +103,43 @@ def find_roles(layout: Layout, rows: Integers, label_column: str | int | None) -
 def _is_code(
     layout: Layout, rows: Integers, column: int, columns: list[int], text: list[int]
 ) -> bool:
+    """Whether a column of numbers identifies the rows, by its heading, its place or its digits."""
     name, is_first = layout.names[column], column == columns[0]
-    before_names = column in columns[:3] and column + 1 in text
-    by_name = vocabulary.CODE.fullmatch(name)
     if vocabulary.YEAR.fullmatch(name) and _is_panel(layout, rows, column, columns, text):
         return True
+    before_names = column in columns[:3] and column + 1 in text
+    by_name = vocabulary.CODE.fullmatch(name)
     if not (is_first or before_names or by_name):
         return False
+    if is_first and (
+        by_name or name.lower() in ("label", "name") or (not name and any(layout.names))
+    ):
+        return True
     values = take_rows(layout.grid.values[:, column], rows)
     given = values[~np.isnan(values)]
-    whole = bool((given == np.round(given)).all())
-    if by_name and (whole or is_first):
-        return True
     cells = layout.grid.column(column, rows[:_SAMPLE_ROWS])
     if any(re.fullmatch(r"0\d+", cell) for cell in cells):
         return True
-    distinct = len(set(cells)) == len(cells)
-    if is_first and layout.header and not name:
-        return any(layout.names)
-    if is_first and vocabulary.LABEL.fullmatch(name):
-        return name.lower() in ("label", "name") or (whole and (distinct or before_names))
-    if not (whole and distinct):
+    if not (given == np.round(given)).all():
         return False
-    if is_first and _counts_rows(layout, rows, given, columns):
+    if by_name or len(set(cells)) < len(cells):
+        return bool(
+            by_name or (before_names and is_first and vocabulary.SURE_LABEL.fullmatch(name))
+        )
+    ascending = bool((np.diff(given) > 0).all())
+    if before_names and ascending and len(given) >= 5 and _have_one_width(cells):
         return True
-    if is_first and len(given) > 3 and are_years(given).all() and set(np.diff(given)) <= {1, -1}:
-        return True
-    ascending = len(given) >= 5 and bool((np.diff(given) > 0).all())
-    one_width = len({len(cell) for cell in cells}) == 1 and len(cells[0]) >= 4
-    return ascending and ((one_width and before_names) or (is_first and len(given) < len(values)))
+    return is_first and (
+        bool(vocabulary.SURE_LABEL.fullmatch(name))
+        or (ascending and bool(vocabulary.LABEL.fullmatch(name)))
+        or (ascending and 4 <= len(given) < len(values) and (layout.kinds[:, column] == TEXT).any())
+        or (len(given) > 3 and are_years(given).all() and set(np.diff(given)) <= {1, -1})
+        or _counts_rows(layout, rows, given, columns)
+    )
+
+
+def _have_one_width(cells: list[str]) -> bool:
+    return len(cells[0]) >= 4 and len(set(map(len, cells))) == 1
 
 
 def _is_panel(

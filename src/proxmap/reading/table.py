@@ -50,6 +50,11 @@ def build_table(layout: Layout, options: Options, keep_empty_rows: bool = False)
     if not keep_empty_rows:
         rows = _drop_empty_rows(layout, rows, roles, notes)
     notes += _column_notes(layout, roles)
+    if not (roles.numeric or roles.text or roles.codes) or not len(rows):
+        raise InputError(
+            f"No feature is left beside labels such as {layout.grid.quote(layout.body[0])}. "
+            "Check `separator`, `header` and `exclude`."
+        )
     values, number_notes = read_numbers(layout, rows, roles.numeric, options.decimal)
     notes += number_notes
     names = _headings(layout, roles.numeric) if layout.header else None
@@ -123,7 +128,8 @@ def _select(layout: Layout, roles: Roles, options: Options) -> tuple[Integers, R
             raise InputError(f"`features` names {column_list(layout, blank)}, which has no value.")
         codes = [column for column in roles.codes if column not in chosen]
         numeric = [column for column in chosen if column not in roles.text]
-        roles = replace(roles, numeric=numeric, codes=codes, empty=[])
+        text = [column for column in chosen if column in roles.text] or roles.text
+        roles = replace(roles, numeric=numeric, codes=codes, text=text, empty=[])
     if options.exclude is not None:
         wanted = name_list(options.exclude, [*labels, *names])
         in_rows, in_columns = matches(wanted, labels), matches(wanted, names)
@@ -161,9 +167,10 @@ def _column_notes(layout: Layout, roles: Roles) -> list[Note]:
     stray = []
     if any(layout.names):
         unnamed = [c for c in [*roles.numeric, *roles.text] if not layout.names[c]]
-        stray = [c for c in unnamed if _is_stray(layout, c)]
-        roles.numeric = [column for column in roles.numeric if column not in stray]
-        roles.text = [column for column in roles.text if column not in stray]
+        stray = [column for column in unnamed if _is_stray(layout, column)]
+        gone = set(stray)
+        roles.numeric = [column for column in roles.numeric if column not in gone]
+        roles.text = [column for column in roles.text if column not in gone]
     empty = [column for column in roles.empty if layout.names[column] or not layout.header]
     return [
         Note(code, text.format(column_list(layout, columns)))

@@ -24,27 +24,22 @@ def total_rows(values: Floats, labels: Sequence[str] | None) -> tuple[list[int],
     count = len(values)
     ends = [*range(5), *range(count - 5, count)]
     searched = list(range(count)) if count <= _LONGEST_SEARCH else ends
-    named = [row for row in searched if labels and _speaks_of_others(labels[row])]
-    described = [row for row in searched if labels and vocabulary.STATISTIC.fullmatch(labels[row])]
-    summaries = sorted(named + described) if len(named + described) > 1 else named
+    sums, means, others = (
+        [row for row in searched if labels and word.fullmatch(labels[row])]
+        for word in (vocabulary.TOTAL, vocabulary.MEAN, vocabulary.STATISTIC)
+    )
+    # Max alone is somebody's name.
+    summaries = sorted(sums + means + others) if len(sums + means + others) > 1 else sums + means
     if count - len(summaries) < 2 or not values.shape[1] or len(summaries) > _MOST_NAMED:
         return [], []
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         objects = np.delete(values, summaries, axis=0) if summaries else values
-        found = [
-            row
-            for row in summaries
-            if _describes(values[row], objects)
-            or (row in named and _sums_up(values, row, summaries))
-        ]
-        if found:
-            return found, [row for row in named if row not in found]
-        found, doubtful = _unnamed_total(values, np.array(searched))
-    return found, sorted({*named, *doubtful} - set(found))
-
-
-def _speaks_of_others(label: str) -> bool:
-    return bool(vocabulary.TOTAL.fullmatch(label) or vocabulary.MEAN.fullmatch(label))
+        found = [row for row in sums if _sums_up(values, row, summaries, objects)]
+        found += [row for row in summaries if row not in sums and _describes(values[row], objects)]
+        doubtful: list[int] = []
+        if not found:
+            found, doubtful = _unnamed_total(values, np.array(searched))
+    return sorted(found), sorted({*sums, *means, *doubtful} - set(found))
 
 
 def _describes(row: Floats, objects: Floats) -> bool:
@@ -57,18 +52,20 @@ def _describes(row: Floats, objects: Floats) -> bool:
     return bool(given.any() and any((np.abs(row - s) <= slack)[given].all() for s in statistics))
 
 
-def _sums_up(values: Floats, row: int, summaries: list[int]) -> bool:
+def _sums_up(values: Floats, row: int, summaries: list[int], objects: Floats) -> bool:
     """Whether a row is the sum of all objects, or of its section, in the columns that add up."""
     before = max((other for other in summaries if other < row), default=-1)
     after = min((other for other in summaries if other > row), default=len(values))
-    parts = [values[before + 1 : row], values[row + 1 : after], np.delete(values, summaries, 0)]
+    parts = [values[before + 1 : row], values[row + 1 : after], objects]
     telling = np.nan_to_num(values[row]) != 0
     for part in parts:
         fits = np.isclose(values[row], np.nansum(part, axis=0), rtol=_LOOSE, atol=0)[telling]
         needed = 1 if len(part) >= 5 else len(fits) / 3 if len(part) > 1 else len(fits)
         if fits.any() and fits.sum() >= needed and (len(part) > 1 or len(summaries) > 1):
             return True
-    return False
+    # The total of rates is their mean.
+    means = np.isclose(values[row], np.nanmean(objects, axis=0), rtol=_LOOSE, atol=0)
+    return bool(telling.sum() > 2 and means[telling].all())
 
 
 def _unnamed_total(values: Floats, searched: np.ndarray) -> tuple[list[int], list[int]]:

@@ -12,8 +12,8 @@ def _pattern(pattern: str) -> re.Pattern[str]:
 
 
 _CODES = _any_of(
-    "id code kod kode kód código codigo codice cod cód kennziffer schlüssel код ags teryt fips "
-    "okato oktmo окато октмо коатуу ibge isin zip postcode plz"
+    "id code kod kode kód código codigo codice cod_(?:mun|uf)\\w* cód kennziffer schlüssel код "
+    "ags teryt fips okato oktmo окато октмо коатуу ibge isin zip postcode plz"
 )
 _COUNTERS = _any_of(
     r"id \# № №_п/?п n[°º] no\. nr\.? l\.?p\.? lfd\.?_nr\.? s\.?_no\.? row(?:_?names?|_?id)? "
@@ -24,17 +24,18 @@ CODE = _pattern(
     rf"{_COUNTERS}|(?:.*[\W_])?{_CODES}\)?|{_CODES}[ _.].*|(?-i:.*[a-z](?:ID|Id|Code))"
     r"|(?:sample|site|plot|subject|user|customer|object|geo)(?:id|code)"
 )
-#: Headings of a first column that names the objects, even by numbers.
-LABEL = _pattern(
-    _any_of(
-        "label name object item sample site plot station subject respondent case unit country "
-        "region state city town district county species variable product brand year date time "
-        "index no number quadrat transect participant patient stimulus nazwa obiekt województwo "
-        "powiat gmina kraj rok land bundesland kreis jahr nome país município estado uf ano "
-        "geo название наименование регион страна год назва регіон область країна рік"
-    )
-    + r"s?(?:[ _.-]?(?:name|label|no\.?|nr\.?|number))?"
+_OBJECTS = _any_of(
+    "label name object item sample site plot station subject respondent country region state "
+    "city town district county variable product brand year date quadrat transect participant "
+    "patient stimulus geo nazwa obiekt województwo powiat gmina kraj rok bundesland kreis jahr "
+    "nome país município estado uf ano название наименование регион страна год назва регіон "
+    "область країна рік"
 )
+_NAMED = r"(?:[ _.-]?(?:name|label|no\.?|nr\.?|number))?"
+#: Headings of a first column that names the objects, even by numbers.
+SURE_LABEL = _pattern(_OBJECTS + _NAMED)
+#: The same, with those that may also head a feature, as "cases" and "time" do.
+LABEL = _pattern(rf"(?:{_OBJECTS}|case|unit|species|time|index|no|number|land)s?{_NAMED}")
 NAME = _pattern(r".*(?:name|label|nazwa|nome|nombre|название|наименование|назва).*")
 
 _TOTALS = _any_of(
@@ -84,3 +85,8 @@ PAIR = _pattern(
     r"|left\nright|(?P<stem>(?:obj|item|stim|sample|site|node|id|var|city|label)\w*?)[ _.]?[1ax]\n"
     r"(?P=stem)[ _.]?[2by]"
 )
+
+
+def heads_labels(heading: str) -> bool:
+    """Whether a heading is one that stands over the names or codes of objects."""
+    return bool(LABEL.fullmatch(heading) or CODE.fullmatch(heading))

@@ -3,7 +3,6 @@
 import datetime
 import io
 import re
-import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -21,7 +20,9 @@ ZIP_MAGIC = b"PK\x03\x04"
 XLS_MAGIC = b"\xd0\xcf\x11\xe0"
 _SAVE_AS_CSV = "Save the table as CSV or Parquet."
 # A cell that closes at once has a format but no value, and takes no room.
-_XLSX_CELL = re.compile(rb"""[<:]c\s[^<>]{0,200}?\br=["']([A-Z]{1,3})(\d{1,9})["'][^<>/]*>(?!</)""")
+_XLSX_CELL = re.compile(
+    rb"""[<:]c\s[^<>]{0,200}?\br=["']([A-Za-z]{1,3})(\d{1,9})["'][^<>/]*>(?!</)"""
+)
 _ODS_PART = re.compile(rb"<table:(table|table-row|table-cell|covered-table-cell)([\s/][^<>]*)?>")
 _REPEATED = re.compile(rb"""-repeated=["'](\d{1,12})""")
 _CHUNK = 2**22
@@ -42,8 +43,7 @@ def workbook_grids(data: bytes, sheet: str | int | None) -> tuple[dict[str, Grid
             chosen = [names[choose_one("sheet", sheet, names, "sheet")]]
         grids = {}
         for name in chosen:
-            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-                cells = book.get_sheet_by_name(name)
+            cells = book.get_sheet_by_name(name, load_merged_cells=False)
             limits.check_shape(cells.height, cells.width, bytes_per_cell=150)
             grids[name] = _grid(cells.to_python(), first_row=(cells.start or (0, 0))[0] + 1)
     except (InputError, KeyboardInterrupt, SystemExit):
@@ -123,7 +123,7 @@ def _xlsx_extents(chunks: Iterator[bytes]) -> Iterator[tuple[int, int, int]]:
 
 
 def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters.upper())))
 
 
 def _ods_extents(chunks: Iterator[bytes]) -> Iterator[tuple[int, int, int]]:
