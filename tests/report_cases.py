@@ -42,9 +42,9 @@ def respondents():
 
 @cache
 def large():
-    """Just past the size at which the page takes a sample, with long names and one outlier."""
+    """So many objects that groups come from a sample, with long names and one outlier."""
     random = np.random.default_rng(3)
-    values = random.normal(size=(10_500, 3)) + 12 * random.integers(2, size=(10_500, 1))
+    values = random.normal(size=(20_500, 3)) + 12 * random.integers(2, size=(20_500, 1))
     values[-1] = (60, -60, 0)
     labels = [f"{'<Область> ' * 20}{row}" for row in range(len(values) - 1)]
     table = pm.Table(values, [*labels, "far away"])

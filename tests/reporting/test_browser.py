@@ -121,6 +121,10 @@ def test_three_dimensions_and_their_planes(opened):
         if not page.evaluate("Boolean(document.createElement('canvas').getContext('webgl'))"):
             pytest.skip("this Chromium has no WebGL")
         assert set(traces(page, "type")) == {"scatter3d"}
+        label = page.locator("#map .annotation-text").first
+        box, name = label.bounding_box(), label.text_content()
+        page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2 + 11, steps=3)
+        expect(page.locator("#card strong")).to_have_text(name)
         page.fill("#search", "<b>")
         expect(page.locator("#map .annotation-text").first).to_have_text("<b>")
         page.select_option("#view", label="Dimensions 1 and 3")
@@ -141,5 +145,8 @@ def test_a_phone_shows_regions_without_scrolling_sideways(opened):
 def test_a_large_map_has_its_density_and_finds_the_outlier(opened):
     with opened(large()) as page:
         assert traces(page, "type")[0] == "heatmap"
+        page.mouse.move(*page.evaluate(WHERE, "far away"))
+        expect(page.locator("#card")).to_contain_text("X2-60")
         page.fill("#search", "far away")
+        expect(page.locator("#found")).to_have_text("1 match: far away")
         expect(page.locator("#card strong")).to_have_text("far away")

@@ -18,6 +18,7 @@ from proxmap.reporting.figures.gallery import write_figures
 from proxmap.reporting.figures.palette import COLOURS, series_of
 from proxmap.reporting.figures.panel import blank_axes
 from proxmap.reporting.figures.rendering import as_vector, own_settings
+from proxmap.reporting.figures.trees import groups_of_cut
 
 OF_A_TABLE = [
     *("map", "map_groups", "dendrite_map", "dendrite", "arcs", "balls", "czekanowski"),
@@ -201,8 +202,21 @@ def test_the_careless_source_comes_first_and_every_point_has_a_region():
 
 def test_many_objects_are_shown_by_density_and_the_outlier_by_name():
     ax = pm.plot.map(large(), blank_axes())
-    assert len(ax.images) == 1 and "density of all 10,500" in caption(ax)
+    assert len(ax.images) == 1 and "density of all 20,500" in caption(ax)
     assert "far away" in written(ax)
+
+
+def test_groups_found_in_a_sample_are_drawn_at_their_own_objects():
+    analysis = large()
+    found, where = analysis.groups, analysis.labels.positions
+    ax = pm.plot.dendrite_map(analysis, blank_axes())
+    ends = [[where[end] for end in found.tree.arcs[arc][:2]] for arc in found.cut.deleted.tolist()]
+    assert np.allclose(segments(ax, dashed=True), analysis.map.coordinates[ends])
+    shown = groups_of_cut(analysis, found.cut).membership
+    assert np.array_equal(shown, found.grouping.membership[found.sample])
+    assert not isinstance(groups_of_cut(analysis, found.cut), type(found.cut))
+    for each in ax, pm.plot.balls(analysis, blank_axes()), pm.plot.dendrite(analysis, blank_axes()):
+        assert f"sample of {len(found.sample):,}" in caption(each)
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def test_the_verdict_comes_first_and_nothing_is_missing(tmp_path):
     text = unescape(re.sub(r"</?code>", "`", page[: page.index("<script")]))
     assert all(sentence in text for sentence in (*awkward().verdict, *awkward().notes))
     assert "proxmap analyze '<a>.csv'" in text and f"proxmap {pm.__version__}" in text
-    assert page.count('src="data:image/png') == len(awkward_pictures())
+    assert page.count("<figure id=") == len(awkward_pictures())
 
 
 def test_the_page_is_repeatable_and_shows_no_folder(tmp_path):
@@ -59,9 +59,9 @@ def test_a_large_page_shows_a_stated_sample_with_the_outlier(tmp_path):
     page = page_of(large(), tmp_path)
     scene = scene_in(page)
     assert len(page.encode()) < 15e6
-    assert 10_000 <= len(scene["labels"]) < 10_500 and "far away" in scene["labels"]
-    assert "density of all 10,500" in page and f"{len(scene['labels']):,} in all" in page
-    assert "the first 200 of 10,500 rows" in page
+    assert 10_000 <= len(scene["labels"]) < 20_500 and "far away" in scene["labels"]
+    assert "density of all 20,500" in page and f"{len(scene['labels']):,} in all" in page
+    assert "the first 200 of 20,500 rows" in page
 
 
 def test_columns_stop_at_the_budget():

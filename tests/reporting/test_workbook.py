@@ -31,7 +31,7 @@ def test_numbers_are_numbers_at_full_precision(tmp_path):
 def test_awkward_names_stay_text(tmp_path):
     book = written(tmp_path)
     assert [cell.value for cell in book["coordinates"]["A"][1:]] == AWKWARD
-    assert set(COLUMNS) <= {cell.value for cell in book["profiles"][1]}
+    assert {f"mean {name}" for name in COLUMNS} <= {cell.value for cell in book["profiles"][1]}
     cells = [cell for sheet in book for row in sheet for cell in row]
     assert not any(cell.data_type == "f" or cell.hyperlink for cell in cells)
 
@@ -59,6 +59,8 @@ def test_a_long_table_is_cut_and_says_so(tmp_path, monkeypatch):
         ([3.0, 8.0], [0, 0]),
         ([0.00031, 0.00052], [7, 7]),
         ([1e-9, 3e-9], [None, None]),
+        ([2.0, 3e-17, 0.0], [0, 0, 0]),
+        ([0.001, 0.006, 0.131], [4, 4, 4]),
         ([1e150], [None]),
     ],
 )

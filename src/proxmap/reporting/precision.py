@@ -23,13 +23,17 @@ def is_number(cell: Any) -> bool:
 def column_decimals(cells: list[Any]) -> list[int | None]:
     """Give each cell its decimals, or None where it needs an exponent.
 
-    A column of one quantity shows the same decimals throughout: four digits of its typical
-    value. Where counts and fractions stand in one column, the counts show none.
+    A column of one quantity shows the same decimals throughout: up to four digits of its
+    typical value. Where counts and fractions stand in one column, the counts show none.
     """
-    sizes = np.abs([cell for cell in cells if isinstance(cell, float) and not cell.is_integer()])
-    typical = float(np.median(sizes)) if len(sizes) else 0.0
+    sizes = np.abs([cell for cell in cells if isinstance(cell, float)])
+    largest = sizes.max(initial=0)
+    # What is tiny beside the largest is rounding, and says nothing of the column.
+    fractional = sizes[(sizes % 1 != 0) & (sizes > 1e-12 * largest)]
+    typical = float(np.median(fractional)) if len(fractional) else 0.0
     decimals = max(0, _DIGITS - 1 - math.floor(math.log10(typical))) if typical else 0
-    shared = None if 0 < typical < _PLAIN_FROM else min(decimals, _DIGITS if typical > 0.01 else 9)
+    most = _DIGITS if largest > 0.05 else 9
+    shared = None if 0 < typical < _PLAIN_FROM else min(decimals, most)
     return [
         0 if not isinstance(cell, float) else shared if abs(cell) < _PLAIN_BELOW else None
         for cell in cells

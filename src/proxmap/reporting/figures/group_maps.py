@@ -19,6 +19,7 @@ from proxmap.reporting.figures.labelling import Tag
 from proxmap.reporting.figures.lettering import number
 from proxmap.reporting.figures.maps import notable
 from proxmap.reporting.figures.palette import (
+    BACKDROP,
     FAINT,
     MUTED,
     RED,

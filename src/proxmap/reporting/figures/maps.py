@@ -24,8 +24,9 @@ from proxmap.scaling.result import Map
 if TYPE_CHECKING:
     from proxmap.assessment.regions import Regions
 
-_MOST_SPECIES = 60
+_MOST_SPECIES = 80
 _FEW_FEATURES = 30
+_HULLS_UP_TO = 110
 
 
 def draw_map(
@@ -53,7 +54,7 @@ def draw_map(
         The arrows and centroids. An analysis has its outside variables, or else its features.
     outline : {"auto", "hull", "ellipse", "none"}
         What surrounds a group. Ellipses are named, and hold 95% of a normal cloud. By default,
-        groups have hulls up to 250 objects, and only their names above that.
+        groups have hulls up to 110 objects, ellipses up to 250, and only their names above that.
     labels : bool
         Whether to name the objects, as many as fit.
     axes : pair of int
@@ -77,10 +78,11 @@ def draw_map(
     is_own = isinstance(result, Analysis) and grouping is not None and grouping is result.by
     legend_title = grouping.method if grouping and is_own else "Group"
     overlay = _overlay(result, variables, legend_title)
+    outline = _default_outline(len(fitted.labels)) if outline == "auto" else outline
     shapes = _outlines(fitted, series, outline, axes)
     captions = [_fit_sentence(fitted), overlay.caption()]
     if outline == "ellipse" and shapes:
-        captions.append("Ellipses hold 95% of a normal cloud with the group's spread.")
+        captions.append("An ellipse holds about 95% of its group.")
     plane = Plane(
         ax,
         fitted,
@@ -140,14 +142,15 @@ def draw_species(
     plane.finish(labels=False)
     spots = scores.coordinates[:, plane.axes]
     present = [i for i in np.argsort(-scores.totals, kind="stable") if np.isfinite(spots[i]).all()]
+    total, present = len(present), present[:_MOST_SPECIES]
     plane.panel.draw_dots(spots[present], 3, COLOUR, marker="D")
     Labelling(
         plane.panel,
-        [Tag(scores.columns[i], spots[i], colour=COLOUR) for i in present[:_MOST_SPECIES]],
+        [Tag(scores.columns[i], spots[i], colour=COLOUR) for i in present],
         np.vstack([plane.points, spots[present]]),
-        objects=len(present),
+        objects=total,
         radius=2.5,
-        remark="Only {shown:,} of {total:,} species are named, the most abundant first.",
+        remark=f"Of {total:,}, the {len(present)} most abundant are shown, and {{shown}} named.",
     )
     return plane.ax
 
@@ -186,12 +189,12 @@ def draw_regions(
         reach = found.radius * np.sqrt(found.covariances[:, 0])
         outlines = projected(fitted)[:, None] + reach[:, None] * [(-1, 0), (1, 0)]
     caption = (
-        f"{_fit_sentence(fitted)} Regions come from resampling the sources. The sources do not "
-        "clearly tell apart objects whose regions overlap much."
+        f"{_fit_sentence(fitted)} Each region shows how far its point would move with another "
+        "sample of sources."
     )
     series = series_of(None, len(fitted.labels))
     title = f"Map with {found.confidence * 100:g}% confidence regions"
-    plane = Plane(ax, fitted, series, title, caption, axes=axes, also=np.vstack(outlines))
+    plane = Plane(ax, fitted, series, title, caption, axes=axes, also=outlines.reshape(-1, 2))
     for corners in outlines:
         plane.draw_shape(corners, BLUE, fill=0.13)
     return plane.finish()
@@ -233,14 +236,18 @@ def _overlay(result: Any, variables: Any, coloured_by: str) -> Overlay:
     return Overlay(given.vectors, given.factors, coloured_by)
 
 
+def _default_outline(count: int) -> str:
+    # The hull of a large group shows only its strays.
+    return "hull" if count <= _HULLS_UP_TO else "ellipse" if count <= CROWD else "none"
+
+
 def _outlines(
     fitted: Map, series: list[Series], outline: str, axes: Sequence[int]
 ) -> list[tuple[np.ndarray, str]]:
-    is_open = outline == "none" or (outline == "auto" and len(fitted.labels) > CROWD)
-    if is_open or fitted.dims == 1 or len(series) == 1:
+    if outline == "none" or fitted.dims == 1 or len(series) == 1:
         return []
     points = projected(fitted, checked_axes(axes, fitted.dims))
-    shape, least = (ellipse, 3) if outline == "ellipse" else (hull, 2)
+    shape, least = (ellipse, 4) if outline == "ellipse" else (hull, 2)
     return [
         (shape(points[each.members]), each.colour)
         for each in series

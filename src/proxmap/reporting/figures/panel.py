@@ -210,6 +210,8 @@ class Panel:
             axis.set_major_formatter(formatter)
             axis.get_offset_text().set(**literal("", SMALL, MUTED))
             axis.set_label_text(name, **literal(name))
+        # The power of ten goes inside the axes, clear of the title.
+        ax.yaxis.get_offset_text().set(x=0.008, va="top")
         ax.xaxis.set_label_coords(0.5, 0, self.shifted(ax.transAxes, 0, -17))
         ax.yaxis.set_label_coords(0, 0.5, self.shifted(ax.transAxes, 10 - self._left, 0))
 

@@ -85,6 +85,7 @@ class Placer:
         strangers = self._points.within(low - reach, high + reach) - (_GAPS == 0)
         crossed = self._lines.within(low, high)
         costs = _COSTS + 9 * np.clip(strangers, 0, 2) + np.minimum(1.5 * crossed, 9 + crossed / 5)
+        costs += 15 * self._passes_strangers(point, paths)
         best = np.argmin(np.where(free, costs, np.inf))
         self._take(low[best], high[best])
         if _GAPS[best] == 0:
@@ -110,6 +111,12 @@ class Placer:
         others = np.vstack([self._taken, np.stack([self._leaders] * 2, axis=1)])
         meets = (low[:, None] < others[:, 1]) & (high[:, None] > others[:, 0])
         return np.asarray(inside & ~(meets[..., 0] & meets[..., 1]).any(axis=1))
+
+    def _passes_strangers(self, point: Floats, paths: Floats) -> np.ndarray:
+        spots = paths.reshape(-1, 2)
+        touching = self._points.within(spots - self._radius, spots + self._radius) > 0
+        is_away = np.abs(spots - point).max(axis=1) > self._radius + 2
+        return (touching & is_away).reshape(paths.shape[:2]).any(axis=0)
 
     def _is_covered(self, spots: Floats) -> np.ndarray:
         low, high = spots.min(axis=(0, 1)), spots.max(axis=(0, 1))

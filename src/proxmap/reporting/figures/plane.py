@@ -17,8 +17,9 @@ from proxmap.reporting.figures.panel import Entries, Panel, series_keys
 from proxmap.reporting.figures.projection import checked_axes, projected
 from proxmap.scaling.result import Map
 
-#: With more objects, only a few are named, and groups get no hulls.
+#: With more objects, only a few are named, and groups get no outlines.
 CROWD = 250
+_ALL_NAMED = 110
 _MARGIN = np.array([30.0, 16.0])
 # Markers of these relative diameters look equally large.
 _EQUAL_WEIGHT = {"o": 1.0, "s": 0.9, "D": 0.84, "*": 1.4}
@@ -109,8 +110,9 @@ class Plane:
         self, first: Sequence[int] = (), *, labels: bool = True, last: Sequence[Tag] = ()
     ) -> Axes:
         """Draw the points, then the tags, the objects' labels from `first` on, and tags `last`."""
-        limit = 0 if not labels else 16 if self.is_crowded else 110
-        named = most_telling(self.points, first, self.map.labels.order, limit)
+        # Where all cannot fit, as many as can would only bury the points.
+        limit = 16 if self.is_crowded else 24 if len(self.points) > _ALL_NAMED else _ALL_NAMED
+        named = most_telling(self.points, first, self.map.labels.order, limit if labels else 0)
         return self.finish_naming(named, len(self.points) if labels else 0, last)
 
     def finish_naming(self, named: Sequence[int], total: int, last: Sequence[Tag] = ()) -> Axes:

@@ -16,6 +16,7 @@ from PIL import Image
 
 from proxmap.reporting.figures.lettering import FAMILY
 from proxmap.reporting.figures.panel import Sheet
+from proxmap.reporting.figures.typesetting import Typesetter
 
 DPI = 200
 
@@ -45,9 +46,9 @@ def pixels_of(ax: Axes) -> Image.Image:
     """Draw the figure of some axes."""
     sheet = _sheet(ax)
     sheet.set_dpi(DPI)
-    canvas = FigureCanvasAgg(sheet)
-    canvas.draw()
-    return Image.fromarray(np.asarray(canvas.buffer_rgba()))
+    renderer = Typesetter(*FigureCanvasAgg(sheet).get_width_height(), DPI)
+    sheet.draw(renderer)
+    return Image.fromarray(np.asarray(renderer.buffer_rgba()))
 
 
 def as_png(pixels: Image.Image) -> bytes:

@@ -43,7 +43,7 @@ class _Drawing(NamedTuple):
 
     @property
     def size(self) -> Floats:
-        return (self.centres + self.halves).max(axis=0) + 1
+        return np.add((self.centres + self.halves).max(axis=0), (16 * self.along + 1, 1))
 
 
 def draw_dendrite(
@@ -88,7 +88,7 @@ def draw_dendrite(
         ax,
         f"Dendrite of length {number(tree.length)}",
         caption + _sample_remark(result),
-        size=(size[0], max(size[1], 12 * len(series) + 25)),
+        size=(max(size[0], 230), max(size[1], 12 * len(series) + 25)),
         left=0,
         right=10,
         bottom=6,
@@ -97,7 +97,9 @@ def draw_dendrite(
     )
     panel.name_axes(None, None)
     zoom = min(_MOST_ZOOM, *(panel.size / drawing.size))
-    panel.ax.set(xlim=(-0.5, panel.size[0] / zoom), ylim=(panel.size[1] / zoom, -0.5))
+    width, height = np.array(panel.size) / zoom
+    left = (drawing.size[0] - width) / 2 - 0.5
+    panel.ax.set(xlim=(left, left + width), ylim=(height, -0.5))
     _draw_arcs(panel, drawing, tree, np.isin(drawing.arcs, deleted), zoom)
     index = series_index(series)
     kinds = [np.unique(index[drawing.parts == part]) for part in range(len(drawing.names))]
@@ -174,7 +176,7 @@ def groups_of_cut(result: Any, cut: Cut | None) -> Grouping | None:
     if found is None or found.sample is None or cut is not found.cut:
         return cut
     chosen = found.grouping
-    if chosen.method != found.cut.method:
+    if not chosen.method.startswith(found.cut.method):
         return cut
     membership = chosen.membership[found.sample]
     return Grouping(labels=found.cut.labels, membership=membership, names=chosen.names, method="")

@@ -38,7 +38,9 @@ class Overlay:
         if self._vectors:
             some = len(self._all) > _MOST_ARROWS
             which = f" (the best {_MOST_ARROWS} of {len(self._all):,})" if some else ""
-            faded = "" if all(map(_is_firm, self._vectors)) else f"; pale if p > {_LEVEL}"
+            faded = (
+                "" if all(map(_is_firm, self._vectors)) else f"; pale if the adjusted p > {_LEVEL}"
+            )
             sentences.append(
                 f"Arrows point the way a variable grows{which}, with length in proportion to its "
                 f"correlation with the map{faded}."
@@ -88,7 +90,7 @@ class Overlay:
 
 
 def _is_firm(variable: Vector | Factor) -> bool:
-    return variable.p_value is None or variable.p_value <= _LEVEL
+    return variable.p_adjusted is None or variable.p_adjusted <= _LEVEL
 
 
 def _in_plane(coordinates: Floats, plane: Plane) -> Floats:

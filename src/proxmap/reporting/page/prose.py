@@ -56,8 +56,8 @@ def methods(analysis: Analysis) -> str:
         sample = "" if findings.sample is None else f" of a sample of {len(findings.sample):,}"
         sentences.append(
             f"Cuts of the dendrite (the minimum spanning tree){sample} were compared with the ball "
-            f"method at radius {findings.balls.radius:.4g}; the groups reported come from: "
-            f"{findings.grouping.method}."
+            f"method at radius {findings.balls.radius:.4g}; the groups reported are those of "
+            f"“{findings.grouping.method}”."
         )
     if ranking := analysis.ranking:
         classes = counted(len(ranking.classes.names), "class", "classes")
@@ -76,7 +76,10 @@ def python_call(analysis: Analysis) -> str:
     """Write the call that repeats the run. Files go by their names alone, and data as `...`."""
     options = analysis.settings.given()
     options.pop("executor", None)
-    source = "data" if analysis.name == "data" else repr(analysis.name)
+    others = {PurePath(v).name for v in options.values() if isinstance(v, str | PathLike)}
+    files = [p.name for p in analysis.inputs if p.name not in others or p.name == analysis.name]
+    files = list(dict.fromkeys(files))
+    source = _literal(files[0] if len(files) == 1 else files) if files else "data"
     arguments = [source, *(f"{name}={_literal(value)}" for name, value in options.items())]
     return f"proxmap.analyze({', '.join(arguments)})"
 
@@ -127,7 +130,7 @@ def _map(analysis: Analysis) -> Iterator[str]:
         how = "classical scaling" + (
             f", corrected after {correction.title()}" if correction else ""
         )
-    yield f"They were mapped in {counted(fitted.dims, 'dimension')} by {how}."
+    yield f"The objects were mapped in {counted(fitted.dims, 'dimension')} by {how}."
     if fitted.algorithm == "landmarks":
         yield "A sample was fitted exactly, and the other objects were placed against it."
     estimated = f", estimated from {fitted.fit.pairs:,} pairs" if fitted.fit.sampled else ""

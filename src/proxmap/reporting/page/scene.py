@@ -36,7 +36,7 @@ class Scene(NamedTuple):
 
 
 def scene_of(analysis: Analysis, budget: int) -> Scene:
-    """Describe the map in about `budget` bytes at most; columns are added while they fit."""
+    """Describe the map as JSON; columns are added while it stays within `budget` bytes."""
     shown, count = _shown(analysis), len(analysis.labels)
     plane = projected(analysis.map)
     arcs, drawn = _arcs(analysis, shown)
@@ -59,10 +59,10 @@ def scene_of(analysis: Analysis, budget: int) -> Scene:
             f"Grey shows the density of all {count:,} objects. The points are a random sample and "
             f"the outliers, {len(shown):,} in all, and neighbours are those within the sample."
         )
-    budget -= len(_encoded(scene).encode())
+    budget -= len(_encoded({**scene, "columns": []}).encode())
     columns: list[Column] = []
     for column in _columns(analysis, shown):
-        budget -= len(_encoded(column).encode())
+        budget -= len(_encoded(column).encode()) + 1
         if budget < 0:
             remarks.append(f"To keep the page small, it holds only {len(columns):,} columns.")
             break
