@@ -10,7 +10,7 @@ OBJECTS, STUDIES, GAPS = 12, 60, 0.2
 
 
 def covered(level, respondents, seed):
-    """Simulate a study: each respondent sees the points a little displaced, and rates with noise."""
+    """Simulate a study: respondents see the points a little displaced, and rate with noise."""
     random = np.random.default_rng([seed, respondents])
     truth = random.normal(size=(OBJECTS, 2))
     seen = truth + 0.15 * random.normal(size=(respondents, OBJECTS, 2))

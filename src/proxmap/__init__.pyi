@@ -24,6 +24,7 @@ from .model.notes import Note as Note
 from .model.similarities import from_similarities as from_similarities
 from .model.sources import Sources as Sources
 from .model.table import Table as Table
+from .partitions.cluster import dask_executor as dask_executor
 from .partitions.mapping import map_parquet as map_parquet
 from .partitions.placing import place_parquet as place_parquet
 from .ranking.ideal import hellwig as hellwig
@@ -37,6 +38,7 @@ from .scaling.dimensions import stress_by_dimension as stress_by_dimension
 from .scaling.fit import stress as stress
 from .scaling.indscal import indscal as indscal
 from .scaling.mds import mds as mds
+from .scaling.placed import Placed as Placed
 from .scaling.result import Map as Map
 from .scaling.shepard_kruskal import shepard_kruskal as shepard_kruskal
 from .scaling.storage import load_map as load_map

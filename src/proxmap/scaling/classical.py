@@ -76,8 +76,11 @@ class ClassicalMap(Map):
         d = self.dissimilarities
         if self.algorithm == "landmarks":
             d = d.take(subset(d.labels, _SPECTRUM_ROWS, self.seed))
-        values, unit = spectrum.all_eigenvalues(d, self.correction, self.constant)
-        return values * (len(self.labels) / len(d)), unit
+        # Eigenvalues grow with the number of objects, and Lingoes's constant is one of them.
+        growth = len(self.labels) / len(d)
+        constant = self.constant / growth if self.correction == "lingoes" else self.constant
+        values, unit = spectrum.all_eigenvalues(d, self.correction, constant)
+        return values * growth, unit
 
 
 def classical(

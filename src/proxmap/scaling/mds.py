@@ -2,6 +2,7 @@
 
 from concurrent.futures import Executor
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -121,14 +122,7 @@ def mds(
         if solver == "landmarks" or (
             solver == "auto" and takes_sample and landmarks.needs_landmarks(d, level)
         ):
-
-            def fit_sample(sample: Dissimilarities) -> Map:
-                begun = request.start
-                if not isinstance(begun, str):
-                    begun = begun[[d.labels.positions[label] for label in sample.labels]]
-                sampled = replace(request, start=begun, starts=request.starts or landmarks.STARTS)
-                return _exact(sample, sampled, weights, collapse)
-
+            fit_sample = partial(_fit_sample, d.labels, request, weights, collapse)
             return landmarks.landmark_map(d, fit_sample, seed=seed)
         return _exact(d, request, weights, collapse)
 
@@ -160,6 +154,20 @@ def checked_tol(tol: object) -> float | None:
     if isinstance(tol, Real) and 0 <= float(tol) < 1:
         return float(tol)
     raise InputError(f"`tol` must be a number from 0 up to 1, not {tol!r}.")
+
+
+def _fit_sample(
+    labels: Labels, request: Request, weights: Any, collapse: str, sample: Dissimilarities
+) -> Map:
+    if not isinstance(request.start, str):
+        request = replace(request, start=request.start[sample.labels.find_in(labels, "`start`")])
+    elif request.starts is None:
+        request = replace(request, starts=landmarks.STARTS)
+        if request.level == "ordinal":
+            # The cheaper level settles where the clusters lie.
+            metric = _exact(sample, replace(request, level="ratio"), weights, collapse)
+            request = replace(request, start=metric.coordinates, starts=1)
+    return _exact(sample, request, weights, collapse)
 
 
 def _exact(d: Dissimilarities, request: Request, weights: Any, collapse: str) -> Map:
