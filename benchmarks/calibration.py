@@ -8,6 +8,7 @@ import sys
 
 import numpy as np
 from harness import Row, show
+from scipy.spatial.distance import pdist
 
 import proxmap as pm
 
@@ -56,19 +57,26 @@ def permanova_in_strata(random, seed):
 
 
 def dispersion(random, seed, sizes):
-    groups = np.repeat(list("abc"), sizes)
-    rows = random.normal(size=(len(groups), 4))
-    return pm.permanova(rows, groups, permutations=99, seed=seed).dispersion.p_value
+    groups = np.repeat(range(3), sizes)
+    rows = random.normal(size=(len(groups), 10)) + random.normal(size=(3, 10))[groups]
+    return pm.permanova(pdist(rows), groups, permutations=99, seed=seed).dispersion.p_value
 
 
 def dispersion_of_equal_groups(random, seed):
-    """Dispersion, normal data in 3 groups of 15."""
+    """Dispersion, normal data in 3 groups of 15 with different means."""
     return dispersion(random, seed, [15, 15, 15])
 
 
 def dispersion_of_small_groups(random, seed):
-    """Dispersion, normal data in groups of 3, 7 and 10."""
+    """Dispersion, normal data in groups of 3, 7 and 10 with different means."""
     return dispersion(random, seed, [3, 7, 10])
+
+
+def dispersion_of_counts(random, seed):
+    """Dispersion, Bray-Curtis of sparse counts in groups of 3, 7 and 10."""
+    groups = np.repeat(list("abc"), [3, 7, 10])
+    test = pm.permanova(sparse_counts(random), groups, permutations=99, seed=seed)
+    return test.dispersion.p_value
 
 
 def fitted_variable(random, seed):
@@ -86,6 +94,7 @@ CASES = {
     dispersion_of_equal_groups: 4000,
     dispersion_of_small_groups: 4000,
     fitted_variable: 4000,
+    dispersion_of_counts: 4000,
 }
 
 

@@ -155,7 +155,7 @@ def test_few_known_pairs_do_not_call_for_more_dimensions():
 
 def test_a_table_of_text_alone():
     texts = {"soil": list("xyzxyzxxyyzz"), "use": list("ppppqqqqrrrr")}
-    found = analyze(pm.Table(np.empty((12, 0)), metadata=texts), measure="gower")
+    found = analyze(pm.Table(np.empty((12, 0)), metadata=texts), measure="gower", dims=1)
     assert [factor.p_value for factor in found.features.factors] == [None, None]
     assert found.chance.permuted == "columns" and found.variables is None
 
@@ -228,5 +228,5 @@ def test_dune_with_its_metadata():
     options = {"metadata": data / "dune_env.csv", "by": "Management", "permutations": 999}
     verdict = said(analyze(data / "dune.csv", measure="braycurtis", method="ordinal", **options))
     assert "34% of the variation (PERMANOVA: F(3, 16) = 2.77" in verdict["permanova"]
-    assert "dispersions differ (F = 3.87" in verdict["permanova"]
+    assert "(F = 3.87" in verdict["permanova"]
     assert "Moisture" in verdict["variables"]

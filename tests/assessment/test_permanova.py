@@ -44,14 +44,22 @@ def test_one_feature_gives_the_analysis_of_variance():
     assert test.f == pytest.approx(f_oneway(*(rows[groups == g, 0] for g in "abc")).statistic)
 
 
-def test_dispersion_is_the_analysis_of_distances_to_centroids():
-    rows, groups = three_groups(60, shift=0)
+@pytest.mark.parametrize("n", [60, 330])
+def test_dispersion_is_the_analysis_of_distances_to_centroids(n):
+    rows, groups = three_groups(n, shift=0)
     rows[groups == "b"] *= 4
     spreads = [np.linalg.norm(x - x.mean(0), axis=1) for x in (rows[groups == g] for g in "abc")]
     found = pm.permanova(pm.Dissimilarities(pdist(rows)), groups).dispersion
     assert found.f == pytest.approx(f_oneway(*spreads).statistic)
     assert found.spreads == pytest.approx([x.mean() for x in spreads])
     assert found.p_value == 0.001
+
+
+def test_a_small_group_is_not_called_tight_for_being_small():
+    groups, random = np.repeat(["few", "many"], [4, 30]), np.random.default_rng(0)
+    tables = random.normal(size=(40, 34, 60)) + 3 * (groups == "few")[:, None]
+    p = [pm.permanova(pdist(x), groups, permutations=19).dispersion.p_value for x in tables]
+    assert np.mean(p) == pytest.approx(0.525, abs=0.14)
 
 
 @pytest.mark.parametrize("n", [5, 70, 900])

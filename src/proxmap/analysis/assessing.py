@@ -54,7 +54,7 @@ def soundness(map: Map, d: Dissimilarities, settings: Settings) -> dict[str, Any
     # Otherwise the map has room for all the data, random or not.
     if min(n - 1, _feature_count(d)) > map.dims:
         is_wide = _WIDE_CELLS < min(n, SAMPLE) * _feature_count(d) < np.inf
-        fewer = {"permutations": _WIDE_PERMUTATIONS} if is_wide else {}
+        fewer: dict[str, Any] = {"permutations": _WIDE_PERMUTATIONS} if is_wide else {}
         found["chance"] = chance_test(map, **running | fewer | settings.given("permutations"))
     if map.dims + 3 <= n <= _MOST_JACKKNIFED:
         found["stability"] = jackknife(map, **running)

@@ -50,7 +50,8 @@ def group_sums(codes: Integers, values: Floats, groups: int) -> Floats:
     """For each row of `codes`, add up the values (one for each object, or for each cell)."""
     bins = codes + groups * np.arange(len(codes))[:, None]
     addends = np.broadcast_to(values, codes.shape).ravel()
-    return np.bincount(bins.ravel(), addends, groups * len(codes)).reshape(-1, groups)
+    sums = np.bincount(bins.ravel(), addends, groups * len(codes))
+    return np.asarray(sums, dtype=np.float64).reshape(-1, groups)
 
 
 def cell_text(cell: Any) -> str:

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxmap.assessment.factors import Categories, factor, group_sums
+from proxmap.assessment.dispersion import compare_spreads
+from proxmap.assessment.factors import Categories, factor
 from proxmap.assessment.permutations import check_permutations, holm, p_value, shuffles
 from proxmap.assessment.sums_of_squares import SquaredPairs
 from proxmap.distances.computed import as_dissimilarities
@@ -17,8 +18,8 @@ from proxmap.model.dissimilarities import Dissimilarities
 from proxmap.model.grouping import Grouping
 from proxmap.model.notes import Note
 from proxmap.model.result import Result
-from proxmap.model.ties import TIE
 from proxmap.runtime import progress
+from proxmap.runtime.blas import one_blas_thread
 from proxmap.runtime.threads import using_threads
 from proxmap.scaling.subsets import subset
 
@@ -116,7 +117,7 @@ def permanova(
     With T = Σ δ² / n over all pairs, and W the sum over the k groups of Σ δ² / size over their own
     pairs, R² = 1 − W / T and F = ((T − W) / (k − 1)) / (W / (n − k)). Groups that differ only in
     spread can also give a small p, so the result has the test of dispersion too: an analysis of
-    variance of the distances to the groups' centroids, with its residuals permuted. Costs
+    variance of the distances to the groups' centroids, tested by permuting residuals. Costs
     O(permutations × n²) time and 8 bytes a pair.
 
     Parameters
@@ -246,25 +247,10 @@ def _test(pairs: SquaredPairs, design: _Design, runs: _Runs) -> tuple[float, flo
 
 
 def _dispersion(pairs: SquaredPairs, design: _Design, runs: _Runs) -> Dispersion | None:
-    codes, sizes = design.codes, design.sizes
-    mean_squares = pairs.to_own_group(codes) / sizes[codes]
-    squares = mean_squares - (np.bincount(codes, mean_squares) / (2 * sizes))[codes]
-    # Dissimilarities that are not Euclidean can put an object nearer than 0 to its centroid.
-    distances = np.sqrt(np.where(squares > 1e-12 * mean_squares, squares, 0))
-    spreads = np.bincount(codes, distances) / sizes
-    residuals = distances - spreads[codes]
-    if np.abs(residuals).max() <= TIE * distances.max():
-        return None
-
-    def explained(values: Floats, groupings: Integers) -> Floats:
-        centred = values - values.mean()
-        between = group_sums(groupings, centred, len(sizes)) ** 2 / sizes
-        return between.sum(axis=1) / (centred @ centred)
-
-    share = float(explained(distances, codes[None])[0])
-    batches = shuffles(len(codes), runs.permutations, runs.seed, design.strata)
-    permuted = np.concatenate([explained(residuals, codes[orders]) for orders in batches])
-    return Dispersion(design.f(share), p_value(share, permuted), spreads * pairs.unit)
+    batches = shuffles(len(design.codes), runs.permutations, runs.seed, design.strata)
+    with one_blas_thread():
+        found = compare_spreads(pairs, design.codes, batches)
+    return None if found is None else Dispersion(design.f(found[0]), *found[1:])
 
 
 def _contrasts(d: Dissimilarities, design: _Design, runs: _Runs) -> tuple[Contrast, ...]:

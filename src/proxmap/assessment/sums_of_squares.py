@@ -59,6 +59,11 @@ class SquaredPairs:
         tasks = [(band.squares, band.first, codes, 1 / sizes) for band in self._bands]
         return np.sum(run_tasks(_band_within, tasks, executor=executor), axis=0)
 
+    def square(self) -> Floats:
+        """Return the n × n matrix of δ²."""
+        upper = np.vstack([np.pad(squares, [(0, 0), (first, 0)]) for first, squares in self._bands])
+        return upper + upper.T
+
     def to_own_group(self, codes: Integers) -> Floats:
         """Return each object's Σ δ² to the other members of its group."""
         sums = np.zeros(self.objects)

@@ -245,7 +245,7 @@ class _Fitter:
         self, explained: Callable[[Integers], Floats], known: np.ndarray, is_own: bool
     ) -> tuple[list[float], list[float | None]]:
         """Return r² and p of each variable; `explained` gives r² by order and variable."""
-        objects = np.count_nonzero(known)
+        objects = int(known.sum())
         observed = np.minimum(explained(np.arange(objects)[None])[0], 1).tolist()
         if is_own:
             return observed, [None] * len(observed)

@@ -72,7 +72,10 @@ def problems(values: Floats, weights: Floats | None, level: str, ties: str) -> I
         exact = values.shape[1] <= EXACT_PAIRS
         classes = [classify(row, order, ties, exact) for row, order in _orders(values)]
         codes = list(_dealt(np.array([c.codes for c in classes]), places, template.codes))
-        extras = [{"first_levels": c.levels, "has_ties": c.has_ties} for c in classes]
+        extras = [
+            {"first_bounds": c.levels.astype(np.float32).repeat(2), "has_ties": c.has_ties}
+            for c in classes
+        ]
     floors = values.min(axis=1).astype(np.float32) * (level == "interval")
     for cell, code, extra, floor in zip(cells, codes, extras, floors.tolist(), strict=True):
         moments = layout.moments(cell, template.weights, floor)
