@@ -112,10 +112,21 @@ def verdict_rates():
         yield Row(f"groups found and called distinct: {name}", measured)
 
 
+def cut_rules():
+    truth, runs = np.arange(60) % 3, 200
+    trees = [
+        pm.dendrite(three_clusters(np.random.default_rng(run), 60, 2, 10)) for run in range(runs)
+    ]
+    for rule in "gap", "natural":
+        hits = sum(pm.adjusted_rand(tree.cut(rule=rule), truth) == 1 for tree in trees)
+        yield Row(f"{rule} rule recovers 3 clusters of 20, 10 sd apart", f"{hits} of {runs} runs")
+
+
 def rows():
     yield from many_features()
     yield from many_rows()
     yield from whole_search()
+    yield from cut_rules()
     yield from verdict_rates()
 
 

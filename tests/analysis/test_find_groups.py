@@ -70,6 +70,12 @@ def test_planted_groups_are_found(options):
     assert f"{len(options['sizes'])} distinct groups" in found.verdict[0]
 
 
+def test_few_objects_a_modest_way_apart_are_only_a_hint():
+    found = find_groups(raw(np.add.outer([0, 10.2], [0, 1.4, 2.2, 3.1, 3.8, 5.2]).ravel()))
+    assert (found.structure, found.grouping.sizes.tolist()) == ("weak", [6, 6])
+    assert "only a hint of 2 groups" in found.verdict[0]
+
+
 def test_groups_need_not_be_round():
     values, truth = make_moons(300, noise=0.04, random_state=0)
     found = find_groups(raw(values))

@@ -36,9 +36,13 @@ def _searched(found: "GroupFindings") -> list[str]:
     n, sizes = len(found.grouping.labels), _sizes(found)
     who = f"{'other ' if found.outliers else ''}{n - len(found.outliers):,} objects"
     outliers = [_outliers(found)] if found.outliers else []
-    if found.structure != "none":
+    if found.structure == "clear":
         groups = f"fall into {len(sizes):,} distinct groups {_of(sizes)} ({_figures(found)})"
         return [*outliers, f"The {who} {groups}.", *_features(found)]
+    if found.structure == "weak":
+        hint = f"a hint of {len(sizes):,} groups {_of(sizes)} ({_figures(found)})"
+        doubt = "For groups of this size, their separation is too slight to rule out chance."
+        return [*outliers, f"The {who} show no clear group structure, only {hint}.", doubt]
     if n < _FEW_OBJECTS:
         absent = f"No clear groups were found, but {n} objects are too few to rule them out."
     else:
@@ -75,8 +79,8 @@ def _requested(found: "GroupFindings") -> list[str]:
 def _outliers(found: "GroupFindings") -> str:
     names, one = _names(found.outliers), len(found.outliers) == 1
     default = found.candidates[0].grouping
-    peeled = len(default.labels) - default.sizes.max()
-    if only_peels(default.sizes) and peeled == len(found.outliers):
+    peeled = np.count_nonzero(small_groups(found.grouping.sizes))
+    if only_peels(default.sizes) and peeled == len(default.names) - 1:
         gap = ", at no clear gap" if "no-clear-gap" in (n.code for n in default.notes) else ""
         return f"The default cut of the dendrite only sets apart {names}{gap}."
     return f"The dendrite sets apart {names} as {'an outlier' if one else 'outliers'}."

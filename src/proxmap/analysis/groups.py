@@ -1,7 +1,7 @@
 """Are the groups real? The cuts and the balls side by side, the best of them, and a verdict."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -18,6 +18,9 @@ from proxmap.model.dissimilarities import Dissimilarities
 from proxmap.model.grouping import Grouping
 from proxmap.model.notes import Note
 from proxmap.model.result import Result
+
+# Groups that are distinct with this share of the allowance for chance are a hint.
+_HINT = 0.4
 
 
 class Candidate(NamedTuple):
@@ -41,8 +44,8 @@ class GroupFindings(Result):
     assessment : GroupAssessment
         Their figures.
     structure : {"clear", "weak", "none"}
-        Whether all, some or none of the neighbouring groups are distinct. Unless the grouping was
-        `requested`, "none" also stands for a division of which only a part is distinct.
+        "clear" if all neighbouring groups are distinct. "weak" if they nearly are or, for a
+        `requested` grouping, if only some are.
     outliers : tuple of str
     requested : bool
         Whether the user's options decided the grouping.
@@ -150,12 +153,11 @@ def find_groups(
     grouping = chosen if sample is None else group_sample.extended(d, sample, chosen)
     assessment = assess_groups(d, grouping, seed=seed)
     lone = d.labels.order[small_groups(grouping.sizes)[grouping.membership[d.labels.order]]]
-    distinct = list(judgements(borders, chosen.membership))
     notes = (*tree.notes, *grouping.notes, *assessment.notes, *_comparison_note(len(part)))
     return GroupFindings(
         grouping=grouping,
         assessment=assessment,
-        structure="clear" if all(distinct) else "weak" if requested and any(distinct) else "none",
+        structure=_structure(borders, chosen.membership, requested),
         outliers=tuple(d.labels.take(lone)),
         requested=requested,
         tree=tree,
@@ -165,6 +167,15 @@ def find_groups(
         sample=sample,
         notes=tuple(note for note in dict.fromkeys(notes) if note not in d.notes),
     )
+
+
+def _structure(borders: Borders, membership: Integers, requested: bool) -> str:
+    distinct = list(judgements(borders, membership))
+    if all(distinct):
+        return "clear"
+    if requested:
+        return "weak" if any(distinct) else "none"
+    return "weak" if all(judgements(replace(borders, caution=_HINT), membership)) else "none"
 
 
 def _side_by_side(

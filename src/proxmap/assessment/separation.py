@@ -23,11 +23,11 @@ from proxmap.scaling.subsets import subset
 
 #: Groupings are compared on at most this many objects.
 COMPARED_UP_TO = 2000
+# The larger group is thinned to the first number, unless the smaller would fall below the second.
 _MEMBERS_TESTED, _LEAST_TESTED, _MOST_TESTED = 200, 20, 1000
 _EXTREME_BORDERS = 100
 _MOST_MIXING = 0.035
-# Among more objects than this, mixing alone tells a chain.
-_MOST_STRAIGHTENED = 120
+_MOST_STRAIGHTENED = 100
 _ELONGATED, _LONG_STEP = 1.6, 1.35
 # So many arcs of the least length mark it as the step of a grid, such as a rating scale.
 _GRID_ARCS = 4
@@ -79,6 +79,8 @@ class Borders:
     shuffled: Integers
     #: The step of the grid on which the data lies, or 0. One step is no gap.
     step: float
+    #: How much of the allowance for chance in small groups is made.
+    caution: float = 1
 
     @classmethod
     def of(cls, d: Dissimilarities, arcs: Arcs, seed: int) -> "Borders":
@@ -133,12 +135,11 @@ class Borders:
         both, side = np.append(a, b), np.repeat([0, 1], [len(a), len(b)])
         square = self.d.block(both, both)
         square /= np.fmax.reduce(square, axis=None) or 1.0
-        bar = _spread_bar(smaller, larger)
-        return (
-            _spread(square, side) > bar
-            and _mixing(square, side) <= _MOST_MIXING
-            and (len(side) > _MOST_STRAIGHTENED or _spread(_straightened(square, side), side) > bar)
-        )
+        bar = _spread_bar(smaller, larger, self.caution)
+        if not (_spread(square, side) > bar and _mixing(square, side) <= _MOST_MIXING):
+            return False
+        few = np.flatnonzero(np.arange(len(side)) - side * len(a) < _MOST_STRAIGHTENED)
+        return _spread(_straightened(square[np.ix_(few, few)], side[few]), side[few]) > bar
 
 
 def _spread(square: Floats, side: Integers) -> float:
@@ -195,9 +196,10 @@ def _gap_bar(smaller: int) -> float:
     return 1.6 + 14 / smaller
 
 
-def _spread_bar(smaller: int, larger: int) -> float:
+def _spread_bar(smaller: int, larger: int, caution: float) -> float:
     """How many deviations apart the centres must be. Any two pieces of an even spread are 3.46.
 
     Small groups vary more by chance, and a small one beside a large one may be its tail.
     """
-    return 3.75 + 3 / smaller**0.5 + 11 / smaller + 1.5 * max(0, math.log(larger / (4 * smaller)))
+    chance = caution * (3 / smaller**0.5 + 11 / smaller)
+    return 3.75 + chance + 1.5 * max(0, math.log(larger / (4 * smaller)))
