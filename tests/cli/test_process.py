@@ -145,6 +145,7 @@ def test_a_real_limit_on_the_disk_leaves_the_earlier_file(shell):
     shell("rank t.csv -o r.csv")
     before = shell.files()
     small = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))}
+    small["env"] = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}  # the limit would cut it short
     with Path("printed").open("wb") as file:
         runs = start("rank t.csv -o r.csv", **small), start("rank t.csv", stdout=file, **small)
     for process in runs:
