@@ -31,7 +31,7 @@ from proxmap.scaling.subsets import subset
 #: How many rows all parts together send to stand for theirs.
 REPRESENTATIVES = 20_000
 # With fewer from a part, its rare clusters could be missed; but all must fit in so many cells.
-_FROM_EACH, _MOST_CELLS = 512, 2**24
+FROM_EACH, _MOST_CELLS = 512, 2**24
 _SCORED_ROWS = 2000
 _PARTS_AT_ONCE = 64
 _STREAM = 711
@@ -57,7 +57,7 @@ def fit_map(
         return _fit(whole, plan, "auto")
     if plan.method == "classical" and recipe.definition.euclidean and not recipe.preparer.gaps:
         return _principal_map(source, columns, survey, plan, executor)
-    least = min(_FROM_EACH, _MOST_CELLS // len(source.parts) // len(recipe.weights) + 1)
+    least = min(FROM_EACH, _MOST_CELLS // len(source.parts) // len(recipe.weights) + 1)
     step = partial(_represent, columns, recipe, REPRESENTATIVES / survey.rows, least, plan.seed)
     drawn = [found for found in over_parts(step, source.parts, executor, "Sampling parts") if found]
     table = joined([table for table, _ in drawn])

@@ -21,6 +21,7 @@ from proxmap.partitions.placing import PlacedPartitions, place_parts
 from proxmap.partitions.source import Source, open_source
 from proxmap.partitions.survey import survey
 from proxmap.runtime.threads import using_threads
+from proxmap.scaling.archive import starts_like_archive
 from proxmap.scaling.degenerate import check_dims
 from proxmap.scaling.fit import LEVELS, TIE_RULES
 from proxmap.scaling.result import Map
@@ -121,7 +122,7 @@ def _checked_plan(dims: int, method: str, ties: str, seed: int) -> Plan:
 def _job(results: Folder, table: Source, wanted: dict[str, Any]) -> dict[str, Any]:
     """Return the folder's job, unless it is for another map."""
     job = results.job(table)
-    if not job and results.map_file.exists():
+    if results.map_file.exists() and not (job and starts_like_archive(results.map_file)):
         raise foreign(results.map_file)
     if job and any((job["fit"] or {}).get(name) != value for name, value in wanted.items()):
         raise results.taken("a map with other settings")

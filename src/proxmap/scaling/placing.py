@@ -29,13 +29,15 @@ if TYPE_CHECKING:
     from proxmap.scaling.result import Map
 
 #: Extra starts and the tolerance of the search, for a map fitted exactly and for a landmark map.
-THOROUGH, QUICK = (12, 1e-12), (3, 1e-4)
+THOROUGH, QUICK = (12, 1e-12), (1, 1e-4)
 _CURVE_OBJECTS = 1500
 _PROJECTED_LANDMARKS = 2000
 _SIGNATURE = 16
 _BLOCK_PAIRS, _BLOCK_ROWS = 2**18, 2048
 #: Squares of δ beyond this many times the map's size would overflow.
 _FARTHEST = 1e100
+#: A δ below this share of the map's size may be a rounded 0.
+_TOUCHING = 1e-13
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -184,15 +186,15 @@ class Placer:
             self._refuse_too_few(deltas[gapped], labels.take(first + gapped))
             nearest[gapped] = np.nanargmin(deltas[gapped], axis=1)
         closest = deltas[each, nearest]
-        if (lost := np.flatnonzero(closest / _FARTHEST > unit)).size:
+        if (largest := np.fmax.reduce(deltas, axis=None)) / _FARTHEST > unit:
             raise InputError(
-                f"{labels[first + lost[0]]!r} lies {closest[lost[0]]:g} from the nearest mapped "
-                "object, too far to be placed. Check its values and their units."
+                f"{labels[first + np.argwhere(deltas == largest)[0, 0]]!r} lies {largest:g} from a "
+                "mapped object, too far to be placed. Check its values and their units."
             )
         settled = np.zeros(len(deltas), dtype=bool)
-        if (touching := np.flatnonzero(closest <= TIE**1.5 * unit)).size:
+        if (touching := np.flatnonzero(closest <= _TOUCHING * unit)).size:
             block = deltas[touching]
-            rows, columns = np.nonzero(block <= TIE**1.5 * unit)
+            rows, columns = np.nonzero(block <= _TOUCHING * unit)
             own = _signatures(block[:, :_SIGNATURE])[rows]
             same = np.abs(own - self.signatures[columns]) <= TIE * own
             copies, firsts = np.unique(touching[rows[same]], return_index=True)
@@ -227,4 +229,7 @@ def _curve_of(fitted: "Map", d: Dissimilarities, unit: float) -> Curve:
         d, coordinates = d.take(some), coordinates[some]
         weights = None if weights is None else pairs_among(weights, some)
     pairs = pair_fit(d, coordinates, fitted.level, fitted.ties, weights)
+    if share := fitted.metric_share:
+        ratio = pair_fit(d, coordinates, "ratio", fitted.ties, weights).disparities
+        pairs = pairs._replace(disparities=(1 - share) * pairs.disparities + share * ratio)
     return Curve.of(pairs, fitted.level, fitted.weight_power, unit)

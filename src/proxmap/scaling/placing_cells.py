@@ -5,7 +5,7 @@ import numpy as np
 from proxmap.model.arrays import Floats, Integers
 from proxmap.scaling.placing_kernels import Layout
 
-_CELLS = 64
+_CELLS = 48
 _REACH = 0.5
 
 

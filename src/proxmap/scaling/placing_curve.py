@@ -24,7 +24,7 @@ class Curve:
     knots: Floats
     lows: Floats
     highs: Floats
-    #: Σ w (d − d̂)² / Σ w d² of the fit. Disparities fall short of the map's scale by this share.
+    #: The share by which least-squares disparities fall short of the map's scale: its stress².
     slack: float
     #: A pair weighs max(δ, closest) to this power.
     power: float = 0.0
@@ -45,7 +45,8 @@ class Curve:
         distances, weights = pairs.distances[used] / unit, pairs.weights[used]
         if not deltas.any() or not disparities.any():
             return cls._line(0.0, 1.0, unit, 0.0)
-        slack = float(weights @ (distances - disparities / unit) ** 2 / (weights @ distances**2))
+        shortfall = (weights * distances * (distances - disparities / unit)).sum()
+        slack = max(0.0, float(shortfall / (weights * distances**2).sum()))
         if level == "ordinal":
             return cls._steps(np.sort(deltas), np.sort(disparities), slack)
         first, last = deltas.argmin(), deltas.argmax()

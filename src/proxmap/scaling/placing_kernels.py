@@ -19,7 +19,11 @@ from proxmap.model.ties import TIE
 from proxmap.runtime.compiling import finite_kernel, kernel
 
 _STEPS = 200
-_HALVINGS = 12
+_RETREATS = 12
+# Cells are an approximation, so no descent on them is finer than this.
+_FINEST = 1e-6
+# A basin contends if its loss on the cells is within this share of the best one's residual.
+_MARGIN = 0.01
 
 
 class Layout(NamedTuple):
@@ -200,17 +204,17 @@ def _best_descent(
 ) -> tuple[float, float]:
     """Descend on cells from every start, refine the close contenders, and put the best in x."""
     dims = len(x)
-    lowest, margin = 1e300, 0.0
+    lowest, margin, rough = 1e300, 0.0, max(tolerance, _FINEST)
     for s in range(len(found)):
         for a in range(dims):
             for b in range(dims):
                 inverses[s, a, b] = 1 / total if a == b else 0.0
         loss, residual, _ = _descend(
-            found[s], layout.centres, coarse, slack, max(tolerance, 1e-6), inverses[s], work
+            found[s], layout.centres, coarse, slack, rough, inverses[s], work
         )
         losses[s] = loss
         if loss < lowest:
-            lowest, margin = loss, MARGIN * residual
+            lowest, margin = loss, _MARGIN * residual
     best, best_residual, best_size = 1e300, 1e300, 1e-300
     for s in range(len(found)):
         if losses[s] > lowest + margin:
@@ -219,7 +223,7 @@ def _best_descent(
             apart = 0.0
             for a in range(dims):
                 apart += (found[s, a] - found[other, a]) ** 2
-            if apart * total < SAME * margin:
+            if apart * total < 3 * margin:
                 losses[other] = 1e300
         loss, residual, size = _descend(
             found[s], layout.points, fine, slack, tolerance, inverses[s], work
@@ -230,10 +234,6 @@ def _best_descent(
             for a in range(dims):
                 x[a] = found[s, a]
     return best_residual, best_size
-
-
-MARGIN = 0.01
-SAME = 3.0
 
 
 @finite_kernel
@@ -259,7 +259,7 @@ def _descend(
             gain -= step[a] * gradient[a]
         if gain <= tolerance * (residual + tolerance * size):
             break
-        for _ in range(_HALVINGS):
+        for _ in range(_RETREATS):
             for a in range(dims):
                 trial[a] = x[a] + step[a]
             new_loss, new_residual, new_size = _evaluate(trial, points, terms, slack, change)

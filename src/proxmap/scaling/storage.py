@@ -26,7 +26,7 @@ from proxmap.scaling.result import Fit, Map
 VERSION = 1
 _FORMAT = "proxmap map"
 _HISTORY = {"algorithm": str, "converged": bool, "iterations": int, "starts": int}
-_HISTORY |= {"best_found": int, "seed": int}
+_HISTORY |= {"best_found": int, "seed": int, "metric_share": float}
 _LANDMARK_ARRAYS = ("landmarks", "cell_ends", "points", "masses", "signatures", "origin", "axes")
 
 
