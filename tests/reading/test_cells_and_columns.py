@@ -149,6 +149,19 @@ def test_three_decimals_throughout_a_tab_separated_file(read):
     assert read("k\tx / a\t1.234 / b\t5.000").values.tolist() == [[1.234], [5]]
 
 
+def test_plots_numbered_after_their_treatment(read):
+    assert read("use,plot,x / hay,4,0 / hay,9,3 / sown,2,4 / sown,7,0").labels == list("4927")
+
+
+def test_crosses_among_blanks_are_kept(read):
+    assert read("k,open,x / a,x,1 / b,,2 / c,x,9").metadata == {"open": ("x", "", "x")}
+
+
+def test_a_cover_scale_with_symbols_is_refused(read):
+    with pytest.raises(pm.InputError, match=r"'\+' in line 2"):
+        read("k,oak,ash / a,+,1 / b,r,2 / c,1,3 / d,2,1 / e,+,2")
+
+
 def test_categories_are_metadata_and_not_labels(read):
     table = read("kind,x,side / oak,1,N / oak,5,NA / ash,2,S / ash,9,N / oak,4,S")
     assert table.labels.numbered

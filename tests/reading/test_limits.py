@@ -47,6 +47,11 @@ def test_too_many_objects_in_a_list_of_pairs(save):
     assert "A matrix of 20,001 objects needs about" in refusal_under_a_cap(path)
 
 
+def test_a_large_text_under_a_cap(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y,z\n" + "1,2,3\n" * 4_000_000)
+    assert "needs about" in refusal_under_a_cap(tmp_path / "a.csv")
+
+
 def test_a_workbook_that_unpacks_hugely(workbook, monkeypatch):
     path = workbook(Data=[[1, 2], [5, 3]])
     with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:

@@ -102,6 +102,7 @@ def test_matrices_without_names(read, text):
         (",Ams,Rome,Oslo / Amsterdam,0,1,2 / Rome,1,0,3 / Oslo,2,3,0", [1, 2, 3]),
         (";A;B;C / A;0;1 172;2,5 / B;1 172;0;3 / C;2,5;3;0", [1172, 2.5, 3]),
         (",A,B,C / A,0,1, / B,1,0,3 / C,,3,0", [1, np.nan, 3]),
+        ("a,b,d / A,B,1 / C,D,2", [1, *[np.nan] * 4, 2]),
         ("a,b,d / A,B,1 / B,C,3", [1, np.nan, 3]),
     ],
 )
@@ -212,6 +213,8 @@ def test_features_chooses_the_value_of_pairs(read):
         "source,a,b,d / 1,A,B,1 / 1,A,C,2 / 1,B,C,3 / 2,B,A,4 / 2,C,B,6",
         "who,one,other,x / 1,A,B,1 / 1,A,C,2 / 1,B,C,3 / 2,A,B,4 / 2,B,C,6",
         "item1,item2,rating,rater / A,B,1,1 / A,C,2,1 / B,C,3,1 / A,B,4,2 / B,C,6,2 / A,C,NA,2",
+        "source,a,b,d / 1,A,B,1 / ,A,C,2 / ,B,C,3 / 2,B,A,4 / ,C,B,6",
+        ",A,B,C / A,0,1,2 / B,1,0,3 / C,2,3,0 / A,0,4, / B,4,0,6 / C,,6,0",
         "who,,A,B,C / 1,A,0,1,2 / 1,B,1,0,3 / 1,C,2,3,0 / 2,A,0,4, / 2,B,4,0,6 / 2,C,,6,0",
         ",A,B,C / A,0,1,2 / B,1,0,3 / C,2,3,0 /  / ,A,B,C / A,0,4, / B,4,0,6 / C,,6,0",
     ],
@@ -219,6 +222,12 @@ def test_features_chooses_the_value_of_pairs(read):
 def test_sources_in_one_file(read, text):
     sources = read(text)
     assert (sources.names, sources.labels) == (["1", "2"], list("ABC"))
+    np.testing.assert_array_equal(sources.values, [[1, 2, 3], [4, np.nan, 6]])
+
+
+def test_a_column_for_each_source(read):
+    sources = read("a,b,Ann,Bob / A,B,1,4 / A,C,2, / B,C,3,6")
+    assert sources.names == ["Ann", "Bob"]
     np.testing.assert_array_equal(sources.values, [[1, 2, 3], [4, np.nan, 6]])
 
 

@@ -40,6 +40,11 @@ def test_labels_that_do_not_match_are_listed(save):
         read_metadata(save("site,use / a,hay / b,hay / a,hay / c,hay"), "abc")
 
 
+def test_groups_named_by_numbers_and_words(save):
+    table = read_metadata(save("site,group / a,1 / b,2 / c,2b / d,1"), "abcd")
+    assert table.metadata["group"] == ("1", "2", "2b", "1")
+
+
 def test_spare_rows_are_noted(save):
     table = read_metadata(save("site,use / a,hay / b,hay / c,pasture"), "ab")
     assert "unmatched-rows" in codes(table)

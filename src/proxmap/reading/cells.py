@@ -26,7 +26,7 @@ MAYBE_NOT_TEXT = rf"(?i)^(?:[^a-zа-я]|{_CURRENCY}|(?:{_SIGNS}|true|false|inf|i
 
 _SIGN = re.compile(_SIGNS, re.IGNORECASE)
 _WORDS = {"true": 1.0, "false": 0.0, "inf": math.inf, "infinity": math.inf, "-inf": -math.inf}
-_PLAIN = re.compile(r"-?([0-9]+)(?:([.,])([0-9]+))?")
+_PLAIN = re.compile(r"-?([0-9]+)(?:([.,])([0-9]+))?([eE][-+]?[0-9]+)?")
 _SPELLED = re.compile(
     rf"""(?P<sign>[-+−–])?\ ?(?P<prefix>{_CURRENCY})?\ ?(?P<late_sign>[-−])?(?=[.,]?[0-9])
     (?P<whole>[1-9][0-9]{{0,2}}(?P<group>[.,\ '’])[0-9]{{3}}(?:(?P=group)[0-9]{{3}})*
@@ -59,10 +59,10 @@ def classify(cell: str) -> tuple[int, float]:
     if not cell:
         return EMPTY, _NAN
     if plain := _PLAIN.fullmatch(cell):
-        whole, mark, fraction = plain.groups()
+        whole, mark, fraction, exponent = plain.groups()
         if not mark:
             return NUMBER, float(cell)
-        unsure = len(fraction) == 3 and len(whole) <= 3 and whole[0] != "0"
+        unsure = len(fraction) == 3 and len(whole) <= 3 and whole[0] != "0" and not exponent
         if mark == ".":
             return POINT_UNSURE if unsure else POINT, float(cell)
         return COMMA_UNSURE if unsure else COMMA, float(cell.replace(",", "."))

@@ -25,6 +25,7 @@ STANDARD_INPUT = "-"
 LARGE_TEXT_BYTES = 2**20
 _MARKUP = re.compile(r'\s*(<(html|!doctype|\?xml|table)|\[?\s*\{\s*")', re.IGNORECASE)
 _HEAD_BYTES = 2**20
+_POLARS_RESERVES = 2 * 2**30
 _CHUNK_BYTES = 2**24
 
 
@@ -113,7 +114,9 @@ def _text_contents(data: Bytes, path: Path | None, options: Options) -> Contents
 
 
 def _text_grid(data: Bytes, path: Path | None, separator: str, decimal: str | None) -> Grid:
-    if len(data) > LARGE_TEXT_BYTES and separator != SPACES:
+    # Polars ends the process if it cannot reserve what it wants.
+    has_room = limits.has_address_space(_POLARS_RESERVES + 8 * len(data))
+    if len(data) > LARGE_TEXT_BYTES and separator != SPACES and has_room:
         from proxmap.reading.large_text import large_grid
 
         if grid := large_grid(data, path, separator, decimal):

@@ -1,5 +1,7 @@
 """How much a file may hold. Each limit lies far above real use, and is checked before the work."""
 
+import sys
+
 from proxmap.errors import InputError
 from proxmap.runtime.memory import require_memory
 
@@ -22,6 +24,16 @@ def check_shape(rows: int, columns: int, bytes_per_cell: int) -> None:
         )
     what = f"Reading {rows:,} rows of {columns:,} columns"
     require_memory(bytes_per_cell * rows * columns, what, USE_PARQUET)
+
+
+def has_address_space(needed: int) -> bool:
+    """Whether a cap on address space, as ``ulimit -v`` sets, leaves room for so many bytes."""
+    if sys.platform == "win32":
+        return True
+    import resource
+
+    cap = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return cap == resource.RLIM_INFINITY or cap >= needed
 
 
 def is_mostly_void(cells: int, filled: int) -> bool:

@@ -61,12 +61,12 @@ def find_matrices(layout: Layout, options: Options) -> list[RawMatrix]:
         stubs = list(dict.fromkeys([*[None] * (not wordy), *wordy[:3], *layout.columns[:2]]))
     for stub in stubs if numbers.any() else []:
         finder = _Finder(layout, stub, wordy, options)
+        if stack := finder.stacked():
+            return stack
         if is_squarish and (
             found := finder.triangle() or finder.by_names() or finder.by_position()
         ):
             return [found]
-        if stack := finder.stacked():
-            return stack
     return []
 
 

@@ -12,10 +12,14 @@ from proxmap.model.notes import Note
 from proxmap.model.table import Table, as_table
 from proxmap.reading.formats import Source, open_source
 from proxmap.reading.interpreting import main_sheet
-from proxmap.reading.layout import find_layout
+from proxmap.reading.layout import Layout, find_layout
 from proxmap.reading.options import Options, matches
 from proxmap.reading.read import reading
 from proxmap.reading.table import build_table
+
+# The labels are looked for in so many of the first columns.
+_KEYS = 30
+_KEY_HEADING = "(labels)"
 
 
 def read_metadata(source: Any, labels: Iterable[str]) -> Table:
@@ -33,28 +37,25 @@ def read_metadata(source: Any, labels: Iterable[str]) -> Table:
 
 def _read_table(path: Source, labels: Labels) -> Table:
     contents = open_source(path, Options(kind="table"))
-    sheet = main_sheet(contents)
-    candidates = [(sheet, contents.grids[sheet]), *contents.grids.items()]
-    best, most = None, 0
-    for _, grid in candidates:
-        if not grid.kinds.any():
-            continue
+    main = contents.grids[main_sheet(contents)]
+    others = (grid for grid in contents.grids.values() if grid is not main and grid.kinds.any())
+    for grid in main, *others:
         layout = find_layout(grid)
-        for column in layout.columns[:30]:
-            count = _found(labels, grid.column(column, layout.body))
-            # A feature may share a few numbers with numbered objects by chance.
-            if count > max(most, len(labels) / 2):
-                best, most = (layout, column), count
-        if most == len(labels):
-            break
-    if best is None:
-        return build_table(find_layout(contents.grids[sheet]), Options(keep_totals=True), True)
-    layout, column = best
-    # Where every cell is text, only the labels can tell that the first row is no header.
-    if layout.names[column] in labels.positions and most < len(labels):
-        layout = find_layout(layout.grid, 0)
-    layout.names[column] = "(labels)"
-    return build_table(layout, Options(label_column="(labels)", keep_totals=True), True)
+        counts = {c: _found(labels, grid.column(c, layout.body)) for c in layout.columns[:_KEYS]}
+        column = max(counts, key=counts.__getitem__)
+        # A feature may share a few numbers with numbered objects by chance.
+        if 2 * counts[column] > len(labels) and _could_be_key(layout, column):
+            # Where every cell is text, only the labels tell that the first row is no header.
+            if layout.names[column] in labels.positions and counts[column] < len(labels):
+                layout = find_layout(grid, 0)
+            layout.names[column] = _KEY_HEADING
+            options = Options(label_column=_KEY_HEADING, keep_totals=True)
+            return build_table(layout, options, as_metadata=True)
+    return build_table(find_layout(main), Options(keep_totals=True), as_metadata=True)
+
+
+def _could_be_key(layout: Layout, column: int) -> bool:
+    return 4 * len(set(layout.grid.column(column, layout.body))) >= 3 * len(layout.body)
 
 
 def _found(labels: Labels, cells: list[str]) -> int:

@@ -1,7 +1,7 @@
 """Recognising a long list of pairs: two objects and a value, perhaps with a weight or a source."""
 
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, field
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -28,17 +28,22 @@ class _Columns:
     weight: int | None
     source: int | None
     unused: list[int]
+    #: Further columns of values, in a list that gives each source a column.
+    more: list[int] = field(default_factory=list)
 
 
 def find_pairs(layout: Layout, options: Options) -> list[RawMatrix]:
     """Return a matrix for each source, or none if the cells are no list of pairs."""
     insists = options.expects_pairs
-    if len(layout.columns) < 3 or (len(layout.columns) > _MOST_COLUMNS and options.kind != "pairs"):
+    if len(layout.columns) < 3:
+        return []
+    is_wide = len(layout.columns) > _MOST_COLUMNS and not insists
+    if is_wide and not any(_headed_as_pair(layout, *two) for two in pairwise(layout.columns[:4])):
         return []
     rows = layout.body[layout.kinds[:, layout.columns[1] :].max(axis=1) > EMPTY]
     sample = rows[:_SAMPLE_ROWS]
     numeric = [column for column in layout.columns if holds_numbers(layout, sample, column)]
-    adjacent = list(pairwise(layout.columns))
+    adjacent = list(pairwise(layout.columns[:_MOST_COLUMNS]))
     adjacent.sort(key=lambda two: not _headed_as_pair(layout, *two))
     for first, second in adjacent:
         columns = _assign(layout, first, second, numeric, options)
@@ -79,7 +84,12 @@ def _assign(
                 source = column
                 unused.remove(column)
                 break
-    return _Columns(first, second, value, weight, source, unused)
+    columns = _Columns(first, second, value, weight, source, unused)
+    is_named = vocabulary.VALUE.fullmatch(names[value]) or options.features is not None
+    if source is None and weight is None and first not in numeric and not is_named:
+        columns.more = [column for column in unused if column in numeric and column > second]
+        columns.unused = [column for column in unused if column not in columns.more]
+    return columns
 
 
 def _repeats(layout: Layout, rows: Integers, columns: list[int]) -> int:
@@ -99,12 +109,14 @@ def _lists_pairs(
     objects, shared = {*firsts, *seconds}, set(firsts) & set(seconds)
     headed = _headed_as_pair(layout, *two)
     valued = bool(vocabulary.VALUE.fullmatch(layout.names[columns.value]))
-    if len(objects) < 3 or "" in objects or not (shared or len(set(firsts)) == 1 < len(rows) // 99):
+    if len(objects) < 3 or "" in objects:
         return False
     if by_number and not insists and any(layout.names[column] for column in columns.unused):
         return False
-    if insists or (headed and valued) or (headed and not by_number and len(objects) <= len(rows)):
+    if (insists and shared) or (headed and (shared or valued) and (valued or not by_number)):
         return True
+    if not shared:
+        return False
     keys = two if columns.source is None else [columns.source, *two]
     spare = [c for c in columns.unused if c != layout.columns[0]]
     if _repeats(layout, rows, keys) > len(rows) // 20 or len(spare) > valued:
@@ -114,6 +126,8 @@ def _lists_pairs(
         return False
     pairs = {frozenset(pair) for pair in zip(firsts, seconds, strict=True) if pair[0] != pair[1]}
     complete = 2 * len(pairs) == len(objects) * (len(objects) - 1)
+    if columns.more:
+        return complete
     if by_number:
         return complete and len(objects) > 4 - (headed or valued)
     return complete or (
@@ -140,23 +154,37 @@ def _matrices(
     labels = list(
         dict.fromkeys(name for pair in zip(firsts, seconds, strict=True) for name in pair)
     )
-    owners = grid.column(columns.source, rows) if columns.source is not None else [""] * len(rows)
-    sources = list(dict.fromkeys(owners))
-    blank_square = empty_square(len(labels), len(sources))
-    numeric = [columns.value, *([] if columns.weight is None else [columns.weight])]
+    cells = _positions(firsts, labels) * len(labels) + _positions(seconds, labels)
+    numeric = [columns.value, *columns.more, *([] if columns.weight is None else [columns.weight])]
     numbers, notes = read_numbers(layout, rows, numeric, options.decimal)
     notes = [*grid.notes, *layout.notes(), _note(layout, columns, len(rows)), *notes]
-    cells = _positions(firsts, labels) * len(labels) + _positions(seconds, labels)
-    owner = _positions(owners, sources)
+    shares = _by_source(layout, rows, columns, numbers)
+    blank_square = empty_square(len(labels), len(shares))
     found = []
-    by_owner = np.split(np.argsort(owner, kind="stable"), np.cumsum(np.bincount(owner))[:-1])
-    for source, own in zip(sources, by_owner, strict=True):
-        own = own[~np.isnan(numbers[own, 0])]
-        matrix = RawMatrix(blank_square.copy(), labels, list(notes))
-        matrix.source = source if columns.source is not None else None
-        _fill(matrix, layout, rows[own], cells[own], numbers[own], options)
-        found.append(matrix)
+    for source, own, values in shares:
+        given = ~np.isnan(values[:, 0])
+        found.append(RawMatrix(blank_square.copy(), labels, list(notes), source=source))
+        _fill(found[-1], layout, rows[own[given]], cells[own[given]], values[given], options)
     return found
+
+
+def _by_source(
+    layout: Layout, rows: Integers, columns: _Columns, numbers: Floats
+) -> list[tuple[str | None, Integers, Floats]]:
+    """Return each source's name, its positions among the rows, and its numbers."""
+    everything = np.arange(len(rows))
+    if columns.more:
+        names = [layout.names[column] for column in (columns.value, *columns.more)]
+        return [(name, everything, numbers[:, [at]]) for at, name in enumerate(names)]
+    if columns.source is None:
+        return [(None, everything, numbers)]
+    owners = layout.grid.column(columns.source, rows)
+    # A source may be named on its first row only.
+    owners = list(accumulate(owners, lambda above, name: name or above))
+    names = list(dict.fromkeys(owners))
+    owner = _positions(owners, names)
+    parts = np.split(np.argsort(owner, kind="stable"), np.cumsum(np.bincount(owner))[:-1])
+    return [(name, own, numbers[own]) for name, own in zip(names, parts, strict=True)]
 
 
 def _positions(names: list[str], distinct: list[str]) -> Integers:
@@ -199,7 +227,7 @@ def _note(layout: Layout, columns: _Columns, count: int) -> Note:
         f"{what} {column_list(layout, chosen)}"
         for what, chosen in [
             ("objects in", [columns.first, columns.second]),
-            ("values in", [columns.value]),
+            ("values in", [columns.value, *columns.more]),
             ("weights in", [] if columns.weight is None else [columns.weight]),
             ("sources in", [] if columns.source is None else [columns.source]),
             ("no use for", columns.unused),

@@ -16,6 +16,8 @@ from proxmap.reading.options import choose_one
 
 _SAMPLE_ROWS = 5000
 _SLIPS = 0.2
+_TICKS = ({"x", ""}, {"X", ""})
+_FEW_GROUPS = 12
 _DATE = re.compile(r"\d{1,4}[-./]\d\d?[-./]\d")
 _MOTHUR_COLUMNS = ["label", "group", "numotus"]
 
@@ -50,11 +52,22 @@ def holds_numbers(layout: Layout, rows: Integers, column: int) -> bool:
     if not numbers or texts <= _SLIPS * numbers:
         return bool(numbers)
     words = layout.grid.column(column, rows[is_text][:_SAMPLE_ROWS])
+    if 3 * numbers >= texts and numbers > 1 and len(set(words)) <= 3:
+        return True
     if numbers > texts:
-        return len(set(words)) <= 3 or all(map(is_mistyped_number, words))
+        return all(map(is_mistyped_number, words))
     return all(word[0] in "<>≤≥" for word in words) or (
         numbers == texts and all(map(is_mistyped_number, words))
     )
+
+
+def names_groups(layout: Layout, rows: Integers, column: int) -> bool:
+    """Whether a column has a few whole numbers beside words, as groups 1, 2 and 2b do."""
+    kinds, values = layout.grid.kinds[rows, column], layout.grid.values[rows, column]
+    has_words = ((kinds == TEXT) | (kinds >= AFFIXED)).any()
+    given = set(values[kinds >= NUMBER].tolist())
+    few = len(given) <= _FEW_GROUPS and all(value.is_integer() and value < 100 for value in given)
+    return bool(has_words and few)
 
 
 def _has_units(layout: Layout, rows: Integers, column: int) -> bool:
@@ -74,6 +87,10 @@ def find_roles(layout: Layout, rows: Integers, label_column: str | int | None) -
     first = layout.columns[0]
     # The first column may hold labels that look like signs for missing.
     is_empty = {c: highest[c] < TEXT and (c != first or not highest[c]) for c in layout.columns}
+    for column in layout.columns:
+        if is_empty[column] and highest[column]:
+            # Crosses among blanks mark presence.
+            is_empty[column] = set(layout.grid.column(column, rows[:200])) not in _TICKS
     empty = [column for column in layout.columns if is_empty[column]]
     columns = [column for column in layout.columns if not is_empty[column]]
     numeric = dict.fromkeys(c for c in columns if holds_numbers(layout, rows, c))
@@ -107,6 +124,8 @@ def _is_code(
     name, is_first = layout.names[column], column == columns[0]
     if vocabulary.YEAR.fullmatch(name) and _is_panel(layout, rows, column, columns, text):
         return True
+    if vocabulary.SURE_LABEL.fullmatch(name) and not vocabulary.YEAR.fullmatch(name):
+        is_first = is_first or set(columns[: columns.index(column)]) <= set(text)
     before_names = column in columns[:3] and column + 1 in text
     by_name = vocabulary.CODE.fullmatch(name)
     if not (is_first or before_names or by_name):
@@ -203,7 +222,7 @@ def _looks_coded(name: str, cells: list[str]) -> bool:
     if name.lower() != "id" and re.search(r"(?i)c[oó]d|kod|код|iso|nuts", name):
         return True
     coded = sum(bool(re.fullmatch(r"[A-Z]{2}[A-Z\d_]{0,8}", cell)) for cell in cells[:200])
-    return name.lower() in ("", "time", "geo") and coded == len(cells[:200])
+    return name.lower() in ("", "time", "geo") and coded > 0.7 * len(cells[:200])
 
 
 def _label_notes(layout: Layout, label: int | None, first: int, codes: list[int]) -> list[Note]:

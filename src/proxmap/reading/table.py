@@ -16,7 +16,7 @@ from proxmap.reading.cells import EMPTY, NUMBER, TEXT
 from proxmap.reading.layout import Layout, take_rows
 from proxmap.reading.numbers import read_numbers
 from proxmap.reading.options import Options, choose_many, matches, name_list, unknown
-from proxmap.reading.roles import Roles, column_list, find_roles
+from proxmap.reading.roles import Roles, column_list, find_roles, names_groups
 
 
 @dataclass
@@ -39,15 +39,22 @@ class _Draft:
         )
 
 
-def build_table(layout: Layout, options: Options, keep_empty_rows: bool = False) -> Table:
-    """Return the table, with a note on every row and column that is not in it."""
+def build_table(layout: Layout, options: Options, as_metadata: bool = False) -> Table:
+    """Return the table, with a note on every row and column that is not in it.
+
+    Metadata keeps its rows without values, and may name groups by numbers and words alike.
+    """
     notes = [*layout.grid.notes, *layout.notes()]
     judged = _rows_with_values(layout)
     _refuse_overlong_rows(layout, judged)
     roles = find_roles(layout, judged, options.label_column)
     notes += roles.notes
     rows, roles = _select(layout, roles, options)
-    if not keep_empty_rows:
+    if as_metadata:
+        groups = [column for column in roles.numeric if names_groups(layout, rows, column)]
+        roles.numeric = [column for column in roles.numeric if column not in groups]
+        roles.text += groups
+    else:
         rows = _drop_empty_rows(layout, rows, roles, notes)
     notes += _column_notes(layout, roles)
     if not (roles.numeric or roles.text or roles.codes) or not len(rows):
