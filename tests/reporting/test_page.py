@@ -5,10 +5,12 @@ from html import unescape
 
 import numpy as np
 import pytest
+from PIL import Image
 from report_cases import AWKWARD, awkward, awkward_pictures, large
 from worked import T
 
 import proxmap as pm
+from proxmap.reporting.figures.rendering import as_png
 from proxmap.reporting.page import prose
 from proxmap.reporting.page.page import write_page
 from proxmap.reporting.page.scene import scene_of
@@ -62,6 +64,15 @@ def test_a_large_page_shows_a_stated_sample_with_the_outlier(tmp_path):
     assert 10_000 <= len(scene["labels"]) < 20_500 and "far away" in scene["labels"]
     assert "density of all 20,500" in page and f"{len(scene['labels']):,} in all" in page
     assert "the first 200 of 20,500 rows" in page
+
+
+def test_heavy_figures_are_made_lighter(tmp_path):
+    noise = np.random.default_rng(0).integers(256, size=(800, 800, 3), dtype=np.uint8)
+    heavy = [awkward_pictures()[0]._replace(png=as_png(Image.fromarray(noise)))] * 2
+    assert sum(len(each.png) for each in heavy) > 3e6
+    write_page(awkward(), tmp_path / "report.html", heavy)
+    embedded = re.findall(r'base64,([^"]+)" width', (tmp_path / "report.html").read_text("utf-8"))
+    assert len(embedded) == 2 and sum(map(len, embedded)) < 2e6
 
 
 def test_columns_stop_at_the_budget():

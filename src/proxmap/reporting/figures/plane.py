@@ -79,7 +79,6 @@ class Plane:
         # Solid lines lie under the density, which they would hide.
         lines.set_zorder(1.8 if dashed else 1.2)
         lines.set_linestyle((0, (3, 2)) if dashed else "solid")
-        lines.set_rasterized(len(segments) > MOST_POINTS)
         self.ax.add_collection(lines, autolim=False)
         self.avoid(segments)
 

@@ -58,6 +58,13 @@ def as_png(pixels: Image.Image) -> bytes:
     return file.getvalue()
 
 
+def in_few_colours(png: bytes) -> bytes:
+    """Reduce a picture to 256 colours, and so to about a third of its size."""
+    file = io.BytesIO()
+    Image.open(io.BytesIO(png)).quantize(method=Image.Quantize.FASTOCTREE).save(file, "png")
+    return file.getvalue()
+
+
 def as_vector(ax: Axes, format: str) -> bytes:
     """Return the figure of some axes as "svg" or "pdf"."""
     file = io.BytesIO()

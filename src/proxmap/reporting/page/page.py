@@ -14,12 +14,14 @@ from proxmap import __version__
 from proxmap.analysis.result import Analysis
 from proxmap.model.table import Table, label_heading
 from proxmap.reporting.figures.gallery import Picture, draw_pictures
+from proxmap.reporting.figures.rendering import in_few_colours
 from proxmap.reporting.page import markup, prose
 from proxmap.reporting.page.markup import ShownTable, shown_table, with_code
 from proxmap.reporting.page.scene import scene_of
 from proxmap.reporting.tables import DESCRIPTIONS, TITLES, analysis_tables, row_count
 
 _MOST_BYTES = 14_500_000
+_FIGURE_BYTES = 3_000_000
 _PREVIEW_ROWS = 5
 _PIXELS_PER_INCH = 104
 
@@ -53,7 +55,7 @@ def write_page(
         "version": __version__,
         "subtitle": prose.subtitle(analysis),
         "verdict": [(prose.topic(note), with_code(wording(note))) for note in analysis.verdict],
-        "figures": [_figure(each) for each in figures or draw_pictures(analysis)],
+        "figures": _figures(figures or draw_pictures(analysis)),
         "tables": _tables(analysis),
         "input_summary": f"{analysis.data.summary()}.",
         "preview": _preview(analysis.data) if isinstance(analysis.data, Table) else None,
@@ -92,14 +94,18 @@ def _encoded(page: str) -> bytes:
     return page.encode(errors="replace")
 
 
-def _figure(picture: Picture) -> dict[str, Any]:
-    return {
-        "name": picture.name,
-        "description": picture.description,
-        "data": base64.b64encode(picture.png).decode(),
-        "width": round(picture.width * _PIXELS_PER_INCH),
-        "height": round(picture.height * _PIXELS_PER_INCH),
-    }
+def _figures(pictures: Sequence[Picture]) -> list[dict[str, Any]]:
+    is_heavy = sum(len(each.png) for each in pictures) > _FIGURE_BYTES
+    return [
+        {
+            "name": each.name,
+            "description": each.description,
+            "data": base64.b64encode(in_few_colours(each.png) if is_heavy else each.png).decode(),
+            "width": round(each.width * _PIXELS_PER_INCH),
+            "height": round(each.height * _PIXELS_PER_INCH),
+        }
+        for each in pictures
+    ]
 
 
 def _tables(analysis: Analysis) -> list[ShownTable]:
