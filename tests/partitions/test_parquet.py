@@ -248,7 +248,7 @@ def test_a_small_table_gets_the_exact_map_without_its_codes_and_with_its_vectors
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda path: FRAME.drop("c").write_parquet(path), r"y.PARQUET lacks a column"),
+        (lambda path: FRAME.drop("c").write_parquet(path), r"y.PARQUET has no column c"),
         (lambda path: FRAME.with_columns(c=pl.lit("?")).write_parquet(path), "y.PARQUET"),
         (lambda path: path.write_bytes(path.read_bytes()[:999]), "y.PARQUET cannot be read"),
         (
@@ -263,6 +263,17 @@ def test_a_bad_file_is_named(spoil, message, small_map, rows, out, tmp_path):
         pm.place_parquet(small_map, rows, out)
     with pytest.raises(pm.InputError, match=message):
         pm.map_parquet(rows, tmp_path / "mapped")
+
+
+def test_odd_names_numbers_as_text_and_a_file_read_a_few_columns_at_a_time(
+    tmp_path, out, monkeypatch
+):
+    monkeypatch.setattr(source, "_BYTES_AT_ONCE", 500)
+    frame = pl.DataFrame(dict(zip(["*", "^a.*$", "ab", "row"], ROWS[:40].T, strict=True)))
+    frame.replace_column(2, frame.get_column("ab").cast(pl.String))
+    frame.write_parquet(tmp_path / "rows.parquet")
+    result = pm.map_parquet(tmp_path / "rows.parquet", out, method="classical")
+    np.testing.assert_allclose(points(result), pm.classical(ROWS[:40]).coordinates, atol=1e-9)
 
 
 def test_requests_that_cannot_work(small_map, rows, out, tmp_path):

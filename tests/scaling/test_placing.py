@@ -79,7 +79,7 @@ def test_weights_and_primary_ties_keep_mapped_objects_in_place(options):
 
 
 def test_a_map_that_was_refitted_after_collapsing_keeps_its_objects_in_place():
-    rows = np.vstack([OLD[:20], OLD[20:40] + [0, 0, 60, 0, 0]])
+    rows = np.vstack([OLD[:20], OLD[20:40] + 60 * np.eye(5)[2]])
     m = pm.mds(raw(rows), level="ordinal", starts=2)
     assert m.metric_share > 0
     assert np.abs(m.place(rows + 1e-8) - m.coordinates).mean() < 0.02

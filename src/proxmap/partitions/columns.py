@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,29 +13,20 @@ from proxmap.features.matching import are_numbered
 from proxmap.model.labels import Labels
 from proxmap.model.notes import Note
 from proxmap.model.table import Table
-from proxmap.partitions.source import Part, width_of
+from proxmap.partitions.source import Part, reading, width_of
 from proxmap.reading import vocabulary
 from proxmap.reading.options import choose_many, choose_one
 
 _PANDAS_INDEX = "__index_level_0__"
 
 
-@dataclass(frozen=True)
-class Feature:
+class Feature(NamedTuple):
     """A column, or one element of a column of vectors."""
 
     name: str
     column: str
     #: The element's position and the vectors' length, for a column of vectors.
     element: tuple[int, int] | None = None
-
-    def values(self) -> pl.Expr:
-        """Return the expression that reads it as numbers."""
-        cells = pl.col(self.column)
-        if self.element:
-            position, width = self.element
-            cells = cells.cast(pl.Array(pl.Float64, width)).arr.get(position)
-        return cells.cast(pl.Float64).alias(self.name)
 
 
 @dataclass(frozen=True)
@@ -49,12 +40,21 @@ class Columns:
 
     def read(self, part: Part) -> Table:
         """Read a part's features. Rows are labelled by their number in the file."""
-        texts = [pl.col(name).cast(pl.String).fill_null("") for name in self.text]
-        frame = part.read([*(feature.values() for feature in self.numeric), *texts])
+        frame = part.read([*(feature.column for feature in self.numeric), *self.text])
+        by_feature = np.empty((len(self.numeric), len(frame)))
+        cells: dict[str, np.ndarray] = {}
+        with reading(part.path):
+            for row, (_, column, element) in zip(by_feature, self.numeric, strict=True):
+                if column not in cells:
+                    kind = pl.Array(pl.Float64, element[1]) if element else pl.Float64
+                    cells = {column: frame.get_column(column).cast(kind).to_numpy()}
+                row[:] = cells[column][:, element[0]] if element else cells[column]
+            texts = {
+                x: frame.get_column(x).cast(pl.String).fill_null("").to_list() for x in self.text
+            }
+        labels = Labels(map(str, range(part.first + 1, part.first + len(frame) + 1)))
         names = [feature.name for feature in self.numeric]
-        values = frame.select(names).to_numpy(order="c") if names else np.empty((part.rows, 0))
-        labels = Labels(map(str, range(part.first + 1, part.first + part.rows + 1)))
-        return Table(values, labels, names, metadata={x: frame[x].to_list() for x in self.text})
+        return Table(np.ascontiguousarray(by_feature.T), labels, names, metadata=texts)
 
     def used_by(self, recipe: Recipe) -> "Columns":
         """Leave out the columns that a fitted measure does not read."""
@@ -63,7 +63,7 @@ class Columns:
 
     def read_labels(self, part: Part) -> pl.Series | None:
         """Read a part's labels, in the type that the file has."""
-        return None if self.label is None else part.read([pl.col(self.label)]).to_series()
+        return None if self.label is None else part.read([self.label]).to_series()
 
 
 def columns_to_fit(
@@ -83,11 +83,13 @@ def columns_to_fit(
         if codes:
             text = f"Left out as codes: {listed(codes)}. To use them, name them in `features`."
             notes.append(Note("code-columns", text))
-    numeric = [feature for name in wanted for feature in _features_of(head[name])]
-    others = [name for name in wanted if not _features_of(head[name])]
-    texts = [name for name in others if with_text and not head[name].dtype.is_nested()]
+    numeric = [feature for name in wanted for feature in _features_of(head.get_column(name))]
+    others = [name for name in wanted if not _features_of(head.get_column(name))]
+    texts = [name for name in others if with_text and not head.get_column(name).dtype.is_nested()]
     if unused := [name for name in others if name not in texts]:
-        text = f"Text columns are not compared unless `measure` is gower: {listed(unused)}."
+        text = (
+            f"These hold no numbers, and text counts only if `measure` is gower: {listed(unused)}."
+        )
         if features is not None or not numeric + texts:
             raise InputError(f"{text} Name columns of numbers in `features`.")
         notes.append(Note("text-left-out", text))
@@ -121,10 +123,18 @@ def columns_to_place(head: pl.DataFrame, recipe: Recipe, label_column: str | int
 def _features_of(column: pl.Series) -> list[Feature]:
     width = width_of(column)
     kind = column.dtype.inner if width else column.dtype  # type: ignore[attr-defined]
-    if not (kind.is_numeric() or kind == pl.Boolean):
+    if not (kind.is_numeric() or kind == pl.Boolean or _spells_numbers(column)):
         return []
     elements = [Feature(f"{column.name} {at + 1}", column.name, (at, width)) for at in range(width)]
     return elements or [Feature(column.name, column.name)]
+
+
+def _spells_numbers(column: pl.Series) -> bool:
+    """Whether a column of text holds measurements. Whole numbers kept as text are codes."""
+    if column.dtype != pl.String:
+        return False
+    numbers = column.cast(pl.Float64, strict=False)
+    return numbers.null_count() == column.null_count() and bool((numbers % 1 > 0).any())
 
 
 def _label(
@@ -138,8 +148,11 @@ def _label(
     taken = set(features)
     order: Sequence[str] = sorted(head.columns, key=lambda name: name != _PANDAS_INDEX)
     for name in order:
-        names_rows = head[name].dtype == pl.String or _is_code(head, name)
-        if name not in taken and names_rows and head[name].n_unique() > 0.9 * len(head):
+        column = head.get_column(name)
+        names_rows = _is_code(head, name) or (
+            column.dtype == pl.String and not _features_of(column)
+        )
+        if name not in taken and names_rows and column.n_unique() > 0.9 * len(head):
             notes.append(
                 Note("label-column", f"Column {name!r} gives the labels; see `label_column`.")
             )
@@ -149,9 +162,9 @@ def _label(
 
 def _is_code(head: pl.DataFrame, name: str) -> bool:
     """Whether a column's whole numbers only identify or count the rows."""
-    column, is_first = head[name], name == head.columns[0]
+    column, is_first = head.get_column(name), name == head.columns[0]
     if not column.dtype.is_integer():
         return False
     if vocabulary.CODE.fullmatch(name) or (is_first and name.casefold() in ("label", "index")):
         return True
-    return is_first and len(column) > 2 and bool((column.diff().drop_nulls() == 1).all())
+    return is_first and len(column) > 2 and bool(column.diff()[1:].eq_missing(1).all())

@@ -1,5 +1,6 @@
 """A Parquet file, or a folder of them, as parts that are read one at a time."""
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ _SUFFIXES = (".parquet", ".pq", ".parq")
 #: A part has at most so many cells, and so many rows.
 PART_CELLS, PART_ROWS = 2**23, 2**18
 _HEAD_ROWS = 1000
+_BYTES_AT_ONCE, _MOST_READINGS = 2**28, 8
 
 
 @dataclass(frozen=True)
@@ -30,10 +32,10 @@ class Part:
     first: int
     rows: int
 
-    def read(self, columns: Sequence[pl.Expr]) -> pl.DataFrame:
+    def read(self, columns: Sequence[str]) -> pl.DataFrame:
         """Read some columns of these rows."""
         with reading(self.path):
-            frame = _scan(self.path).slice(self.first, self.rows).select(columns).collect()
+            frame = _rows_of(self.path, self.first, self.rows, columns)
             status = self.path.stat()
         if (status.st_size, status.st_mtime_ns) != (self.size, self.modified):
             raise InputError(f"{self.path} changed while it was read. Run again once it is whole.")
@@ -64,7 +66,7 @@ def open_source(source: str | os.PathLike[str]) -> Source:
             status, scan = path.stat(), _scan(path)
             if not (rows := scan.select(pl.len()).collect().item()):
                 continue
-            head = scan.head(_HEAD_ROWS).collect() if head is None else head
+            head = _rows_of(path, 0, _HEAD_ROWS, None) if head is None else head
         size = min(PART_ROWS, PART_CELLS // sum(max(1, width_of(column)) for column in head))
         parts += [
             Part(path, name, status.st_size, status.st_mtime_ns, number, first, last - first)
@@ -79,7 +81,9 @@ def width_of(column: pl.Series) -> int:
     """Return the length of a column's vectors, or 0 if it holds none of one length."""
     if isinstance(column.dtype, pl.Array):
         return column.dtype.size
-    lengths = column.list.len().drop_nulls().unique() if column.dtype == pl.List else []
+    if column.dtype != pl.List:
+        return 0
+    lengths = column.list.len().drop_nulls().unique()
     return int(lengths[0]) if len(lengths) == 1 else 0
 
 
@@ -88,12 +92,9 @@ def reading(path: Path) -> Iterator[None]:
     """Turn what goes wrong in reading a file into an error that names it."""
     try:
         yield
-    except pl.exceptions.ColumnNotFoundError as error:
-        cause = str(error).splitlines()[0][:200]
-        raise InputError(f"{path} lacks a column ({cause}). Give every file the same.") from None
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        cause = str(error).splitlines()[0][:200]
-        raise InputError(f"{path} cannot be read as Parquet ({cause}). Mend or move it.") from None
+        cause = str(error).partition("\n")[0][:200]
+        raise InputError(f"{path} cannot be read ({cause}). Mend or move it.") from None
 
 
 def _files(root: Path) -> list[tuple[Path, str]]:
@@ -111,6 +112,24 @@ def _files(root: Path) -> list[tuple[Path, str]]:
         found = f", only {listed(visible, 3)}" if visible else ""
         raise InputError(f"{root} holds no .parquet file{found}. Name one file, or another folder.")
     return [(root / name, name.as_posix()) for name in names]
+
+
+def _rows_of(path: Path, first: int, rows: int, wanted: Sequence[str] | None) -> pl.DataFrame:
+    """Read a large file a few columns at a time, since any row brings its whole row group along."""
+    scan = _scan(path).slice(first, rows)
+    # By position, since polars would take a name such as "*" for a pattern.
+    where = {name: position for position, name in enumerate(scan.collect_schema())}
+    if absent := [name for name in wanted or () if name not in where]:
+        raise InputError(
+            f"{path} has no column {listed(absent)}. Give every file the same columns."
+        )
+    positions = [where[name] for name in dict.fromkeys(where if wanted is None else wanted)]
+    readings = min(_MOST_READINGS, path.stat().st_size // _BYTES_AT_ONCE + 1)
+    frames = [
+        scan.select(pl.nth(positions[start:stop])).collect()
+        for start, stop in spans(len(positions), math.ceil(len(positions) / readings))
+    ]
+    return pl.DataFrame([column for frame in frames for column in frame])
 
 
 def _scan(path: Path) -> pl.LazyFrame:

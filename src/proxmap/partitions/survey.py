@@ -13,13 +13,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from proxmap.distances.choosing import choose_features
 from proxmap.distances.fitting import fit_recipe
 from proxmap.distances.measures import measure_name
 from proxmap.distances.recipe import Recipe
 from proxmap.errors import InputError, counted, listed
 from proxmap.features.columns import Moments, moments, take_columns
 from proxmap.features.missing import handle_missing, missing_choice
-from proxmap.features.weights import feature_weights
 from proxmap.model.arrays import Integers
 from proxmap.model.labels import make_labels
 from proxmap.model.notes import Note
@@ -62,8 +62,8 @@ def survey(
     measure = measure_name(options["measure"])
     missing = missing_choice(options["missing"]) or ("pairwise" if measure == "gower" else None)
     names = [*(feature.name for feature in columns.numeric), *columns.text]
-    weights, _ = feature_weights(options["weights"], names)
-    used = [name for name, weight in zip(names, weights, strict=True) if weight > 0]
+    head = replace(source.parts[0], rows=len(source.head))
+    used = list(choose_features(columns.read(head), measure, options["weights"])[0])
     share = float(np.clip(SAMPLE_CELLS // len(names), *SAMPLE_ROWS)) / source.rows
     step = partial(_glimpse, columns, missing, used, share, seed)
     glimpses = [g for g in over_parts(step, source.parts, executor, "Surveying parts") if g]
@@ -73,7 +73,7 @@ def survey(
     if len(sample) == rows:
         recipe, kept, notes = fit_recipe(sample, **options)
         return Survey(recipe, sample, rows, (*kept.notes, *notes))
-    filled, figures = sum(g.filled for g in glimpses), _pooled(glimpses)
+    filled, figures = np.sum([g.filled for g in glimpses], axis=0), _pooled(glimpses)
     # A covariance would be bent by made-up rows of extremes.
     extremes = [] if measure == "mahalanobis" else [figures.lowest, figures.highest]
     gapped = filled < rows if missing == "drop-columns" else filled == 0

@@ -131,7 +131,7 @@ def _far_centres(d: Dissimilarities, order: Integers, gaps: Floats, far: float) 
     left = np.round(gaps[candidates] / far, 6)
     farthest = np.argsort(-left, kind="stable")[:_FAR_CANDIDATES]
     candidates, left = candidates[farthest], left[farthest]
-    centres = []
+    centres: list[int] = []
     while len(centres) < _FAR_CENTRES and left.max() > 1:
         centres.append(candidates[left.argmax()])
         left = np.fmin(left, np.round(d.block(np.array(centres[-1:]), candidates)[0] / far, 6))
