@@ -129,7 +129,6 @@ def draw_profiles(result: Analysis | GroupAssessment, ax: Axes | None = None) ->
     shares = np.nan_to_num(found.variance_shares)
     rows = np.argsort(-shares.round(9), kind="stable")[: min(_MOST_FEATURES, 140 // len(groups))]
     means = np.vstack([found.means[groups], found.overall_means]).T[rows]
-    means[np.abs(means) < 1e-12 * np.fmax.reduce(np.abs(means), axis=1, keepdims=True)] = 0
     depths = _standard_scores(found.means, found.overall_means, found.sizes, shares)
     depths = np.vstack([depths[groups], np.zeros(len(shares))]).T[rows] / _DEEPEST
     cells = [["–" if np.isnan(mean) else number(mean) for mean in row] for row in means]
