@@ -2,7 +2,9 @@
 
 A small group lies closer to its own centroid than a large one, and its distances are not
 independent. Permuting the distances themselves ignores both, and can call a third of all noise
-significant. So the residual vectors are permuted, and their centroids found anew each time.
+significant. So the centroids are found anew for each permutation, in two ways, and the larger p is
+taken. Permuting the objects is exact if the groups share one distribution; permuting their residual
+vectors is nearly so wherever the groups lie.
 """
 
 from collections.abc import Iterable, Iterator
@@ -35,20 +37,21 @@ def compare_spreads(
     spreads = np.bincount(codes, distances) / sizes
     if np.abs(distances - spreads[codes]).max() <= TIE * distances.max():
         return None
-    share = tested = float(_between(distances[None], codes[None], sizes)[0])
+    share = float(_between(distances[None], codes[None], sizes)[0])
     # This undoes the shrinking of residuals towards a centroid that they define themselves.
     widening = np.sqrt(sizes / np.maximum(sizes - 1, 1))[codes]
-    if sizes.min() < _LARGE_GROUP and len(codes) ** 2 * len(sizes) <= _MOST_WORK:
-        products = _residual_products(pairs.square(), codes, sizes) * np.outer(widening, widening)
-        permuted = [
-            _between(_to_centroids(products, groupings, sizes), groupings, sizes)
-            for groupings in _groupings(codes, batches, _BATCH_CELLS // len(codes) // len(sizes))
-        ]
-    else:
-        tested = float(_between(distances[None] * widening, codes[None], sizes)[0])
+    if sizes.min() >= _LARGE_GROUP or len(codes) ** 2 * len(sizes) > _MOST_WORK:
+        widened = float(_between(distances[None] * widening, codes[None], sizes)[0])
         residuals = (distances - spreads[codes]) * widening
-        permuted = [_between(residuals[None], codes[orders], sizes) for orders in batches]
-    return share, p_value(tested, np.concatenate(permuted)), spreads * pairs.unit
+        shares = [_between(residuals[None], codes[orders], sizes) for orders in batches]
+        return share, p_value(widened, np.concatenate(shares)), spreads * pairs.unit
+    objects = pairs.square() / -2
+    vectors = _residual_products(objects, codes, sizes) * np.outer(widening, widening)
+    permuted = [
+        [_between(_to_centroids(x, groupings, sizes), groupings, sizes) for x in (objects, vectors)]
+        for groupings in _groupings(codes, batches, _BATCH_CELLS // len(codes) // len(sizes))
+    ]
+    return share, max(p_value(share, way) for way in np.hstack(permuted)), spreads * pairs.unit
 
 
 def _roots(squares: Floats) -> Floats:
@@ -64,9 +67,9 @@ def _between(values: Floats, groupings: Integers, sizes: Integers) -> Floats:
     return between / np.where(total > 0, total, np.inf)
 
 
-def _residual_products(squares: Floats, codes: Integers, sizes: Integers) -> Floats:
-    """Return the inner products of the vectors from each object's own centroid to it."""
-    averaging, products = np.eye(len(sizes))[codes].T / sizes[:, None], squares / -2
+def _residual_products(products: Floats, codes: Integers, sizes: Integers) -> Floats:
+    """Return the inner products of the vectors from centroids to objects, given −δ²/2."""
+    averaging = np.eye(len(sizes))[codes].T / sizes[:, None]
     for _ in range(2):
         products = (products - (averaging @ products)[codes]).T
     return products

@@ -29,6 +29,7 @@ SAMPLE = 200
 _LEAST_KNOWN = 1 / 9
 _FITS_IN_A_TASK, _CELLS_IN_A_TASK = 25, 2**19
 _SEARCHED_OBJECTS = 400
+_PATIENCE = 20
 _STREAM = 540
 
 
@@ -148,14 +149,11 @@ class _ShuffledColumns(NullModel):
     ) -> tuple[Floats, Floats | None]:
         values = np.repeat(self._values[None], count, axis=0)
         texts = {name: np.tile(cells, (count, 1)) for name, cells in self._texts.items()}
-        shuffled = values[observed_first:]
-        random.permuted(shuffled, axis=1, out=shuffled)
-        for column in self._gapped:
-            cells = self._values[:, column]
-            shuffled[:, :, column] = _shuffles(cells, ~np.isnan(cells), len(shuffled), random)
+        self._shuffle(values[observed_first:], random)
         for name, cells in self._texts.items():
-            texts[name][observed_first:] = _shuffles(cells, cells != "", len(shuffled), random)
-        self._mend_rows(shuffled, random)
+            texts[name][observed_first:] = _shuffles(
+                cells, cells != "", count - observed_first, random
+            )
         # The tables are prepared as one, unless the measure is fitted to how columns covary.
         parts = spans(count, count if self._recipe.whitening is None else 1)
         pairs = [
@@ -184,24 +182,39 @@ class _ShuffledColumns(NullModel):
         shape = len(values), len(self._recipe.columns)
         return csr_array((values[rows, columns], (rows, self._stored[columns])), shape=shape)
 
-    def _mend_rows(self, tables: Floats, random: Random) -> None:
-        """Swap cells within columns until the measure can take every row, such as an empty one."""
+    def _shuffle(self, tables: Floats, random: Random) -> None:
+        """Shuffle copies of the table in place, so that the measure can take every row."""
+        pending, misses = np.arange(len(tables)), 0
+        # Drawing again keeps the test exact. Where that seldom succeeds, rows are mended instead.
+        while len(pending) and misses < _PATIENCE:
+            drawn = random.permuted(tables[pending], axis=1)
+            for column in self._gapped:
+                cells = self._values[:, column]
+                drawn[:, :, column] = _shuffles(cells, ~np.isnan(cells), len(drawn), random)
+            tables[pending] = drawn
+            failed = self._undefined(np.concatenate(drawn)).reshape(len(drawn), -1).any(axis=1)
+            pending, misses = pending[failed], misses + len(drawn) if failed.all() else 0
+        for at in pending:
+            self._mend(tables[at], random)
+
+    def _undefined(self, rows: Floats) -> np.ndarray:
+        """Mark the rows that the measure cannot take, such as empty ones for Bray-Curtis."""
         recipe, undefined = self._recipe, self._recipe.definition.undefined
-        if undefined is None or not tables.size:
-            return
-        centres, divisors = recipe.centres[self._stored], recipe.divisors[self._stored]
+        if undefined is None:
+            return np.zeros(len(rows), dtype=bool)
+        if recipe.standardize != "none":
+            rows = (rows - recipe.centres[self._stored]) / recipe.divisors[self._stored]
+        return undefined(rows)
 
-        def are_undefined(rows: Floats) -> np.ndarray:
-            return undefined(rows if recipe.standardize == "none" else (rows - centres) / divisors)
-
-        for at in np.flatnonzero(are_undefined(tables.reshape(-1, tables.shape[2]))):
-            values, row = tables[at // self.objects], at % self.objects
+    def _mend(self, values: Floats, random: Random) -> None:
+        """Give each such row another row's cell of the same column, in exchange for its own."""
+        for row in np.flatnonzero(self._undefined(values)):
             donors, columns = np.nonzero(np.abs(values - values[row]) > 0)
             for choice in random.permutation(len(donors)):
                 both, column = [row, donors[choice]], columns[choice]
                 swapped = values[both]
                 swapped[:, column] = swapped[::-1, column]
-                if not are_undefined(swapped).any():
+                if not self._undefined(swapped).any():
                     values[both] = swapped
                     break
 
