@@ -190,6 +190,7 @@ def run_seed(seed, path):
 
 def main(seconds, seed=0):
     warnings.simplefilter("error")
+    warnings.filterwarnings("ignore", "Reading `.npy`")
     tally, crashes, end = Counter(), set(), time.monotonic() + seconds
     with tempfile.TemporaryDirectory() as folder:
         while time.monotonic() < end:

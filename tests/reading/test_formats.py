@@ -194,6 +194,7 @@ LARGE = {
     "long row": large(last=["r0,1,2,3,4"]),
     "line break in a label": large(odd={(300, 0): '"a\nb"', (305, 1): "oops"}),
     "inch marks": large(odd={(300, 0): 'a 5" disk', (305, 0): 'a 3" disk'}),
+    "open quote in a number": large(odd={(399, 3): '"146b'}),
     "open quote": large(odd={(300, 0): '"a'}),
 }
 
@@ -216,5 +217,5 @@ def test_the_path_for_large_text_gives_the_same_result(save, monkeypatch, case):
         large_text, "large_grid", lambda *given: grids.append(large_grid(*given)) or grids[0]
     )
     assert outcome(path) == expected
-    if case not in ("long row", "line break in a label", "inch marks", "open quote"):
+    if not case.startswith(("long row", "line break", "inch marks", "open quote")):
         assert grids[0] is not None

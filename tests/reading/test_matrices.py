@@ -172,6 +172,10 @@ def test_kind_overrides(read):
     assert len(read("0,1,0 / 9,0,0 / 0,0,0", kind="matrix", asymmetry="mean")) == 3
 
 
+def test_an_object_called_total_stays_in_a_matrix(read):
+    assert read(SQUARE.replace("D", "Total")).condensed().tolist() == PAIRS
+
+
 def test_exclude_drops_an_object(read):
     assert read(SQUARE, exclude="b").condensed().tolist() == [7, 9, 6]
 

@@ -133,6 +133,7 @@ def test_merged_headings_span_their_columns(read):
         "k,x,y / #1,1,2 / #2,7,5 / #ff0000,4,4",
         "k,x,y / Shell,10,20 / BP,70,50 / Total,40,41",
         "k,x,y / a,1,1 / b,2,2 / c,3,3",
+        "k,x,y,z / a,5,1,5 / Total SA,1,5,0 / c,0,5,9",
         "k,x / a,1 / Total SA,2 / c,3",
         "Year:,2020 /  / name,2010 / a,9 / b,8 / c,0",
         "k,2019,2020,2021 / a,2001,2050,1990 / b,1999,1870,2000 / c,1950,2010,1980",

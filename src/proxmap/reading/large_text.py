@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from proxmap.errors import InputError
 from proxmap.reading import limits
 from proxmap.reading.cells import AFFIXED, COMMA, NUMBER, POINT, TEXT
 from proxmap.reading.decoding import Bytes, decode
@@ -41,7 +42,10 @@ def large_grid(data: Bytes, path: Path | None, separator: str, decimal: str | No
         return parse([pl.String] * width, first_rows)
 
     def spelling(column: int, last_row: int) -> pl.Series:
-        return as_text(_SAMPLED_ROWS if last_row < _SAMPLED_ROWS < rows else None).to_series(column)
+        try:
+            return as_text(_SAMPLED_ROWS if last_row < _SAMPLED_ROWS < rows else None)[:, column]
+        except pl.exceptions.PolarsError:
+            raise InputError("A number has a stray quotation mark. Remove it.") from None
 
     try:
         try:
@@ -112,9 +116,9 @@ def _is_split_alike(data: Bytes, cut: int, frame: pl.DataFrame) -> bool:
     if data.find(b'"', cut) < 0:
         return True
     view = np.frombuffer(data, dtype=np.uint8)
-    starts = range(cut, len(data), _CHUNK_BYTES)
-    ends = sum(np.count_nonzero(view[at : at + _CHUNK_BYTES] == 10) for at in starts)
-    if frame.height != ends + (data[-1:] != b"\n"):
+    chunks = [view[at : at + _CHUNK_BYTES] for at in range(cut, len(data), _CHUNK_BYTES)]
+    ends, quotes = (sum(np.count_nonzero(chunk == byte) for chunk in chunks) for byte in b'\n"')
+    if quotes % 2 or frame.height != ends + (data[-1:] != b"\n"):
         return False
     texts = (column for column in frame if column.dtype == pl.String)
     return not any(column.str.starts_with(' "').any() for column in texts)

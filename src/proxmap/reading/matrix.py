@@ -151,10 +151,8 @@ class _Finder:
             return None
         values, notes = read_numbers(self.layout, rows, columns, self.options.decimal)
         notes = [note for note in notes if note.code != "missing-signs"]
-        side, diagonal = (
-            "lower" if shape.is_lower else "upper",
-            "with" if with_diagonal else "without",
-        )
+        side = "lower" if shape.is_lower else "upper"
+        diagonal = "with" if with_diagonal else "without"
         text = f"Read as the {side} triangle of a matrix, {diagonal} its diagonal; see `kind`."
         square = shape.fill(empty_square(count), values)
         return self._matrix(square, labels, used, columns, [*notes, Note("triangle", text)])
@@ -198,7 +196,8 @@ class _Finder:
         labels = self._labels(near)
         row_keys, name_keys = _keys(labels, self.names)
         common = set(row_keys) & set(name_keys)
-        common -= {name_keys[-1]} if _is_margin(self.names[-1]) else set()
+        if name_keys[-1] in common and _is_margin(self.names[-1]) and self._ends_in_margin():
+            common.remove(name_keys[-1])
         if len(common) < max(2, len(name_keys) / 2):
             return None
         valued = ~np.isnan(self.grid.numbers(near, self.columns)).all(axis=1)
@@ -215,18 +214,22 @@ class _Finder:
         ]
         return self._aligned(rows, columns, common)
 
+    def _ends_in_margin(self) -> bool:
+        """Whether the last column is the sum or the mean of the others, and so no object."""
+        cells = self.grid.numbers(self.layout.body[:-1], self.columns[: len(self.names)])
+        sums, count = np.nansum(cells[:, :-1], axis=1), cells.shape[1] - 1
+        return any(np.allclose(cells[:, -1] * k, sums, rtol=0.02) for k in (1, count, count - 1))
+
     def _aligned(self, rows: Keyed, columns: Keyed, common: set[str]) -> RawMatrix | None:
         """Put the columns in the order of the rows, or say which labels differ."""
-        (row_keys, lines), (name_keys, places) = (
-            map(list, zip(*k, strict=True)) for k in (rows, columns)
-        )
+        row_keys, used = [key for key, _ in rows], np.array([row for _, row in rows])
+        name_keys, places = [key for key, _ in columns], [column for _, column in columns]
         where = dict(columns)
         shared = [(row, where[key]) for key, row in rows if key in common]
         values = self.grid.numbers(*zip(*shared, strict=True))
         # Objects 1 to n by features 1 to n share their labels by chance.
         if all(map(str.isdecimal, common)) and not (self.insists or _is_matrix(values, False)):
             return None
-        used = np.array(lines)
         if row_keys != name_keys:
             if len(rows) == len(columns) and all(map(str.startswith, row_keys, name_keys)):
                 return None

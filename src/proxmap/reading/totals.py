@@ -56,12 +56,12 @@ def _sums_up(values: Floats, row: int, summaries: list[int], objects: Floats) ->
     """Whether a row is the sum of all objects, or of its section, in the columns that add up."""
     before = max((other for other in summaries if other < row), default=-1)
     after = min((other for other in summaries if other > row), default=len(values))
-    parts = [values[before + 1 : row], values[row + 1 : after], objects]
+    sections = [values[before + 1 : row], values[row + 1 : after]] if len(summaries) > 1 else []
     telling = np.nan_to_num(values[row]) != 0
-    for part in parts:
+    for part in objects, *sections:
         fits = np.isclose(values[row], np.nansum(part, axis=0), rtol=_LOOSE, atol=0)[telling]
         needed = 1 if len(part) >= 5 else len(fits) / 3 if len(part) > 1 else len(fits)
-        if fits.any() and fits.sum() >= needed and (len(part) > 1 or len(summaries) > 1):
+        if fits.any() and fits.sum() >= needed:
             return True
     # The total of rates is their mean.
     means = np.isclose(values[row], np.nanmean(objects, axis=0), rtol=_LOOSE, atol=0)
