@@ -227,6 +227,13 @@ def test_degenerate_data_still_gets_its_figures(data, tmp_path):
     assert write_figures(pm.analyze(data, permutations=19), tmp_path)[0].name == "map"
 
 
+def test_a_table_of_text_has_no_profiles(tmp_path):
+    table = pm.Table(np.empty((8, 0)), metadata={"a": list("xxxxyyyy"), "b": list("ppqqrrrr")})
+    analysis = pm.analyze(table, measure="gower", groups=2, permutations=19)
+    names = [picture.name for picture in write_figures(analysis, tmp_path)]
+    assert "dendrite" in names and "profiles" not in names
+
+
 @pytest.mark.parametrize(
     ("draw", "message"),
     [

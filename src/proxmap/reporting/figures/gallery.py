@@ -98,7 +98,7 @@ def _of_groups(analysis: Analysis) -> Iterator[tuple[str, Drawer]]:
     if len(analysis.labels) > 2:
         yield "czekanowski", matrices.draw_czekanowski
     assessment = findings.assessment if findings else None
-    if assessment and assessment.means is not None and len(assessment.names) > 1:
+    if assessment and assessment.columns and len(assessment.names) > 1:
         yield "profiles", matrices.draw_profiles
     if analysis.ranking:
         yield "ranking", ranking.draw_ranking

@@ -122,8 +122,13 @@ def draw_profiles(result: Analysis | GroupAssessment, ax: Axes | None = None) ->
     'Profiles of the groups'
     """
     found = part_of(result, GroupAssessment, "groups.assessment", "no groups")
-    if found.means is None or found.overall_means is None or found.variance_shares is None:
-        raise InputError("Profiles need a table of features, and these groups come from a matrix.")
+    if (
+        not found.columns
+        or found.means is None
+        or found.overall_means is None
+        or found.variance_shares is None
+    ):
+        raise InputError("Profiles need a table of features that are numbers, and there is none.")
     filled = int(np.count_nonzero(found.sizes))
     groups = np.sort(np.argsort(-found.sizes, kind="stable")[: min(len(COLOURS), filled)])
     shares = np.nan_to_num(found.variance_shares)
