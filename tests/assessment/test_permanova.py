@@ -161,6 +161,7 @@ def test_numbers_that_name_groups_are_accepted(groups):
         (np.random.default_rng(0).integers(20, 70, 24), None, "continuous"),
         (["a"] * 24, None, "two groups"),
         ([f"g{i}" for i in range(24)], None, "alone"),
+        (np.zeros((24, 1)), None, "single column"),
         (["a", "b"], None, "needs 24"),
         (["a", "b"] * 12, ["x", "y"] * 12, "inside one group"),
     ],

@@ -12,11 +12,11 @@ from proxmap.errors import counted
 from proxmap.scaling.null_model import PERFECT
 from proxmap.scaling.result import GUIDE, Map
 
-_FAITHFUL = 0.1
+_FAITHFUL, _USABLE = 0.1, 0.2
 _READINGS = (
     (0.05, "Its distances can be read with confidence"),
     (_FAITHFUL, "Its distances are reliable except for small differences"),
-    (0.2, "It shows the broad layout of the data, but not the fine detail"),
+    (_USABLE, "It shows the broad layout of the data, but not the fine detail"),
     (np.inf, "It is only a rough sketch of the data"),
 )
 # Kruskal drew his guide from ordinal maps of about this size or less.
@@ -74,6 +74,8 @@ def chance(analysis: Analysis) -> Iterator[str]:
     if test.p_value <= SIGNIFICANT:
         slight = "only slightly " if test.observed > 0.9 * test.expected else ""
         yield f"The data fit {slight}better than chance ({random}: {figures})."
+        if not by_columns and analysis.map.stress1 > _USABLE:
+            yield "That is a low bar, which the distances between random points also pass."
         return
     yield f"The data fit no better than chance ({random}: {figures})."
     if (1 + test.permutations) * SIGNIFICANT < 1:

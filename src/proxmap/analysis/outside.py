@@ -8,7 +8,7 @@ import numpy as np
 
 from proxmap.analysis.settings import Settings
 from proxmap.analysis.stages import Data
-from proxmap.assessment.factors import factor
+from proxmap.assessment.factors import Categories, factor
 from proxmap.assessment.joining import as_variables, without_column
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.errors import InputError, listed
@@ -48,34 +48,44 @@ def set_aside(data: Data, settings: Settings) -> tuple[Data, dict[str, Any]]:
 
 def gather(data: Data, taken: dict[str, Any], d: Dissimilarities, settings: Settings) -> Outside:
     """Join everything from outside to the objects of `d`, which are those of `data` or fewer."""
-    labels = d.labels
-    kept = range(len(d)) if len(d) == len(data.labels) else labels.find_in(data.labels, "The table")
-    given = _metadata(settings.metadata, data.labels, labels)
+    given = _metadata(settings.metadata, data.labels, d.labels)
     texts = {**_unused_texts(d), **(given.metadata if given else {})}
-    found: dict[str, list[str]] = {}
-    by = None
-    for option, chosen in settings.given("by", "strata").items():
-        if isinstance(chosen, str) and chosen not in taken:
-            names, codes = factor(_named(chosen, option, given, texts, data), labels, f"{chosen!r}")
-        else:
-            what = f"{chosen!r}" if isinstance(chosen, str) else f"`{option}`"
-            names, codes = factor(
-                taken[chosen] if isinstance(chosen, str) else chosen, data.labels, what
-            )
-            codes = codes[kept]
-        found[option] = [names[code] if code >= 0 else "" for code in codes.tolist()]
-        if isinstance(chosen, str):
-            texts[chosen] = tuple(found[option])
-        if option == "by":
-            by = Grouping(
-                labels=labels,
-                membership=np.where(codes < 0, len(names), codes),
-                names=(*names, _NO_GROUP) if (codes < 0).any() else names,
-                method=chosen if isinstance(chosen, str) else "given",
-            )
-    if "strata" in found and by is None and given is None:
+    if settings.strata is not None and settings.by is None and given is None:
         raise InputError("`strata` restrict the tests of `by` and `metadata`. Give one of those.")
-    return Outside(_together(given, texts, labels), by, found.get("by"), found.get("strata"))
+    found: dict[str, Categories] = {}
+    for option, chosen in settings.given("by", "strata").items():
+        if not isinstance(chosen, str):
+            found[option] = _of_kept(chosen, f"`{option}`", data.labels, d.labels)
+            continue
+        if chosen in taken:
+            found[option] = _of_kept(taken[chosen], repr(chosen), data.labels, d.labels)
+        else:
+            cells = _named(chosen, option, given, texts, data)
+            found[option] = factor(cells, d.labels, repr(chosen))
+        texts[chosen] = tuple(found[option].cells())
+    return Outside(
+        _together(given, texts, d.labels),
+        _grouping(found["by"], d.labels, settings.by) if "by" in found else None,
+        *(found[option].cells() if option in found else None for option in ("by", "strata")),
+    )
+
+
+def _of_kept(values: Any, what: str, all_labels: Labels, labels: Labels) -> Categories:
+    """Read a factor that covers the whole input, of which some objects may have been dropped."""
+    names, codes = factor(values, all_labels, what)
+    if len(labels) < len(all_labels):
+        codes = codes[labels.find_in(all_labels, "The table")]
+    return Categories(names, codes)
+
+
+def _grouping(found: Categories, labels: Labels, by: Any) -> Grouping:
+    names, codes = found
+    return Grouping(
+        labels=labels,
+        membership=np.where(codes < 0, len(names), codes),
+        names=(*names, _NO_GROUP) if (codes < 0).any() else names,
+        method=by if isinstance(by, str) else "given",
+    )
 
 
 def _metadata(source: Any, all_labels: Labels, labels: Labels) -> Table | None:

@@ -20,12 +20,19 @@ class Categories(NamedTuple):
     names: tuple[str, ...]
     codes: Integers
 
+    def cells(self) -> list[str]:
+        """Return each object's name, or "" where it has none."""
+        names = (*self.names, "")
+        return [names[code] for code in self.codes.tolist()]
+
 
 def factor(values: Any, labels: Labels, what: str) -> Categories:
     """Join a sequence, a mapping by label or a grouping to the objects; refuse a measurement."""
     if isinstance(values, Grouping):
         names = [values.names[group] for group in values.membership.tolist()]
         values = names if values.labels.numbered else dict(zip(values.labels, names, strict=True))
+    if len(shape := getattr(values, "shape", ())) > 1:
+        raise InputError(f"{what} must be a single column, not a table of shape {shape}.")
     cells = labels.align(values, what)
     found = categories(cells)
     if _is_continuous(found, any(isinstance(cell, str) for cell in cells)):

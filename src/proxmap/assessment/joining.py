@@ -42,8 +42,7 @@ def _from_columns(columns: Mapping[Any, Any], labels: Labels) -> Table:
         if all(cell is None or isinstance(cell, Real | np.bool_) for cell in cells):
             numbers[name] = cells
         else:
-            levels, codes = categories(cells)
-            texts[name] = [levels[code] if code >= 0 else "" for code in codes.tolist()]
+            texts[name] = categories(cells).cells()
     values = np.array([*numbers.values()], dtype=np.float64).reshape(-1, len(labels))
     return Table(values.T, labels, numbers, metadata=texts)
 

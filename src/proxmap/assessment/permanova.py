@@ -219,10 +219,10 @@ def _design(positions: Integers, found: Categories, strata: Integers | None) -> 
 def _check(design: _Design) -> None:
     if len(design.names) < 2:
         raise InputError(
-            f"`groups` needs two groups or more, and has only: {listed(design.names) or 'none'}."
+            f"PERMANOVA needs two groups or more, and has only: {listed(design.names) or 'none'}."
         )
     if design.sizes.max() < 2:
-        raise InputError("Each object is alone in its group. `groups` needs repeated values.")
+        raise InputError("Each object is alone in its group, but PERMANOVA needs repeats.")
     if design.strata is not None:
         cells = np.unique(design.strata * len(design.names) + design.codes)
         if len(cells) == len(np.unique(design.strata)):
