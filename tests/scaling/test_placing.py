@@ -11,6 +11,7 @@ from worked import CITIES, DP, P, T, codes
 import proxmap as pm
 from proxmap.scaling import placing_kernels
 from proxmap.scaling.fit import pair_fit
+from proxmap.scaling.placing_curve import Curve
 
 LEVELS = ["ratio", "interval", "ordinal"]
 RANDOM = np.random.default_rng(7)
@@ -133,7 +134,8 @@ def test_misfit_is_the_objects_own_stress():
 def test_the_ordinal_lookup_matches_its_naive_twin(digits):
     d = pm.Dissimilarities(pdist(np.vstack([OLD[:30], [[40, 0, 0, 0, 0]]])).round(digits))
     m = pm.mds(d, level="ordinal", starts=1)
-    pairs, curve = pair_fit(d, m.coordinates, "ordinal", "primary"), m.placer.curve
+    pairs = pair_fit(d, m.coordinates, "ordinal", "primary")
+    curve = Curve.of(pairs, "ordinal", None, 1.0)
     deltas = np.concatenate([pairs.dissimilarities, np.linspace(0, 79, 500) + 0.0123])
     terms = np.zeros((5, len(deltas)))
     placing_kernels._aim(deltas, 1.0, np.ones(len(deltas)), curve.targets(1.0), terms)

@@ -9,7 +9,8 @@ from proxmap.model.ties import TIE
 from proxmap.scaling.fit import PairFit
 from proxmap.scaling.placing_kernels import Targets
 
-_KNOTS = 2048
+# A small map's curve is jagged, and keeps every pair. A large one's is smooth.
+_ALL_KNOTS, _KNOTS = 8192, 512
 _STEPS = 8192
 
 
@@ -65,7 +66,9 @@ class Curve:
         """Follow sorted pairs at quantiles, closely in the tails, and in proportion outside."""
         last = len(deltas) - 1
         tail = np.geomspace(1, last + 1, 64) - 1
-        ranks = np.concatenate([np.linspace(0, last, _KNOTS), tail, last - tail])
+        ranks = np.concatenate(
+            [np.linspace(0, last, last + 1 if last < _ALL_KNOTS else _KNOTS), tail, last - tail]
+        )
         knots = np.unique(deltas[ranks.round().astype(np.int64)])
         knots = knots[np.diff(knots, prepend=-np.inf) > 4 * TIE * knots]
         lows = disparities[np.searchsorted(deltas, knots * (1 - TIE))]
@@ -83,9 +86,9 @@ class Curve:
         knots, lows, highs = self.knots / unit, self.lows / unit, self.highs / unit
         slopes = (lows[1:] - highs[:-1]) / np.diff(knots)
         # Equal steps cover the bulk of the knots; the last step holds the long tail.
-        per_unit = _STEPS / knots[max(1, len(knots) * 19 // 20)]
-        edges = np.append(np.arange(_STEPS + 1) / per_unit, np.inf)
-        before = np.searchsorted(knots, edges, side="right") - 1
-        slopes = np.append(slopes, slopes[-1])
+        per_unit = _STEPS / knots[max(1, len(knots) * 9 // 10, len(knots) - 64)]
+        edges = np.arange(_STEPS + 1) / per_unit
+        before = (np.searchsorted(knots, edges, side="right") - 1).astype(np.uint16)
+        knots, slopes = np.append(knots, 1e300), np.append(slopes, slopes[-1])
         weighting = self.power, self.closest / unit
         return Targets(knots, lows, highs, slopes, before, per_unit, self.slack, *weighting)

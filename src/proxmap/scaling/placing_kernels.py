@@ -24,6 +24,8 @@ _RETREATS = 12
 _FINEST = 1e-6
 # A basin contends if its loss on the cells is within this share of the best one's residual.
 _MARGIN = 0.01
+# In a hurry, a start is not tried if it lies this many margins above the best basin.
+_HOPE = 100
 
 
 class Layout(NamedTuple):
@@ -43,11 +45,12 @@ class Layout(NamedTuple):
 class Targets(NamedTuple):
     """The transformation of δ, with the last knot before each of some equal steps of δ."""
 
+    #: One more than the others, the last being beyond any δ.
     knots: Floats
     lows: Floats
     highs: Floats
     slopes: Floats
-    knot_before: Integers
+    knot_before: NDArray[np.uint16]
     steps_per_unit: float
     slack: float
     power: float
@@ -98,35 +101,39 @@ def place_rows(
 def _aim(deltas: Floats, per_unit: float, masses: Floats, targets: Targets, terms: Floats) -> None:
     """Turn one object's δ into weights and bands of disparities. A gap gets weight 0."""
     weights, lows, highs = terms[0], terms[1], terms[2]
+    intercept, slope = targets.lows[0], targets.slopes[0] * per_unit
+    is_line = len(targets.lows) == 2
+    if not is_line:
+        intercept, slope = 0.0, per_unit
     for i in range(len(deltas)):
         delta, mass = deltas[i], masses[i]
         weights[i] = mass if delta == delta else 0.0
-        lows[i] = delta * per_unit if delta == delta else 0.0
+        target = intercept + slope * delta
+        lows[i] = highs[i] = target if target > 0 else 0.0
     if targets.power != 0:
         for i in range(len(deltas)):
-            weights[i] *= max(lows[i], targets.closest) ** targets.power
-    knots = targets.knots
-    if len(knots) == 2:
-        intercept, slope = targets.lows[0], targets.slopes[0]
-        for i in range(len(deltas)):
-            lows[i] = highs[i] = max(intercept + slope * lows[i], 0.0)
-        return
-    last_step = len(targets.knot_before) - 2.0
-    for i in range(len(deltas)):
+            if weights[i] > 0:
+                weights[i] *= max(deltas[i] * per_unit, targets.closest) ** targets.power
+    if not is_line:
+        _look_up(targets, lows, highs)
+
+
+@finite_kernel
+def _look_up(targets: Targets, lows: Floats, highs: Floats) -> None:
+    """Replace δ, given in `lows`, by its band of disparities."""
+    knots, before, last_step = targets.knots, targets.knot_before, len(targets.knot_before) - 1.0
+    one = np.uint64(1)
+    for i in range(len(lows)):
         delta = lows[i]
         raised = delta * (1 + TIE)
-        step = np.uint64(min(raised * targets.steps_per_unit, last_step))
-        k = np.uint64(targets.knot_before[step])
-        beyond = np.uint64(targets.knot_before[step + np.uint64(1)])
-        while k < beyond:
-            middle = (k + beyond + np.uint64(1)) >> np.uint64(1)
-            if knots[middle] <= raised:
-                k = middle
-            else:
-                beyond = middle - np.uint64(1)
+        k = np.uint64(before[np.uint32(min(raised * targets.steps_per_unit, last_step))])
+        # Few steps hold two knots, so the loop's branch is predictable.
+        k += np.uint64(knots[k + one] <= raised)
+        while knots[k + one] <= raised:
+            k += one
         past = delta - knots[k]
-        highs[i] = targets.highs[k] + targets.slopes[k] * past
-        lows[i] = targets.lows[k] if past <= TIE * delta else highs[i]
+        high = highs[i] = targets.highs[k] + targets.slopes[k] * past
+        lows[i] = targets.lows[k] if past <= TIE * delta else high
 
 
 @finite_kernel
@@ -204,8 +211,14 @@ def _best_descent(
 ) -> tuple[float, float]:
     """Descend on cells from every start, refine the close contenders, and put the best in x."""
     dims = len(x)
+    hurried = tolerance > _FINEST
     lowest, margin, rough = 1e300, 0.0, max(tolerance, _FINEST)
     for s in range(len(found)):
+        losses[s] = 1e300
+        if hurried and _is_covered(
+            found, s, layout, coarse, slack, lowest + _HOPE * margin, work[0]
+        ):
+            continue
         for a in range(dims):
             for b in range(dims):
                 inverses[s, a, b] = 1 / total if a == b else 0.0
@@ -234,6 +247,26 @@ def _best_descent(
             for a in range(dims):
                 x[a] = found[s, a]
     return best_residual, best_size
+
+
+@finite_kernel
+def _is_covered(
+    found: Floats,
+    s: int,
+    layout: Layout,
+    coarse: Floats,
+    slack: float,
+    hopeless: float,
+    spare: Floats,
+) -> bool:
+    """Whether start s lies near the end of an earlier descent, or too high to win."""
+    for earlier in range(s):
+        apart = 0.0
+        for a in range(found.shape[1]):
+            apart += (found[s, a] - found[earlier, a]) ** 2
+        if apart < layout.reach**2:
+            return True
+    return s > 0 and _evaluate(found[s], layout.centres, coarse, slack, spare)[0] > hopeless
 
 
 @finite_kernel
