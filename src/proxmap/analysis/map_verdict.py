@@ -184,7 +184,7 @@ def _reading(analysis: Analysis) -> Iterator[str]:
         yield (
             f"{reading}: it keeps {percent(found.neighbours_kept)} of each object's "
             f"{found.neighbourhood} nearest neighbours{among} "
-            f"({percent(found.neighbours_by_chance)} by chance)."
+            f"(a random layout keeps {percent(found.neighbours_by_chance)})."
         )
 
 

@@ -104,7 +104,7 @@ class Diagnostics(Result):
         return (
             f"Largest shares of the misfit: {listed(objects)}\nWorst pairs: {listed(pairs)}\n"
             f"Kept of the {counted(self.neighbourhood, 'nearest neighbour')}: "
-            f"{self.neighbours_kept:.0%} ({self.neighbours_by_chance:.0%} by chance)"
+            f"{self.neighbours_kept:.0%} ({self.neighbours_by_chance:.0%} on a random layout)"
         )
 
     def to_dict(self) -> dict[str, Any]:
