@@ -15,7 +15,7 @@ from sklearn import manifold
 
 import proxmap as pm
 from proxmap.runtime.threads import using_threads
-from proxmap.scaling.engine import descent
+from proxmap.scaling.engine.loss import objective, work_for
 from proxmap.scaling.engine.problem import lay_out
 from proxmap.scaling.pairs import Pairs
 
@@ -37,7 +37,7 @@ def pass_time(delta, dims=2, weights=None, threads=1):
     """Return the nanoseconds a pair of one loss and gradient, and the cells that it reads."""
     pairs = Pairs(delta, weights)
     problem = lay_out(pairs, np.arange(pairs.objects), "ratio", "primary", None, False)
-    loss_at = descent.objective(problem, descent.work_for(problem, dims))
+    loss_at = objective(problem, work_for(problem, dims))
     points = np.random.default_rng(0).normal(size=(dims, pairs.objects))
     with using_threads(threads):
         seconds, _ = best_time(lambda: loss_at(points, points.copy()), repeats=25)

@@ -8,6 +8,7 @@ from proxmap.scaling.engine import descent, layout
 from proxmap.scaling.engine.annealing import anneal
 from proxmap.scaling.engine.classical_start import classical_start
 from proxmap.scaling.engine.lbfgs import Limits
+from proxmap.scaling.engine.loss import evaluate, objective, work_for
 from proxmap.scaling.engine.problem import lay_out
 from proxmap.scaling.fit import sorted_pairs
 from proxmap.scaling.pairs import Pairs
@@ -55,9 +56,9 @@ def test_loss_and_gradient_match_their_twin(level, ties, objects, dims, grades, 
 
     slopes = approx_fprime(points.ravel(), naive, 1e-8)
     exact, single = (problem_of(delta, level, ties, weights, t) for t in (np.float64, np.float32))
-    work, gradient = descent.work_for(single, dims), np.empty_like(points)
-    threaded = descent.objective(exact, descent.work_for(exact, dims))
-    for loss_at in threaded, lambda x, g: descent.evaluate(single, work, x, g):
+    work, gradient = work_for(single, dims), np.empty_like(points)
+    threaded = objective(exact, work_for(exact, dims))
+    for loss_at in threaded, lambda x, g: evaluate(single, work, work.refit, x, g):
         # Each evaluation also takes the levels of tied pairs a Newton step further.
         loss = [loss_at(points, gradient) for _ in range(8)][-1]
         assert loss == pytest.approx(naive(points.ravel()), rel=2e-6)
@@ -70,7 +71,7 @@ def test_shared_levels_on_threads_come_close_to_exact_ranks(ties, grades):
     delta = twin.random_pairs(600, 0, grades)
     problem = problem_of(delta, "ordinal", ties, dtype=np.float32, exact=False)
     points = classical_start(problem, 2, np.random.default_rng(0))
-    loss_at = descent.objective(problem, descent.work_for(problem, 2))
+    loss_at = objective(problem, work_for(problem, 2))
     loss = [loss_at(points, points.copy()) for _ in range(6)][-1]
     assert loss**0.5 == pytest.approx(twin.stress(delta, points.T, "ordinal", ties), rel=1e-3)
 
@@ -80,7 +81,7 @@ def test_a_pass_over_several_strips_matches_its_twin():
     delta = pdist(rows)
     problem = problem_of(delta, "ratio", "primary", dtype=np.float32)
     points, gradient = rows.T[:2].copy() / delta.max(), np.empty((2, 2100))
-    loss = descent.objective(problem, descent.work_for(problem, 2))(points, gradient)
+    loss = objective(problem, work_for(problem, 2))(points, gradient)
     d, target = pdist(points.T), delta / delta.max()
     assert loss == pytest.approx(((d - target) ** 2).sum() / (target**2).sum(), rel=1e-5)
     pulls = squareform(1 - target / d)
@@ -104,7 +105,7 @@ def test_annealing_alone_finds_a_planted_map():
     delta = pdist(random.random((150, 2)))
     problem = problem_of(delta, "ratio", "primary", dtype=np.float32)
     points = random.normal(size=(2, 150))
-    anneal(problem, descent.work_for(problem, 2), points, problem.cells, random, 2000, (0.3, 0.01))
+    anneal(problem, work_for(problem, 2), points, problem.cells, random, 2000, (0.3, 0.01))
     assert twin.stress(delta, points.T, "ratio") < 1e-4
 
 

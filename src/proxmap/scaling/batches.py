@@ -15,8 +15,9 @@ from proxmap.model.ties import TIE
 from proxmap.runtime.seeds import generator
 from proxmap.scaling.engine import layout
 from proxmap.scaling.engine.classes import EXACT_PAIRS, classify
-from proxmap.scaling.engine.descent import descend, work_for
+from proxmap.scaling.engine.descent import descend
 from proxmap.scaling.engine.lbfgs import Limits
+from proxmap.scaling.engine.loss import work_for
 from proxmap.scaling.engine.problem import Problem, lay_out
 from proxmap.scaling.fit import sorted_pairs
 from proxmap.scaling.monotone import PairOrder

@@ -15,8 +15,9 @@ from proxmap.runtime.blas import one_blas_thread
 from proxmap.runtime.memory import require_memory
 from proxmap.runtime.seeds import generator
 from proxmap.scaling.engine import classes, rounds
-from proxmap.scaling.engine.descent import Minimum, descend, work_for
+from proxmap.scaling.engine.descent import Minimum, descend
 from proxmap.scaling.engine.lbfgs import Limits
+from proxmap.scaling.engine.loss import work_for
 from proxmap.scaling.engine.problem import Problem, lay_out
 from proxmap.scaling.engine.starts import Starter
 from proxmap.scaling.fit import ORDINAL_BYTES, sorted_pairs

@@ -143,7 +143,7 @@ def _round(
     sums, pulls = forces.forces_for(axes), np.zeros((dims, n))
     forces.wrap(points.T.copy(), axes)
     misfit = forces.pull(axes, targets, laid_masses, np.arange(n // 2), 1.0, forces.UNCAPPED, sums)
-    forces.unwrap(sums, np.ones(n), pulls)
+    forces.unwrap(sums, np.ones(n), 1.0, 0.0, pulls)
     return float(np.sqrt(misfit / np.sum(masses * distances**2))), pulls.T
 
 

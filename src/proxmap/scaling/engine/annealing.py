@@ -7,9 +7,9 @@ import numpy as np
 from proxmap.model.arrays import Floats, Integers
 from proxmap.runtime.compiling import finite_kernel
 from proxmap.runtime.threads import checkpoint
-from proxmap.scaling.engine.descent import Work
 from proxmap.scaling.engine.forces import pull, unwrap, wrap
 from proxmap.scaling.engine.layout import Cells
+from proxmap.scaling.engine.loss import Work
 from proxmap.scaling.engine.problem import Problem
 
 # The most that the rows of one batch may move a point, as a share of their mean demand.
@@ -37,7 +37,7 @@ def anneal(
     for first, last in pairwise([*range(0, steps, _CELLS_A_CALL // targets.shape[1]), steps]):
         checkpoint()
         schedule = shares[0] * cooling**first, cooling
-        arrays = work.axes, work.forces, nimbleness, nimbleness.copy()
+        arrays = work.axes, work.forces, nimbleness
         _cool(points, targets, problem.weights, rows[first:last], *schedule, *arrays)
 
 
@@ -52,7 +52,6 @@ def _cool(
     axes: Cells,
     forces: Cells,
     nimbleness: Floats,
-    factors: Floats,
 ) -> None:
     done = 0
     while done < len(rows):
@@ -61,9 +60,7 @@ def _cool(
         # A heavy pair would overshoot, until the share is small enough for its weight.
         cap = max(1.0, _BATCH_SHARE / share)
         pull(axes, targets, weights, rows[done : done + batch], 1.0, cap, forces)
-        for i in range(len(factors)):
-            factors[i] = -share * nimbleness[i]
-        unwrap(forces, factors, points)
+        unwrap(forces, nimbleness, -share, 1.0, points)
         for _ in range(batch):
             share *= cooling
         done += batch

@@ -55,7 +55,7 @@ def _times_squares(cells: Cells, vectors: Floats) -> Floats:
     product = np.zeros((dims, n))
     parts = spans(len(cells), max(_PART_CELLS // n, len(cells) // 32))
     for sums in run_tasks(multiply, parts):
-        unwrap(sums, np.ones(n), product)
+        unwrap(sums, np.ones(n), 1.0, 1.0, product)
     return product
 
 

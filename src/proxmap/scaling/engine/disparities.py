@@ -6,6 +6,9 @@ from proxmap.model.arrays import Floats, Integers
 from proxmap.runtime.compiling import finite_kernel
 from proxmap.scaling.engine.layout import Cells
 
+#: (a, b, share): that share of the loss is against a + bδ, and the rest is ordinal.
+Line = tuple[float, float, float]
+
 # Each level is held at its last value by this mass, which counts only if no pair touches it.
 _ANCHOR = 1e-30
 
@@ -87,12 +90,11 @@ def aim(
     weights: Cells,
     rows: Integers,
     bounds: Cells,
-    line: tuple[float, float, float],
+    line: Line,
     ordinal: Cells,
 ) -> float:
     """Replace distances by disparities, and return the misfit Σ w (d − d̂)².
 
-    `line` is (a, b, share): that share of the loss is against a + bδ, and the rest is ordinal.
     `ordinal` is a row to work in.
     """
     real = distances.dtype.type

@@ -41,14 +41,16 @@ def wrap(points: Floats, axes: Cells) -> None:
 
 
 @finite_kernel
-def unwrap(forces: Cells, factors: Floats, onto: Floats) -> None:
-    """Add the forces on each object, times its factor, to `onto`, and clear them."""
+def unwrap(forces: Cells, each: Floats, factor: float, kept: float, onto: Floats) -> None:
+    """Set `onto` to kept × itself + factor × each × the forces on each object, and clear those."""
     dims, n = onto.shape
     for row in range(2 * dims):
         start = 0
         while start < (forces.shape[1] if row % 2 else n):
+            old = 1.0 if row % 2 else kept
             for i in range(np.uint64(min(n, forces.shape[1] - start))):
-                onto[row // 2, i] += factors[i] * forces[row, np.uint64(start) + i]
+                force = forces[row, np.uint64(start) + i]
+                onto[row // 2, i] = old * onto[row // 2, i] + factor * each[i] * force
                 forces[row, np.uint64(start) + i] = 0
             start += n
 

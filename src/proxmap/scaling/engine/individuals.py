@@ -11,10 +11,10 @@ import numpy as np
 from proxmap.model.arrays import Floats
 from proxmap.runtime.compiling import finite_kernel
 from proxmap.runtime.threads import checkpoint
-from proxmap.scaling.engine import layout
-from proxmap.scaling.engine.descent import Minimum, Work, evaluate, minimize, objective, work_for
+from proxmap.scaling.engine.descent import Minimum, minimize
 from proxmap.scaling.engine.layout import Cells
 from proxmap.scaling.engine.lbfgs import Limits
+from proxmap.scaling.engine.loss import Refit, Work, evaluate, objective, work_for
 from proxmap.scaling.engine.problem import Problem
 from proxmap.scaling.engine.rounds import Task
 from proxmap.scaling.engine.starts import Starter
@@ -118,13 +118,13 @@ class IndividualStarter:
     def _descend(self, start: Floats) -> Minimum:
         n, dims = len(self.common.degrees), self.mean.dims
         stack = self.stack._replace(bounds=self.stack.bounds.copy())
-        work = work_for(self.common, dims)._replace(targets=layout.blank(n, np.float32))
+        work = work_for(self.common, dims)
         own = np.zeros((2, dims, n))
 
         def loss_at(variables: Floats, gradient: Floats) -> float:
             checkpoint()
             gradient[:] = 0
-            return _evaluate_all(stack, self.common, work, variables, gradient, own)
+            return _evaluate_all(stack, self.common, work, work.refit, variables, gradient, own)
 
         return minimize(loss_at, np.ascontiguousarray(start), self.mobility, self.mean.limits)
 
@@ -138,11 +138,16 @@ def split(variables: Floats, objects: int) -> tuple[Floats, Floats]:
 
 @finite_kernel
 def _evaluate_all(
-    stack: Stack, common: Problem, work: Work, variables: Floats, gradient: Floats, own: Floats
+    stack: Stack,
+    common: Problem,
+    work: Work,
+    refit: Refit | None,
+    variables: Floats,
+    gradient: Floats,
+    own: Floats,
 ) -> float:
     points, slopes = own[0], own[1]
     dims, n = points.shape
-    is_ratio = not (len(common.codes) or common.has_intercept)
     loss = 0.0
     for k in range(len(stack.shares)):
         sums = stack.moments[k]
@@ -158,13 +163,14 @@ def _evaluate_all(
             stack.floors[k],
             (sums[0], sums[1], sums[2], sums[3]),
         )
-        targets = stack.cells[k] if is_ratio else work.targets
-        rows, axes, forces, _, _, totals, ends, ones = work
-        own_work = Work(rows, axes, forces, targets, stack.bounds[k], totals, ends, ones)
         for axis in range(dims):
             for i in range(n):
                 points[axis, i] = stack.sizes[k] * variables[axis, n + k] * variables[axis, i]
-        loss += stack.shares[k] * evaluate(problem, own_work, points, slopes)
+        if refit is None:
+            loss += stack.shares[k] * evaluate(problem, work, None, points, slopes)
+        else:
+            own_refit = Refit(refit.targets, stack.bounds[k], refit.totals, refit.ends)
+            loss += stack.shares[k] * evaluate(problem, work, own_refit, points, slopes)
         for axis in range(dims):
             for i in range(n):
                 slope = stack.shares[k] * stack.sizes[k] * slopes[axis, i]

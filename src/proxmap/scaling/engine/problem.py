@@ -25,7 +25,7 @@ class Problem(NamedTuple):
     weights: Cells
     #: See `classes`. Empty below ordinal level.
     codes: Cells
-    #: A first guess at the levels, each twice, as in `Work.bounds`.
+    #: A first guess at the levels, each twice, as in `Refit.bounds`.
     first_bounds: Cells
     #: Each object's sum of weights.
     degrees: Floats

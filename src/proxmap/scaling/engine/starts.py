@@ -8,8 +8,9 @@ from proxmap.model.arrays import Floats, Integers
 from proxmap.scaling.engine import layout
 from proxmap.scaling.engine.annealing import anneal
 from proxmap.scaling.engine.classical_start import classical_start
-from proxmap.scaling.engine.descent import Minimum, Work, descend, work_for
+from proxmap.scaling.engine.descent import Minimum, descend
 from proxmap.scaling.engine.lbfgs import Limits
+from proxmap.scaling.engine.loss import Work, work_for
 from proxmap.scaling.engine.problem import Problem
 from proxmap.scaling.engine.rounds import PERFECT, Task
 
@@ -89,9 +90,9 @@ class Starter:
             )
         elif move < 0.45:
             targets = problem.cells
-            if move < 0.3:
+            if move < 0.3 and work.refit is not None:
                 self._loss(work, parent)
-                targets = work.targets
+                targets = work.refit.targets
             # Either melt the map and grow it again from its own disparities, or only soften it.
             hot, steps = (0.4, 1500) if move < 0.12 else (0.08 + 0.2 * strength, 600)
             schedule = hot, min(0.04, 5 / n)
@@ -117,7 +118,7 @@ class Starter:
         return nearest[: skipped + 1 + np.diff(away[nearest[skipped:]]).argmax()]
 
     def _loss(self, work: Work, points: Floats) -> float:
-        """Evaluate points, which leaves their disparities in `work.targets`."""
+        """Evaluate points, which leaves their disparities in `work.refit`."""
         return descend(self.problem, work, points, self.limits._replace(steps=0)).loss
 
     def _cloud(self, random: Random) -> Floats:
