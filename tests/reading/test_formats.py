@@ -195,6 +195,8 @@ LARGE = {
     "line break in a label": large(odd={(300, 0): '"a\nb"', (305, 1): "oops"}),
     "inch marks": large(odd={(300, 0): 'a 5" disk', (305, 0): 'a 3" disk'}),
     "open quote in a number": large(odd={(399, 3): '"146b'}),
+    "open quotes as ditto marks": large(odd={(398, 3): '"', (399, 3): '"'}),
+    "open quote alone": large(odd={(399, 3): '"'}),
     "open quote": large(odd={(300, 0): '"a'}),
 }
 

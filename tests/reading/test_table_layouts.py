@@ -172,6 +172,11 @@ def test_a_country_over_its_regions_with_counts_and_rates(read):
     assert "possible-totals" in codes(doubtful)
 
 
+def test_a_total_that_includes_a_company_of_that_name(read):
+    text = "k,x,y / BP,1,2 / Total SA,7,5 / Eni,4,4 / Total,12,11"
+    assert read(text).labels == ["BP", "Total SA", "Eni"]
+
+
 def test_subtotals(read):
     text = "k,x,y / a,1,2 / b,7,5 / Total N,8,7 / c,4,4 / d,1,9 / Total S,5,13 / Total,13,20"
     assert read(text).labels == list("abcd")

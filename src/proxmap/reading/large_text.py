@@ -19,6 +19,7 @@ _HEAD_LINES = 200
 _HEAD_BYTES = 2**17
 # Columns are judged by fewer rows than this, so only these need be parsed again as text.
 _SAMPLED_ROWS = 21_000
+_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 _CHUNK_BYTES = 2**20
 
 
@@ -33,6 +34,9 @@ def large_grid(data: Bytes, path: Path | None, separator: str, decimal: str | No
         return None
     rows, width = lines * len(data) // cut, head.kinds.shape[1]
     limits.check_shape(rows, width, bytes_per_cell=26)
+    is_quoted = data.find(b'"', cut) >= 0
+    if is_quoted and _count(data, cut, b'"') % 2:
+        return None
     mark = _decimal_mark(head, decimal, data, cut)
     parse = partial(_parse, path or data[:], separator, lines, mark)
 
@@ -44,7 +48,7 @@ def large_grid(data: Bytes, path: Path | None, separator: str, decimal: str | No
     def spelling(column: int, last_row: int) -> pl.Series:
         try:
             return as_text(_SAMPLED_ROWS if last_row < _SAMPLED_ROWS < rows else None)[:, column]
-        except pl.exceptions.PolarsError:
+        except _FAILURES:
             raise InputError("A number has a stray quotation mark. Remove it.") from None
 
     try:
@@ -52,9 +56,11 @@ def large_grid(data: Bytes, path: Path | None, separator: str, decimal: str | No
             frame = parse(_types(head, mark), None)
         except pl.exceptions.ComputeError:
             frame = as_text(None)
-    except pl.exceptions.PolarsError:
+    except _FAILURES:
         return None
-    return frame_grid(head, frame, spelling) if _is_split_alike(data, cut, frame) else None
+    if is_quoted and not _is_split_alike(data, cut, frame):
+        return None
+    return frame_grid(head, frame, spelling)
 
 
 def _parse(
@@ -113,12 +119,13 @@ def _types(head: Grid, mark: str | None) -> list[type[pl.DataType]]:
 
 def _is_split_alike(data: Bytes, cut: int, frame: pl.DataFrame) -> bool:
     """Whether no quotation mark has joined lines, or stands where the two splitters differ."""
-    if data.find(b'"', cut) < 0:
-        return True
-    view = np.frombuffer(data, dtype=np.uint8)
-    chunks = [view[at : at + _CHUNK_BYTES] for at in range(cut, len(data), _CHUNK_BYTES)]
-    ends, quotes = (sum(np.count_nonzero(chunk == byte) for chunk in chunks) for byte in b'\n"')
-    if quotes % 2 or frame.height != ends + (data[-1:] != b"\n"):
+    if frame.height != _count(data, cut, b"\n") + (data[-1:] != b"\n"):
         return False
     texts = (column for column in frame if column.dtype == pl.String)
     return not any(column.str.starts_with(' "').any() for column in texts)
+
+
+def _count(data: Bytes, start: int, byte: bytes) -> int:
+    view = np.frombuffer(data, dtype=np.uint8)
+    chunks = (view[at : at + _CHUNK_BYTES] for at in range(start, len(view), _CHUNK_BYTES))
+    return sum(int(np.count_nonzero(chunk == ord(byte))) for chunk in chunks)

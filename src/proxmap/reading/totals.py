@@ -56,11 +56,13 @@ def _sums_up(values: Floats, row: int, summaries: list[int], objects: Floats) ->
     """Whether a row is the sum of all objects, or of its section, in the columns that add up."""
     before = max((other for other in summaries if other < row), default=-1)
     after = min((other for other in summaries if other > row), default=len(values))
-    sections = [values[before + 1 : row], values[row + 1 : after]] if len(summaries) > 1 else []
+    sections = [values[before + 1 : row], values[row + 1 : after], np.delete(values, row, axis=0)]
     telling = np.nan_to_num(values[row]) != 0
-    for part in objects, *sections:
+    for part in [objects, *sections] if len(summaries) > 1 else [objects]:
         fits = np.isclose(values[row], np.nansum(part, axis=0), rtol=_LOOSE, atol=0)[telling]
-        needed = 1 if len(part) >= 5 else len(fits) / 3 if len(part) > 1 else len(fits)
+        # The fewer the rows, the likelier that one column adds up by chance.
+        is_long = part is objects and len(part) >= 5
+        needed = 1 if is_long else len(fits) / 2 if len(part) > 1 else len(fits)
         if fits.any() and fits.sum() >= needed:
             return True
     # The total of rates is their mean.
