@@ -67,13 +67,15 @@ def test_loss_and_gradient_match_their_twin(level, ties, objects, dims, grades, 
 
 @pytest.mark.parametrize("ties", ["primary", "secondary"])
 @pytest.mark.parametrize("grades", [0, 6, 3000])
-def test_shared_levels_on_threads_come_close_to_exact_ranks(ties, grades):
+def test_shared_levels_lead_to_the_map_of_exact_ranks(ties, grades):
     delta = twin.random_pairs(600, 0, grades)
-    problem = problem_of(delta, "ordinal", ties, dtype=np.float32, exact=False)
-    points = classical_start(problem, 2, np.random.default_rng(0))
-    loss_at = objective(problem, work_for(problem, 2))
-    loss = [loss_at(points, points.copy()) for _ in range(6)][-1]
-    assert loss**0.5 == pytest.approx(twin.stress(delta, points.T, "ordinal", ties), rel=1e-3)
+    shared, exact = (problem_of(delta, "ordinal", ties, None, np.float32, e) for e in (False, True))
+    limits = Limits(200, 1e-7, 0)
+    start = classical_start(shared, 2, np.random.default_rng(0))
+    near = descent.descend(shared, work_for(shared, 2), start, limits)
+    best = descent.descend(exact, work_for(exact, 2), near.points, limits)
+    assert best.loss**0.5 == pytest.approx(twin.stress(delta, best.points.T, "ordinal", ties))
+    assert twin.stress(delta, near.points.T, "ordinal", ties) < best.loss**0.5 * (1 + 2e-5)
 
 
 def test_a_pass_over_several_strips_matches_its_twin():
