@@ -42,6 +42,13 @@ def test_letters_that_come_late_in_a_file(save, encoding):
     )
 
 
+def test_a_few_letters_among_many_numbers(save):
+    labels = ["Île-de-France", "Rhône", "Isère", "Paris"]
+    numbers = np.random.default_rng(0).uniform(0, 99, size=(4, 40)).round(1).astype(str)
+    rows = [";".join([label, *row]) for label, row in zip(labels, numbers, strict=True)]
+    assert pm.read(save(" / ".join(rows), saved_as="cp1252")).labels == labels
+
+
 def test_the_encoding_option(save):
     path = save("k,x / Æ,1 / b,5", saved_as="cp865")
     assert pm.read(path, encoding="cp865").labels[0] == "Æ"

@@ -217,6 +217,10 @@ def test_two_tables_in_one_file(read):
     assert read(text, header=7).labels == list("pqr")
 
 
+def test_a_header_of_numbers_is_noted(read):
+    assert codes(read("sample,400,410 / a,1,2 / b,7,3")) == {"header"}
+
+
 def test_header_option(read):
     assert read("k,5,9 / a,1,2 / b,7,3", header=1).columns == ["5", "9"]
     assert len(read("k,2019,2020 / a,1,2 / b,7,3", header=0)) == 3

@@ -2,6 +2,7 @@
 
 import codecs
 import mmap
+import re
 
 import numpy as np
 
@@ -16,6 +17,8 @@ _ENCODINGS = (
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1257", "koi8-r", "cp866", "iso-8859-2"),
 )
 _SAMPLE_BYTES = 200_000
+# Rows of numbers would drown the few letters by which encodings differ.
+_NUMBERS = re.compile(rb'[-\d.,;\t "]{8,}')
 _LEAD_BYTES = 64
 _CHUNK_BYTES = 2**22
 
@@ -25,8 +28,9 @@ def guess_encoding(data: Bytes) -> str:
     import chardet
 
     start = _first_beyond_ascii(data)
+    end = start + 2 * _SAMPLE_BYTES
     found = chardet.detect(
-        data[start : start + 2 * _SAMPLE_BYTES],
+        _NUMBERS.sub(b" ", data[start:end]),
         max_bytes=_SAMPLE_BYTES,
         include_encodings=_ENCODINGS,
         compat_names=False,

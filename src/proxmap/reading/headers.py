@@ -149,8 +149,11 @@ def _is_lone_series(census: Census, row: int, below: Integers) -> bool:
     """Whether a row counts up, as 0, 1, 2, 3 or wavelengths do, and the rows below it do not."""
     columns = np.union1d(census.measures, [census.stub] * census.stub_is_numeric).astype(int)
     first, others = census.grid.values[row, columns], census.grid.numbers(below, columns)
-    first = first[~np.isnan(first)]
-    if len(first) < 3 or (first[0] == 0 and others[0, 0] == first[1] and not others[0, 1] > 0):
+    if (
+        len(first) < 3
+        or np.isnan(first).any()
+        or (first[0] == 0 and others[0, 0] == first[1] and not others[0, 1] > 0)
+    ):
         return False
     if is_even_series(first) and (len(first) > 3 or (others % 1 > 0).any()):
         return not any(is_even_series(other[~np.isnan(other)][:4]) for other in others[:3, :50])

@@ -44,6 +44,13 @@ class Layout:
         grid = self.grid
         return f"{grid.cell(row, column)[:60]!r} in {grid.line(row)}, {self.title(column)}"
 
+    def _header_could_be_data(self) -> bool:
+        """Whether the header is all numbers that are no years, and has no empty corner."""
+        if self.grid.header is not None or not self.names[self.columns[0]]:
+            return False
+        values = self.grid.values[self.header[-1], self.columns[1:]]
+        return bool(len(values) and not np.isnan(values).any() and not are_years(values).all())
+
     def notes(self, used: Integers | None = None) -> list[Note]:
         """Say what was taken as the header and what was left out, but for rows that were used."""
         grid, notes = self.grid, []
@@ -53,7 +60,7 @@ class Layout:
         passed = f"; {grid.span(above)} ({grid.quote(above[0])}) went unread" if len(above) else ""
         if grid.header is None and not self.header:
             notes.append(Note("header", f"No header was found{passed}. See `header`."))
-        elif passed or len(self.header) > 1:
+        elif passed or len(self.header) > 1 or self._header_could_be_data():
             text = f"The header is {grid.span(self.header)}{passed}. See `header`."
             notes.append(Note("header", text))
         if len(self.skipped):

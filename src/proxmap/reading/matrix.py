@@ -248,6 +248,8 @@ class _Finder:
         if len(rows) != len(self.columns) or not len(rows):
             return None
         labels = self._labels(rows)
+        if 2 * len(set(labels)) <= len(labels) > 0:
+            return None
         values = self.grid.numbers(rows, self.columns)
         if not (self.insists or _is_matrix(values, headed=bool(self.names))):
             return None

@@ -1,7 +1,7 @@
 """Recognising a long list of pairs: two objects and a value, perhaps with a weight or a source."""
 
 from dataclasses import dataclass, field
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 import numpy as np
 
@@ -180,7 +180,8 @@ def _by_source(
         return [(None, everything, numbers)]
     owners = layout.grid.column(columns.source, rows)
     # A source may be named on its first row only.
-    owners = list(accumulate(owners, lambda above, name: name or above))
+    for at in range(1, len(owners)):
+        owners[at] = owners[at] or owners[at - 1]
     names = list(dict.fromkeys(owners))
     owner = _positions(owners, names)
     parts = np.split(np.argsort(owner, kind="stable"), np.cumsum(np.bincount(owner))[:-1])
