@@ -53,7 +53,8 @@ def fit_map(
     """Fit a map that stands for every row, reading the parts once more if the survey left any."""
     recipe, notes = survey.recipe, (*columns.notes, *survey.notes)
     if len(survey.sample) == survey.rows:
-        whole = ComputedDissimilarities(survey.sample, recipe, recipe.prepare(survey.sample), notes)
+        whole = Representatives(survey.sample, recipe, recipe.prepare(survey.sample), notes)
+        whole.masses = np.ones(len(whole))
         return _fit(whole, plan, "auto")
     if plan.method == "classical" and recipe.definition.euclidean and not recipe.preparer.gaps:
         return _principal_map(source, columns, survey, plan, executor)

@@ -12,6 +12,7 @@ from proxmap.model.arrays import Floats, read_only
 from proxmap.model.dissimilarities import Dissimilarities
 from proxmap.model.matrices import upper_triangle
 from proxmap.model.notes import Note
+from proxmap.runtime.blas import one_blas_thread
 from proxmap.runtime.seeds import generator
 from proxmap.scaling.held_out import HeldOut
 from proxmap.scaling.orientation import orient
@@ -42,6 +43,7 @@ def needs_landmarks(d: Dissimilarities, level: str) -> bool:
     return len(d) > EXACT_OBJECTS[level] and d.weights is None and not thin
 
 
+@one_blas_thread()
 def landmark_map(
     d: Dissimilarities, fit_sample: Callable[[Dissimilarities], Map], *, seed: int
 ) -> Map:

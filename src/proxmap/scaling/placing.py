@@ -15,6 +15,7 @@ from proxmap.model.arrays import Floats, Integers
 from proxmap.model.dissimilarities import Dissimilarities
 from proxmap.model.labels import Labels
 from proxmap.model.ties import TIE
+from proxmap.runtime.blas import one_blas_thread
 from proxmap.runtime.threads import run_tasks, spans, using_threads
 from proxmap.scaling.fit import pair_fit
 from proxmap.scaling.newcomers import newcomers
@@ -78,6 +79,7 @@ class Placer:
     projection: Projection | None = None
 
     @classmethod
+    @one_blas_thread()
     def of(cls, fitted: "Map", masses: Floats | None = None) -> "Placer":
         """Prepare a map for placing. With `masses`, its objects are a weighted sample."""
         if (d := fitted.dissimilarities) is None:
@@ -132,6 +134,7 @@ class Placer:
         known = self.projection.positions(rows, recipe.unit) if self.projection else None
         return self.locate(lambda part: recipe.between(rows[part], self.rows), labels, known)
 
+    @one_blas_thread()
     def locate(
         self, deltas_of: Callable[[slice], Floats], labels: Labels, known: Floats | None = None
     ) -> tuple[Floats, Floats]:

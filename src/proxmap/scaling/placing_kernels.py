@@ -26,6 +26,8 @@ _FINEST = 1e-6
 _MARGIN = 0.01
 # In a hurry, a start is not tried if it lies this many margins above the best basin.
 _HOPE = 100
+# The loss of a candidate that is out of the running.
+_OUT = 1e300
 
 
 class Layout(NamedTuple):
@@ -71,7 +73,7 @@ def place_rows(
 ) -> None:
     """Move each position that is not settled from its start to the best one found, and score it."""
     dims, count = layout.points.shape
-    cells = len(layout.blur)
+    cells, slack = len(layout.blur), targets.slack
     # The rows of these two: weight, lowest target, highest target, blur, scratch.
     fine, coarse = np.zeros((5, count)), np.zeros((5, cells))
     for c in range(cells):
@@ -83,18 +85,18 @@ def place_rows(
         x = positions[row]
         _aim(deltas[row], per_unit, layout.masses, targets, fine)
         if settled[row]:
-            _, residual, size = _evaluate(x, layout.points, fine, targets.slack, work[0])
+            _, residual, size = _evaluate(x, layout.points, fine, slack, work[0])
         else:
             total = _pool(fine, layout.ends, coarse)
             for axis in range(dims):
                 found[0, axis] = x[axis]
             _outward_start(layout.centres, coarse, total, found[1])
-            starts = _spread_starts(layout, coarse, scores, found)
-            residual, size = _best_descent(
-                layout, fine, coarse, total, targets.slack, tolerance,
-                found[:starts], losses, inverses, work, x,
-            )  # fmt: skip
-        misfits[row] = math.sqrt(residual / size) if size != 0 else min(1.0, residual * 1e300)
+            starts = found[: _spread_starts(layout, coarse, scores, found)]
+            _find_basins(layout, coarse, total, slack, tolerance, starts, losses, inverses, work)
+            residual, size = _refine(
+                layout.points, fine, slack, tolerance, starts, losses, inverses, work, x
+            )
+        misfits[row] = math.sqrt(residual / size) if size > 0 else 1.0 * (residual > 1e-200)
 
 
 @kernel
@@ -181,7 +183,7 @@ def _spread_starts(layout: Layout, coarse: Floats, scores: Floats, starts: Float
             score += coarse[0, c] * miss * miss
         scores[site] = score
     for count in range(2, len(starts)):
-        best, lowest = -1, 1e300
+        best, lowest = -1, _OUT
         for site in range(cells):
             if scores[site] < lowest:
                 best, lowest = site, scores[site]
@@ -190,15 +192,14 @@ def _spread_starts(layout: Layout, coarse: Floats, scores: Floats, starts: Float
         for axis in range(starts.shape[1]):
             starts[count, axis] = layout.centres[axis, best]
         for site in range(cells):
-            scores[site] = 1e300 if between[best, site] < layout.reach else scores[site]
-        scores[best] = 1e300
+            scores[site] = _OUT if between[best, site] < layout.reach else scores[site]
+        scores[best] = _OUT
     return len(starts)
 
 
 @finite_kernel
-def _best_descent(
+def _find_basins(
     layout: Layout,
-    fine: Floats,
     coarse: Floats,
     total: float,
     slack: float,
@@ -207,66 +208,65 @@ def _best_descent(
     losses: Floats,
     inverses: Floats,
     work: Floats,
-    x: Floats,
-) -> tuple[float, float]:
-    """Descend on cells from every start, refine the close contenders, and put the best in x."""
-    dims = len(x)
-    hurried = tolerance > _FINEST
-    lowest, margin, rough = 1e300, 0.0, max(tolerance, _FINEST)
+) -> None:
+    """Descend on cells from the starts. Only distinct basins close to the best keep their loss."""
+    hurried, rough = tolerance > _FINEST, max(tolerance, _FINEST)
+    lowest, margin = _OUT, 0.0
     for s in range(len(found)):
-        losses[s] = 1e300
-        if hurried and _is_covered(
-            found, s, layout, coarse, slack, lowest + _HOPE * margin, work[0]
-        ):
-            continue
-        for a in range(dims):
-            for b in range(dims):
+        x, losses[s] = found[s], _OUT
+        if hurried and s > 0:
+            if _is_near_earlier(found, losses, s, layout.reach**2):
+                continue
+            if _evaluate(x, layout.centres, coarse, slack, work[0])[0] > lowest + _HOPE * margin:
+                continue
+        for a in range(len(x)):
+            for b in range(len(x)):
                 inverses[s, a, b] = 1 / total if a == b else 0.0
-        loss, residual, _ = _descend(
-            found[s], layout.centres, coarse, slack, rough, inverses[s], work
+        losses[s], residual, _ = _descend(
+            x, layout.centres, coarse, slack, rough, inverses[s], work
         )
-        losses[s] = loss
-        if loss < lowest:
-            lowest, margin = loss, _MARGIN * residual
-    best, best_residual, best_size = 1e300, 1e300, 1e-300
+        if losses[s] < lowest:
+            lowest, margin = losses[s], _MARGIN * residual
     for s in range(len(found)):
-        if losses[s] > lowest + margin:
-            continue
-        for other in range(s + 1, len(found)):
-            apart = 0.0
-            for a in range(dims):
-                apart += (found[s, a] - found[other, a]) ** 2
-            if apart * total < 3 * margin:
-                losses[other] = 1e300
-        loss, residual, size = _descend(
-            found[s], layout.points, fine, slack, tolerance, inverses[s], work
-        )
-        # An earlier start keeps a tie, so that rounding cannot choose between mirror images.
-        if loss < best - TIE * (residual + TIE * size):
-            best, best_residual, best_size = loss, residual, size
-            for a in range(dims):
-                x[a] = found[s, a]
-    return best_residual, best_size
+        if losses[s] > lowest + margin or _is_near_earlier(found, losses, s, 3 * margin / total):
+            losses[s] = _OUT
 
 
 @finite_kernel
-def _is_covered(
-    found: Floats,
-    s: int,
-    layout: Layout,
-    coarse: Floats,
-    slack: float,
-    hopeless: float,
-    spare: Floats,
-) -> bool:
-    """Whether start s lies near the end of an earlier descent, or too high to win."""
+def _is_near_earlier(found: Floats, losses: Floats, s: int, squared_distance: float) -> bool:
     for earlier in range(s):
         apart = 0.0
         for a in range(found.shape[1]):
             apart += (found[s, a] - found[earlier, a]) ** 2
-        if apart < layout.reach**2:
+        if losses[earlier] < _OUT and apart < squared_distance:
             return True
-    return s > 0 and _evaluate(found[s], layout.centres, coarse, slack, spare)[0] > hopeless
+    return False
+
+
+@finite_kernel
+def _refine(
+    points: Floats,
+    fine: Floats,
+    slack: float,
+    tolerance: float,
+    found: Floats,
+    losses: Floats,
+    inverses: Floats,
+    work: Floats,
+    x: Floats,
+) -> tuple[float, float]:
+    """Descend on the landmarks in each basin, put the best in x, and return its two sums."""
+    best, best_residual, best_size = _OUT, 0.0, 0.0
+    for s in range(len(found)):
+        if losses[s] == _OUT:
+            continue
+        loss, residual, size = _descend(found[s], points, fine, slack, tolerance, inverses[s], work)
+        # An earlier start keeps a tie, so that rounding cannot choose between mirror images.
+        if loss < best - TIE * (residual + TIE * size):
+            best, best_residual, best_size = loss, residual, size
+            for a in range(len(x)):
+                x[a] = found[s, a]
+    return best_residual, best_size
 
 
 @finite_kernel
