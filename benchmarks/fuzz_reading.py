@@ -139,6 +139,9 @@ def other_format(chance, values):
 
 
 def damaged(chance, data):
+    # Parquet's pages are decoded by polars, which some corrupt ones abort.
+    if data.startswith(b"PAR1"):
+        return data[: chance.choice([None, chance.randrange(len(data))])]
     data = bytearray(data)
     for _ in range(chance.choice([0, 1, 2, 5, 20])):
         at = chance.randint(0, len(data))

@@ -10,6 +10,7 @@ from proxmap.errors import InputError
 from proxmap.model.arrays import Floats
 from proxmap.model.notes import Note
 from proxmap.reading.cells import AFFIXED, NUMBER, SIGN, TEXT, classify, tidy
+from proxmap.reading.census import are_years
 from proxmap.reading.delimited import split_lines
 from proxmap.reading.matrix import RawMatrix, empty_square
 
@@ -49,7 +50,9 @@ def counted_matrix(text: str) -> RawMatrix | None:
     has_room = len(lines) >= count and len(text) >= count * (count - 1)
     if has_room and (found := _try_layouts(lines, count, declared=bool(keywords))):
         return found
-    if keywords or (len(lines) > 1 and all(map(_is_named_row, lines[:2]))):
+    # A year, as a title or as the one heading, also starts like this.
+    is_year = bool(are_years(np.array(count))) and len(lines) < count / 2
+    if keywords or (len(lines) > 1 and not is_year and all(map(_is_named_row, lines[:2]))):
         raise InputError(
             f"The first line announces a matrix of {count:,} objects, but the {len(lines):,} lines "
             "below are no square or triangle of that size. Look for a missing row or a cell that "

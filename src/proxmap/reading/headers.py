@@ -80,8 +80,10 @@ def _after_preamble(census: Census, data: Integers) -> int:
 
 def _is_preamble(census: Census, row: int, heading: int) -> bool:
     label = census.grid.cell(row, census.stub)
-    if label.endswith(":") or label.startswith("# ") or census.is_year_row(row):
+    if label.endswith(":") or label.startswith("# "):
         return True
+    if census.is_year_row(row):
+        return census.is_text_heading(heading)
     if census.filled[row] < min(census.usual_filled, census.filled[heading]):
         return bool(census.numbers[row] <= 1)
     headed = any(census.is_text_heading(above) for above in range(max(0, row - 1), row))

@@ -63,11 +63,20 @@ def _sums_up(values: Floats, row: int, summaries: list[int], objects: Floats) ->
         # The fewer the rows, the likelier that one column adds up by chance.
         is_long = part is objects and len(part) >= 5
         needed = 1 if is_long else len(fits) / 2 if len(part) > 1 else len(fits)
-        if fits.any() and fits.sum() >= needed:
+        if (
+            fits.any()
+            and fits.sum() >= needed
+            and (is_long or _lies_among(values[row], part)[telling][~fits].all())
+        ):
             return True
     # The total of rates is their mean.
     means = np.isclose(values[row], np.nanmean(objects, axis=0), rtol=_LOOSE, atol=0)
     return bool(telling.sum() > 2 and means[telling].all())
+
+
+def _lies_among(row: Floats, others: Floats) -> np.ndarray:
+    """Tell where a row is within the others' range, as a whole's rates are among its parts'."""
+    return (row >= np.nanmin(others, axis=0)) & (row <= np.nanmax(others, axis=0))
 
 
 def _unnamed_total(values: Floats, searched: np.ndarray) -> tuple[list[int], list[int]]:
@@ -94,8 +103,7 @@ def _unnamed_total(values: Floats, searched: np.ndarray) -> tuple[list[int], lis
     elif exact[given].all():
         certain = evidence >= (2 if large else 4)
     else:
-        # A country's rates lie among those of its regions, while its counts are their sum.
-        among = (total >= np.nanmin(others, axis=0)) & (total <= np.nanmax(others, axis=0))
+        among = _lies_among(total, others)
         certain = (close | among)[given].all() and np.count_nonzero(additions[close] >= 4) > 1
     if certain:
         return [row], []
