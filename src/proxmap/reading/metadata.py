@@ -1,7 +1,7 @@
 """Further facts about the objects, from a file or a frame, joined by label."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -63,21 +63,12 @@ def _found(labels: Labels, cells: list[str]) -> int:
 
 
 def _joined(table: Table, labels: Labels) -> Table:
-    found = matches(labels, table.labels)
     notes = [note for note in table.notes if note.code not in ("text-columns", "label-column")]
-    unlabelled = table.labels.numbered or (labels.numbered and not any(found.values()))
-    if unlabelled and len(table) == len(labels) and table.labels != labels:
-        rows = np.arange(len(labels))
-        notes.append(
-            Note("joined-by-order", "With no labels in common, rows were joined in order.")
-        )
-    else:
-        spelled = list(table.labels)
-        for label, positions in found.items():
-            if positions and spelled[positions[0]] not in labels.positions:
-                spelled[positions[0]] = label
-        _refuse_repeats(table, found)
-        rows = labels.find_in(spelled, "The metadata")
+    spelled = _spelled_alike(table, labels)
+    rows = labels.rows_in(spelled, "The metadata")
+    if not set(labels) & set(spelled):
+        text = "With no labels in common, rows were joined in order."
+        notes.append(Note("joined-by-order", text))
     if len(rows) < len(table):
         spare = [table.labels[row] for row in np.setdiff1d(np.arange(len(table)), rows)]
         text = f"No object for {counted(len(spare), 'row')} of the metadata: {listed(spare)}."
@@ -87,7 +78,13 @@ def _joined(table: Table, labels: Labels) -> Table:
     return Table(part.values, labels, part.columns, metadata=part.metadata, notes=notes)
 
 
-def _refuse_repeats(table: Table, found: Mapping[str, list[int]]) -> None:
+def _spelled_alike(table: Table, labels: Labels) -> Labels:
+    """Return the table's labels, in the objects' spelling where only case or spacing differs."""
+    found, spelled = matches(labels, table.labels), list(table.labels)
+    for label, positions in found.items():
+        if positions and spelled[positions[0]] not in labels.positions:
+            spelled[positions[0]] = label
     absent = (label for label, positions in found.items() if not positions)
     if twice := [label for label in absent if f"{label} (2)" in table.labels.positions]:
         raise InputError(f"The metadata has several rows for {listed(twice)}. Keep one of each.")
+    return table.labels if table.labels == spelled else Labels(spelled)
