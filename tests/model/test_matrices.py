@@ -86,3 +86,15 @@ def test_a_square_table_is_not_taken_for_a_matrix():
 def test_results_pickle_with_their_notes():
     copy = pickle.loads(pickle.dumps(pm.Dissimilarities(raised(0.01), DP.labels)))
     assert copy.labels == DP.labels and codes(copy) == {"asymmetry"}
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_large_square_is_compared_with_its_transpose_in_every_cell(order):
+    condensed = np.random.default_rng(0).uniform(1, 2, 520 * 519 // 2)
+    square = np.asarray(squareform(condensed), order=order)
+    assert np.array_equal(pm.Dissimilarities(square).condensed(), condensed)
+    for cell in (0, 1), (519, 518), (127, 128), (300, 17):
+        slipped = square.copy(order)
+        slipped[cell] = 9
+        with pytest.raises(pm.InputError, match="not symmetric"):
+            pm.Dissimilarities(slipped)

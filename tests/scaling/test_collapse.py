@@ -36,7 +36,8 @@ def spread(found):
 def test_two_clusters_do_not_become_dots(seed, ties):
     found = pm.mds(CLUSTERS, level="ordinal", ties=ties, seed=seed)
     assert spread(found) > 0.1
-    assert found.stress1 == pm.stress(CLUSTERS, found, level="ordinal", ties=ties).stress1
+    rescored = pm.stress(CLUSTERS, found, level="ordinal", ties=ties)
+    assert found.stress1 == pytest.approx(rescored.stress1, abs=1e-12)
 
 
 @pytest.mark.parametrize("size", [1e-6, 0.05, 0.3])

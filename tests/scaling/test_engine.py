@@ -26,13 +26,12 @@ def test_the_layout_holds_each_pair_once(objects):
     delta, places = random.uniform(1, 2, objects * (objects - 1) // 2), random.permutation(objects)
     cells = layout.blank(objects, np.float64)
     layout.deal(delta, 0, objects - 1, places, cells)
-    square = layout.unfolded(cells, objects)
+    square = layout.square_rows(cells, np.arange(objects), objects)
     assert np.array_equal(square[np.ix_(places, places)], squareform(delta))
     assert np.count_nonzero(cells) == len(delta)
     assert np.array_equal(
         cells > 0, layout.equal_weights(objects, float)[[0] * (objects // 2 - 1) + [1]] > 0
     )
-    assert np.array_equal(layout.pairs_of(cells, 1, objects), square[1])
     assert layout.object_sums(cells, objects) == pytest.approx(square.sum(axis=1))
 
 
@@ -71,7 +70,7 @@ def test_shared_levels_lead_to_the_map_of_exact_ranks(ties, grades):
     delta = twin.random_pairs(600, 0, grades)
     shared, exact = (problem_of(delta, "ordinal", ties, None, np.float32, e) for e in (False, True))
     limits = Limits(200, 1e-7, 0)
-    start = classical_start(shared, 2, np.random.default_rng(0))
+    start = classical_start(shared, 2)
     near = descent.descend(shared, work_for(shared, 2), start, limits)
     best = descent.descend(exact, work_for(exact, 2), near.points, limits)
     assert best.loss**0.5 == pytest.approx(twin.stress(delta, best.points.T, "ordinal", ties))
@@ -111,11 +110,11 @@ def test_annealing_alone_finds_a_planted_map():
     assert twin.stress(delta, points.T, "ratio") < 1e-4
 
 
-@pytest.mark.parametrize("objects", [30, 300])
-def test_the_classical_start_is_the_principal_components(objects):
-    rows = np.random.default_rng(0).normal(size=(objects, 4)) * [5, 3, 1, 0.5]
+@pytest.mark.parametrize(("objects", "spreads"), [(30, [5, 3, 1, 0.5]), (300, [5, 3, 0, 0])])
+def test_the_classical_start_is_the_principal_components(objects, spreads):
+    rows = np.random.default_rng(0).normal(size=(objects, 4)) * spreads
     problem = problem_of(pdist(rows), "ratio", "primary", dtype=np.float32)
-    points = classical_start(problem, 2, np.random.default_rng(0))
+    points = classical_start(problem, 2)
     left, lengths, _ = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)
     expected = pdist(left[:, :2] * lengths[:2]) / pdist(rows).max()
-    assert pdist(points.T) == pytest.approx(expected, abs=2e-3)
+    assert pdist(points.T) == pytest.approx(expected, abs=1e-5)

@@ -153,6 +153,8 @@ def bootstrap_regions(
         raise InputError(f"`confidence` must lie between 0 and 1, like 0.95, not {confidence!r}.")
     resamples = check_count("resamples", resamples, lowest=20, highest=100_000)
     sources = as_sources(sources)
+    if len(sources.labels) < 2:
+        raise InputError("Regions need two objects or more, and the sources have only one.")
     with using_threads(n_jobs):
         map = map or mds(sources, dims, level=level, ties=ties, seed=seed, executor=executor)
         if len(sources) <= map.dims:

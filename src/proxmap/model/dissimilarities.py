@@ -39,7 +39,8 @@ class Dissimilarities(Result):
     Parameters
     ----------
     values : array or data frame of shape (n, n), or array of shape (n (n − 1) / 2,)
-        The square matrix, either triangle of it, or its upper triangle row by row. NaN is a
+        The square matrix, either triangle of it, or its upper triangle row by row; also a
+        triangle as lists of rising or falling length, or scikit-bio's ``DistanceMatrix``. NaN is a
         missing pair; a zero is data. A frame's columns are aligned with its rows by label. Above
         256 MiB of pairs, a clean float64 array is not copied: leave it unchanged.
     labels : sequence of length n, optional
@@ -205,8 +206,13 @@ def labelled_matrix(
 ) -> tuple[Floats, Labels, tuple[Note, ...]]:
     """Return a user's matrix as a square or condensed array, with its labels."""
     if isinstance(values, Dissimilarities):
-        return values.condensed(), make_labels(labels or values.labels, len(values))[0], ()
-    if is_frame(values):
+        values, labels = values.condensed(), values.labels if labels is None else labels
+    elif is_distance_matrix(values):
+        values, labels = values.data, values.ids if labels is None else labels
+    elif matrices.is_typed_triangle(values):
+        labels = None if labels is None else list(labels)
+        values = matrices.typed_triangle(values, None if labels is None else len(labels))
+    elif is_frame(values):
         values, found = _aligned_frame(values)
         labels = found if labels is None else labels
     array = as_floats(values, "A matrix")
@@ -217,6 +223,11 @@ def labelled_matrix(
         )
     count = len(array) if array.ndim == 2 else matrices.object_count(len(array))
     return array, *make_labels(labels, count)
+
+
+def is_distance_matrix(values: Any) -> bool:
+    """Recognise scikit-bio's labelled matrices, without importing it."""
+    return hasattr(values, "ids") and hasattr(values, "redundant_form")
 
 
 def pair_weights(weights: Any, labels: Labels) -> Floats:
@@ -262,10 +273,11 @@ def _stored(
     in_place = 8 * matrices.pair_count(n) > COPIED_BYTES and array.flags.c_contiguous
     if array.ndim == 1:
         return Triangle(read_only(array if in_place else array.copy()), offsets), ()
-    if asymmetry is None and matrices.is_symmetric(array):
+    cells = np.empty(0 if in_place else matrices.pair_count(n))
+    if asymmetry is None and matrices.fold(array, cells):
         if in_place:
             return Triangle(read_only(array.reshape(-1)), np.arange(n) * n), ()
-        return Triangle(read_only(matrices.upper_triangle(array)), offsets), ()
+        return Triangle(read_only(cells), offsets), ()
     require_memory(
         32 * n * n, f"Comparing the two triangles of {n:,} objects", "Pass one, condensed."
     )

@@ -1,7 +1,12 @@
-"""Reading blocks of a stored triangle."""
+"""Moving cells into and out of a stored triangle."""
+
+import numpy as np
 
 from proxmap.model.arrays import Floats, Integers
 from proxmap.runtime.compiling import kernel
+
+# Rows that are read down their columns together, and so must stay in the cache.
+_STRIP = 16
 
 
 @kernel
@@ -14,3 +19,19 @@ def gather(
         for c in range(len(columns)):
             j = columns[c]
             out[r, c] = 0.0 if i == j else cells[offsets[min(i, j)] + max(i, j)]
+
+
+@kernel
+def fold_rows(square: Floats, offsets: Integers, first: int, last: int, cells: Floats) -> bool:
+    """Tell whether some rows equal their columns, and copy their pairs unless `cells` is empty."""
+    differences = 0
+    for top in range(first, last, _STRIP):
+        bottom = min(top + _STRIP, last)
+        for i in range(top, bottom if len(cells) else top):
+            row, out = square[i, i + 1 :], cells[offsets[i] + i + 1 :]
+            for j in range(len(row)):
+                out[j] = row[j]
+        for j in range(np.uint64(top), np.uint64(len(square))):
+            for k in range(np.uint64(top), np.uint64(bottom)):
+                differences += square[j, k] != square[k, j]
+    return differences == 0

@@ -1,9 +1,11 @@
 """Checking a user's matrix, and reducing it to one value for each pair."""
 
+from typing import Any
+
 import numpy as np
 
 from proxmap.errors import InputError, check_choice, counted, listed
-from proxmap.model.arrays import Floats
+from proxmap.model.arrays import Floats, as_floats, read_only
 from proxmap.model.labels import Labels
 from proxmap.model.notes import Note
 from proxmap.model.ties import TIE
@@ -12,7 +14,7 @@ from proxmap.runtime.threads import run_tasks, spans
 ASYMMETRY_CHOICES = ("mean", "lower", "upper")
 #: The two cells of a pair are averaged unasked if they differ by no more than this share.
 SLIGHT_ASYMMETRY = 0.02
-_TILE = 192
+_SMALL_MATRIX = 500
 
 
 def pair_count(objects: int) -> int:
@@ -37,15 +39,45 @@ def upper_triangle(square: np.ndarray) -> Floats:
     return np.concatenate(rows, dtype=np.float64)
 
 
-def is_symmetric(square: Floats) -> bool:
-    """Whether a matrix equals its transpose exactly and has no missing cell."""
-    tiles = [slice(*span) for span in spans(len(square), _TILE)]
+def is_typed_triangle(rows: Any) -> bool:
+    """Whether these are lists of 1, 2, 3, … cells, or of …, 3, 2, 1."""
+    if not isinstance(rows, list | tuple) or not all(isinstance(row, list | tuple) for row in rows):
+        return False
+    rising = list(range(1, len(rows) + 1))
+    return len(rows) > 1 and list(map(len, rows)) in (rising, rising[::-1])
 
-    def mirrors(position: int) -> bool:
-        rows = tiles[position]
-        return all((square[rows, far] == square[far, rows].T).all() for far in tiles[position:])
 
-    return all(run_tasks(mirrors, range(len(tiles))))
+def typed_triangle(rows: Any, objects: int | None) -> Floats:
+    """Mirror a typed triangle. It has its diagonal if `objects` says so, or if that is all 0."""
+    is_lower = len(rows[0]) == 1
+    edge = as_floats([row[-1 if is_lower else 0] for row in rows], "A matrix")
+    if objects is None and np.ptp(edge) == 0 and edge[0] and len(rows) > 2:
+        raise InputError(
+            f"Each row of the triangle {'ends' if is_lower else 'starts'} with {edge[0]:g}, which "
+            "may or may not be its diagonal. Give `labels`, one for each object."
+        )
+    gap = int(np.nan_to_num(edge).any() if objects is None else objects != len(rows))
+    square = np.full((len(rows) + gap,) * 2, np.nan)
+    cells = np.tril_indices_from(square, -gap) if is_lower else np.triu_indices_from(square, gap)
+    square[cells] = square.T[cells] = as_floats([x for row in rows for x in row], "A matrix")
+    return square
+
+
+def fold(square: Floats, cells: Floats) -> bool:
+    """Tell whether a matrix equals its transpose exactly and has no missing cell.
+
+    Its upper triangle is copied into `cells` on the way, unless that is empty.
+    """
+    n = len(square)
+    # A small matrix is not worth loading compiled code for.
+    if n <= _SMALL_MATRIX:
+        cells[:] = upper_triangle(square)[: len(cells)]
+        return np.array_equal(square, square.T)
+    from proxmap.model.gathering import fold_rows
+
+    offsets = condensed_offsets(n)
+    rows = read_only(np.ascontiguousarray(square.T if square.flags.f_contiguous else square))
+    return all(run_tasks(lambda span: fold_rows(rows, offsets, *span, cells), spans(n, 128)))
 
 
 def looks_like_matrix(values: Floats) -> bool:

@@ -24,6 +24,8 @@ TIE_RULES = ("primary", "secondary")
 ORDINAL_BYTES = 28
 # A variance below this share of the mean square is rounding error.
 _CONSTANT = 1e-14
+# A smaller misfit would drown in a difference of sums, so the pairs are then read again.
+_CLEAR_MISFIT = 1e-3
 
 
 class PairFit(NamedTuple):
@@ -125,11 +127,14 @@ def checked_coordinates(given: Any, labels: Labels, what: str) -> Floats:
     return points
 
 
-def score(
-    pairs: Pairs, coordinates: Floats, level: str, ties: str, order: PairOrder | None = None
+def score(pairs: Pairs, coordinates: Floats, level: str, ties: str) -> Fit:
+    """Score checked coordinates."""
+    return _score(pairs, _unit_axes(coordinates)[0], level, ties, None, None)
+
+
+def _score(
+    pairs: Pairs, axes: Floats, level: str, ties: str, order: PairOrder | None, raw: _Sums | None
 ) -> Fit:
-    """Score checked coordinates. `order` saves sorting the pairs again."""
-    axes, _ = _unit_axes(coordinates)
     if level == "ordinal":
         order = order or sorted_pairs(pairs)
         distances, weights = _in_order(pairs, axes, order, ties)
@@ -141,8 +146,14 @@ def score(
         plain = sums(EQUAL)
         weighted = plain if pairs.weights is None else sums(weights)
     else:
-        plain = _line_sums(pairs, axes, level, False)
-        weighted = plain if pairs.weights is None else _line_sums(pairs, axes, level, True)
+        weighted = _line_sums(pairs, axes, level, True, raw)
+        plain = weighted if pairs.weights is None else _line_sums(pairs, axes, level, False)
+    return _figures(plain, weighted, pairs.survey.observed, axes.size, level, ties)
+
+
+def _figures(
+    plain: _Sums, weighted: _Sums, pairs: int, coordinates: int, level: str, ties: str
+) -> Fit:
     spread_d = plain.dd - _ratio(plain.d**2, plain.mass)
     spread_f = plain.ff - _ratio(plain.f**2, plain.mass)
     stress1 = _ratio(plain.misfit, plain.dd) ** 0.5
@@ -158,10 +169,10 @@ def score(
         stress2=_ratio(plain.misfit, max(spread_d, _CONSTANT * plain.dd)) ** 0.5,
         energy=_ratio(weighted.misfit, weighted.dd) ** 0.5,
         r_squared=float(r_squared),
-        quotient=pairs.survey.observed / coordinates.size,
+        quotient=pairs / coordinates,
         level=level,
         ties=ties,
-        pairs=pairs.survey.observed,
+        pairs=pairs,
     )
 
 
@@ -182,16 +193,20 @@ def pair_fit(
         pooled = ties == "secondary"
         fitted[order.positions] = monotone.monotone_fit(in_order, by, order.rises, pooled)
     else:
-        intercept, slope = _line(pairs, axes, level, True)
-        fitted = np.where(masses > 0, intercept + slope * _above(pairs, values, level), np.nan)
+        a, b = _line(_band_sums(pairs, axes, level, True), level)
+        lowest, per_span = _span(pairs, level)
+        fitted = np.where(masses > 0, a + b * per_span * (values - lowest), np.nan)
     return PairFit(values, distances * unit, fitted * unit, masses)
 
 
-def matched_to(pairs: Pairs, coordinates: Floats) -> Floats:
-    """Scale a map so that its distances match the dissimilarities by least squares."""
+def finish(
+    pairs: Pairs, coordinates: Floats, level: str, ties: str, order: PairOrder | None = None
+) -> tuple[Floats, Fit]:
+    """Scale a map so that its distances match δ by least squares, and score it."""
     axes, unit = _unit_axes(coordinates)
-    sums = _band_sums(pairs, axes, "ratio", True, 0.0, 1.0)
-    return coordinates / unit * (_ratio(sums.fd, sums.dd) * pairs.survey.largest)
+    raw = _band_sums(pairs, axes, "ratio", True)
+    scaled = coordinates / unit * (_ratio(raw.fd, raw.dd) * pairs.survey.largest)
+    return scaled, _score(pairs, axes, level, ties, order, raw if level == "ratio" else None)
 
 
 def sorted_pairs(pairs: Pairs) -> PairOrder:
@@ -225,18 +240,15 @@ def _unit_axes(coordinates: Floats) -> tuple[Floats, float]:
     return axes / unit, unit
 
 
-def _above(pairs: Pairs, values: Floats, level: str) -> Floats:
-    """Rescale δ so that the level allows just the lines whose terms are not negative."""
+def _span(pairs: Pairs, level: str) -> tuple[float, float]:
+    """Return c and k such that the level allows just the lines a + b k (δ − c) with a, b ≥ 0."""
     lowest = pairs.survey.smallest if level == "interval" else 0.0
     span = pairs.survey.largest - lowest
-    if span == 0 or (level == "interval" and pairs.all_tied):
-        return np.zeros(len(values))
-    return (values - lowest) / span if lowest else values / span
+    return lowest, 0.0 if span == 0 or (level == "interval" and pairs.all_tied) else 1 / span
 
 
-def _line(pairs: Pairs, axes: Floats, level: str, weighted: bool) -> tuple[float, float]:
-    sums = _band_sums(pairs, axes, level, weighted, 0.0, 1.0)
-    return best_line(sums.mass, sums.f, sums.ff, sums.d, sums.fd, level == "interval")
+def _line(raw: _Sums, level: str) -> tuple[float, float]:
+    return best_line(raw.mass, raw.f, raw.ff, raw.d, raw.fd, level == "interval")
 
 
 @kernel
@@ -252,37 +264,55 @@ def best_line(
     return 0.0, fd / ff if ff > 0 else 0.0
 
 
-def _line_sums(pairs: Pairs, axes: Floats, level: str, weighted: bool) -> _Sums:
-    # A second reading, since the misfit of a good map would drown in a difference of sums.
-    return _band_sums(pairs, axes, level, weighted, *_line(pairs, axes, level, weighted))
+def _line_sums(
+    pairs: Pairs, axes: Floats, level: str, weighted: bool, raw: _Sums | None = None
+) -> _Sums:
+    """Return the sums for the best line. `raw` has those for δ itself, if they are known."""
+    raw = raw or _band_sums(pairs, axes, level, weighted)
+    a, b = _line(raw, level)
+    f, fd = a * raw.mass + b * raw.f, a * raw.d + b * raw.fd
+    ff = a * f + b * (a * raw.f + b * raw.ff)
+    if (misfit := raw.dd - 2 * fd + ff) > _CLEAR_MISFIT * raw.dd:
+        return raw._replace(f=f, ff=ff, fd=fd, misfit=misfit)
+    return _band_sums(pairs, axes, level, weighted, a, b)
 
 
 def _band_sums(
-    pairs: Pairs, axes: Floats, level: str, weighted: bool, intercept: float, slope: float
+    pairs: Pairs, axes: Floats, level: str, weighted: bool, a: float = 0.0, b: float = 1.0
 ) -> _Sums:
+    lowest, per_span = _span(pairs, level)
+
     def add(band: Band) -> _Sums:
-        values = _above(pairs, observed(band.values, band.weights), level)
+        values = observed(band.values, band.weights)
         distances = observed(band_distances(axes, band), band.weights)
         by = observed(band.weights, band.weights) if weighted else EQUAL
-        return _sums(values, distances, by, intercept, slope)
+        return _sums(values, distances, by, (lowest, a, b * per_span))
 
-    return _Sums(*np.sum(np.reshape(pairs.over_bands(add), (-1, 7)), axis=0).tolist())
+    return _Sums(*np.reshape(pairs.over_bands(add), (-1, 7)).sum(axis=0).tolist())
 
 
 def _sums(
-    values: Floats, distances: Floats, weights: Floats, intercept: float = 0.0, slope: float = 1.0
+    values: Floats,
+    distances: Floats,
+    weights: Floats,
+    line: tuple[float, float, float] = (0.0, 0.0, 1.0),
 ) -> _Sums:
-    return _Sums(*_add_products(values, distances, read_only(weights), intercept, slope))
+    return _Sums(*_add_products(read_only(values), distances, read_only(weights), *line))
 
 
 @kernel
 def _add_products(
-    values: Floats, distances: Floats, weights: Floats, intercept: float, slope: float
+    values: Floats,
+    distances: Floats,
+    weights: Floats,
+    lowest: float,
+    intercept: float,
+    slope: float,
 ) -> tuple[float, float, float, float, float, float, float]:
     mass = f = d = ff = fd = dd = misfit = 0.0
     for k in range(len(values)):
         weight = weights[k] if len(weights) else 1.0
-        fitted, distance = intercept + slope * values[k], distances[k]
+        fitted, distance = intercept + slope * (values[k] - lowest), distances[k]
         mass += weight
         f += weight * fitted
         d += weight * distance

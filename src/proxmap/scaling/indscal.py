@@ -22,20 +22,21 @@ from proxmap.scaling.engine import rounds
 from proxmap.scaling.engine.individuals import IndividualStarter, split
 from proxmap.scaling.engine.problem import Problem
 from proxmap.scaling.engine.starts import Starter
-from proxmap.scaling.fit import check_level, matched_to, score, sorted_pairs
+from proxmap.scaling.fit import check_level, finish, sorted_pairs
 from proxmap.scaling.mds import COLLAPSE_CHOICES, checked_starts, checked_tol, search_notes
 from proxmap.scaling.orientation import FLAT, settle_axes
 from proxmap.scaling.pairs import Pairs, chosen_weights
 from proxmap.scaling.result import Fit, Map
 from proxmap.scaling.search import (
+    FINE,
     MAX_ITER,
     POLISHED_PAIRS,
     Found,
     Request,
     canonical_places,
+    continued,
     laid_out,
-    polished,
-    single_limits,
+    search_limits,
 )
 
 # Sources whose shares of an axis differ by less than this leave the axes free to turn.
@@ -167,13 +168,13 @@ def _search(sources: Sources, own: list[Pairs], pooled: Pairs, request: Request)
         return [laid_out(pairs, places, request, order, dtype) for pairs, order in each]
 
     will_polish = sources.values.size <= POLISHED_PAIRS and request.tol is None
-    common = Starter(mean, request.dims, "classical", single_limits(request, will_polish), False)
+    common = Starter(mean, request.dims, "classical", search_limits(request, 0), False)
     starter = IndividualStarter.of(common, problems(np.float32))
     best, starts, best_found = rounds.search(
         starter, sources.values.size, request.starts, request.seed, request.executor
     )
     if will_polish:
-        best = polished(partial(starter.descend_finely, problems(np.float64)), best, request)
+        best = continued(partial(starter.descend_finely, problems(np.float64)), best, request, FINE)
     points, stretches = split(best.points, len(places))
     stretches = stretches.T[sources.names.ranks]
     return Found(points.T[places], best.steps, best.settled, starts, best_found, 0.0, stretches)
@@ -190,9 +191,11 @@ def _result(
     assert found.stretches is not None
     points, stretches = found.coordinates - found.coordinates.mean(axis=0), found.stretches.copy()
     # As if all sources used the scale alike: the same root mean square as their mean.
+    fits = []
     for stretch, pairs, values in zip(stretches, own, sources.values, strict=True):
-        size = np.abs(matched_to(pairs, points * stretch)).max() / np.abs(points * stretch).max()
-        stretch *= size / _root_mean_square(values)
+        scaled, fit = finish(pairs, points * stretch, request.level, request.ties)
+        stretch *= np.abs(scaled).max() / np.abs(points * stretch).max() / _root_mean_square(values)
+        fits.append(fit)
     lengths = np.sqrt(np.mean(stretches**2, axis=0))
     points, weights = points * lengths, (stretches / np.where(lengths > 0, lengths, 1)) ** 2
     by_length = np.argsort(-points.std(axis=0), kind="stable")
@@ -201,10 +204,6 @@ def _result(
     # Distinct spreads, so that only the signs are settled.
     settle_axes(points, np.geomspace(1, 1e-30, request.dims), sources.labels.ranks)
     coordinates = points * _root_mean_square(mean.condensed())
-    fits = [
-        score(pairs, coordinates * np.sqrt(weight), request.level, request.ties)
-        for pairs, weight in zip(own, weights, strict=True)
-    ]
     fit = _pooled_fit(fits, coordinates.size + weights.size)
     notes = (*shape_notes(Pairs(mean), coordinates), *repairs, *_free_axes(weights))
     return IndividualMap(

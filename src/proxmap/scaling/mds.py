@@ -17,7 +17,7 @@ from proxmap.scaling import landmarks
 from proxmap.scaling.collapse import search_until_collapse, without_collapse
 from proxmap.scaling.degenerate import SOLVERS, check_dims, refuse_separate_parts, shape_notes
 from proxmap.scaling.dimensions import choose_dims
-from proxmap.scaling.fit import check_level, checked_coordinates, matched_to, score, sorted_pairs
+from proxmap.scaling.fit import check_level, checked_coordinates, finish, sorted_pairs
 from proxmap.scaling.orientation import orient
 from proxmap.scaling.pairs import Pairs, chosen_weights, weight_power
 from proxmap.scaling.result import Fit, Map
@@ -186,8 +186,8 @@ def _exact(d: Dissimilarities, request: Request, weights: Any, collapse: str) ->
     else:
         found = search_until_collapse(pairs, d.labels, request, order)
         found, repairs = without_collapse(d.labels, pairs, order, found, search)
-    coordinates = matched_to(pairs, orient(found.coordinates, d.labels.ranks))
-    fit = score(pairs, coordinates, request.level, request.ties, order)
+    oriented = orient(found.coordinates, d.labels.ranks)
+    coordinates, fit = finish(pairs, oriented, request.level, request.ties, order)
     return Map(
         coordinates=read_only(coordinates),
         labels=d.labels,

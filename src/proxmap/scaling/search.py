@@ -28,11 +28,12 @@ MAX_ITER = 2000
 _SHUFFLE_STREAM = 99
 #: Up to this many pairs, the best map is finished in float64 on exact ranks.
 POLISHED_PAIRS = 2**16
-_POLISH_STEPS = 500
-# Tolerances: to tell starts apart; to finish in float32; to finish in float64.
-_ROUGH, _CLOSE, _FINE = 1e-5, 5e-6, 1e-14
-# Losses that are rounding error in float32 and in float64.
-_SINGLE_ZERO, _DOUBLE_ZERO = 1e-13, 1e-26
+# To tell small and large starts apart, and to finish a large one. The floor is float32's rounding.
+_ROUGH = Limits(MAX_ITER, tolerance=1e-5, floor=1e-13)
+_ROUGHER = _ROUGH._replace(tolerance=6e-5)
+_CLOSE = _ROUGH._replace(steps=2**62, tolerance=5e-6)
+#: To polish in float64.
+FINE = Limits(500, tolerance=1e-14, floor=1e-26)
 
 
 @dataclass(frozen=True)
@@ -78,17 +79,19 @@ def best_map(pairs: Pairs, ranks: Integers, request: Request, order: PairOrder |
         "Use fewer objects, or give a table and leave `solver` at auto.",
     )
     places = canonical_places(pairs, ranks, request.seed)
-    will_polish = pairs.count <= POLISHED_PAIRS and request.tol is None
-    limits = single_limits(request, will_polish)
+    limits = search_limits(request, pairs.count)
     with one_blas_thread():
         problem = laid_out(pairs, places, request, order, np.float32)
         best, starts, best_found = _search(problem, places, request, limits)
         if pairs.survey.smallest == 0 and not pairs.is_weighted and request.level != "interval":
             best = _with_twins_together(problem, best, _first_twins(pairs, places), limits)
-        if will_polish:
+        if request.tol is None and pairs.count > POLISHED_PAIRS:
+            closer = partial(descend, problem, work_for(problem, request.dims))
+            best = continued(closer, best, request, _CLOSE)
+        elif request.tol is None:
             problem = laid_out(pairs, places, request, order, np.float64)
             work = work_for(problem, request.dims)
-            best = polished(partial(descend, problem, work), best, request)
+            best = continued(partial(descend, problem, work), best, request, FINE)
     return Found(best.points.T[places], best.steps, best.settled, starts, best_found)
 
 
@@ -117,7 +120,7 @@ def quick_fit(
     order = sorted_pairs(pairs) if level == "ordinal" else None
     with one_blas_thread():
         problem = laid_out(pairs, places, request, order, np.float32)
-        best = _search(problem, places, request, single_limits(request, rough=True)).best
+        best = _search(problem, places, request, search_limits(request, 0)).best
     return best.points.T * pairs.survey.largest, best.loss**0.5
 
 
@@ -138,21 +141,28 @@ def laid_out(
     return problem if order is None else problem._replace(metric_share=request.metric_share)
 
 
-def single_limits(request: Request, rough: bool) -> Limits:
-    """Return when a descent in float32 stops."""
-    default = _ROUGH if rough else _CLOSE
-    return Limits(request.max_iter, default if request.tol is None else request.tol, _SINGLE_ZERO)
+def search_limits(request: Request, pairs: int) -> Limits:
+    """Return when the descent from a start stops."""
+    usual = _ROUGH if pairs <= POLISHED_PAIRS else _ROUGHER
+    return usual._replace(
+        steps=request.max_iter, tolerance=usual.tolerance if request.tol is None else request.tol
+    )
 
 
-def polished(
-    descend_finely: Callable[[Floats, Limits], Minimum], best: Minimum, request: Request
+def continued(
+    descend_from: Callable[[Floats, Limits], Minimum],
+    best: Minimum,
+    request: Request,
+    limits: Limits,
 ) -> Minimum:
-    """Finish a descent in float64, within the steps that it has left."""
+    """Take the best descent further, within the steps that it has left."""
     if best.steps >= request.max_iter:
         return best
-    steps = min(request.max_iter - best.steps, _POLISH_STEPS)
-    fine = descend_finely(best.points, Limits(steps, _FINE, _DOUBLE_ZERO))
-    return fine._replace(steps=best.steps + fine.steps, settled=best.settled or fine.settled)
+    steps = min(request.max_iter - best.steps, limits.steps)
+    more = descend_from(best.points, limits._replace(steps=steps))
+    # Only the last digits are at stake in a polish, so running out of steps there unsettles nothing.
+    settled = more.settled or (best.settled and limits is FINE)
+    return more._replace(steps=best.steps + more.steps, settled=settled)
 
 
 def _search(problem: Problem, places: Integers, request: Request, limits: Limits) -> rounds.Outcome:

@@ -14,7 +14,7 @@ from proxmap.model.notes import Note
 from proxmap.runtime import progress
 from proxmap.scaling.degenerate import check_dims, refuse_separate_parts, shape_notes
 from proxmap.scaling.engine import forces, layout
-from proxmap.scaling.fit import check_level, matched_to, pair_fit, score
+from proxmap.scaling.fit import check_level, finish, pair_fit
 from proxmap.scaling.mds import checked_start, mds
 from proxmap.scaling.orientation import orient
 from proxmap.scaling.pairs import Pairs, chosen_weights
@@ -103,12 +103,12 @@ def shepard_kruskal(
             break
         points = points - step * pulls
         progress.report("Shepard-Kruskal steps", len(history), max_iter)
-    coordinates = matched_to(pairs, orient(points, d.labels.ranks))
+    coordinates, fit = finish(pairs, orient(points, d.labels.ranks), "ordinal", ties)
     return IteratedMap(
         coordinates=read_only(coordinates),
         labels=d.labels,
         method="ordinal",
-        fit=score(pairs, coordinates, "ordinal", ties),
+        fit=fit,
         algorithm="shepard-kruskal",
         converged=converged,
         iterations=len(history) - 1,

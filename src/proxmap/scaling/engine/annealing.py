@@ -12,8 +12,11 @@ from proxmap.scaling.engine.layout import Cells
 from proxmap.scaling.engine.loss import Work
 from proxmap.scaling.engine.problem import Problem
 
-# The most that the rows of one batch may move a point, as a share of their mean demand.
-_BATCH_SHARE = 0.3
+# The most that the rows of one batch, and that one heavy pair, may close of their gaps.
+_BATCH_SHARE = 0.6
+_PAIR_SHARE = 0.3
+# With this many rows, taking each in turn cancels more noise. With few it would leave none.
+_MANY_ROWS = 150
 # The work of one compiled call, after which Ctrl-C is noticed.
 _CELLS_A_CALL = 2**28
 
@@ -31,7 +34,12 @@ def anneal(
 
     The share falls geometrically from the first of `shares` to the second.
     """
-    rows = random.integers(len(targets), size=steps)
+    if len(targets) < _MANY_ROWS:
+        rows = random.integers(len(targets), size=steps)
+    else:
+        rows = np.concatenate(
+            [random.permutation(len(targets)) for _ in range(0, steps, len(targets))]
+        )
     cooling = (shares[1] / shares[0]) ** (1 / steps)
     nimbleness = 1 / np.maximum(1, problem.degrees / (len(problem.degrees) - 1))
     for first, last in pairwise([*range(0, steps, _CELLS_A_CALL // targets.shape[1]), steps]):
@@ -58,7 +66,7 @@ def _cool(
         batch = max(1, int(_BATCH_SHARE / share))
         wrap(points, axes)
         # A heavy pair would overshoot, until the share is small enough for its weight.
-        cap = max(1.0, _BATCH_SHARE / share)
+        cap = max(1.0, _PAIR_SHARE / share)
         pull(axes, targets, weights, rows[done : done + batch], 1.0, cap, forces)
         unwrap(forces, nimbleness, -share, 1.0, points)
         for _ in range(batch):

@@ -49,22 +49,14 @@ def deal(values: NDArray[Any], first: int, last: int, places: Integers, cells: C
     _deal(read_only(values.view(bits)), first, last, places, cells.view(bits))
 
 
-def unfolded(cells: Cells, objects: int) -> Floats:
-    """Return the square matrix that a layout holds."""
-    rows, first = np.arange(objects // 2)[:, None], np.arange(objects)
-    square = np.zeros((objects, objects))
-    square[first, (first + rows + 1) % objects] = cells[:, :objects]
-    return np.maximum(square, square.T)
-
-
-def pairs_of(cells: Cells, place: int, objects: int) -> Floats:
-    """Return one row of the square matrix that a layout holds."""
-    rows = np.arange(objects // 2)
-    before, after = (place - rows - 1) % objects, (place + rows + 1) % objects
-    row = np.zeros(objects)
-    row[before] = cells[rows, before]
-    row[after] = np.maximum(row[after], cells[rows, place])
-    return row
+def square_rows(cells: Cells, places: Integers, objects: int) -> Floats:
+    """Return some rows of the square matrix that a layout holds."""
+    rows, at = np.arange(objects // 2)[:, None], np.arange(len(places))
+    before, after = (places - rows - 1) % objects, (places + rows + 1) % objects
+    square = np.zeros((len(places), objects))
+    square[at, before] = cells[rows, before]
+    square[at, after] = np.maximum(square[at, after], cells[rows, places])
+    return square
 
 
 def object_sums(cells: Cells, objects: int) -> Floats:

@@ -119,7 +119,7 @@ def objective(problem: Problem, whole: Work) -> Objective:
 def _parts(problem: Problem, whole: Work) -> list[Work]:
     if problem.cells.size < SHARED_CELLS:
         return [whole]
-    count = min(_MOST_PARTS, 2 * max(1, problem.cells.size // (2 * SHARED_CELLS)))
+    count = min(_MOST_PARTS, 2 * -(-problem.cells.size // (8 * SHARED_CELLS)))
     return [
         whole._replace(rows=whole.rows[first:last], forces=forces_for(whole.axes))
         for first, last in spans(len(whole.rows), -(-len(whole.rows) // count))

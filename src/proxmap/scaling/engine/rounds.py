@@ -25,8 +25,8 @@ _FRESH_SHARE = 0.3
 _PARENTS = 8
 # Two losses belong to the same map within the first share, and to as good a map within the second.
 _SAME, _AS_GOOD = 2e-4, 2e-3
-# A landscape is easy where this share of the fresh starts ends as well as the best.
-_EASY = 0.3
+# A landscape is easy once this many fresh starts have ended as well as the best.
+_EASY = 12
 _FEWEST_STARTS, _PATIENCE, _MOST_STARTS = 64, 256, 640
 # The starts that "auto" allows at most, times the pairs.
 _PAIR_BUDGET = 3_200_000
@@ -134,5 +134,5 @@ def _has_enough(trials: list[_Trial], most: int) -> bool:
     is_good = losses <= losses.min() * (1 + _AS_GOOD)
     is_fresh = np.isinf([trial.inherited for trial in trials])
     since_gain = len(trials) - int(is_good.argmax())
-    is_easy = is_good[is_fresh].mean() >= _EASY
+    is_easy = is_good[is_fresh].sum() >= _EASY
     return bool(len(trials) >= _FEWEST_STARTS and (is_easy or since_gain >= _PATIENCE))

@@ -18,6 +18,7 @@ Random = np.random.Generator
 
 # From this many objects few starts run, so each is annealed long and cold.
 _MANY_OBJECTS = 400
+_LONG_ANNEALING = 9000
 
 
 @dataclass(frozen=True)
@@ -55,24 +56,24 @@ class Starter:
         elif self.first == "random":
             return self._cloud(random)
         else:
-            points = classical_start(problem, self.dims, random)
+            points = classical_start(problem, self.dims)
         is_large = self.may_anneal_first and points.shape[1] >= _MANY_OBJECTS
         # Points on one spot, or in too flat a space, feel no force that would part them.
         is_stuck = not points.any(axis=1).all() or np.diff(np.sort(points.sum(axis=0))).min() < 1e-6
         if (is_large or is_stuck) and self.limits.steps and self._loss(work, points) > PERFECT:
             points = points + 1e-3 * self._cloud(random)
             if is_large:
-                anneal(problem, work, points, problem.cells, random, 8000, (0.1, 0.01))
+                anneal(problem, work, points, problem.cells, random, _LONG_ANNEALING, (0.2, 0.012))
         return points
 
     def _fresh(self, work: Work, random: Random) -> Floats:
         problem, points = self.problem, self._cloud(random)
         if points.shape[1] >= _MANY_OBJECTS:
-            anneal(problem, work, points, problem.cells, random, 15000, (0.18, 0.01))
+            anneal(problem, work, points, problem.cells, random, _LONG_ANNEALING, (0.3, 0.012))
         # A few go without annealing, which prefers broad basins to deep ones.
         elif (effort := random.random()) > 0.12:
             cold = min(0.06, 5 / points.shape[1])
-            steps = int(600 * 8**effort)
+            steps = int(min(points.shape[1], 80) * 9 * 8**effort)
             anneal(problem, work, points, problem.cells, random, steps, (0.35, cold))
         return points
 
@@ -94,9 +95,9 @@ class Starter:
                 self._loss(work, parent)
                 targets = work.refit.targets
             # Either melt the map and grow it again from its own disparities, or only soften it.
-            hot, steps = (0.4, 1500) if move < 0.12 else (0.08 + 0.2 * strength, 600)
+            hot, steps = (0.4, 25) if move < 0.12 else (0.08 + 0.2 * strength, 10)
             schedule = hot, min(0.04, 5 / n)
-            anneal(problem, work, points, targets, random, max(steps, steps * n // 100), schedule)
+            anneal(problem, work, points, targets, random, steps * n, schedule)
         elif move < 0.7:
             moved = random.integers(n, size=1 + int(strength**2 * max(3, n / 6)))
             points[:, moved] = 1.1 * parent[:, random.integers(n, size=len(moved))]
@@ -112,7 +113,9 @@ class Starter:
 
     def _cluster(self, centre: int) -> Integers:
         """Return an object's nearest ones, as far as the widest gap within a third of them all."""
-        away = layout.pairs_of(self.problem.cells, centre, len(self.problem.degrees))
+        (away,) = layout.square_rows(
+            self.problem.cells, np.array([centre]), len(self.problem.degrees)
+        )
         nearest = np.argsort(away, kind="stable")[: max(3, len(away) // 3)]
         skipped = min(len(nearest) - 2, 1 + len(away) // 40)
         return nearest[: skipped + 1 + np.diff(away[nearest[skipped:]]).argmax()]
