@@ -35,11 +35,11 @@ from .reading.read import read as read
 from .reporting.folder import write_analysis as write_analysis
 from .scaling.classical import classical as classical
 from .scaling.dimensions import stress_by_dimension as stress_by_dimension
-from .scaling.fit import stress as stress
 from .scaling.indscal import indscal as indscal
 from .scaling.mds import mds as mds
-from .scaling.placed import Placed as Placed
+from .scaling.placing.placed import Placed as Placed
 from .scaling.result import Map as Map
+from .scaling.scoring import stress as stress
 from .scaling.shepard_kruskal import shepard_kruskal as shepard_kruskal
 from .scaling.storage import load_map as load_map
 from .scaling.storage import save_map as save_map

@@ -8,7 +8,7 @@ from worked import DP, codes
 
 import proxmap as pm
 from proxmap.scaling import landmarks
-from proxmap.scaling.placing_classical import weighted_axes
+from proxmap.scaling.placing.classical import weighted_axes
 from proxmap.scaling.sampling import stratify
 
 

@@ -9,9 +9,9 @@ from scipy.spatial.distance import cdist, pdist, squareform
 from worked import CITIES, DP, P, T, codes
 
 import proxmap as pm
-from proxmap.scaling import placing_kernels
 from proxmap.scaling.fit import pair_fit
-from proxmap.scaling.placing_curve import Curve
+from proxmap.scaling.placing import kernels
+from proxmap.scaling.placing.curve import Curve
 
 LEVELS = ["ratio", "interval", "ordinal"]
 RANDOM = np.random.default_rng(7)
@@ -138,7 +138,7 @@ def test_the_ordinal_lookup_matches_its_naive_twin(digits):
     curve = Curve.of(pairs, "ordinal", None, 1.0)
     deltas = np.concatenate([pairs.dissimilarities, np.linspace(0, 79, 500) + 0.0123])
     terms = np.zeros((5, len(deltas)))
-    placing_kernels._aim(deltas, 1.0, np.ones(len(deltas)), curve.targets(1.0), terms)
+    kernels._aim(deltas, 1.0, np.ones(len(deltas)), curve.targets(1.0), terms)
     for position, delta in enumerate(pairs.dissimilarities):
         tied = pairs.disparities[pairs.dissimilarities == delta]
         assert terms[1:3, position] == pytest.approx([tied.min(), tied.max()])

@@ -19,13 +19,13 @@ from proxmap.runtime.blas import one_blas_thread
 from proxmap.runtime.memory import require_memory
 from proxmap.runtime.threads import spans
 from proxmap.scaling.classical import classical
-from proxmap.scaling.fit import stress
 from proxmap.scaling.mds import mds
 from proxmap.scaling.orientation import FLAT
-from proxmap.scaling.placing import Placer
-from proxmap.scaling.placing_classical import row_products
+from proxmap.scaling.placing.classical import row_products
+from proxmap.scaling.placing.placer import Placer
 from proxmap.scaling.result import Map
 from proxmap.scaling.sampling import Representatives, stratify
+from proxmap.scaling.scoring import stress
 from proxmap.scaling.subsets import subset
 
 #: How many rows all parts together send to stand for theirs.

@@ -23,8 +23,8 @@ from proxmap.partitions.survey import survey
 from proxmap.runtime.threads import using_threads
 from proxmap.scaling.archive import starts_like_archive
 from proxmap.scaling.degenerate import check_dims
-from proxmap.scaling.fit import LEVELS, TIE_RULES
 from proxmap.scaling.result import Map
+from proxmap.scaling.scoring import LEVELS, TIE_RULES
 from proxmap.scaling.storage import fingerprint, load_map, save_map
 
 

@@ -19,7 +19,7 @@ from proxmap.partitions.running import over_parts
 from proxmap.partitions.source import Part, Source, open_source
 from proxmap.partitions.survey import complete_rows
 from proxmap.runtime.threads import using_threads
-from proxmap.scaling.placing import Placer
+from proxmap.scaling.placing.placer import Placer
 from proxmap.scaling.result import Map
 from proxmap.scaling.storage import fingerprint
 

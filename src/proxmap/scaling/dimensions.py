@@ -13,9 +13,9 @@ from proxmap.model.dissimilarities import Dissimilarities
 from proxmap.model.notes import Note
 from proxmap.model.result import Result
 from proxmap.runtime.threads import using_threads
-from proxmap.scaling.fit import check_level
 from proxmap.scaling.null_model import PERFECT, NullModel
 from proxmap.scaling.pairs import chosen_weights, weight_power
+from proxmap.scaling.scoring import check_level
 
 MOST_DIMS = 20
 # Kruskal's grades.

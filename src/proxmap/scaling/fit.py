@@ -1,25 +1,18 @@
-"""Scoring a map: disparities at each level, and the figures of fit."""
+"""Disparities at each level, and the figures of fit that follow from them."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from proxmap.distances.computed import as_dissimilarities
-from proxmap.errors import InputError, check_choice
-from proxmap.model.arrays import Floats, as_floats, read_only
+from proxmap.model.arrays import Floats, read_only
 from proxmap.model.dissimilarities import Dissimilarities
-from proxmap.model.frames import is_frame, split_frame
-from proxmap.model.labels import Labels
 from proxmap.runtime.compiling import kernel
 from proxmap.runtime.memory import require_memory
-from proxmap.runtime.threads import using_threads
 from proxmap.scaling import monotone
 from proxmap.scaling.monotone import PairOrder
-from proxmap.scaling.pairs import EQUAL, Band, Pairs, band_distances, chosen_weights, observed
-from proxmap.scaling.result import Fit, Map
+from proxmap.scaling.pairs import EQUAL, Band, Pairs, band_distances, observed
+from proxmap.scaling.result import Fit
 
-LEVELS = ("ratio", "interval", "ordinal")
-TIE_RULES = ("primary", "secondary")
 #: The peak memory of sorting and scoring all pairs at ordinal level.
 ORDINAL_BYTES = 28
 # A variance below this share of the mean square is rounding error.
@@ -47,84 +40,6 @@ class _Sums(NamedTuple):
     fd: float
     dd: float
     misfit: float
-
-
-def stress(
-    data: Any,
-    coordinates: Any,
-    *,
-    level: str = "ratio",
-    ties: str = "primary",
-    weights: Any = None,
-    n_jobs: int | None = None,
-) -> Fit:
-    """Score anyone's map by one formula.
-
-    Stress-1 is √(Σ (d − d̂)² / Σ d²), where d are the map's distances and the disparities d̂ their
-    least-squares fit among the transformations of δ that the level allows. It does not depend on
-    the map's size, position or rotation. Costs O(n²), and a sort of the pairs at ordinal level.
-
-    Parameters
-    ----------
-    data : Dissimilarities, Table, array or data frame
-        What was mapped. Missing pairs are left out.
-    coordinates : array, data frame or Map of shape (n, dims)
-        The map. Where both sides have labels, they are joined by label.
-    level : {"ratio", "interval", "ordinal"}
-        d̂ is bδ; a + bδ, increasing and not negative; or any non-decreasing function of δ.
-    ties : {"primary", "secondary"}
-        Whether tied dissimilarities may get different disparities at ordinal level, or may not.
-    weights : matrix or float, optional
-        The pairs' weights in `energy`, or a power of δ. Pairs of weight 0 enter no figure.
-    n_jobs : int, optional
-        The number of threads; all available by default.
-
-    Returns
-    -------
-    Fit
-        Stress-1, stress-2, energy, R², the compression quotient and Kruskal's guide.
-
-    Examples
-    --------
-    >>> import proxmap as pm
-    >>> round(pm.stress(pm.Dissimilarities([3, 4, 5]), [[0, 0], [1, 0], [0, 1]]).stress1, 4)
-    0.1001
-    """
-    check_level(level, ties)
-    with using_threads(n_jobs):
-        d = as_dissimilarities(data)
-        points = checked_coordinates(coordinates, d.labels, "`coordinates`")
-        pairs = Pairs(d, chosen_weights(d, weights))
-        if pairs.survey.largest > 0 and not np.ptp(points, axis=0).any():
-            raise InputError("All points of the map lie on one spot, so it has no stress.")
-        return score(pairs, points, level, ties)
-
-
-def check_level(level: str, ties: str) -> None:
-    """Refuse an unknown level or tie rule."""
-    check_choice("level", level, LEVELS)
-    check_choice("ties", ties, TIE_RULES)
-
-
-def checked_coordinates(given: Any, labels: Labels, what: str) -> Floats:
-    """Return a user's coordinates with a row for each label, in the labels' order."""
-    names: Any = None
-    if isinstance(given, Map):
-        given, names = given.coordinates, None if given.labels.numbered else given.labels
-    elif is_frame(given):
-        parts = split_frame(given)
-        given, names = parts.values, parts.labels
-    points = as_floats(given, what)
-    points = points[:, None] if points.ndim == 1 else points
-    if names is not None and not (labels.numbered and set(map(str, names)) != set(labels)):
-        points = points[labels.find_in(names, what)]
-    if points.ndim != 2 or len(points) != len(labels) or not points.size:
-        raise InputError(
-            f"{what} has shape {points.shape}, and needs a row for each of {len(labels):,} objects."
-        )
-    if (bad := np.flatnonzero(~np.isfinite(points).all(axis=1))).size:
-        raise InputError(f"{what} has no finite position for {labels[bad[0]]!r}. Give it one.")
-    return points
 
 
 def score(pairs: Pairs, coordinates: Floats, level: str, ties: str) -> Fit:
@@ -197,6 +112,14 @@ def pair_fit(
         lowest, per_span = _span(pairs, level)
         fitted = np.where(masses > 0, a + b * per_span * (values - lowest), np.nan)
     return PairFit(values, distances * unit, fitted * unit, masses)
+
+
+def weighted_figures(pairs: PairFit, coordinates: int, level: str, ties: str) -> Fit:
+    """Score listed pairs with their weights in every sum, as a weighted sample needs."""
+    used = pairs.weights > 0
+    unit = pairs.distances.max() or 1.0
+    sums = _sums(pairs.disparities[used] / unit, pairs.distances[used] / unit, pairs.weights[used])
+    return _figures(sums, sums, int(used.sum()), coordinates, level, ties)
 
 
 def finish(

@@ -1,6 +1,6 @@
 """The fit of a landmark map, estimated from pairs that took no part in fitting it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from proxmap.model.arrays import Floats, Integers
 from proxmap.model.dissimilarities import Dissimilarities
 from proxmap.model.matrices import upper_triangle
-from proxmap.scaling.fit import PairFit, pair_fit
+from proxmap.scaling.fit import pair_fit, weighted_figures
 from proxmap.scaling.pairs import chosen_weights
 from proxmap.scaling.result import Fit, Map
 from proxmap.scaling.sampling import Sample
@@ -63,39 +63,15 @@ class HeldOut:
     def score(self, coordinates: Floats, fitted: Map, objects: float) -> Fit:
         """Estimate the figures that all pairs of so many objects would give."""
         points, level, ties = coordinates[self.positions], fitted.level, fitted.ties
-        plain = pair_fit(self.d, points, level, ties, self.d.weights)
-        stress1, stress2, r_squared = _figures(plain)
-        energy = stress1
-        if fitted.weight_power is not None:
-            weights = chosen_weights(self.d, fitted.weight_power)
-            energy = _figures(pair_fit(self.d, points, level, ties, weights))[0]
-        return Fit(
-            stress1=stress1,
-            stress2=stress2,
-            energy=energy,
-            r_squared=r_squared,
-            quotient=float(objects - 1) / 2 / fitted.dims,
-            level=level,
-            ties=ties,
-            pairs=int(np.count_nonzero(plain.weights)),
-            sampled=True,
+
+        def figures(power: float | None) -> Fit:
+            pairs = pair_fit(self.d, points, level, ties, chosen_weights(self.d, power))
+            return weighted_figures(pairs, points.size, level, ties)
+
+        fit = figures(None)
+        energy = (
+            fit.stress1 if fitted.weight_power is None else figures(fitted.weight_power).stress1
         )
-
-
-def _figures(pairs: PairFit) -> tuple[float, float, float]:
-    """Return stress-1, stress-2 and R², with the weights in every sum."""
-    used = pairs.weights > 0
-    weights, d, fitted = pairs.weights[used], pairs.distances[used], pairs.disparities[used]
-    if not d.any():
-        return 0.0, 0.0, 1.0
-    weights, d, fitted = weights / weights.sum(), d / d.max(), fitted / d.max()
-
-    def mean(values: Floats) -> float:
-        return float((weights * values).sum())
-
-    misfit, size = mean((d - fitted) ** 2), mean(d**2)
-    d, fitted = d - mean(d), fitted - mean(fitted)
-    least = 1e-14 * size
-    spread, fitted_spread = max(mean(d**2), least), max(mean(fitted**2), least)
-    r_squared = min(1.0, mean(d * fitted) ** 2 / spread / fitted_spread)
-    return (misfit / size) ** 0.5, (misfit / spread) ** 0.5, r_squared
+        return replace(
+            fit, energy=energy, quotient=float(objects - 1) / 2 / fitted.dims, sampled=True
+        )

@@ -22,11 +22,12 @@ from proxmap.scaling.engine import rounds
 from proxmap.scaling.engine.individuals import IndividualStarter, split
 from proxmap.scaling.engine.problem import Problem
 from proxmap.scaling.engine.starts import Starter
-from proxmap.scaling.fit import check_level, finish, sorted_pairs
+from proxmap.scaling.fit import finish, sorted_pairs
 from proxmap.scaling.mds import COLLAPSE_CHOICES, checked_starts, checked_tol, search_notes
 from proxmap.scaling.orientation import FLAT, settle_axes
 from proxmap.scaling.pairs import Pairs, chosen_weights
 from proxmap.scaling.result import Fit, Map
+from proxmap.scaling.scoring import check_level
 from proxmap.scaling.search import (
     FINE,
     MAX_ITER,

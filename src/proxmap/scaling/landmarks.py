@@ -16,8 +16,8 @@ from proxmap.runtime.blas import one_blas_thread
 from proxmap.runtime.seeds import generator
 from proxmap.scaling.held_out import HeldOut
 from proxmap.scaling.orientation import orient
-from proxmap.scaling.placing import Placer
-from proxmap.scaling.placing_classical import weighted_axes
+from proxmap.scaling.placing.classical import weighted_axes
+from proxmap.scaling.placing.placer import Placer
 from proxmap.scaling.result import Map
 from proxmap.scaling.sampling import Representatives, Sample, stratify
 

@@ -17,10 +17,11 @@ from proxmap.scaling import landmarks
 from proxmap.scaling.collapse import search_until_collapse, without_collapse
 from proxmap.scaling.degenerate import SOLVERS, check_dims, refuse_separate_parts, shape_notes
 from proxmap.scaling.dimensions import choose_dims
-from proxmap.scaling.fit import check_level, checked_coordinates, finish, sorted_pairs
+from proxmap.scaling.fit import finish, sorted_pairs
 from proxmap.scaling.orientation import orient
 from proxmap.scaling.pairs import Pairs, chosen_weights, weight_power
 from proxmap.scaling.result import Fit, Map
+from proxmap.scaling.scoring import check_level, checked_coordinates
 from proxmap.scaling.search import MAX_ITER, Found, Request, best_map
 
 COLLAPSE_CHOICES = ("refit", "keep")

@@ -12,7 +12,7 @@ from proxmap.model.notes import Note
 from proxmap.model.result import Result
 
 if TYPE_CHECKING:
-    from proxmap.scaling.placing import Placed, Placer
+    from proxmap.scaling.placing.placer import Placed, Placer
 
 #: Kruskal's words for stress-1, each after its upper bound.
 GUIDE = (0.025, "excellent"), (0.05, "good"), (0.10, "fair"), (0.20, "poor")
@@ -166,7 +166,7 @@ class Map(Result):
     @cached_property
     def placer(self) -> "Placer":
         """All that placing needs. Landmark maps and loaded maps bring it along."""
-        from proxmap.scaling.placing import Placer
+        from proxmap.scaling.placing.placer import Placer
 
         return self.fitted_placer or Placer.of(self)
 

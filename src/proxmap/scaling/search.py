@@ -160,7 +160,7 @@ def continued(
         return best
     steps = min(request.max_iter - best.steps, limits.steps)
     more = descend_from(best.points, limits._replace(steps=steps))
-    # Only the last digits are at stake in a polish, so running out of steps there unsettles nothing.
+    # Only the last digits are at stake in a polish, so its running out of steps unsettles nothing.
     settled = more.settled or (best.settled and limits is FINE)
     return more._replace(steps=best.steps + more.steps, settled=settled)
 

@@ -14,11 +14,12 @@ from proxmap.model.notes import Note
 from proxmap.runtime import progress
 from proxmap.scaling.degenerate import check_dims, refuse_separate_parts, shape_notes
 from proxmap.scaling.engine import forces, layout
-from proxmap.scaling.fit import check_level, finish, pair_fit
+from proxmap.scaling.fit import finish, pair_fit
 from proxmap.scaling.mds import checked_start, mds
 from proxmap.scaling.orientation import orient
 from proxmap.scaling.pairs import Pairs, chosen_weights
 from proxmap.scaling.result import Map
+from proxmap.scaling.scoring import check_level
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

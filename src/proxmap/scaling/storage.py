@@ -17,11 +17,11 @@ from proxmap.model.notes import Note
 from proxmap.runtime.files import written_whole
 from proxmap.scaling.archive import read_archive, starts_like_archive, write_archive
 from proxmap.scaling.classical import ClassicalMap
-from proxmap.scaling.fit import LEVELS, TIE_RULES
-from proxmap.scaling.placing import Placer
-from proxmap.scaling.placing_classical import Projection, Trilateration
-from proxmap.scaling.placing_curve import Curve
+from proxmap.scaling.placing.classical import Projection, Trilateration
+from proxmap.scaling.placing.curve import Curve
+from proxmap.scaling.placing.placer import Placer
 from proxmap.scaling.result import Fit, Map
+from proxmap.scaling.scoring import LEVELS, TIE_RULES
 
 VERSION = 1
 _FORMAT = "proxmap map"

@@ -27,7 +27,9 @@ _PARENTS = 8
 _SAME, _AS_GOOD = 2e-4, 2e-3
 # A landscape is easy once this many fresh starts have ended as well as the best.
 _EASY = 12
-_FEWEST_STARTS, _PATIENCE, _MOST_STARTS = 64, 256, 640
+_FEWEST_STARTS, _MOST_STARTS = 64, 1280
+# On a harder one, the best map must have stood for so many starts, and been found so often.
+_PATIENCE, _CONFIRMED = 256, 16
 # The starts that "auto" allows at most, times the pairs.
 _PAIR_BUDGET = 3_200_000
 # Slow descents use up the budget sooner: it allows each start this many steps.
@@ -95,10 +97,7 @@ def search(
         if most > 1:
             progress.report("Searching for the best map", len(trials), starts)
     best = min((trial.minimum for trial in trials), key=lambda found: max(found.loss, PERFECT))
-    # A disturbed copy of the best map that merely falls back confirms nothing.
-    bound = best.loss * (1 + _AS_GOOD) + PERFECT
-    found = sum(trial.minimum.loss <= bound < trial.inherited for trial in trials)
-    return Outcome(best, len(trials), found)
+    return Outcome(best, len(trials), len(_finds(trials)))
 
 
 def _plan(trials: list[_Trial], most: int, seed: int) -> list[tuple[Minimum, Minimum] | None]:
@@ -124,15 +123,18 @@ def _plan(trials: list[_Trial], most: int, seed: int) -> list[tuple[Minimum, Min
 
 
 def _has_enough(trials: list[_Trial], most: int) -> bool:
-    if not trials:
-        return False
-    losses = np.array([trial.minimum.loss for trial in trials])
-    if losses.min() <= PERFECT:
+    if any(trial.minimum.loss <= PERFECT for trial in trials):
         return True
     if sum(trial.minimum.steps for trial in trials) > _USUAL_STEPS * most:
         return True
-    is_good = losses <= losses.min() * (1 + _AS_GOOD)
-    is_fresh = np.isinf([trial.inherited for trial in trials])
-    since_gain = len(trials) - int(is_good.argmax())
-    is_easy = is_good[is_fresh].sum() >= _EASY
-    return bool(len(trials) >= _FEWEST_STARTS and (is_easy or since_gain >= _PATIENCE))
+    if len(trials) < _FEWEST_STARTS:
+        return False
+    finds = _finds(trials)
+    is_easy = sum(trials[find].inherited == np.inf for find in finds) >= _EASY
+    return is_easy or (len(finds) >= _CONFIRMED and len(trials) - finds[0] >= _PATIENCE)
+
+
+def _finds(trials: list[_Trial]) -> list[int]:
+    """List the starts that reached the best stress. A copy that merely fell back proves nothing."""
+    bound = min(trial.minimum.loss for trial in trials) * (1 + _AS_GOOD) + PERFECT
+    return [at for at, trial in enumerate(trials) if trial.minimum.loss <= bound < trial.inherited]

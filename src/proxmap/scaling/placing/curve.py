@@ -7,7 +7,7 @@ import numpy as np
 from proxmap.model.arrays import Floats
 from proxmap.model.ties import TIE
 from proxmap.scaling.fit import PairFit
-from proxmap.scaling.placing_kernels import Targets
+from proxmap.scaling.placing.kernels import Targets
 
 # A small map's curve is jagged, and keeps every pair. A large one's is smooth.
 _ALL_KNOTS, _KNOTS = 8192, 512

@@ -3,7 +3,7 @@
 import numpy as np
 
 from proxmap.model.arrays import Floats, Integers
-from proxmap.scaling.placing_kernels import Layout
+from proxmap.scaling.placing.kernels import Layout
 
 _CELLS = 48
 _REACH = 0.5

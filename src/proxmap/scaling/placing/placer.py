@@ -18,12 +18,12 @@ from proxmap.model.ties import TIE
 from proxmap.runtime.blas import one_blas_thread
 from proxmap.runtime.threads import run_tasks, spans, using_threads
 from proxmap.scaling.fit import pair_fit
-from proxmap.scaling.newcomers import newcomers
-from proxmap.scaling.placed import Placed
-from proxmap.scaling.placing_cells import lay_out, sort_into_cells
-from proxmap.scaling.placing_classical import Projection, Trilateration, row_products
-from proxmap.scaling.placing_curve import Curve
-from proxmap.scaling.placing_kernels import Layout, Targets, place_rows
+from proxmap.scaling.placing.cells import lay_out, sort_into_cells
+from proxmap.scaling.placing.classical import Projection, Trilateration, row_products
+from proxmap.scaling.placing.curve import Curve
+from proxmap.scaling.placing.kernels import Layout, Targets, place_rows
+from proxmap.scaling.placing.newcomers import newcomers
+from proxmap.scaling.placing.placed import Placed
 from proxmap.scaling.subsets import pairs_among, subset
 
 if TYPE_CHECKING:

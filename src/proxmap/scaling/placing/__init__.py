@@ -1,0 +1,1 @@
+"""Putting new objects on a map that does not move."""
