@@ -16,8 +16,12 @@ def allowed_deletions(arcs: Arcs, min_size: int, most: int, among: int) -> Integ
     degrees = np.bincount(arcs.first, minlength=n) + np.bincount(arcs.second, minlength=n)
     sizes = np.ones(n, dtype=np.int64)
     _hang(arcs.first, arcs.second, degrees, peeled, parents, lower_ends, sizes)
+    places, above, spans = np.empty((3, n), dtype=np.int64)
+    roots, losses = np.zeros((2, 2 * n), dtype=np.int64)
+    _lay_out(peeled, parents, sizes, places, above, spans, roots[n:])
     deleted = np.empty(min(most, among), dtype=np.int64)
-    return deleted[: _delete(peeled, parents, lower_ends[:among], sizes, min_size, deleted)]
+    tops = places[lower_ends[:among]]
+    return deleted[: _delete(tops, above, spans, roots, losses, min_size, deleted)]
 
 
 @kernel
@@ -56,44 +60,83 @@ def _hang(
 
 
 @kernel
-def _delete(
+def _lay_out(
     peeled: Integers,
     parents: Integers,
-    lower_ends: Integers,
     sizes: Integers,
+    places: Integers,
+    above: Integers,
+    spans: Integers,
+    roots: Integers,
+) -> None:
+    """Place each object just before all that hang from it; give its parent, size and root there."""
+    n, taken = len(peeled), 0
+    free = np.empty(n, np.int64)
+    for step in range(n):
+        i = peeled[n - 1 - step]
+        if parents[i] == i:
+            place, taken = taken, taken + sizes[i]
+            above[place], roots[place] = -1, place
+        else:
+            place = free[parents[i]]
+            free[parents[i]] += sizes[i]
+            above[place] = places[parents[i]]
+            roots[place] = roots[above[place]]
+        places[i], spans[place], free[i] = place, sizes[i], place + 1
+
+
+@kernel
+def _delete(
+    tops: Integers,
+    above: Integers,
+    spans: Integers,
+    roots: Integers,
+    losses: Integers,
     min_size: int,
     deleted: Integers,
 ) -> int:
-    """Try the arcs in turn; `sizes` counts the objects that still hang from each object."""
-    n = len(peeled)
-    roots, children, siblings = np.empty(n, np.int64), np.empty(n, np.int64), np.empty(n, np.int64)
-    for step in range(n):
-        i = peeled[n - 1 - step]
-        roots[i], children[i] = i, -1
-        if parents[i] != i:
-            roots[i] = roots[parents[i]]
-            siblings[i], children[parents[i]] = children[parents[i]], i
-    count, stack = 0, peeled
-    for arc in range(len(lower_ends)):
+    """Try the arcs in turn, each in O(log n), by the places of their lower ends.
+
+    `roots` and `losses` are segment trees over the places. The largest root on the way up from a
+    place is that of its part; the losses within its span are what no longer hangs from it.
+    """
+    n, count = len(spans), 0
+    for arc in range(len(tops)):
         if count == len(deleted):
             break
-        top = lower_ends[arc]
-        if sizes[top] < min_size or sizes[roots[top]] - sizes[top] < min_size:
+        top = tops[arc]
+        size = _hanging(top, spans, losses) if spans[top] >= min_size else 0
+        if size < min_size:
+            continue
+        root, node = 0, n + top
+        while node:
+            root, node = max(root, roots[node]), node // 2
+        if _hanging(root, spans, losses) - size < min_size:
             continue
         deleted[count] = arc
         count += 1
-        above, root = top, roots[top]
-        while above != root:
-            above = parents[above]
-            sizes[above] -= sizes[top]
-        stack[0], waiting = top, 1
-        while waiting:
-            waiting -= 1
-            roots[stack[waiting]] = top
-            child = children[stack[waiting]]
-            while child >= 0:
-                if roots[child] == root:
-                    stack[waiting] = child
-                    waiting += 1
-                child = siblings[child]
+        # Whatever is above the root lost these objects when the root's own arc went.
+        for place, loss in (above[top], size), (above[root], -size):
+            node = n + place if place >= 0 else 0
+            while node:
+                losses[node] += loss
+                node //= 2
+        low, high = n + top, n + top + spans[top]
+        while low < high:
+            if low % 2:
+                roots[low] = max(roots[low], top)
+            if high % 2:
+                roots[high - 1] = max(roots[high - 1], top)
+            low, high = (low + 1) // 2, high // 2
     return count
+
+
+@kernel
+def _hanging(place: int, spans: Integers, losses: Integers) -> int:
+    """Count the objects that still hang from a place, its own included."""
+    size, low = spans[place], len(spans) + place
+    high = low + size
+    while low < high:
+        size -= (losses[low] if low % 2 else 0) + (losses[high - 1] if high % 2 else 0)
+        low, high = (low + 1) // 2, high // 2
+    return size
