@@ -161,7 +161,7 @@ def test_numbers_that_name_groups_are_accepted(groups):
         (np.random.default_rng(0).integers(20, 70, 24), None, "continuous"),
         (["a"] * 24, None, "two groups"),
         ([f"g{i}" for i in range(24)], None, "alone"),
-        (np.zeros((24, 1)), None, "single column"),
+        (np.zeros((24, 2)), None, "single column"),
         (["a", "b"], None, "needs 24"),
         (["a", "b"] * 12, ["x", "y"] * 12, "inside one group"),
     ],
@@ -174,3 +174,30 @@ def test_refusals(groups, strata, message):
 def test_a_missing_pair_is_named():
     with pytest.raises(pm.InputError, match="B – D is missing"):
         pm.permanova(pm.Dissimilarities([1, 2, 3, 2, None, 1], "ABCD"), list("aabb"))
+
+
+@pytest.mark.parametrize(
+    ("sizes", "features", "runs"),
+    [([100, 250], 1, 300), ([4] * 30 + [5] * 80, 30, 30)],
+    ids=["large and skewed", "many and small"],
+)
+def test_dispersion_holds_its_level_on_large_problems(sizes, features, runs):
+    # Permuting the distances themselves finds 16% and 70% of these significant.
+    groups, random = np.repeat(np.arange(len(sizes)), sizes), np.random.default_rng(0)
+    draw = random.lognormal if features == 1 else random.normal
+    tables = (pm.Table(draw(size=(len(groups), features))) for _ in range(runs))
+    p = np.array([pm.permanova(x, groups, permutations=19).dispersion.p_value for x in tables])
+    assert (p <= 0.05).mean() < 0.05 + 3 * np.sqrt(0.05 * 0.95 / runs)
+
+
+@pytest.mark.parametrize("small", [5, 150])
+def test_dispersion_finds_a_wider_group_in_a_large_problem(small):
+    groups = np.repeat([0, 1, 2], [small, 1200, 200])
+    rows = np.random.default_rng(0).normal(size=(len(groups), 4)) * (1 + (groups[:, None] == 2))
+    test = pm.permanova(pdist(rows), groups, permutations=39)
+    distances = [
+        np.linalg.norm(rows[groups == g] - rows[groups == g].mean(0), axis=1) for g in range(3)
+    ]
+    assert test.dispersion.f == pytest.approx(f_oneway(*distances).statistic)
+    assert test.dispersion.p_value == 1 / 40
+    assert ("sampled-dispersion" in codes(test)) == (small == 5)

@@ -7,7 +7,7 @@ taken. Permuting the objects is exact if the groups share one distribution; perm
 vectors is nearly so wherever the groups lie.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -16,42 +16,90 @@ from proxmap.assessment.permutations import p_value
 from proxmap.assessment.sums_of_squares import SquaredPairs
 from proxmap.model.arrays import Floats, Integers
 from proxmap.model.ties import TIE
-from proxmap.runtime.threads import spans
+from proxmap.runtime.compiling import finite_kernel
+from proxmap.runtime.seeds import generator
+from proxmap.runtime.threads import run_tasks, spans
 
-# With all groups this large, or with more than so many objects² × groups, distances are permuted.
-_LARGE_GROUP, _MOST_WORK = 100, 10**7
-_BATCH_CELLS = 2**18
+# With all groups this large, a first-order correction stands in for finding the centroids anew.
+_LARGE_GROUP = 100
+# Otherwise so many objects are permuted at most, with so large a sum of squared group sizes.
+_MOST_OBJECTS, _MOST_CELLS = 2000, 10**6
+_TASK_CELLS = 2**22
 _ROUNDING = 1e-12
+_STREAM = 511
 
 
-def compare_spreads(
-    pairs: SquaredPairs, codes: Integers, batches: Iterable[Integers]
-) -> tuple[float, float, Floats] | None:
-    """Return the distances' share of variance between groups, its p, and their means by group.
+class Spreads:
+    """The distances of objects to the centroids of their groups."""
 
-    None if no group's distances vary. `batches` are random orders of the objects.
-    """
-    sizes = np.bincount(codes)
-    mean_squares = pairs.to_own_group(codes) / sizes[codes]
-    distances = _roots(mean_squares - (np.bincount(codes, mean_squares) / (2 * sizes))[codes])
-    spreads = np.bincount(codes, distances) / sizes
-    if np.abs(distances - spreads[codes]).max() <= TIE * distances.max():
-        return None
-    share = float(_between(distances[None], codes[None], sizes)[0])
-    # This undoes the shrinking of residuals towards a centroid that they define themselves.
-    widening = np.sqrt(sizes / np.maximum(sizes - 1, 1))[codes]
-    if sizes.min() >= _LARGE_GROUP or len(codes) ** 2 * len(sizes) > _MOST_WORK:
-        widened = float(_between(distances[None] * widening, codes[None], sizes)[0])
-        residuals = (distances - spreads[codes]) * widening
+    def __init__(self, pairs: SquaredPairs, codes: Integers) -> None:
+        self._pairs, self._codes = pairs, codes
+        self._sizes = sizes = np.bincount(codes)
+        mean_squares = pairs.to_own_group(codes, 1 / sizes[codes])
+        self._distances = distances = _roots(mean_squares - self._by_group(mean_squares) / 2)
+        #: Whether the distances vary inside any group, so that there is something to test.
+        self.vary = np.abs(distances - self._by_group(distances)).max() > TIE * distances.max()
+        #: Each group's mean distance, and the distances' share of variance between the groups.
+        self.means = np.bincount(codes, distances) / sizes * pairs.unit
+        self.share = float(_between(distances[None], codes[None], sizes)[0])
+        # This undoes the shrinking of residuals towards a centroid that they define themselves.
+        self._widening = np.sqrt(sizes / np.maximum(sizes - 1, 1))[codes]
+
+    def p_value(self, batches: Iterable[Integers]) -> float:
+        """Test `share` on batches of random orders of the objects."""
+        if not self.vary:
+            return 1.0
+        if self._sizes.min() >= _LARGE_GROUP:
+            return self._p_to_first_order(batches)
+        codes, sizes = self._codes, self._sizes
+        objects = self._pairs.square() / -2
+        vectors = _residual_products(objects, codes) * np.outer(self._widening, self._widening)
+        ways = objects, np.ascontiguousarray(vectors)
+
+        def shares(groupings: Integers) -> list[Floats]:
+            return [_between(_to_centroids(x, groupings, sizes), groupings, sizes) for x in ways]
+
+        permuted = []
+        for orders in batches:
+            parts = spans(len(orders), _TASK_CELLS // int(sizes @ sizes))
+            permuted += run_tasks(shares, [codes[orders[slice(*part)]] for part in parts])
+        return max(p_value(self.share, way) for way in np.hstack(permuted))
+
+    def _p_to_first_order(self, batches: Iterable[Integers]) -> float:
+        """Permute each object's whole effect on its group's mean distance.
+
+        That is its own distance z, less r · u, by which its residual r moves the centroid towards
+        the others; u is the group's mean unit residual, which is far from 0 in skewed data.
+        """
+        codes, sizes, z = self._codes, self._sizes, self._distances
+        inverse = np.divide(1, z, out=np.zeros(len(z)), where=z > 0)
+        # The law of cosines gives r · u from the dissimilarities alone.
+        pulls = z**2 * self._by_group(inverse) + self._by_group(z)
+        pulls -= self._pairs.to_own_group(codes, inverse / sizes[codes])
+        pulls = np.clip(pulls / 2, -z, z)
+        effects = (z - pulls + self._by_group(pulls)) * self._widening
+        observed = float(_between(effects[None], codes[None], sizes)[0])
+        residuals = effects - self._by_group(effects)
         shares = [_between(residuals[None], codes[orders], sizes) for orders in batches]
-        return share, p_value(widened, np.concatenate(shares)), spreads * pairs.unit
-    objects = pairs.square() / -2
-    vectors = _residual_products(objects, codes, sizes) * np.outer(widening, widening)
-    permuted = [
-        [_between(_to_centroids(x, groupings, sizes), groupings, sizes) for x in (objects, vectors)]
-        for groupings in _groupings(codes, batches, _BATCH_CELLS // len(codes) // len(sizes))
-    ]
-    return share, max(p_value(share, way) for way in np.hstack(permuted)), spreads * pairs.unit
+        return p_value(observed, np.concatenate(shares))
+
+    def _by_group(self, values: Floats) -> Floats:
+        """Return, for each object, the mean of its group's values."""
+        return (np.bincount(self._codes, values) / self._sizes)[self._codes]
+
+
+def affordable_rows(codes: Integers, seed: int) -> Integers:
+    """Choose the objects to permute: all, or else a sample that trims the largest groups first."""
+    sizes = np.bincount(codes)
+    if sizes.min() >= _LARGE_GROUP:
+        return np.arange(len(codes))
+    random, most = generator(seed, _STREAM), int(sizes.max())
+    while (np.minimum(sizes, most) ** 2).sum() > _MOST_CELLS and most > _LARGE_GROUP // 2:
+        most = most * 9 // 10
+    groups = random.permutation(len(sizes))
+    groups = groups[np.minimum(sizes, most)[groups].cumsum() <= _MOST_OBJECTS]
+    members = [random.permutation(np.flatnonzero(codes == group))[:most] for group in groups]
+    return np.sort(np.concatenate(members))
 
 
 def _roots(squares: Floats) -> Floats:
@@ -67,8 +115,9 @@ def _between(values: Floats, groupings: Integers, sizes: Integers) -> Floats:
     return between / np.where(total > 0, total, np.inf)
 
 
-def _residual_products(products: Floats, codes: Integers, sizes: Integers) -> Floats:
+def _residual_products(products: Floats, codes: Integers) -> Floats:
     """Return the inner products of the vectors from centroids to objects, given −δ²/2."""
+    sizes = np.bincount(codes)
     averaging = np.eye(len(sizes))[codes].T / sizes[:, None]
     for _ in range(2):
         products = (products - (averaging @ products)[codes]).T
@@ -77,15 +126,22 @@ def _residual_products(products: Floats, codes: Integers, sizes: Integers) -> Fl
 
 def _to_centroids(products: Floats, groupings: Integers, sizes: Integers) -> Floats:
     """Return each vector's distance from the centroid of its group, for each grouping."""
-    count, n = groupings.shape
-    members = groupings[:, None, :] == np.arange(len(sizes))[:, None]
-    sums = (members.reshape(-1, n).astype(np.float64) @ products).reshape(count, -1, n)
-    own = np.take_along_axis(sums, groupings[:, None, :], axis=1)[:, 0] / sizes[groupings]
+    own = np.empty(groupings.shape)
+    _mean_products(products, np.argsort(groupings, axis=1, kind="stable"), sizes, own)
     centroids = np.take_along_axis(group_sums(groupings, own, len(sizes)) / sizes, groupings, 1)
     return _roots(np.diagonal(products) - 2 * own + centroids)
 
 
-def _groupings(codes: Integers, batches: Iterable[Integers], size: int) -> Iterator[Integers]:
-    for orders in batches:
-        for span in spans(len(orders), size):
-            yield codes[orders[slice(*span)]]
+@finite_kernel
+def _mean_products(products: Floats, members: Integers, sizes: Integers, out: Floats) -> None:
+    """Average each object's products with its group; a row of `members` lists group after group."""
+    for grouping in range(len(members)):
+        first = 0
+        for size in sizes:
+            group = members[grouping, first : first + size]
+            first += size
+            for i in group:
+                row, total = products[i], 0.0
+                for j in range(size):
+                    total += row[np.uint64(group[j])]
+                out[grouping, i] = total / size

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxmap.assessment.dispersion import compare_spreads
+from proxmap.assessment.dispersion import Spreads, affordable_rows
 from proxmap.assessment.factors import Categories, factor
 from proxmap.assessment.permutations import check_permutations, holm, p_value, shuffles
 from proxmap.assessment.sums_of_squares import SquaredPairs
@@ -25,7 +25,15 @@ from proxmap.scaling.subsets import subset
 
 
 class Dispersion(NamedTuple):
-    """Whether groups differ in spread; `spreads` is each one's mean distance to its centroid."""
+    """Whether groups differ in spread.
+
+    Attributes
+    ----------
+    f, p_value : float
+        The analysis of variance of the objects' distances to their groups' centroids.
+    spreads : ndarray of shape (groups,)
+        Each group's mean distance to its centroid.
+    """
 
     f: float
     p_value: float
@@ -125,7 +133,8 @@ def permanova(
     data : Dissimilarities, Table, array or data frame
         No pair may be missing.
     groups : sequence, mapping by label, or Grouping
-        Each object's group. Objects without one are left out. A continuous variable is refused.
+        Each object's group. A table of one column, or a list of lists of labels, serves too.
+        Objects without a group are left out. A continuous variable is refused.
     strata : sequence, mapping by label, or Grouping, optional
         Blocks, such as sites that were sampled repeatedly. Objects are permuted within them only.
     pairwise : bool
@@ -166,6 +175,7 @@ def permanova(
         if not pairs.total:
             raise InputError("All objects are identical, so there is no variation to test.")
         f, r_squared, p = _test(pairs, design, runs)
+        dispersion, dispersion_notes = _dispersion(d, pairs, design, runs)
         rows = np.argsort(design.positions)
         return Permanova(
             f=f,
@@ -180,9 +190,9 @@ def permanova(
                 method="given",
             ),
             sampled=most < len(d),
-            dispersion=_dispersion(pairs, design, runs),
+            dispersion=dispersion,
             pairwise=_contrasts(d, design, runs) if pairwise else (),
-            notes=(*d.notes, *_notes(d, known, most)),
+            notes=(*d.notes, *_notes(d, known, most), *dispersion_notes),
         )
 
 
@@ -208,6 +218,10 @@ class _Design(NamedTuple):
     def f(self, r_squared: float) -> float:
         between, within = self.df
         return r_squared / (1 - r_squared) * within / between if r_squared < 1 else np.inf
+
+    def among(self, rows: Integers) -> "_Design":
+        part = _design(rows, Categories(self.names, self.codes), self.strata)
+        return part._replace(positions=self.positions[rows])
 
 
 def _design(positions: Integers, found: Categories, strata: Integers | None) -> _Design:
@@ -246,19 +260,30 @@ def _test(pairs: SquaredPairs, design: _Design, runs: _Runs) -> tuple[float, flo
     return design.f(r_squared), r_squared, p_value(r_squared, np.array(permuted))
 
 
-def _dispersion(pairs: SquaredPairs, design: _Design, runs: _Runs) -> Dispersion | None:
-    batches = shuffles(len(design.codes), runs.permutations, runs.seed, design.strata)
-    with one_blas_thread():
-        found = compare_spreads(pairs, design.codes, batches)
-    return None if found is None else Dispersion(design.f(found[0]), *found[1:])
+@one_blas_thread()
+def _dispersion(
+    d: Dissimilarities, pairs: SquaredPairs, design: _Design, runs: _Runs
+) -> tuple[Dispersion | None, tuple[Note, ...]]:
+    spreads = tested = Spreads(pairs, design.codes)
+    if not spreads.vary:
+        return None, ()
+    rows, part = affordable_rows(design.codes, runs.seed), design
+    notes: tuple[Note, ...] = ()
+    if len(rows) < len(design.codes):
+        part = design.among(rows)
+        tested = Spreads(SquaredPairs(d, part.positions), part.codes)
+        text = f"The p-value of the dispersion test comes from a sample of {len(rows):,} objects."
+        notes = (Note("sampled-dispersion", text),)
+    p = tested.p_value(shuffles(len(rows), runs.permutations, runs.seed, part.strata))
+    return Dispersion(design.f(spreads.share), p, spreads.means), notes
 
 
 def _contrasts(d: Dissimilarities, design: _Design, runs: _Runs) -> tuple[Contrast, ...]:
     names, figures = [], []
     for a, b in combinations(range(len(design.names)), 2):
         rows = np.flatnonzero((design.codes == a) | (design.codes == b))
-        two = _design(rows, Categories(design.names, design.codes), design.strata)
-        pairs = SquaredPairs(d, design.positions[rows])
+        two = design.among(rows)
+        pairs = SquaredPairs(d, two.positions)
         # Two lone objects, or identical ones, leave nothing to test.
         if len(rows) > 2 and pairs.total:
             names.append(two.names)

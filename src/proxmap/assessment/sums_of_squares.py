@@ -64,14 +64,14 @@ class SquaredPairs:
         upper = np.vstack([np.pad(squares, [(0, 0), (first, 0)]) for first, squares in self._bands])
         return upper + upper.T
 
-    def to_own_group(self, codes: Integers) -> Floats:
-        """Return each object's Σ δ² to the other members of its group."""
+    def to_own_group(self, codes: Integers, weights: Floats) -> Floats:
+        """Return each object's Σ w δ² to the other members of its group, w being theirs."""
         sums = np.zeros(self.objects)
         for first, squares in self._bands:
             rows = slice(first, first + len(squares))
             inside = squares * (codes[rows, None] == codes[first:])
-            sums[rows] += inside.sum(axis=1)
-            sums[first:] += inside.sum(axis=0)
+            sums[rows] += inside @ weights[first:]
+            sums[first:] += weights[rows] @ inside
         return sums
 
 
