@@ -69,3 +69,8 @@ def test_an_object_that_one_source_rated_is_doubted():
 def test_two_sources_are_too_few():
     with pytest.raises(pm.InputError, match="at least 3 sources"):
         pm.bootstrap_regions(study(6, sources=2, gaps=0))
+
+
+def test_one_object_has_no_region():
+    with pytest.raises(pm.InputError, match="two objects or more"):
+        pm.bootstrap_regions([[[0]]] * 3)

@@ -98,3 +98,34 @@ def test_a_large_square_is_compared_with_its_transpose_in_every_cell(order):
         slipped[cell] = 9
         with pytest.raises(pm.InputError, match="not symmetric"):
             pm.Dissimilarities(slipped)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [[1], [2, 3], [4, 5, 6]],
+        [[0], [1, 0], [2, 3, 0], [4, 5, 6, 0]],
+        [[1, 2, 4], [3, 5], [6]],
+        [[0, 1, 2, 4], [0, 3, 5], [0, 6], [0]],
+    ],
+)
+def test_a_typed_triangle(rows):
+    for labels in None, "ABCD":
+        assert pm.Dissimilarities(rows, labels).condensed().tolist() == [1, 2, 4, 3, 5, 6]
+    assert len(pm.dendrite(rows).labels) == 4
+
+
+def test_a_typed_triangle_with_a_constant_edge_needs_labels():
+    rows = [[1], [0.5, 1], [0.25, 0.75, 1]]
+    with pytest.raises(pm.InputError, match="may or may not be its diagonal"):
+        pm.from_similarities(rows)
+    assert pm.from_similarities(rows, labels="ABC").condensed().tolist() == [0.5, 0.75, 0.25]
+
+
+def test_new_labels_may_be_an_array():
+    assert pm.Dissimilarities(pm.Dissimilarities([3]), np.array(["a", "b"])).labels == ["a", "b"]
+
+
+def test_a_matrix_from_scikit_bio():
+    matrix = pytest.importorskip("skbio").DistanceMatrix([3, 4, 5], ["A", "B", "C"])
+    assert pm.dendrite(matrix).arcs[0] == ("A", "C", 4, 1)

@@ -57,3 +57,28 @@ def test_sources_are_aligned_by_label_and_weighted_by_their_ratings():
     first, second = pm.Dissimilarities([1, 2, 3], "abc"), pm.Dissimilarities([5], "cb")
     mean = pm.Sources([first, second]).mean()
     assert (mean.condensed().tolist(), mean.weights.tolist()) == ([1, 2, 4], [1, 1, 2])
+
+
+def test_a_series_is_one_labelled_feature():
+    series = pd.Series([1, 3, 7], index=list("abc"), name="height")
+    table = pm.Table(series)
+    assert (table.labels, table.columns) == (["a", "b", "c"], ["height"])
+    assert pm.dendrite(series).labels == ["a", "b", "c"]
+    assert pm.dendrite(pl.Series("height", [1, 3, 7, 8])).cut(2).sizes.tolist() == [2, 2]
+
+
+def test_sparse_columns_of_a_frame_are_numbers():
+    frame = pd.get_dummies(pd.DataFrame({"x": [1, 2, 3], "kind": list("aba")}), sparse=True)
+    assert pm.Table(frame).values.tolist() == [[1, 1, 0], [2, 0, 1], [3, 1, 0]]
+
+
+def test_metadata_becomes_text():
+    table = pm.Table([1, 2, 3], metadata={"plot": [7, None, 7.0]})
+    assert table.metadata == {"plot": ("7", "", "7")}
+
+
+def test_ragged_rows_and_mappings_are_named():
+    with pytest.raises(pm.InputError, match="row 3 has length 1 and row 1 has 2"):
+        pm.Table([[1, 2], [3, 4], [5]])
+    with pytest.raises(pm.InputError, match="Make a data frame"):
+        pm.Table({"x": [1, 2]})

@@ -11,7 +11,7 @@ from proxmap.errors import InputError, check_count, counted, listed
 from proxmap.model.arrays import Floats, Integers
 from proxmap.model.dissimilarities import Dissimilarities
 from proxmap.model.labels import Labels
-from proxmap.model.matrices import condensed_offsets, upper_triangle
+from proxmap.model.matrices import pair_objects, upper_triangle
 from proxmap.model.notes import Note
 from proxmap.model.result import Result
 from proxmap.model.ties import TIE
@@ -185,17 +185,10 @@ def _observed_square(d: Dissimilarities, weights: Floats | None, among: Integers
     """Return a square with NaN on its diagonal and for each pair that the map left out."""
     square = d.block(among, among)
     if weights is not None:
-        first, second = _ends(np.flatnonzero(pairs_among(weights, among) == 0), len(among))
+        first, second = pair_objects(len(among), np.flatnonzero(pairs_among(weights, among) == 0))
         square[first, second] = square[second, first] = np.nan
     np.fill_diagonal(square, np.nan)
     return square
-
-
-def _ends(pairs: Integers, objects: int) -> tuple[Integers, Integers]:
-    """Return the two objects of each pair of a condensed matrix."""
-    offsets = condensed_offsets(objects)
-    first = np.searchsorted(offsets + np.arange(1, objects + 1), pairs, side="right") - 1
-    return first, pairs - offsets[first]
 
 
 def _worst_pairs(fit: PairFit, misfit: Floats, labels: Labels) -> tuple[Pair, ...]:
@@ -204,7 +197,7 @@ def _worst_pairs(fit: PairFit, misfit: Floats, labels: Labels) -> tuple[Pair, ..
     pairs = pairs[pairs >= 0]
     return tuple(
         Pair(labels[a], labels[b], *(float(values[pair]) for values in fit[:3]))
-        for pair, a, b in zip(pairs, *_ends(pairs, len(labels)), strict=True)
+        for pair, a, b in zip(pairs, *pair_objects(len(labels), pairs), strict=True)
     )
 
 
@@ -213,7 +206,7 @@ def _shepard(fit: PairFit, among: Integers, sampled: bool, seed: int) -> Shepard
     if len(pairs) > _SHEPARD_PAIRS:
         pairs, sampled = generator(seed, _STREAM).choice(pairs, _SHEPARD_PAIRS, replace=False), True
     pairs = pairs[np.lexsort((fit.disparities[pairs], fit.dissimilarities[pairs]))]
-    first, second = _ends(pairs, len(among))
+    first, second = pair_objects(len(among), pairs)
     deltas, distances, disparities = (values[pairs] for values in fit[:3])
     return Shepard(deltas, distances, disparities, among[first], among[second], sampled)
 

@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxmap.errors import InputError
+from proxmap.errors import InputError, listed
 from proxmap.model.arrays import Floats, Integers
+from proxmap.model.frames import cell_text, is_frame
 from proxmap.model.grouping import Grouping
-from proxmap.model.labels import Labels
+from proxmap.model.labels import Labels, labelled_values
+from proxmap.model.table import Table, as_table
 
 # More distinct numbers than this are a measurement, unless they look like codes or a design.
 _MOST_NUMERIC_LEVELS = 12
@@ -26,14 +28,36 @@ class Categories(NamedTuple):
         return [names[code] for code in self.codes.tolist()]
 
 
-def factor(values: Any, labels: Labels, what: str) -> Categories:
-    """Join a sequence, a mapping by label or a grouping to the objects; refuse a measurement."""
-    if isinstance(values, Grouping):
-        names = [values.names[group] for group in values.membership.tolist()]
-        values = names if values.labels.numbered else dict(zip(values.labels, names, strict=True))
-    if len(shape := getattr(values, "shape", ())) > 1:
+def group_cells(groups: Any, what: str) -> tuple[Labels, list[Any]]:
+    """Return the objects that a user's groups name, and the group of each."""
+    if isinstance(groups, Grouping):
+        return groups.labels, [groups.names[group] for group in groups.membership.tolist()]
+    if isinstance(groups, list) and groups and all(isinstance(x, list | set) for x in groups):
+        members = Labels(str(label) for group in groups for label in group)
+        return members, [number for number, group in enumerate(groups, 1) for _ in group]
+    shape = getattr(groups, "shape", ())
+    if shape[1:] == (1,):
+        groups = groups[groups.columns[0]] if is_frame(groups) else groups[:, 0]
+    elif len(shape) > 1 and not is_frame(groups):
         raise InputError(f"{what} must be a single column, not a table of shape {shape}.")
-    cells = labels.align(values, what)
+    elif isinstance(groups, Table) or is_frame(groups):
+        table = as_table(groups)
+        _, *names = columns = table.to_dict()
+        if len(names) > 1:
+            raise InputError(f"{what} must be a single column. Choose one of: {listed(names)}.")
+        return table.labels, list(columns[names[0]])
+    return labelled_values(groups, what)
+
+
+def joined_groups(groups: Any, labels: Labels, what: str) -> list[Any]:
+    """Return each object's group, as the user wrote it."""
+    names, cells = group_cells(groups, what)
+    return [cells[row] for row in labels.rows_in(names, what).tolist()]
+
+
+def factor(values: Any, labels: Labels, what: str) -> Categories:
+    """Join a user's groups to the objects and number them; refuse a measurement."""
+    cells = joined_groups(values, labels, what)
     found = categories(cells)
     if _is_continuous(found, any(isinstance(cell, str) for cell in cells)):
         raise InputError(
@@ -59,16 +83,6 @@ def group_sums(codes: Integers, values: Floats, groups: int) -> Floats:
     addends = np.broadcast_to(values, codes.shape).ravel()
     sums = np.bincount(bins.ravel(), addends, groups * len(codes))
     return np.asarray(sums, dtype=np.float64).reshape(-1, groups)
-
-
-def cell_text(cell: Any) -> str:
-    """Write a cell as the name of a category; a missing one is empty."""
-    if isinstance(cell, str):
-        return cell.strip()
-    if isinstance(cell, float | np.floating):
-        return "" if np.isnan(cell) else f"{float(cell):.12g}"
-    # pandas' missing values are known by their spelling, to spare importing it.
-    return "" if cell is None or str(cell) in ("<NA>", "NaT") else str(cell)
 
 
 def _is_continuous(found: Categories, is_text: bool) -> bool:

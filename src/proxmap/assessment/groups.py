@@ -1,11 +1,11 @@
 """How good a grouping is, and how far two groupings agree."""
 
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from proxmap.assessment.factors import categories, group_cells, joined_groups
 from proxmap.assessment.profiles import profiles
 from proxmap.assessment.silhouettes import mean_distances, silhouettes
 from proxmap.distances.computed import as_dissimilarities
@@ -13,7 +13,7 @@ from proxmap.errors import InputError, counted, listed
 from proxmap.model.arrays import Floats, Integers
 from proxmap.model.dissimilarities import Dissimilarities
 from proxmap.model.grouping import Grouping
-from proxmap.model.labels import Labels, chosen_index, make_labels
+from proxmap.model.labels import Labels
 from proxmap.model.notes import Note
 from proxmap.model.result import Result
 from proxmap.model.table import as_table
@@ -25,7 +25,6 @@ from proxmap.runtime.threads import run_tasks, spans, using_threads
 EXACT_UP_TO = 5000
 _PAIR_BUDGET = 4 * EXACT_UP_TO**2
 _TILE_CELLS = 200_000
-_BLANKS = {"", "nan", "None", "<NA>", "NaT"}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -112,7 +111,7 @@ def assess_groups(
     data : Dissimilarities, table, array or data frame
         A table gets the defaults of `dissimilarities`.
     groups : Grouping, sequence of length n, or mapping by label
-        Each object's group.
+        Each object's group. A table of one column, or a list of lists of labels, serves too.
     table : table, array or data frame, optional
         The features to describe the groups by, joined by label. By default, the table that the
         dissimilarities came from.
@@ -140,10 +139,8 @@ def assess_groups(
     table = getattr(d, "table", None) if table is None else as_table(table)
     if table is not None:
         values = table.values
-        if table.labels.numbered and len(table) != len(d):
-            raise InputError(f"`table` has {len(table):,} rows, and needs {len(d):,}.")
-        if not table.labels.numbered and table.labels != d.labels:
-            values = values[d.labels.find_in(table.labels, "`table`")]
+        if table.labels != d.labels:
+            values = values[d.labels.rows_in(table.labels, "`table`")]
         figures |= profiles(values, grouping.membership, len(grouping.names))._asdict()
         figures["columns"] = table.columns
     return GroupAssessment(grouping=grouping, **figures)
@@ -171,7 +168,7 @@ def adjusted_rand(first: Any, second: Any) -> float:
     >>> pm.adjusted_rand([1, 1, 2, 2], ["b", "b", "a", "a"])
     1.0
     """
-    labels = _own_labels(first, second)
+    labels = first.labels if isinstance(first, Grouping) else group_cells(first, "`first`")[0]
     a, b = (as_grouping(groups, labels) for groups in (first, second))
     cells = np.unique(a.membership * len(b.names) + b.membership, return_counts=True)[1]
     both, in_a, in_b = (int((n * (n - 1)).sum()) // 2 for n in (cells, a.sizes, b.sizes))
@@ -181,44 +178,20 @@ def adjusted_rand(first: Any, second: Any) -> float:
 
 
 def as_grouping(groups: Any, labels: Labels) -> Grouping:
-    """Accept a grouping of these objects in any order, a sequence, or a mapping by label."""
+    """Accept groups of these objects, in any form and order. No object may lack one."""
     if isinstance(groups, Grouping):
         if groups.labels is labels or groups.labels == labels:
             return groups
-        membership = groups.membership[labels.find_in(groups.labels, "`groups`")]
+        membership = groups.membership[labels.rows_in(groups.labels, "`groups`")]
         return Grouping(
             labels=labels, membership=membership, names=groups.names, method=groups.method
         )
-    values = labels.align(groups, "`groups`")
-    given = [str(value) for value in values]
-    names = Labels(set(given))
-    if _BLANKS.intersection(names):
-        # "None" may well be the name of a group; the value None is not.
-        blank = [
-            label
-            for label, value, text in zip(labels, values, given, strict=True)
-            if text in _BLANKS and not (text and isinstance(value, str))
-        ]
-        if blank:
-            raise InputError(
-                f"`groups` gives no group for {listed(blank)}. Give one, or leave those out."
-            )
-    names = names.take(names.order)
-    membership = np.array([names.positions[name] for name in given], dtype=np.int64)
-    return Grouping(labels=labels, membership=membership, names=tuple(names), method="given")
-
-
-def _own_labels(first: Any, second: Any) -> Labels:
-    """Return the labels that one of two groupings brings, or else numbers."""
-    for groups in first, second:
-        if isinstance(groups, Grouping):
-            return groups.labels
-        index = groups.keys() if isinstance(groups, Mapping) else chosen_index(groups)
-        if index is not None:
-            return make_labels(index, len(groups))[0]
-    if isinstance(first, str) or not isinstance(first, Iterable):
-        raise InputError("`groups` must be a sequence, or a mapping by label.")
-    return make_labels(None, len(list(first)))[0]
+    names, membership = categories(joined_groups(groups, labels, "`groups`"))
+    if blank := labels.take(np.flatnonzero(membership < 0)):
+        raise InputError(
+            f"`groups` gives no group for {listed(blank)}. Give one, or leave those out."
+        )
+    return Grouping(labels=labels, membership=membership, names=names, method="given")
 
 
 def _pair_figures(d: Dissimilarities, grouping: Grouping, seed: int) -> dict[str, Any]:

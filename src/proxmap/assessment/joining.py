@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.assessment.factors import categories, cell_text
-from proxmap.model.arrays import Integers
+from proxmap.assessment.factors import categories
+from proxmap.model.frames import cell_text
 from proxmap.model.labels import Labels
 from proxmap.model.table import Table, as_table
 
@@ -16,15 +16,8 @@ def as_variables(variables: Any, labels: Labels) -> Table:
     """Accept a table, a data frame, a series, an array, or a mapping of name to values."""
     if isinstance(variables, Mapping):
         return _from_columns(variables, labels)
-    table = as_table(variables.to_frame() if hasattr(variables, "to_frame") else variables)
+    table = as_table(variables)
     return _keyed(table, labels) if table.labels.numbered else table
-
-
-def rows_of(table: Table, labels: Labels, what: str) -> Integers:
-    """Find each object's row in a table: by label, or by position if either side has no labels."""
-    if table.labels == labels or (table.labels.numbered and len(table) == len(labels)):
-        return np.arange(len(labels))
-    return np.array(labels.align(table.labels.positions, what), dtype=np.int64)
 
 
 def without_column(table: Table, name: str) -> Table:

@@ -133,7 +133,7 @@ def _shared(target: Labels, other: Labels) -> tuple[Integers, Integers, tuple[No
             raise InputError(
                 f"The maps have {len(target):,} and {len(other):,} objects, so both need labels."
             )
-        return np.arange(len(target)), np.arange(len(other)), ()
+        return np.arange(len(target)), target.rows_in(other, "`other`"), ()
     if len(shared) < 2:
         raise InputError(
             f"The maps share {counted(len(shared), 'label')}, and need at least two. "

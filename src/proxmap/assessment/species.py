@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.assessment.joining import rows_of
 from proxmap.assessment.points import as_points, measured_data
 from proxmap.errors import InputError, counted, listed
 from proxmap.model.arrays import Floats
@@ -77,7 +76,7 @@ def weighted_averages(map: Any, abundances: Any = None) -> WeightedAverages:
     table = as_table(abundances)
     values = table.values
     if table.labels != labels:
-        values = values[rows_of(table, labels, "`abundances`")]
+        values = values[labels.rows_in(table.labels, "`abundances`")]
     if np.isnan(values.data if table.is_sparse else values).any():
         values = values.copy()
         np.nan_to_num(values.data if table.is_sparse else values, copy=False)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from proxmap.assessment.factors import categories, factor, group_sums
-from proxmap.assessment.joining import as_variables, rows_of
+from proxmap.assessment.joining import as_variables
 from proxmap.assessment.permutations import (
     benjamini_hochberg,
     check_permutations,
@@ -166,7 +166,7 @@ def fit_variables(
     table = own = None if measured is None else features_among(measured, among)
     if variables is not None:
         given = as_variables(variables, labels)
-        table = given.take(rows_of(given, labels, "`variables`")[among])
+        table = given.take(labels.rows_in(given.labels, "`variables`")[among])
     if table is None:
         raise InputError("This map was not made from a table, so it needs `variables`.")
     blocks = None if strata is None else factor(strata, labels, "`strata`").codes[among]

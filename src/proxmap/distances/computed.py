@@ -15,8 +15,9 @@ from proxmap.errors import counted
 from proxmap.features.missing import has_gaps
 from proxmap.model import matrices
 from proxmap.model.arrays import Floats, Integers, as_floats, read_only
-from proxmap.model.dissimilarities import Dissimilarities, Triangle
-from proxmap.model.frames import is_frame, split_frame
+from proxmap.model.dissimilarities import Dissimilarities, Triangle, is_distance_matrix
+from proxmap.model.frames import is_frame, is_series, split_frame
+from proxmap.model.labels import chosen_index
 from proxmap.model.notes import Note
 from proxmap.model.result import Result
 from proxmap.model.sources import Sources
@@ -173,6 +174,10 @@ def as_data(data: Any) -> Table | Dissimilarities:
         return data
     if isinstance(data, Result | str | PathLike) or hasattr(data, "tocsr"):
         return as_table(data)
+    if is_distance_matrix(data) or matrices.is_typed_triangle(data):
+        return Dissimilarities(data)
+    if is_series(data) and (data.name not in (None, "") or chosen_index(data) is not None):
+        return Table(data)
     if not is_frame(data) and not isinstance(data, np.ndarray):
         data = as_floats(data, "A table or matrix")
     if data.shape != (0,) and len(data.shape) == 1:

@@ -1,5 +1,6 @@
 """Array types, and the conversion of users' numbers to them."""
 
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -28,6 +29,8 @@ def as_floats(values: Any, what: str) -> Floats:
             return np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError, OverflowError):
         pass
+    if isinstance(values, Mapping):
+        raise InputError(f"{what} cannot be a mapping. Make a data frame or an array of it.")
     raise InputError(f"{what} must hold real numbers, in rows of equal length{_culprit(values)}.")
 
 
@@ -36,6 +39,10 @@ def _culprit(values: Any) -> str:
         cells = np.asarray(values, dtype=object)
     except ValueError:
         return ""
+    if cells.ndim == 1 and all(isinstance(row, list | tuple | np.ndarray) for row in cells):
+        for number, row in enumerate(cells, 1):
+            if len(row) != len(cells[0]):
+                return f", but row {number} has length {len(row)} and row 1 has {len(cells[0])}"
     for position, cell in np.ndenumerate(cells):
         try:
             float(np.nan if cell is None else cell)

@@ -25,7 +25,22 @@ class FrameParts:
 
 def is_frame(data: object) -> bool:
     """Tell a data frame from an array, without importing any library of frames."""
-    return hasattr(data, "columns") and hasattr(data, "shape")
+    return hasattr(data, "shape") and hasattr(data, "columns")
+
+
+def is_series(data: object) -> bool:
+    """Tell a frame's single column from a flat array."""
+    return hasattr(data, "to_frame") and hasattr(data, "dtype")
+
+
+def cell_text(cell: Any) -> str:
+    """Write a cell as the name of a category; a missing one is empty."""
+    if isinstance(cell, str):
+        return cell.strip()
+    if isinstance(cell, float | np.floating):
+        return "" if np.isnan(cell) else f"{float(cell):.12g}"
+    # pandas' missing values are known by their spelling, to spare importing it.
+    return "" if cell is None or str(cell) in ("<NA>", "NaT") else str(cell)
 
 
 def split_frame(data: Any) -> FrameParts:
@@ -43,6 +58,9 @@ def split_frame(data: Any) -> FrameParts:
     text: dict[str, tuple[str, ...]] = {}
     for name, kind in frame.schema.items():
         column = frame[name]
+        if kind == nw.Unknown and hasattr(column.to_native(), "sparse"):
+            column = nw.from_native(column.to_native().sparse.to_dense(), series_only=True)
+            kind = column.dtype
         if kind.is_numeric() or kind == nw.Boolean:
             numeric[name] = column.cast(nw.Float64).to_numpy()
             continue

@@ -10,8 +10,8 @@ import numpy as np
 
 from proxmap.errors import InputError, counted
 from proxmap.model.arrays import Integers, as_floats, read_only
-from proxmap.model.frames import is_frame, split_frame
-from proxmap.model.labels import Labels, make_labels
+from proxmap.model.frames import cell_text, is_frame, is_series, split_frame
+from proxmap.model.labels import Labels, make_labels, row_labels
 from proxmap.model.notes import Note
 from proxmap.model.result import Result
 
@@ -25,7 +25,7 @@ class Table(Result):
 
     Parameters
     ----------
-    values : array, sparse matrix or data frame of shape (n, p)
+    values : array, sparse matrix, series or data frame of shape (n, p)
         NaN is a missing cell. A frame's text columns become `metadata`, and its index or first
         text column the labels. Arrays above 256 MiB are not copied: leave them unchanged.
     labels : sequence of length n, optional
@@ -61,22 +61,27 @@ class Table(Result):
         labels: Iterable[object] | None = None,
         columns: Iterable[object] | None = None,
         *,
-        metadata: Mapping[str, Iterable[str]] | None = None,
+        metadata: Mapping[str, Iterable[object]] | None = None,
         notes: Iterable[Note] = (),
     ) -> None:
+        if is_series(values):
+            values = values.to_frame("X1" if values.name in (None, "") else values.name)
+        given = values
         if is_frame(values):
             parts = split_frame(values)
             labels = parts.labels if labels is None else labels
             columns = parts.columns if columns is None else columns
             values, metadata = parts.values, {**parts.text, **(metadata or {})}
         values = _own_values(values)
-        text = {str(name): tuple(cells) for name, cells in (metadata or {}).items()}
+        text = {str(name): _texts(cells) for name, cells in (metadata or {}).items()}
         if values.shape[0] == 0 or values.shape[1] + len(text) == 0:
             raise InputError("The table is empty. It needs at least one object and one feature.")
         for name, cells in text.items():
             if len(cells) != values.shape[0]:
-                raise InputError(f"Column {name!r} has {len(cells)} cells for {len(values)} rows.")
-        rows, row_notes = make_labels(labels, values.shape[0])
+                raise InputError(
+                    f"Column {name!r} has {len(cells)} cells for {values.shape[0]} rows."
+                )
+        rows, row_notes = row_labels(given, labels, values.shape[0])
         names, name_notes = make_labels(columns, values.shape[1], "column name", prefix="X")
         vars(self).update(values=values, labels=rows, columns=names, metadata=text)
         vars(self).update(notes=(*notes, *row_notes, *name_notes))
@@ -136,6 +141,11 @@ def label_heading(taken: Mapping[str, Any]) -> str:
     while heading in taken:
         heading += "_"
     return heading
+
+
+def _texts(column: Iterable[Any]) -> tuple[str, ...]:
+    cells = tuple(column)
+    return cells if set(map(type, cells)) <= {str} else tuple(map(cell_text, cells))
 
 
 def _own_values(values: Any) -> Any:
