@@ -213,7 +213,7 @@ def test_odd_data_get_a_verdict_without_nonsense(name, method, dims):
         (T, {"strata": [1, 2] * 5}, "Give one of those"),
         (DP, {"measure": "cosine"}, "dissimilarities already"),
         (DP, {"rank": True}, "needs a table"),
-        (COUNTS, {"metadata": FACTS, "by": "Zone"}, "Did you mean 'zone'"),
+        (COUNTS, {"metadata": FACTS, "by": "zome"}, "Did you mean 'zone'"),
         (COUNTS, {"metadata": FACTS, "by": "wetness"}, "'wetness' has 18 different numbers"),
         (COUNTS, {"metadata": FACTS[1:]}, "site 0"),
     ],
@@ -230,3 +230,23 @@ def test_dune_with_its_metadata():
     assert "34% of the variation (PERMANOVA: F(3, 16) = 2.77" in verdict["permanova"]
     assert "(F = 3.87" in verdict["permanova"]
     assert "Moisture" in verdict["variables"]
+
+
+def test_a_factor_is_named_in_any_letter_case():
+    exact = analyze(COUNTS, metadata=FACTS, by="zone")
+    outside = analyze(COUNTS, metadata=FACTS, by=" ZONE")
+    inside = analyze(COUNTS.assign(zone=np.repeat([1, 2, 3], 6)), by="Zone")
+    for found in outside, inside:
+        assert (found.by.method, found.permanova.f) == ("zone", exact.permanova.f)
+    assert list(outside.metadata.metadata) == ["zone"]
+
+
+def test_headings_that_differ_only_in_case_stay_apart():
+    facts = FACTS.assign(Zone=list("xy") * 9)
+    assert analyze(COUNTS, metadata=facts, by="Zone").by.names == ("x", "y")
+    with pytest.raises(pm.InputError, match="Did you mean"):
+        analyze(COUNTS, metadata=facts, by="ZONE")
+
+
+def test_slight_misfit_gets_no_paragraph():
+    assert "misfit" not in [paragraph.code for paragraph in analyze(pm.example("cities")).verdict]

@@ -241,3 +241,20 @@ def test_refusals_name_the_flag_and_write_nothing(shell, line, message):
     before = sorted(Path().iterdir())
     assert message in shell.refusal(line)
     assert sorted(Path().iterdir()) == before
+
+
+@pytest.mark.parametrize(
+    ("slip", "hint"),
+    [
+        ("--level ordinal", "--method"),
+        ("--metric cosine", "--measure"),
+        ("--n-components 3", "--dims"),
+        ("--method NMDS", "Did you mean ordinal?"),
+        ("--measure bray", "Did you mean braycurtis?"),
+        ("-o results.xlsx", "Try results."),
+    ],
+)
+def test_a_slip_is_answered_with_what_to_type(shell, slip, hint):
+    before = shell.files()
+    assert hint in shell.refusal(f"analyze t.csv {slip}")
+    assert shell.files() == before

@@ -28,8 +28,8 @@ from proxmap.reporting.exchange import CSV_STYLES
 from proxmap.reporting.folder import FIGURE_FORMATS
 from proxmap.runtime import progress
 from proxmap.scaling.classical import CORRECTIONS
-from proxmap.scaling.fit import TIE_RULES
 from proxmap.scaling.mds import COLLAPSE_CHOICES
+from proxmap.scaling.scoring import TIE_RULES
 
 PROXMAP = [sys.executable, "-m", "proxmap"]
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and terminals")

@@ -24,7 +24,7 @@ OF_A_TABLE = [
     *("map", "map_groups", "dendrite_map", "dendrite", "arcs", "balls", "czekanowski"),
     *("profiles", "ranking", "shepard", "object_stress", "dimensions", "eigenvalues"),
 ]
-OF_SOURCES = ["regions", "source_weights", "source_stress"]
+OF_SOURCES = ["regions", "map_indscal", "source_weights", "source_stress"]
 
 
 def written(ax):
@@ -39,6 +39,19 @@ def segments(ax, dashed):
     lines = [each for each in ax.collections if isinstance(each, LineCollection)][:2]
     chosen = [each for each in lines if (each.get_linestyle()[0][1] is not None) == dashed]
     return np.array(chosen[0].get_segments())
+
+
+def test_a_map_outlines_only_groups_that_are_distinct():
+    noise = pm.analyze(np.random.default_rng(0).normal(size=(40, 8)), starts=2, permutations=39)
+    assert len(noise.groups.grouping.names) > 1
+    doubtful = pm.plot.map(noise, blank_axes(), variables=False)
+    assert "no better than chance. The groups are not clearly distinct." in caption(doubtful)
+    assert not doubtful.patches
+    assert pm.plot.map(noise, blank_axes(), variables=False, outline="hull").patches
+    clear = pm.analyze(pm.example("regions"), starts=2, permutations=39)
+    ax = pm.plot.map(clear, blank_axes(), variables=False)
+    assert ax.patches
+    assert caption(ax) == f"Stress-1 {clear.map.stress1:.3f}, R² {clear.map.r_squared:.3f}."
 
 
 @pytest.mark.parametrize("name", sorted(set(pm.plot.__all__) - {"species"}))
@@ -112,7 +125,7 @@ def test_a_users_figure_keeps_its_size_and_the_scales_are_equal():
     across, up = np.diff(left.transData.transform([(0, 0), (1, 1)]), axis=0)[0]
     assert across == pytest.approx(up)
     assert np.array_equal(left.collections[0].get_offsets(), fitted.coordinates)
-    assert f"{fitted.stress1:.4f}" in caption(left)
+    assert f"Stress-1 {fitted.stress1:.3f}," in caption(left)
 
 
 def test_without_axes_a_pyplot_figure_is_made():

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from scipy.ndimage import gaussian_filter
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import ConvexHull
 
@@ -13,7 +12,6 @@ from proxmap.reporting.figures import lettering
 from proxmap.reporting.figures.labelling import most_telling
 from proxmap.reporting.figures.panel import blank_axes
 from proxmap.reporting.figures.plane import ellipse, hull
-from proxmap.reporting.figures.rendering import own_settings, pixels_of
 from proxmap.reporting.figures.tree_layout import layered, parts_between
 
 
@@ -136,18 +134,3 @@ def test_parts_are_the_components_of_the_other_arcs(seed):
     components = connected_components(graph, directed=False)[1]
     lowest = [np.flatnonzero(components == component)[0] for component in components]
     assert parts_between(ends, kept, 300).tolist() == lowest
-
-
-@pytest.mark.parametrize("style", [{}, {"weight": "bold"}, {"style": "italic", "rotation": 90}])
-@pytest.mark.parametrize("text", ["AVery Tall, 1.5", "Łódź – Щёлково", "سلام", " "])
-def test_the_typesetter_inks_what_matplotlib_does(text, style):
-    with own_settings():
-        ax = blank_axes()
-        ax.set_axis_off()
-        ax.figure.set_size_inches(3, 3)
-        ax.text(0.5, 0.5, text, ha="center", va="center", **lettering.literal(text, 12), **style)
-        ours = 255 - np.asarray(pixels_of(ax))[..., 0].astype(float)
-        ax.figure.canvas.draw()
-        theirs = 255 - np.asarray(ax.figure.canvas.buffer_rgba())[..., 0].astype(float)
-    assert ours.sum() == pytest.approx(theirs.sum(), rel=0.03)
-    assert np.abs(gaussian_filter(ours - theirs, 4)).sum() <= 0.3 * theirs.sum()

@@ -5,12 +5,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from proxmap.analysis.group_search import only_peels, small_groups
+from proxmap.analysis.phrases import joined
 from proxmap.errors import counted
 from proxmap.grouping.balls import BallGrouping
 from proxmap.model.ties import tie_ranks
 
 if TYPE_CHECKING:
     from proxmap.analysis.groups import GroupFindings
+
+INDISTINCT = "The groups are not clearly distinct."
 
 # With fewer objects, finding no distinct groups says little.
 _FEW_OBJECTS = 10
@@ -44,16 +47,13 @@ def _searched(found: "GroupFindings") -> list[str]:
         doubt = "For groups of this size, their separation is too slight to rule out chance."
         return [*outliers, f"The {who} show no clear group structure, only {hint}.", doubt]
     if n < _FEW_OBJECTS:
-        absent = f"No clear groups were found, but {n} objects are too few to rule them out."
+        absent = f"No clear groups were found, but {n} objects are too few to rule them out"
     else:
-        absent = (
-            f"The {who} show no clear group structure: the dendrite does not divide them into "
-            "well-separated groups."
-        )
+        absent = f"The {who} show no clear group structure in the dendrite"
     if len(sizes) <= found.tree.parts or n < 4:
-        return [*outliers, absent]
-    best = f"The best cut, into {len(sizes):,} groups {_of(sizes)} ({_figures(found)})"
-    return [*outliers, absent, f"{best}, is only a convenient division."]
+        return [*outliers, f"{absent}."]
+    best = f"the best cut, into {len(sizes):,} groups {_of(sizes)} ({_figures(found)})"
+    return [*outliers, f"{absent}; {best}, is only a convenient division."]
 
 
 def _requested(found: "GroupFindings") -> list[str]:
@@ -97,7 +97,7 @@ def _of(sizes: list[int]) -> str:
         return f"of {sizes[0]:,} each"
     if len(sizes) > _NAMED + 1:
         return f"of {sizes[-1]:,} to {sizes[0]:,}"
-    return f"of {_joined([f'{size:,}' for size in sizes])}"
+    return f"of {joined([f'{size:,}' for size in sizes])}"
 
 
 def _figures(found: "GroupFindings") -> str:
@@ -116,9 +116,9 @@ def _features(found: "GroupFindings") -> list[str]:
     best = best[shares[best] >= _TELLING_SHARE]
     if not len(best):
         return []
-    percents = _joined([f"{min(shares[i], 0.99 if shares[i] < 1 - 1e-9 else 1):.0%}" for i in best])
+    percents = joined([f"{min(shares[i], 0.99 if shares[i] < 1 - 1e-9 else 1):.0%}" for i in best])
     return [
-        f"The groups differ most in {_joined([columns[i] for i in best])}, accounting for "
+        f"The groups differ most in {joined([columns[i] for i in best])}, accounting for "
         f"{percents} of {'its' if len(best) == 1 else 'their'} variance."
     ]
 
@@ -127,8 +127,4 @@ def _names(labels: tuple[str, ...]) -> str:
     shown = list(labels[:_NAMED])
     kind = ("object " if len(labels) == 1 else "objects ") if all(map(str.isdigit, shown)) else ""
     more = [counted(len(labels) - _NAMED, "other")] if len(labels) > _NAMED else []
-    return kind + _joined(shown + more)
-
-
-def _joined(words: list[str]) -> str:
-    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} and {words[-1]}"
+    return kind + joined(shown + more)

@@ -78,6 +78,11 @@ class GroupFindings(Result):
         """The findings in one to three sentences."""
         return group_verdict.verdict(self)
 
+    @property
+    def are_indistinct(self) -> bool:
+        """Whether there are several groups that could not all be shown to be distinct."""
+        return self.structure != "clear" and len(self.grouping.names) > 1
+
     def summary(self) -> str:
         """Give the verdict."""
         return "\n".join(self.verdict)

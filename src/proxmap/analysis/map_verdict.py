@@ -21,6 +21,9 @@ _READINGS = (
 )
 # Kruskal drew his guide from ordinal maps of about this size or less.
 _GUIDED_OBJECTS = 30
+# Worth a sentence: an object with so many times the mean misfit, a pair that is off by this share,
+# and a point whose jackknife error is this share of the map's radius.
+_STANDS_OUT, _VISIBLE, _LOOSE = 2, 0.15, 0.25
 _MEASURE_NAMES = {
     "braycurtis": "Bray-Curtis dissimilarities",
     "greatcircle": "great-circle distances",
@@ -105,27 +108,29 @@ def dimensions(analysis: Analysis) -> Iterator[str]:
 
 
 def misfit(analysis: Analysis) -> Iterator[str]:
-    """Name what the map shows worst, and its least stable point."""
+    """Name the object and the pair that the map shows worst, and a loose point, if they matter."""
     found, stability = analysis.diagnostics, analysis.stability
     if found is None or is_noise(analysis) or analysis.map.stress1 < 10 * PERFECT:
         return
     worst, pair = found.worst_objects[0], found.worst_pairs[0]
-    times = found.object_share[worst] * len(found.labels)
-    among = f"In a sample of {len(found.labels):,} objects, the" if found.sampled else "The"
-    name = f"worst fit is that of {named(found.labels[worst])} ({times:.1f} times the mean misfit)"
-    way = "too far apart" if pair.distance > pair.disparity else "too close"
-    error = abs(pair.distance - pair.disparity)
-    way = (
-        f"{percent(error / pair.disparity)} {way}" if error < 5 * pair.disparity else f"much {way}"
-    )
-    first = f"{name}, and the " if times >= 2 else ""
-    yield f"{among} {first}worst pair, {pair.a} – {pair.b}, is drawn {way}."
-    if stability is not None:
+    faults = []
+    if (times := found.object_share[worst] * len(found.labels)) >= _STANDS_OUT:
+        name = named(found.labels[worst])
+        faults.append(f"the worst fit is that of {name} ({times:.1f} times the mean misfit)")
+    if (error := abs(pair.distance - pair.disparity)) >= _VISIBLE * pair.disparity:
+        way = "too far apart" if pair.distance > pair.disparity else "too close"
+        much = percent(error / pair.disparity) if error < pair.disparity else "much"
+        faults.append(f"the worst pair, {pair.a} – {pair.b}, is drawn {much} {way}")
+    if faults:
+        among = f"in a sample of {len(found.labels):,} objects, " if found.sampled else ""
+        sentence = f"{among}{', and '.join(faults)}."
+        yield sentence[0].upper() + sentence[1:]
+    if stability is not None and stability.relative.max() >= _LOOSE:
         loosest = stability.least_stable[0]
         yield (
-            f"A point's jackknife error is typically {percent(np.median(stability.relative))} of "
-            f"the map's radius, and at most {percent(stability.relative[loosest])} "
-            f"({named(stability.labels[loosest])})."
+            f"The least stable point is {named(stability.labels[loosest])}, with a jackknife error "
+            f"of {percent(stability.relative[loosest])} of the map's radius "
+            f"(the median is {percent(np.median(stability.relative))})."
         )
 
 
@@ -184,7 +189,7 @@ def _reading(analysis: Analysis) -> Iterator[str]:
         yield (
             f"{reading}: it keeps {percent(found.neighbours_kept)} of each object's "
             f"{found.neighbourhood} nearest neighbours{among} "
-            f"(a random layout keeps {percent(found.neighbours_by_chance)})."
+            f"({percent(found.neighbours_by_chance)} by chance)."
         )
 
 
@@ -211,6 +216,8 @@ def _search(analysis: Analysis) -> Iterator[str]:
             "slightly better map may exist."
         )
     else:
-        some = "all" if map.best_found == map.starts else f"{map.best_found:,} of"
-        starts = "both" if map.starts == 2 else f"{some} {map.starts:,}"
-        yield f"The search converged, and {starts} starts reached this stress."
+        times = "twice" if map.best_found == 2 else f"{map.best_found:,} times"
+        yield (
+            f"The search converged, and found this stress independently {times} in "
+            f"{map.starts:,} starts."
+        )

@@ -36,6 +36,7 @@ def set_aside(data: Data, settings: Settings) -> tuple[Data, dict[str, Any]]:
     for option, name in settings.given("by", "strata").items():
         if not (isinstance(data, Table) and isinstance(name, str)):
             continue
+        name = _as_headed(name, [*data.columns, *data.metadata])
         if (cells := _column(data, name)) is None:
             continue
         taken[name], rest = cells, without_column(data, name)
@@ -52,8 +53,13 @@ def gather(data: Data, taken: dict[str, Any], d: Dissimilarities, settings: Sett
     texts = {**_unused_texts(d), **(given.metadata if given else {})}
     if settings.strata is not None and settings.by is None and given is None:
         raise InputError("`strata` restrict the tests of `by` and `metadata`. Give one of those.")
+    headings = [*taken, *texts, *(given.columns if given else ())]
+    factors = {
+        option: _as_headed(chosen, headings) if isinstance(chosen, str) else chosen
+        for option, chosen in settings.given("by", "strata").items()
+    }
     found: dict[str, Categories] = {}
-    for option, chosen in settings.given("by", "strata").items():
+    for option, chosen in factors.items():
         if not isinstance(chosen, str):
             found[option] = _of_kept(chosen, f"`{option}`", data.labels, d.labels)
             continue
@@ -65,9 +71,15 @@ def gather(data: Data, taken: dict[str, Any], d: Dissimilarities, settings: Sett
         texts[chosen] = tuple(found[option].cells())
     return Outside(
         _together(given, texts, d.labels),
-        _grouping(found["by"], d.labels, settings.by) if "by" in found else None,
+        _grouping(found["by"], d.labels, factors["by"]) if "by" in found else None,
         *(found[option].cells() if option in found else None for option in ("by", "strata")),
     )
+
+
+def _as_headed(name: str, headings: list[str]) -> str:
+    """Return the one heading that differs from a name only in case and spacing, or the name."""
+    alike = {each for each in headings if each.casefold().split() == name.casefold().split()}
+    return alike.pop() if len(alike) == 1 else name
 
 
 def _of_kept(values: Any, what: str, all_labels: Labels, labels: Labels) -> Categories:

@@ -9,12 +9,13 @@ from proxmap.errors import InputError, check_choice, check_count
 
 METHODS = ("classical", "ratio", "interval", "ordinal")
 
-# What other functions, and other programs, call these options.
-_SYNONYMS = {
+#: What other functions, and other programs, call these options.
+SYNONYMS = {
     "level": "method",
     "metric": "measure",
     "distance": "measure",
     "n_components": "dims",
+    "ndim": "dims",
     "k": "dims",
     "random_state": "seed",
 }
@@ -94,7 +95,7 @@ class Settings:
         known = [field.name for field in fields(cls)]
         for name in options:
             if name not in known:
-                near = [_SYNONYMS[name]] if name in _SYNONYMS else get_close_matches(name, known)
+                near = [SYNONYMS[name]] if name in SYNONYMS else get_close_matches(name, known)
                 hint = f"Did you mean `{near[0]}`?" if near else f"It has: {', '.join(known)}."
                 raise InputError(f"An analysis has no option {name!r}. {hint}")
         return cls(**{name: value for name, value in options.items() if value is not None})

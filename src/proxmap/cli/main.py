@@ -25,7 +25,15 @@ class _Command(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta["arguments"] = list(args)
-        return super().parse_args(ctx, args)
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            from proxmap.analysis.settings import SYNONYMS
+
+            ours = SYNONYMS.get(error.option_name.lstrip("-").replace("-", "_"))
+            if any(param.name == ours for param in self.params):
+                error.possibilities = [f"--{ours}"]
+            raise
 
     def invoke(self, ctx: click.Context) -> None:
         given = {name: v for name, v in ctx.params.items() if v is not None and v is not False}
@@ -170,7 +178,7 @@ _RANK = _Command(
     """
     proxmap rank --example textbook-table --decimals 2 --explain
     proxmap rank regions.xlsx --costs unemployment,emissions --weights income=2 -o ranking.csv
-    proxmap rank regions.xlsx --method hellwig --class-rule deviation""",
+    proxmap rank regions.xlsx --ranking hellwig --class-rule deviation""",
     [
         *shared.INPUT,
         *shared.table_output("csv json parquet"),
@@ -178,7 +186,7 @@ _RANK = _Command(
         *shared.DIRECTIONS,
         *section(
             "The ranking",
-            option("--method --ranking ranking", "{}. Default: mean.", shared.RANKINGS),
+            option("--ranking --method ranking", "{}. Default: mean.", shared.RANKINGS),
         ),
         *shared.CLASSES,
         *shared.FEATURES,

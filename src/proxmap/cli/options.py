@@ -100,7 +100,11 @@ MEASURING = FEATURES + section(
 
 MAPPING = section(
     "The map",
-    option("--method", "{}. Default: ratio.", words("classical ratio interval ordinal")),
+    option(
+        "--method",
+        "{}. Classical is PCoA, and ordinal is NMDS. Default: ratio.",
+        words("classical ratio interval ordinal"),
+    ),
     option("--dims", "The number of axes. Default: 2.", Number("auto", whole=True)),
     option("--ties", "For an ordinal map: {}. Default: primary.", words("primary secondary")),
     option(

@@ -3,9 +3,13 @@
 import math
 import re
 from collections.abc import Sequence
+from difflib import get_close_matches
 from typing import Any
 
 import click
+
+# What other programs call our choices.
+_KNOWN_AS = {"nmds": "ordinal", "nonmetric": "ordinal", "pcoa": "classical", "metric": "ratio"}
 
 
 class Word(click.Choice):
@@ -17,7 +21,12 @@ class Word(click.Choice):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         """Return the word as the library spells it."""
         by_letters = {_letters(word): word for word in self.choices}
-        return super().convert(by_letters.get(_letters(value), value), param, ctx)
+        typed = _letters(value)
+        if typed not in by_letters:
+            near = get_close_matches(_KNOWN_AS.get(typed, typed), by_letters, 1, cutoff=0.55)
+            hint = f" Did you mean {by_letters[near[0]]}?" if near else ""
+            self.fail(f"{value!r} is not one of {', '.join(self.choices)}.{hint}", param, ctx)
+        return by_letters[typed]
 
 
 class Number(click.ParamType):

@@ -26,6 +26,8 @@ from proxmap.reporting.folder import expected_files, write_analysis
 from proxmap.reporting.summary import analysis_record, json_text
 from proxmap.reporting.text import analysis_text
 
+_FILE_ENDINGS = {".csv", ".xlsx", ".html", ".json", ".png", ".svg", ".pdf"}
+
 
 def run_analyze(given: Given) -> None:
     """Analyse, write the folder, and print the summary."""
@@ -64,6 +66,11 @@ def run_analyze(given: Given) -> None:
 def _folder(name: str | None, source: str | list[str]) -> Path:
     if name == "-":
         raise InputError("`output` is a folder. For the summary on standard output, use `json`.")
+    if name and Path(name).suffix.casefold() in _FILE_ENDINGS and not Path(name).exists():
+        raise InputError(
+            f"`output` names a folder, which gets the tables, the workbook and the report, and "
+            f"{name} looks like a file. Try {Path(name).with_suffix('')}."
+        )
     first = source if isinstance(source, str) else source[0]
     return Path(name or f"{'stdin' if first == '-' else Path(first).stem}-proxmap")
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from proxmap.assessment.firmness import RankRanges
     from proxmap.assessment.groups import GroupAssessment
     from proxmap.assessment.permanova import Permanova
-    from proxmap.scaling.placed import Placed
+    from proxmap.scaling.placing.placed import Placed
 
 #: Raised when a key is removed or changes its meaning, not when one is added.
 FORMAT_VERSION = 1

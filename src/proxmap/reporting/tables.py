@@ -39,6 +39,7 @@ _ABOUT = {
     "centroids": ("Centroids", "The centre of each category of the outside variables."),
     "permanova": ("PERMANOVA", "Whether the given groups differ in position, and in spread."),
     "regions": ("Regions", "The bootstrap region around each point."),
+    "indscal": ("INDSCAL map", "Each object's place on the axes that the sources weigh."),
     "sources": ("Sources", "Each source's weights on the INDSCAL axes, and its stress."),
     "verdict": ("Verdict", "The assessment in words."),
     "notes": ("Notes", "What was guessed or repaired, and the option that overrides it."),
@@ -59,6 +60,7 @@ def analysis_tables(analysis: "Analysis") -> dict[str, Columns]:
         "variables": analysis.variables,
         "permanova": analysis.permanova,
         "regions": analysis.regions,
+        "indscal": analysis.individual,
     }
     tables = {name: result.to_dict() for name, result in results.items() if result is not None}
     tables["fit"] = _fit_table(analysis)

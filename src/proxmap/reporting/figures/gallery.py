@@ -81,8 +81,9 @@ def _of_map(analysis: Analysis) -> Iterator[tuple[str, Drawer]]:
         yield "species", maps.draw_species
     if analysis.regions:
         yield "regions", maps.draw_regions
-    if analysis.individual:
-        if analysis.individual.dims > 1:
+    if individual := analysis.individual:
+        yield "map_indscal", lambda _, ax: maps.draw_map(individual, ax)
+        if individual.dims > 1:
             yield "source_weights", sources.draw_source_weights
         yield "source_stress", sources.draw_source_stress
 

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from proxmap.analysis.group_verdict import INDISTINCT
+from proxmap.analysis.map_verdict import is_noise
 from proxmap.analysis.result import Analysis
 from proxmap.assessment.groups import as_grouping
 from proxmap.assessment.species import WeightedAverages
@@ -55,6 +57,7 @@ def draw_map(
     outline : {"auto", "hull", "ellipse", "none"}
         What surrounds a group. Ellipses are named, and hold 95% of a normal cloud. By default,
         groups have hulls up to 110 objects, ellipses up to 250, and only their names above that.
+        Groups that the analysis could not show to be distinct have no outline.
     labels : bool
         Whether to name the objects, as many as fit.
     axes : pair of int
@@ -78,16 +81,24 @@ def draw_map(
     is_own = isinstance(result, Analysis) and grouping is not None and grouping is result.by
     legend_title = grouping.method if grouping and is_own else "Group"
     overlay = _overlay(result, variables, legend_title)
-    outline = _default_outline(len(fitted.labels)) if outline == "auto" else outline
+    # A figure travels without the verdict, and an outline makes any division look real.
+    indistinct = _are_indistinct(result, grouping)
+    if outline == "auto":
+        outline = "none" if indistinct else _default_outline(len(fitted.labels))
     shapes = _outlines(fitted, series, outline, axes)
-    captions = [_fit_sentence(fitted), overlay.caption()]
+    captions = [_fit_sentence(fitted)]
+    if isinstance(result, Analysis) and is_noise(result):
+        captions.append("The fit is no better than chance.")
+    if indistinct:
+        captions.append(INDISTINCT)
+    captions.append(overlay.caption())
     if outline == "ellipse" and shapes:
         captions.append("An ellipse holds about 95% of its group.")
     plane = Plane(
         ax,
         fitted,
         series,
-        f"{fitted.method.capitalize()} map of {counted(len(fitted.labels), 'object')}",
+        _title(fitted),
         " ".join(captions),
         axes=axes,
         legend_title=legend_title,
@@ -212,8 +223,20 @@ def notable(result: Any) -> list[int]:
 
 
 def _fit_sentence(fitted: Map) -> str:
-    summary = fitted.fit.summary()
-    return f"{summary[0].upper()}{summary[1:]}."
+    fit = fitted.fit
+    sample = f", estimated from {fit.pairs:,} pairs" if fit.sampled else ""
+    return f"Stress-1 {fit.stress1:.3f}, R² {fit.r_squared:.3f}{sample}."
+
+
+def _title(fitted: Map) -> str:
+    kind = "INDSCAL" if fitted.algorithm == "indscal" else fitted.method.capitalize()
+    return f"{kind} map of {counted(len(fitted.labels), 'object')}"
+
+
+def _are_indistinct(result: Any, grouping: Grouping | None) -> bool:
+    """Whether these are the analysis's own groups, and it could not show them to be distinct."""
+    found = result.groups if isinstance(result, Analysis) else None
+    return found is not None and grouping is found.grouping and found.are_indistinct
 
 
 def _grouping(result: Any, groups: Any, fitted: Map) -> Grouping | None:

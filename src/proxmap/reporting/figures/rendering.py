@@ -16,7 +16,6 @@ from PIL import Image
 
 from proxmap.reporting.figures.lettering import FAMILY
 from proxmap.reporting.figures.panel import Sheet
-from proxmap.reporting.figures.typesetting import Typesetter
 
 DPI = 200
 
@@ -46,9 +45,9 @@ def pixels_of(ax: Axes) -> Image.Image:
     """Draw the figure of some axes."""
     sheet = _sheet(ax)
     sheet.set_dpi(DPI)
-    renderer = Typesetter(*FigureCanvasAgg(sheet).get_width_height(), DPI)
-    sheet.draw(renderer)
-    return Image.fromarray(np.asarray(renderer.buffer_rgba()))
+    canvas = FigureCanvasAgg(sheet)
+    canvas.draw()
+    return Image.fromarray(np.asarray(canvas.buffer_rgba()))
 
 
 def as_png(pixels: Image.Image) -> bytes:
