@@ -88,3 +88,19 @@ def test_groups_in_any_form():
 
 def test_lists_of_members_are_compared_as_groups():
     assert pm.adjusted_rand([["a", "b"], ["c", "d"]], [["a", "c"], ["b", "d"]]) == -0.5
+
+
+def test_one_variable_in_any_form():
+    map = pm.classical(FRAME[["x", "y"]].set_axis([f"s{i}" for i in range(18)]))
+
+    def fit(variables):
+        (found,) = pm.fit_variables(map, variables, permutations=9).ranked
+        return type(found).__name__, round(found.r_squared, 9)
+
+    codes = pd.Categorical(FRAME.site.map("abc".index))
+    grouping = pm.assess_groups(map.dissimilarities, FRAME.site).grouping
+    for form in list(FRAME.site), FRAME.site.to_numpy(), codes, {"code": codes}, grouping:
+        assert fit(form) == fit(FRAME[["site"]])
+    assert fit(dict(zip(map.labels[::-1], FRAME.z[::-1], strict=True))) == fit(FRAME.z)
+    gapped = FRAME.z.mask(FRAME.x > 0.8)
+    assert fit({"z": gapped.astype("Float64")}) == fit(gapped)

@@ -195,9 +195,7 @@ def test_dispersion_finds_a_wider_group_in_a_large_problem(small):
     groups = np.repeat([0, 1, 2], [small, 1200, 200])
     rows = np.random.default_rng(0).normal(size=(len(groups), 4)) * (1 + (groups[:, None] == 2))
     test = pm.permanova(pdist(rows), groups, permutations=39)
-    distances = [
-        np.linalg.norm(rows[groups == g] - rows[groups == g].mean(0), axis=1) for g in range(3)
-    ]
+    distances = [np.linalg.norm(x - x.mean(0), axis=1) for x in np.split(rows, [small, -200])]
     assert test.dispersion.f == pytest.approx(f_oneway(*distances).statistic)
     assert test.dispersion.p_value == 1 / 40
     assert ("sampled-dispersion" in codes(test)) == (small == 5)

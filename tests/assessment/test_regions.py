@@ -74,3 +74,15 @@ def test_two_sources_are_too_few():
 def test_one_object_has_no_region():
     with pytest.raises(pm.InputError, match="two objects or more"):
         pm.bootstrap_regions([[[0]]] * 3)
+
+
+def test_arguments_of_the_wrong_kind_are_named():
+    sources = pm.example("drinks")
+    with pytest.raises(pm.InputError, match="`map` must be a map"):
+        pm.bootstrap_regions(sources, 2)
+    with pytest.raises(pm.InputError, match="open it with `read`"):
+        pm.bootstrap_regions(sources.to_polars())
+    regions = pm.bootstrap_regions(sources, resamples=20)
+    assert regions.contains(regions.map.to_polars().reverse()).all()
+    with pytest.raises(pm.InputError, match="3 columns for 2 axes"):
+        regions.contains([[1, 2, 3]])

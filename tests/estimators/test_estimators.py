@@ -226,3 +226,13 @@ def test_a_bad_parameter_is_refused_by_its_own_name(model):
     name = repr(model).split("(")[1].split("=")[0]
     with pytest.raises(pm.InputError, match=f"`{name}`"):
         model.fit(X)
+
+
+def test_proxmaps_own_records_are_accepted():
+    table = pm.example("regions")
+    d = pm.dissimilarities(table, standardize="none")
+    expected = ClassicalMDS().fit_transform(table.values)
+    assert ClassicalMDS().fit_transform(table) == pytest.approx(expected)
+    assert ClassicalMDS(metric="precomputed").fit_transform(d) == pytest.approx(expected)
+    with pytest.raises(pm.InputError, match="Set `metric` to precomputed"):
+        ClassicalMDS().fit(d)

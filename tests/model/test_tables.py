@@ -82,3 +82,13 @@ def test_ragged_rows_and_mappings_are_named():
         pm.Table([[1, 2], [3, 4], [5]])
     with pytest.raises(pm.InputError, match="Make a data frame"):
         pm.Table({"x": [1, 2]})
+
+
+@pytest.mark.parametrize("soil", [list("abcab"), pd.Categorical(list("abcda"))])
+def test_a_first_column_of_categories_stays_a_feature(soil):
+    table = pm.Table(pd.DataFrame({"soil": soil, "x": range(5)}))
+    assert table.labels.numbered and table.metadata == {"soil": tuple(soil)}
+
+
+def test_a_lone_text_column_is_no_label():
+    assert pm.Table(pl.DataFrame({"soil": list("abc")})).metadata == {"soil": ("a", "b", "c")}

@@ -30,7 +30,13 @@ _STREAM = 520
 
 
 class Pair(NamedTuple):
-    """Two objects, their distance on the map, and the disparity that it should have been."""
+    """Two objects, their distance on the map, and the disparity that it should have been.
+
+    Attributes
+    ----------
+    a, b : str
+    dissimilarity, distance, disparity : float
+    """
 
     a: str
     b: str
@@ -40,7 +46,16 @@ class Pair(NamedTuple):
 
 
 class Shepard(NamedTuple):
-    """The pairs of a Shepard diagram by rising dissimilarity, with their objects' positions."""
+    """The pairs of a Shepard diagram by rising dissimilarity.
+
+    Attributes
+    ----------
+    dissimilarities, distances, disparities : ndarray of shape (pairs,)
+    first, second : ndarray of shape (pairs,)
+        Each pair's objects, as rows of the map.
+    sampled : bool
+        Whether the pairs are a sample.
+    """
 
     dissimilarities: Floats
     distances: Floats

@@ -118,7 +118,8 @@ class RankRanges(Result):
         if self.worst[first[0]] == 1:
             return f"{lead}, and stays first under the other methods and weights tried."
         rivals = self.labels.take(order[1:][self.best[order[1:]] == 1])
-        instead = f", with {listed(rivals, 3)} in its place" if rivals else ""
+        one_of = "one of " if len(rivals) > 1 else ""
+        instead = f", with {one_of}{listed(rivals, 3)} in its place" if rivals else ""
         lowest = self.worst[first[0]]
         return f"{lead}; other methods or weights move it down to rank {lowest:,}{instead}."
 

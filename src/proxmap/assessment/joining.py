@@ -1,19 +1,25 @@
 """Joining a user's further columns to the objects."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from proxmap.assessment.factors import categories
-from proxmap.model.frames import cell_text
+from proxmap.assessment.factors import joined_groups
+from proxmap.model.frames import cell_text, is_series
+from proxmap.model.grouping import Grouping
 from proxmap.model.labels import Labels
 from proxmap.model.table import Table, as_table
 
 
 def as_variables(variables: Any, labels: Labels) -> Table:
-    """Accept a table, a data frame, a series, an array, or a mapping of name to values."""
+    """Accept a table, a frame, an array, a mapping of name to values, or one variable's values."""
+    if isinstance(variables, Grouping):
+        cells = joined_groups(variables, labels, "`variables`")
+        return Table(np.empty((len(labels), 0)), labels, metadata={"group": cells})
+    if _is_one_variable(variables):
+        variables = {"X1": variables}
     if isinstance(variables, Mapping):
         return _from_columns(variables, labels)
     table = as_table(variables)
@@ -28,14 +34,23 @@ def without_column(table: Table, name: str) -> Table:
     return Table(values, table.labels, table.columns.take(kept), metadata=texts, notes=table.notes)
 
 
+def _is_one_variable(variables: Any) -> bool:
+    """Whether these are bare values, or values by label. A series has a name of its own."""
+    if isinstance(variables, Mapping | list | tuple):
+        cells = variables.values() if isinstance(variables, Mapping) else variables
+        return all(isinstance(cell, str) or not isinstance(cell, Iterable) for cell in cells)
+    return getattr(variables, "ndim", None) == 1 and not is_series(variables)
+
+
 def _from_columns(columns: Mapping[Any, Any], labels: Labels) -> Table:
     numbers, texts = {}, {}
     for name, values in columns.items():
-        cells = labels.align(values, f"Variable {name!r}")
-        if all(cell is None or isinstance(cell, Real | np.bool_) for cell in cells):
-            numbers[name] = cells
+        cells = [x if cell_text(x) else None for x in labels.align(values, f"Variable {name!r}")]
+        is_category = str(getattr(values, "dtype", "")) == "category"
+        if is_category or not all(x is None or isinstance(x, Real | np.bool_) for x in cells):
+            texts[name] = cells
         else:
-            texts[name] = categories(cells).cells()
+            numbers[name] = cells
     values = np.array([*numbers.values()], dtype=np.float64).reshape(-1, len(labels))
     return Table(values.T, labels, numbers, metadata=texts)
 

@@ -41,7 +41,17 @@ class Dispersion(NamedTuple):
 
 
 class Contrast(NamedTuple):
-    """The test of two groups alone; `p_adjusted` is Holm's, over all pairs of groups."""
+    """The test of two groups alone.
+
+    Attributes
+    ----------
+    a, b : str
+        The groups.
+    f, r_squared, p_value : float
+        As in `Permanova`.
+    p_adjusted : float
+        Holm's, over all pairs of groups.
+    """
 
     a: str
     b: str

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from proxmap.assessment.points import as_points
 from proxmap.assessment.procrustes import best_motion
 from proxmap.errors import InputError, check_count, counted, listed
 from proxmap.model.arrays import Floats, read_only
@@ -81,7 +82,10 @@ class Regions(Result):
 
     def contains(self, points: Any) -> np.ndarray:
         """Tell whether each of n points, in the map's frame, lies in its object's region."""
-        away = (np.asarray(points, dtype=float) - self.centres) / self.unit
+        labels, given = as_points(points)
+        if given.shape[1] != self.map.dims:
+            raise InputError(f"`points` has {given.shape[1]} columns for {self.map.dims} axes.")
+        away = (given[self.labels.rows_in(labels, "`points`")] - self.centres) / self.unit
         shapes = self.shapes + 1e-14 * np.eye(self.map.dims)
         squares = np.einsum("ia,ia->i", away, np.linalg.solve(shapes, away[..., None])[..., 0])
         return np.asarray(squares <= self.radius**2)
@@ -152,6 +156,8 @@ def bootstrap_regions(
     if not (isinstance(confidence, Real) and 0 < confidence < 1):
         raise InputError(f"`confidence` must lie between 0 and 1, like 0.95, not {confidence!r}.")
     resamples = check_count("resamples", resamples, lowest=20, highest=100_000)
+    if map is not None and not isinstance(map, Map):
+        raise InputError(f"`map` must be a map of the sources, not {type(map).__name__}.")
     sources = as_sources(sources)
     if len(sources.labels) < 2:
         raise InputError("Regions need two objects or more, and the sources have only one.")

@@ -35,7 +35,20 @@ _FLAT = 1e-7
 
 
 class Vector(NamedTuple):
-    """A numeric variable: the unit direction in which it rises fastest, and how well that fits."""
+    """A numeric variable on a map.
+
+    Attributes
+    ----------
+    name : str
+    direction : ndarray of shape (dims,)
+        The unit vector along which it rises fastest.
+    r_squared : float
+        The share of its variance that the coordinates explain.
+    p_value, p_adjusted : float or None
+        The permutation p, and Benjamini and Hochberg's; None for a feature behind the map.
+    objects : int
+        How many objects have a value.
+    """
 
     name: str
     direction: Floats
@@ -46,7 +59,21 @@ class Vector(NamedTuple):
 
 
 class Factor(NamedTuple):
-    """A categorical variable: its levels' centroids, and the share of variance between them."""
+    """A categorical variable on a map.
+
+    Attributes
+    ----------
+    name : str
+    levels : tuple of str
+    sizes : ndarray of shape (levels,)
+    centroids : ndarray of shape (levels, dims)
+    r_squared : float
+        The share of the map's variance that lies between the centroids.
+    p_value, p_adjusted : float or None
+        The permutation p, and Benjamini and Hochberg's; None for a feature behind the map.
+    objects : int
+        How many objects have a value.
+    """
 
     name: str
     levels: tuple[str, ...]
@@ -66,8 +93,7 @@ class FittedVariables(Result):
     ----------
     vectors : tuple of Vector
     factors : tuple of Factor
-        Both by falling r². `p_adjusted` is Benjamini and Hochberg's, over all that were tested.
-        The map's own features have no p-values. `objects` counts those with a value.
+        Both by falling r². Their p-values are adjusted together.
     permutations : int
     sampled : bool
         Whether the fits rest on a sample of the objects.
@@ -135,8 +161,9 @@ def fit_variables(
     ----------
     map : Map, Table, array or data frame of shape (n, dims)
     variables : Table, data frame, array, or mapping of name to values, optional
-        Joined to the map by label. Text columns are categories. A missing cell leaves its object
-        out for that variable alone. By default, the features behind the map.
+        Joined to the map by label; one variable may come alone, or as a `Grouping`. Text columns
+        are categories. A missing cell leaves its object out for that variable alone. By default,
+        the features behind the map.
     strata : sequence or mapping by label, optional
         Blocks within which to shuffle.
     permutations : int

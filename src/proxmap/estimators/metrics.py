@@ -17,6 +17,7 @@ from proxmap.distances.measures import MEASURES
 from proxmap.errors import InputError
 from proxmap.model.arrays import Floats
 from proxmap.model.dissimilarities import Dissimilarities
+from proxmap.model.table import Table
 from proxmap.runtime.memory import require_memory
 
 # Names that scikit-learn gives to proxmap's measures, and their options of `dissimilarities`.
@@ -94,6 +95,10 @@ class MetricEstimator(BaseEstimator):
                 "For non-metric scaling, set `metric_mds` to False."
             )
         inputs = self.__sklearn_tags__().input_tags
+        if isinstance(data, Dissimilarities) and not inputs.pairwise:
+            raise InputError("X holds dissimilarities already. Set `metric` to precomputed.")
+        if isinstance(data, Table | Dissimilarities):
+            data = data.values if isinstance(data, Table) else data.square()
         return validate_data(
             self,
             data,
@@ -121,10 +126,9 @@ class MetricEstimator(BaseEstimator):
                 "To use its cells as they are, set `metric` to precomputed.",
                 stacklevel=2,
             )
-        return values, _with_sample_variances(d) if self.metric in (
-            "mahalanobis",
-            "seuclidean",
-        ) else d
+        if self.metric in ("mahalanobis", "seuclidean"):
+            d = _with_sample_variances(d)
+        return values, d
 
     def _placeable(self, data: Any) -> Any:
         """Return new rows as the fitted map takes them: as features, or as dissimilarities."""

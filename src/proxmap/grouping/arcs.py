@@ -24,7 +24,9 @@ class Arc(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Arcs:
-    """A sequence of `Arc` from the longest; among tied arcs, the later stage and then by label.
+    """A dendrite's arcs from the longest; among tied arcs, the later stage and then by label.
+
+    Indexing or iterating gives named tuples (a, b, length, stage), whose ends are labels.
 
     Attributes
     ----------

@@ -29,7 +29,18 @@ _ROUNDING = 1e-13
 
 
 class Round(NamedTuple):
-    """One ball: its centre and members, its radius, and what every remaining ball held."""
+    """The taking of one ball.
+
+    Attributes
+    ----------
+    centre : str
+    members : list of str
+    radius : float
+    radius_set_by : str or None
+        As in `BallGrouping`, for this round.
+    counts : dict of str to int, or None
+        How many objects the ball around each remaining one held; None above 100 objects.
+    """
 
     centre: str
     members: list[str]

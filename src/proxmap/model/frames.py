@@ -11,6 +11,7 @@ from proxmap.model.arrays import Floats
 from proxmap.model.labels import chosen_index
 
 _NUMBERS_IN_A_NUMERIC_COLUMN = 0.8
+_DISTINCT_IN_A_LABEL_COLUMN = 2 / 3
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def split_frame(data: Any) -> FrameParts:
             continue
         gaps = column.is_null().to_list()
         cells = ["" if gap else str(cell) for cell, gap in zip(column.to_list(), gaps, strict=True)]
-        if labels is None and name == frame.columns[0] and 2 * len(set(cells)) > len(cells):
+        if labels is None and name == frame.columns[0] and _names_rows(cells, frame):
             labels = cells
         elif kind in (nw.String, nw.Object) and (numbers := _numbers(name, cells)) is not None:
             numeric[name] = numbers
@@ -76,6 +77,17 @@ def split_frame(data: Any) -> FrameParts:
     for position, numbers in enumerate(numeric.values()):
         values[:, position] = numbers
     return FrameParts(values, list(numeric), text, labels)
+
+
+def _names_rows(cells: list[str], frame: Any) -> bool:
+    """Whether a first column of text holds labels, of which a few may repeat, or categories."""
+    import narwhals as nw
+
+    if len(frame.columns) == 1:
+        return False
+    if frame.schema[frame.columns[0]] in (nw.Categorical, nw.Enum):
+        return len(set(cells)) == len(cells)
+    return len(set(cells)) >= _DISTINCT_IN_A_LABEL_COLUMN * len(cells)
 
 
 def _numbers(name: str, cells: list[str]) -> Floats | None:

@@ -9,6 +9,7 @@ import numpy as np
 from proxmap.errors import InputError, counted, listed
 from proxmap.model.arrays import Floats, read_only
 from proxmap.model.dissimilarities import Dissimilarities
+from proxmap.model.frames import is_frame
 from proxmap.model.labels import Labels, make_labels
 from proxmap.model.matrices import pair_count, upper_triangle
 from proxmap.model.notes import Note
@@ -54,6 +55,11 @@ class Sources(Result):
     def __init__(
         self, matrices: Iterable[Any] | Mapping[Any, Any], *, notes: Iterable[Note] = ()
     ) -> None:
+        if is_frame(matrices):
+            raise InputError(
+                "A data frame is no list of sources. Give one matrix from each, or save a long "
+                "table of ratings to a file and open it with `read`."
+            )
         given = list(matrices.values() if isinstance(matrices, Mapping) else matrices)
         if not given:
             raise InputError("There are no sources. Give at least one matrix.")
