@@ -2,6 +2,7 @@ import re
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from scipy.sparse import csr_array
 from scipy.spatial.distance import pdist
@@ -9,6 +10,9 @@ from shared_data import shared_path
 from worked import CITIES, DP, STAR, TRI, T, codes
 
 import proxmap as pm
+from proxmap.analysis import stages
+from proxmap.analysis.settings import Settings
+from proxmap.examples import example_path
 
 RANDOM = np.random.default_rng(0)
 SITES = [f"site {i}" for i in range(18)]
@@ -250,3 +254,28 @@ def test_headings_that_differ_only_in_case_stay_apart():
 
 def test_slight_misfit_gets_no_paragraph():
     assert "misfit" not in [paragraph.code for paragraph in analyze(pm.example("cities")).verdict]
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_frame_of_ratings_is_read_as_its_file_is(library):
+    frame, settings = library.read_csv(example_path("drinks")), Settings(similarity="subtract")
+    found, expected = stages.load(frame, settings), stages.load(example_path("drinks"), settings)
+    assert (found.names, found.labels) == (expected.names, expected.labels)
+    np.testing.assert_array_equal([d.square() for d in found], [d.square() for d in expected])
+    with pytest.raises(pm.InputError, match="Set `similarity`"):
+        pm.analyze(frame)
+    assert isinstance(stages.load(frame, Settings(kind="table")), pm.Table)
+
+
+@pytest.mark.parametrize(("objects", "kind"), [("wxyz", None), ((1, 2, 3, 4), "pairs")])
+@pytest.mark.parametrize("unit", [1, 1e-9, 1e22])
+def test_a_frame_of_pairs_keeps_every_digit(objects, kind, unit):
+    values = unit * np.array([1.125, np.pi, 2.25, 1 / 3, np.nan, 4])
+    first, second = np.take(list(objects), np.triu_indices(4, 1))
+    frame = pd.DataFrame({"a": first, "b": second, "distance": values})
+    np.testing.assert_array_equal(stages.load(frame, Settings(kind=kind)).condensed(), values)
+
+
+def test_a_table_with_two_alike_columns_of_text_stays_a_table():
+    frame = COUNTS.iloc[:, :3].assign(before=list("xyz") * 6, after=list("yx") * 9)
+    assert stages.load(frame, Settings()).labels == SITES

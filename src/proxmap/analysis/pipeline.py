@@ -30,6 +30,7 @@ def analyze(source: Any, **options: Any) -> Analysis:
     ----------
     source : path, sequence of paths, Table, Dissimilarities, Sources, array or data frame
         Several files, or several matrices, are sources such as respondents: their mean is mapped.
+        A data frame may list pairs, as a file may.
     **options
         An option that does not apply to the data or the method is refused.
 

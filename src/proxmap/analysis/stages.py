@@ -11,6 +11,7 @@ from proxmap.analysis.settings import Settings
 from proxmap.distances.computed import as_data, as_dissimilarities, dissimilarities
 from proxmap.errors import InputError, listed
 from proxmap.model.dissimilarities import Dissimilarities
+from proxmap.model.frames import is_frame
 from proxmap.model.notes import Note
 from proxmap.model.result import Result
 from proxmap.model.similarities import from_similarities
@@ -48,6 +49,12 @@ def load(source: Any, settings: Settings) -> Data:
         from proxmap.reading.read import read
 
         return read(source, **options)
+    is_table = settings.given(*_MEASURE_OPTIONS) or settings.wants_ranking
+    if not isinstance(source, Result) and is_frame(source) and not is_table:
+        from proxmap.analysis.long_frames import listed_pairs
+
+        if (found := listed_pairs(source, options)) is not None:
+            return found
     is_bare = not isinstance(source, Result)
     usable = ("kind", "asymmetry", "similarity", "top") if is_bare else ()
     _refuse([name for name in options if name not in usable], "files, and these data are not one")
@@ -61,9 +68,11 @@ def load(source: Any, settings: Settings) -> Data:
     if settings.kind == "matrix" or settings.asymmetry is not None:
         return Dissimilarities(source, asymmetry=settings.asymmetry)
     if settings.kind not in (None, "table"):
-        raise InputError(f"For data in memory, `kind` is table or matrix, not {settings.kind!r}.")
-    is_table = settings.kind or settings.given(*_MEASURE_OPTIONS) or settings.wants_ranking
-    return as_table(source) if is_table else as_data(source)
+        raise InputError(
+            f"These data are not of `kind` {settings.kind!r}. It is table, matrix or, for a data "
+            "frame with two columns of objects and one of values, pairs."
+        )
+    return as_table(source) if is_table or settings.kind else as_data(source)
 
 
 def measure(data: Data, settings: Settings) -> Dissimilarities:

@@ -32,7 +32,8 @@ class _Command(click.Command):
 
             ours = SYNONYMS.get(error.option_name.lstrip("-").replace("-", "_"))
             if any(param.name == ours for param in self.params):
-                error.possibilities = [f"--{ours}"]
+                hint = [f"--{ours}"]
+                raise click.NoSuchOption(error.option_name, possibilities=hint, ctx=ctx) from None
             raise
 
     def invoke(self, ctx: click.Context) -> None:
