@@ -92,3 +92,15 @@ def test_a_first_column_of_categories_stays_a_feature(soil):
 
 def test_a_lone_text_column_is_no_label():
     assert pm.Table(pl.DataFrame({"soil": list("abc")})).metadata == {"soil": ("a", "b", "c")}
+
+
+@pytest.mark.parametrize("library", [pd, pl])
+def test_saved_row_numbers_are_no_feature(library, tmp_path):
+    path = tmp_path / "table.csv"
+    for heading, first in ("site", 1), ("", 0):
+        path.write_text(f"{heading},x\n" + "".join(f"{i + first},{i * i}\n" for i in range(12)))
+        table = pm.Table(library.read_csv(path))
+        assert table.columns == ["x"] and table.labels[0] == str(first)
+        assert "label-column" in codes(table)
+    for frame in {"week": np.arange(1.0, 13)}, {"week": np.arange(1, 5)}:
+        assert pm.Table(library.DataFrame({**frame, "x": frame["week"]})).columns == ["week", "x"]

@@ -9,9 +9,15 @@ import numpy as np
 from proxmap.errors import InputError
 from proxmap.model.arrays import Floats
 from proxmap.model.labels import chosen_index
+from proxmap.model.notes import Note
 
 _NUMBERS_IN_A_NUMERIC_COLUMN = 0.8
 _DISTINCT_IN_A_LABEL_COLUMN = 2 / 3
+# In fewer rows, a feature may well be 1, 2, 3, … by chance.
+_COUNTING_FROM = 10
+# What pandas and polars call the first column of a file that has no heading there.
+_NO_HEADING = ("Unnamed: 0", "")
+_DEFAULT_HEADINGS = ("0", "column_0")
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,7 @@ class FrameParts:
     columns: list[str]
     text: dict[str, tuple[str, ...]]
     labels: Sequence[object] | None
+    notes: tuple[Note, ...]
 
 
 def is_frame(data: object) -> bool:
@@ -45,7 +52,7 @@ def cell_text(cell: Any) -> str:
 
 
 def split_frame(data: Any) -> FrameParts:
-    """Split a frame. Rows are named by a pandas index, or else by a first column of text."""
+    """Split a frame. Rows are named by a pandas index, or else by a first column of names."""
     import narwhals as nw
 
     labels = chosen_index(data)
@@ -55,6 +62,14 @@ def split_frame(data: Any) -> FrameParts:
         frame = nw.from_native(data, eager_only=True)
     except (TypeError, nw.exceptions.DuplicateError) as error:
         raise InputError(f"The data frame cannot be used: {error}") from None
+    notes: tuple[Note, ...] = ()
+    if labels is None and len(frame.columns) > 1 and _numbers_rows(first := frame[:, 0]):
+        labels, frame = first.to_list(), frame[:, 1:]
+        said = (
+            f"The first column, {first.name!r}, numbers the rows, so it gives the labels. If it is "
+            "a feature, make it a column of floats."
+        )
+        notes = (Note("label-column", said),)
     numeric: dict[str, Any] = {}
     text: dict[str, tuple[str, ...]] = {}
     for name, kind in frame.schema.items():
@@ -76,7 +91,17 @@ def split_frame(data: Any) -> FrameParts:
     values = np.empty((len(frame), len(numeric)))
     for position, numbers in enumerate(numeric.values()):
         values[:, position] = numbers
-    return FrameParts(values, list(numeric), text, labels)
+    return FrameParts(values, list(numeric), text, labels, notes)
+
+
+def _numbers_rows(column: Any) -> bool:
+    """Whether a column holds the row numbers that a file was saved with."""
+    if not column.dtype.is_integer() or column.name in _DEFAULT_HEADINGS:
+        return False
+    if column.name in _NO_HEADING:
+        return bool(column.n_unique() == len(column))
+    counting = np.arange(1, len(column) + 1)
+    return len(column) >= _COUNTING_FROM and np.array_equal(column.to_numpy(), counting)
 
 
 def _names_rows(cells: list[str], frame: Any) -> bool:

@@ -26,8 +26,9 @@ class Table(Result):
     Parameters
     ----------
     values : array, sparse matrix, series or data frame of shape (n, p)
-        NaN is a missing cell. A frame's text columns become `metadata`, and its index or first
-        text column the labels. Arrays above 256 MiB are not copied: leave them unchanged.
+        NaN is a missing cell. A frame's text columns become `metadata`, and its index, or a
+        first column of names or of row numbers, the labels. Arrays above 256 MiB are not copied:
+        leave them unchanged.
     labels : sequence of length n, optional
         Names of the objects; "1", "2", … by default.
     columns : sequence of length p, optional
@@ -72,6 +73,7 @@ class Table(Result):
             labels = parts.labels if labels is None else labels
             columns = parts.columns if columns is None else columns
             values, metadata = parts.values, {**parts.text, **(metadata or {})}
+            notes = (*notes, *parts.notes)
         values = _own_values(values)
         text = {str(name): _texts(cells) for name, cells in (metadata or {}).items()}
         if values.shape[0] == 0 or values.shape[1] + len(text) == 0:
