@@ -32,8 +32,8 @@ class _Command(click.Command):
 
             ours = SYNONYMS.get(error.option_name.lstrip("-").replace("-", "_"))
             if any(param.name == ours for param in self.params):
-                hint = [f"--{ours}"]
-                raise click.NoSuchOption(error.option_name, possibilities=hint, ctx=ctx) from None
+                message = f"No such option '{error.option_name}'. Did you mean '--{ours}'?"
+                raise click.UsageError(message, ctx) from None
             raise
 
     def invoke(self, ctx: click.Context) -> None:
