@@ -28,8 +28,9 @@ _SAME, _AS_GOOD = 2e-4, 2e-3
 # A landscape is easy once this many fresh starts have ended as well as the best.
 _EASY = 12
 _FEWEST_STARTS, _MOST_STARTS = 64, 1280
-# On a harder one, the best map must have stood for so many starts, and been found so often.
-_PATIENCE, _CONFIRMED = 256, 16
+# The parents soon all resemble each other, so each era of this many starts begins anew. On a hard
+# landscape the search ends once several eras have found the same stress.
+_ERA, _AGREEING_ERAS = 192, 3
 # The starts that "auto" allows at most, times the pairs.
 _PAIR_BUDGET = 3_200_000
 # Slow descents use up the budget sooner: it allows each start this many steps.
@@ -105,10 +106,12 @@ def _plan(trials: list[_Trial], most: int, seed: int) -> list[tuple[Minimum, Min
     if not trials and most > _ROUND:
         return [None]  # Alone, since a perfect map would end the search.
     size = min(_ROUND, 2 * -(-most // 8), most - len(trials))
-    if len(trials) < max(2, min(_FRESH_ROUNDS * _ROUND, most // 2)):
+    # The first start went alone, so it belongs to the first era as an extra.
+    era = trials if len(trials) <= _ERA else trials[1 + (len(trials) - 1) // _ERA * _ERA :]
+    if len(era) < max(2, min(_FRESH_ROUNDS * _ROUND, most // 2)):
         return [None] * size
     distinct: list[Minimum] = []
-    for minimum in sorted((trial.minimum for trial in trials), key=lambda found: found.loss):
+    for minimum in sorted((trial.minimum for trial in era), key=lambda found: found.loss):
         if not distinct or minimum.loss > distinct[-1].loss * (1 + _SAME):
             distinct.append(minimum)
         if len(distinct) == _PARENTS:
@@ -131,7 +134,7 @@ def _has_enough(trials: list[_Trial], most: int) -> bool:
         return False
     finds = _finds(trials)
     is_easy = sum(trials[find].inherited == np.inf for find in finds) >= _EASY
-    return is_easy or (len(finds) >= _CONFIRMED and len(trials) - finds[0] >= _PATIENCE)
+    return is_easy or len({(find - 1) // _ERA for find in finds if find}) >= _AGREEING_ERAS
 
 
 def _finds(trials: list[_Trial]) -> list[int]:

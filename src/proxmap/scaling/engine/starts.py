@@ -1,6 +1,7 @@
 """The kinds of start: classical, given, annealed, and disturbed copies of good maps."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,6 +20,8 @@ Random = np.random.Generator
 # From this many objects few starts run, so each is annealed long and cold.
 _MANY_OBJECTS = 400
 _LONG_ANNEALING = 9000
+# Below this, refitting the disparities while annealing costs more than further starts do.
+_FEW_OBJECTS = 25
 
 
 @dataclass(frozen=True)
@@ -68,13 +71,24 @@ class Starter:
 
     def _fresh(self, work: Work, random: Random) -> Floats:
         problem, points = self.problem, self._cloud(random)
-        if points.shape[1] >= _MANY_OBJECTS:
+        n, (effort, kind) = points.shape[1], random.random(2)
+        if n >= _MANY_OBJECTS:
             anneal(problem, work, points, problem.cells, random, _LONG_ANNEALING, (0.3, 0.012))
         # A few go without annealing, which prefers broad basins to deep ones.
-        elif (effort := random.random()) > 0.12:
-            cold = min(0.06, 5 / points.shape[1])
-            steps = int(min(points.shape[1], 80) * 9 * 8**effort)
-            anneal(problem, work, points, problem.cells, random, steps, (0.35, cold))
+        if n >= _MANY_OBJECTS or effort < 0.12:
+            return points
+        steps, schedule = int(min(n, 80) * 9 * 8**effort), (0.35, min(0.06, 5 / n))
+        # Above ratio level, the best basins need not be those that δ itself suggests.
+        if work.refit is not None and kind < 0.2:
+            anneal(problem, work, points, problem.cells**3, random, steps, schedule)
+            return self._at_scale(points)
+        if work.refit is None or kind < 0.75 or n < _FEW_OBJECTS:
+            anneal(problem, work, points, problem.cells, random, steps, schedule)
+            return points
+        anneal(problem, work, points, problem.cells, random, steps // 2, schedule)
+        for shares in pairwise(np.linspace(0.25, schedule[1], 9).tolist()):
+            self._loss(work, points)
+            anneal(problem, work, points, work.refit.targets, random, 5 * n, shares)
         return points
 
     def _disturbed(self, work: Work, parent: Floats, mate: Floats, random: Random) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 from proxmap.model.arrays import Floats
 from proxmap.model.labels import Labels
 from proxmap.model.notes import Note
+from proxmap.model.result import Result
 
 
 class Placed(np.ndarray):
@@ -53,6 +54,8 @@ class Placed(np.ndarray):
         """Return the labels, the coordinates as dim1, dim2, …, and the misfit."""
         axes = {f"dim{axis}": values for axis, values in enumerate(self.coordinates.T, 1)}
         return {"label": list(self.labels), **axes, "misfit": self.misfit}
+
+    to_pandas, to_polars = Result.to_pandas, Result.to_polars
 
     def copy(self, order: Any = "C") -> Any:
         """Return a copy that keeps the labels and the misfit."""
