@@ -263,3 +263,18 @@ def test_only_the_measure_in_use_is_compiled_and_only_once(tmp_path):
     options = {"env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}, "capture_output": True}
     logs = [subprocess.run([sys.executable, "-c", script], check=True, **options) for _ in "12"]
     assert [log.stderr.count(b"Compiling") for log in logs] == [1, 0]
+
+
+def test_a_frame_that_lists_pairs_is_their_matrix():
+    pandas = pytest.importorskip("pandas")
+    pairs = pandas.DataFrame({"a": list("AAABBC"), "b": list("BCDCDD"), "km": [1, 5, 6, 4, 7, 2]})
+    arcs = [arc[:3] for arc in pm.dendrite(pairs).arcs]
+    assert arcs == [("B", "C", 4), ("C", "D", 2), ("A", "B", 1)]
+    drinks = pm.example("drinks")
+    assert pm.dendrite(drinks.to_polars()).length == pytest.approx(pm.dendrite(drinks).length)
+
+
+def test_numbered_columns_of_objects_are_a_table():
+    rows = np.arange(20).reshape(5, 4) % 3
+    frame = pytest.importorskip("pandas").DataFrame(rows, dtype=object)
+    assert pm.dendrite(frame).length == pm.dendrite(rows).length

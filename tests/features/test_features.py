@@ -125,10 +125,18 @@ def test_a_series_of_weights_is_matched_by_name():
         ([1, -2, 1], "'X2' is -2"),
         ([1, None, 1], "'X2' is nan"),
         ([0, 0, 0], "All `weights` are 0"),
-        ({"x1": 2}, "names x1"),
+        ({"x9": 2}, "names x9"),
         ("heavy", "real numbers"),
     ],
 )
 def test_bad_weights_are_refused(weights, message):
     with pytest.raises(pm.InputError, match=message):
         pm.dissimilarities(T, weights=weights)
+
+
+def test_weights_name_features_in_any_letter_case():
+    table = pm.Table([[0, 0], [1, 1]], columns=["Income", "Jobs"])
+    d = pm.dissimilarities(table, "manhattan", standardize="none", weights={"income": 3})
+    assert d.condensed().tolist() == [4]
+    with pytest.raises(pm.InputError, match="twice"):
+        pm.dissimilarities(table, weights={"income": 3, "Income": 1})

@@ -51,7 +51,7 @@ def load(source: Any, settings: Settings) -> Data:
         return read(source, **options)
     is_table = settings.given(*_MEASURE_OPTIONS) or settings.wants_ranking
     if not isinstance(source, Result) and is_frame(source) and not is_table:
-        from proxmap.analysis.long_frames import listed_pairs
+        from proxmap.reading.long_frames import listed_pairs
 
         if (found := listed_pairs(source, options)) is not None:
             return found

@@ -158,10 +158,15 @@ def dissimilarities(
 def as_dissimilarities(data: Any) -> Dissimilarities:
     """Accept anything that a method can work on.
 
-    Sources give their mean, and a table gets the defaults of `dissimilarities`.
+    Sources give their mean, a frame that lists pairs gives their matrix, and a table gets the
+    defaults of `dissimilarities`.
     """
     if isinstance(data, list | tuple) and data and isinstance(data[0], Dissimilarities):
         data = Sources(data)
+    elif is_frame(data):
+        from proxmap.reading.long_frames import listed_pairs
+
+        data = data if (found := listed_pairs(data, {})) is None else found
     if isinstance(data, Sources):
         return data.mean()
     data = as_data(data)

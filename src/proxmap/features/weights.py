@@ -9,6 +9,7 @@ from proxmap.errors import InputError, counted, listed
 from proxmap.model.arrays import Floats, as_floats
 from proxmap.model.labels import chosen_index
 from proxmap.model.notes import Note
+from proxmap.reading.options import matches
 
 
 def feature_weights(weights: Any, columns: Sequence[str]) -> tuple[Floats, tuple[Note, ...]]:
@@ -42,11 +43,14 @@ def feature_weights(weights: Any, columns: Sequence[str]) -> tuple[Floats, tuple
 def _in_column_order(
     weights: Mapping[Any, Any], columns: Sequence[str]
 ) -> tuple[list[Any], tuple[Note, ...]]:
-    given, known = {str(name): weight for name, weight in weights.items()}, set(columns)
-    if unknown := [name for name in given if name not in known]:
+    found = matches(weights, columns)
+    if unknown := [name for name, positions in found.items() if not positions]:
         raise InputError(
             f"`weights` names {listed(unknown)}, but the features are {listed(columns)}."
         )
+    given = {columns[found[str(name)][0]]: weight for name, weight in weights.items()}
+    if len(given) < len(weights):
+        raise InputError(f"`weights` names a feature twice among {listed(weights)}. Keep one.")
     ordered = [given.get(name, 1) for name in columns]
     if unnamed := [name for name in columns if name not in given]:
         return ordered, (
