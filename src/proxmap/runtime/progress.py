@@ -7,7 +7,7 @@ from contextvars import ContextVar
 #: Called with the task's description, the steps done and their total (None where unknown).
 Listener = Callable[[str, int, int | None], None]
 
-COMPILING = "Compiling for this processor (once; later runs start at once)"
+COMPILING = "Compiling for this processor (once for each kind of job)"
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 

@@ -59,9 +59,7 @@ class Fit(Result):
         """Give the main figures."""
         energy = f", energy {self.energy:.4f}" if self.energy != self.stress1 else ""
         sample = f", estimated from {self.pairs:,} pairs" if self.sampled else ""
-        return (
-            f"stress-1 {self.stress1:.4f} ({self.guide}){energy}, R² {self.r_squared:.3f}{sample}"
-        )
+        return f"stress-1 {self.stress1:.4f}{energy}, R² {self.r_squared:.3f}{sample}"
 
     def to_dict(self) -> dict[str, Any]:
         """Return the figures by name."""
@@ -203,7 +201,9 @@ class Map(Result):
         size = f"{counted(len(self.labels), 'object')} in {counted(self.dims, 'dimension')}"
         lines = [f"{self.method.capitalize()} map of {size}: {self.fit.summary()}"]
         if self.starts > 1:
-            lines.append(f"{self.best_found:,} of {self.starts:,} starts reached this stress")
+            lines.append(
+                f"Found independently {counted(self.best_found, 'time')} in {self.starts:,} starts"
+            )
         return "\n".join(lines)
 
     def to_dict(self) -> dict[str, Any]:

@@ -80,8 +80,8 @@ def all_eigenvalues(
         values, _, unit = principal_components(d, d.euclidean_rows.shape[1])
         return np.pad(values, (0, len(d) - len(values))), unit
     products, unit = _inner_products(d, correction, constant)
-    values = np.linalg.eigvalsh(products)[::-1]
-    return np.where(np.abs(values) > _ZERO * values[0], values, 0.0), unit
+    found = np.linalg.eigvalsh(products)[::-1]
+    return np.where(np.abs(found) > _ZERO * found[0], found, 0.0), unit
 
 
 def additive_constant(d: Dissimilarities, correction: str) -> float:

@@ -24,9 +24,9 @@ _FRESH_ROUNDS = 2
 _FRESH_SHARE = 0.3
 _PARENTS = 8
 # Two losses belong to the same map within the first share, and to as good a map within the second.
-_SAME, _AS_GOOD = 2e-4, 2e-3
-# A landscape is easy once this many fresh starts have ended as well as the best.
-_EASY = 12
+_SAME, _AS_GOOD = 3e-4, 2e-3
+# A landscape is easy if this many fresh starts, among the early ones, ended at the best map.
+_EASY, _EARLY = 10, 112
 _FEWEST_STARTS, _MOST_STARTS = 64, 1280
 # The parents soon all resemble each other, so each era of this many starts begins anew. On a hard
 # landscape the search ends once several eras have found the same stress.
@@ -98,7 +98,7 @@ def search(
         if most > 1:
             progress.report("Searching for the best map", len(trials), starts)
     best = min((trial.minimum for trial in trials), key=lambda found: max(found.loss, PERFECT))
-    return Outcome(best, len(trials), len(_finds(trials)))
+    return Outcome(best, len(trials), len(_finds(trials, _AS_GOOD)))
 
 
 def _plan(trials: list[_Trial], most: int, seed: int) -> list[tuple[Minimum, Minimum] | None]:
@@ -132,12 +132,12 @@ def _has_enough(trials: list[_Trial], most: int) -> bool:
         return True
     if len(trials) < _FEWEST_STARTS:
         return False
-    finds = _finds(trials)
-    is_easy = sum(trials[find].inherited == np.inf for find in finds) >= _EASY
+    finds = _finds(trials, _SAME)
+    is_easy = sum(trials[find].inherited == np.inf for find in finds if find < _EARLY) >= _EASY
     return is_easy or len({(find - 1) // _ERA for find in finds if find}) >= _AGREEING_ERAS
 
 
-def _finds(trials: list[_Trial]) -> list[int]:
+def _finds(trials: list[_Trial], share: float) -> list[int]:
     """List the starts that reached the best stress. A copy that merely fell back proves nothing."""
-    bound = min(trial.minimum.loss for trial in trials) * (1 + _AS_GOOD) + PERFECT
+    bound = min(trial.minimum.loss for trial in trials) * (1 + share) + PERFECT
     return [at for at, trial in enumerate(trials) if trial.minimum.loss <= bound < trial.inherited]
