@@ -129,3 +129,8 @@ def test_new_labels_may_be_an_array():
 def test_a_matrix_from_scikit_bio():
     matrix = pytest.importorskip("skbio").DistanceMatrix([3, 4, 5], ["A", "B", "C"])
     assert pm.dendrite(matrix).arcs[0] == ("A", "C", 4, 1)
+
+
+def test_new_labels_keep_the_weights():
+    d = pm.Dissimilarities([3, 4, 5], weights=[1, 2, 1])
+    assert pm.Dissimilarities(d, "ABC").weights.tolist() == [1, 2, 1]

@@ -88,6 +88,8 @@ class Dissimilarities(Result):
         self.notes = (*notes, *label_notes, *repairs, *self._similarity_note())
         if weights is not None:
             self.weights = pair_weights(weights, self.labels)
+        elif isinstance(values, Dissimilarities):
+            self.weights = values.weights
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -33,12 +33,11 @@ def listed_pairs(data: Any, given: dict[str, Any]) -> Dissimilarities | Sources 
 def _has_two_columns_of_objects(frame: Any) -> bool:
     """Whether adjacent columns of text share a name; it spares spelling out an ordinary table."""
     texts = {name for name, kind in frame.schema.items() if not kind.is_numeric()}
-    return any(
-        set(map(cell_text, frame.get_column(a).to_list()))
-        & set(map(cell_text, frame.get_column(b).to_list()))
-        for a, b in pairwise(frame.columns)
-        if a in texts and b in texts
-    )
+
+    def names(column: Any) -> set[str]:
+        return set(map(cell_text, frame.get_column(column).to_list()))
+
+    return any(names(a) & names(b) for a, b in pairwise(frame.columns) if {a, b} <= texts)
 
 
 def _spelled(cell: Any) -> str:
