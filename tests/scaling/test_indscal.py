@@ -78,3 +78,9 @@ def test_sources_that_agree_leave_the_axes_free():
 def test_a_blank_source_is_named():
     with pytest.raises(pm.InputError, match="source idle"):
         pm.indscal({"busy": [1, 2, 3], "idle": [None, None, None]})
+
+
+def test_a_long_frame_of_ratings_is_read_as_its_sources():
+    sources = pm.Sources({f"judge {k}": row for k, row in enumerate(planted(4, noise=0.1)[2])})
+    found = pm.indscal(sources.to_polars())
+    assert found.source_stress == pytest.approx(pm.indscal(sources).source_stress, abs=1e-6)

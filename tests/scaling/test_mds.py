@@ -217,3 +217,11 @@ def test_a_given_start_is_the_only_one_unless_more_are_asked_for():
 def test_bad_options_are_named(options, message):
     with pytest.raises(pm.InputError, match=message):
         pm.mds(CITIES, **options)
+
+
+def test_unlabelled_rows_with_equal_totals_may_come_in_any_order():
+    delta = twin.random_pairs(30, 7, grades=3)
+    order = np.random.default_rng(0).permutation(30)
+    shuffled = pm.Dissimilarities(delta).take(order).condensed()
+    first, second = (pm.mds(pm.Dissimilarities(x), start="random") for x in (delta, shuffled))
+    assert second.coordinates == pytest.approx(first.coordinates[order], abs=1e-6)

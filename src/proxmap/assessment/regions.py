@@ -9,6 +9,7 @@ import numpy as np
 
 from proxmap.assessment.points import as_points
 from proxmap.assessment.procrustes import best_motion
+from proxmap.distances.computed import as_sources
 from proxmap.errors import InputError, check_count, counted, listed
 from proxmap.model.arrays import Floats, read_only
 from proxmap.model.dissimilarities import Dissimilarities
@@ -16,7 +17,7 @@ from proxmap.model.labels import Labels
 from proxmap.model.matrices import pair_objects
 from proxmap.model.notes import Note
 from proxmap.model.result import Result
-from proxmap.model.sources import Sources, as_sources
+from proxmap.model.sources import Sources
 from proxmap.runtime.blas import one_blas_thread
 from proxmap.runtime.seeds import generator
 from proxmap.runtime.threads import checkpoint, run_tasks, spans, using_threads

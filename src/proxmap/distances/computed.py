@@ -163,14 +163,24 @@ def as_dissimilarities(data: Any) -> Dissimilarities:
     """
     if isinstance(data, list | tuple) and data and isinstance(data[0], Dissimilarities):
         data = Sources(data)
-    elif is_frame(data):
-        from proxmap.reading.long_frames import listed_pairs
-
-        data = data if (found := listed_pairs(data, {})) is None else found
+    data = _with_pairs_read(data)
     if isinstance(data, Sources):
         return data.mean()
     data = as_data(data)
     return dissimilarities(data) if isinstance(data, Table) else data
+
+
+def as_sources(data: Any) -> Sources:
+    """Accept `Sources`, a sequence or mapping of matrices, or a frame that lists their pairs."""
+    data = _with_pairs_read(data)
+    if isinstance(data, Sources):
+        return data
+    if isinstance(data, Result | str) or is_frame(data) or not isinstance(data, Iterable):
+        raise InputError(
+            "This needs several sources: give a list of matrices, one from each, or a list of "
+            "pairs with a column for the source."
+        )
+    return Sources(data)
 
 
 def as_data(data: Any) -> Table | Dissimilarities:
@@ -193,6 +203,14 @@ def as_data(data: Any) -> Table | Dissimilarities:
         return Table(data)
     note = Note("taken-as-matrix", f"{found}. If it holds features, pass it as a `Table`.")
     return Dissimilarities(data, notes=[note])
+
+
+def _with_pairs_read(data: Any) -> Any:
+    if not is_frame(data):
+        return data
+    from proxmap.reading.long_frames import listed_pairs
+
+    return data if (found := listed_pairs(data, {})) is None else found
 
 
 def _is_matrix(data: Any) -> bool:

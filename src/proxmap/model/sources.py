@@ -116,15 +116,6 @@ class Sources(Result):
         }
 
 
-def as_sources(data: Any) -> Sources:
-    """Accept `Sources`, or a sequence or mapping of matrices."""
-    if isinstance(data, Sources):
-        return data
-    if isinstance(data, Result | str) or not isinstance(data, Iterable):
-        raise InputError("This needs several sources: give a list of matrices, one from each.")
-    return Sources(data)
-
-
 def _checked(name: str, matrix: Any) -> Dissimilarities:
     try:
         return matrix if isinstance(matrix, Dissimilarities) else Dissimilarities(matrix)

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from proxmap.distances.computed import as_sources
 from proxmap.errors import InputError, check_choice, check_count, listed
 from proxmap.model.arrays import Floats, read_only
 from proxmap.model.dissimilarities import Dissimilarities
 from proxmap.model.labels import Labels
 from proxmap.model.notes import Note
-from proxmap.model.sources import Sources, as_sources
+from proxmap.model.sources import Sources
 from proxmap.runtime.blas import one_blas_thread
 from proxmap.runtime.memory import require_memory
 from proxmap.runtime.threads import using_threads

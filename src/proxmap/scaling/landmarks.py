@@ -26,7 +26,7 @@ EXACT_OBJECTS = {"classical": 10_000, "ratio": 10_000, "interval": 10_000, "ordi
 #: The landmarks are exactly the objects that were fitted. A part of a larger fit is out of balance
 #: with itself, and pushes all objects the same way: 5% more stress on unclustered rows.
 LANDMARKS = 1024
-#: Above so many objects, placing is most of the time, and three quarters of the landmarks serve.
+#: Above so many objects, placing is most of the time, and half of the landmarks serve.
 _MANY = 500_000
 #: Starts for the landmarks' fit, which is cheap beside placing, and decides where clusters lie.
 STARTS = 32
@@ -58,7 +58,7 @@ def landmark_map(
     random = generator(seed, _STREAM)
     masses = d.masses if isinstance(d, Representatives) else None
     everything = stratify(d, masses, random)
-    size = min(LANDMARKS if len(d) <= _MANY else LANDMARKS * 3 // 4, len(d) // 2)
+    size = min(LANDMARKS if len(d) <= _MANY else LANDMARKS // 2, len(d) // 2)
     sample = everything.draw(size, random)
     fitted = fit_sample(_weighted(d, sample))
     placer = _placer(d, fitted, sample)

@@ -126,7 +126,15 @@ def quick_fit(
 
 def canonical_places(pairs: Pairs, ranks: Integers, seed: int) -> Integers:
     """Shuffle the objects in a way that neither their order in the input nor the unit affects."""
-    canonical = np.lexsort((ranks, tie_ranks(pairs.survey.totals)))
+    kinds = tie_ranks(pairs.survey.totals)
+    keys = [ranks, kinds]
+    if kinds.max() < pairs.objects - 1 and pairs.count <= POLISHED_PAIRS:
+        # Graded data give many objects the same total. Whom they are far from still differs.
+        a, b = pair_objects(pairs.objects, np.arange(pairs.count))
+        values, marks = pairs.collected(lambda band: band.values), np.sqrt(kinds + np.pi)
+        sums = np.bincount(np.r_[a, b], np.r_[values * marks[b], values * marks[a]])
+        keys.insert(1, tie_ranks(sums))
+    canonical = np.lexsort(keys)
     places = np.empty(pairs.objects, np.int64)
     places[canonical] = generator(seed, _SHUFFLE_STREAM).permutation(pairs.objects)
     return places
