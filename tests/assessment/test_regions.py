@@ -80,8 +80,8 @@ def test_arguments_of_the_wrong_kind_are_named():
     sources = pm.example("drinks")
     with pytest.raises(pm.InputError, match="`map` must be a map"):
         pm.bootstrap_regions(sources, 2)
-    with pytest.raises(pm.InputError, match="open it with `read`"):
-        pm.bootstrap_regions(sources.to_polars())
+    with pytest.raises(pm.InputError, match="a column for the source"):
+        pm.bootstrap_regions(sources[0].to_polars())
     regions = pm.bootstrap_regions(sources, resamples=20)
     assert regions.contains(regions.map.to_polars().reverse()).all()
     with pytest.raises(pm.InputError, match="3 columns for 2 axes"):

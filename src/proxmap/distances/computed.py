@@ -11,7 +11,7 @@ from proxmap.distances.custom import check_function
 from proxmap.distances.fitting import fit_recipe
 from proxmap.distances.gaps import count_missing_pairs
 from proxmap.distances.recipe import Recipe
-from proxmap.errors import counted
+from proxmap.errors import InputError, counted
 from proxmap.features.missing import has_gaps
 from proxmap.model import matrices
 from proxmap.model.arrays import Floats, Integers, as_floats, read_only

@@ -88,7 +88,7 @@ class Dissimilarities(Result):
         self.notes = (*notes, *label_notes, *repairs, *self._similarity_note())
         if weights is not None:
             self.weights = pair_weights(weights, self.labels)
-        elif isinstance(values, Dissimilarities) or isinstance(values, Dissimilarities):
+        elif isinstance(values, Dissimilarities):
             self.weights = values.weights
 
     def __len__(self) -> int:

@@ -57,8 +57,8 @@ class Sources(Result):
     ) -> None:
         if is_frame(matrices):
             raise InputError(
-                "A data frame is no list of sources. Give one matrix from each, or save a long "
-                "table of ratings to a file and open it with `read`."
+                "A data frame is no list of sources. Give one matrix from each, or pass a long "
+                "table of ratings to the method as it is."
             )
         given = list(matrices.values() if isinstance(matrices, Mapping) else matrices)
         if not given:

@@ -126,15 +126,7 @@ def quick_fit(
 
 def canonical_places(pairs: Pairs, ranks: Integers, seed: int) -> Integers:
     """Shuffle the objects in a way that neither their order in the input nor the unit affects."""
-    kinds = tie_ranks(pairs.survey.totals)
-    keys = [ranks, kinds]
-    if kinds.max() < pairs.objects - 1 and pairs.count <= POLISHED_PAIRS:
-        # Graded data give many objects the same total. Whom they are far from still differs.
-        a, b = pair_objects(pairs.objects, np.arange(pairs.count))
-        values, marks = pairs.collected(lambda band: band.values), np.sqrt(kinds + np.pi)
-        sums = np.bincount(np.r_[a, b], np.r_[values * marks[b], values * marks[a]])
-        keys.insert(1, tie_ranks(sums))
-    canonical = np.lexsort(keys)
+    canonical = np.lexsort((ranks, _kinds(pairs)))
     places = np.empty(pairs.objects, np.int64)
     places[canonical] = generator(seed, _SHUFFLE_STREAM).permutation(pairs.objects)
     return places
@@ -181,6 +173,18 @@ def _search(problem: Problem, places: Integers, request: Request, limits: Limits
     starter = Starter(problem, request.dims, first, limits, is_one_of_several)
     pairs = pair_count(len(places))
     return rounds.search(starter, pairs, request.starts, request.seed, request.executor)
+
+
+def _kinds(pairs: Pairs) -> Integers:
+    """Number the objects by their dissimilarities alone. Twins share a number."""
+    kinds, known = tie_ranks(pairs.survey.totals), -1
+    # Graded data give many objects the same total. Whom they are far from still differs.
+    while known < kinds.max() < pairs.objects - 1 and pairs.count <= POLISHED_PAIRS:
+        a, b = pair_objects(pairs.objects, np.arange(pairs.count))
+        values, marks = pairs.collected(lambda band: band.values), np.sqrt(kinds + np.pi)
+        sums = tie_ranks(np.bincount(np.r_[a, b], np.r_[values * marks[b], values * marks[a]]))
+        known, kinds = kinds.max(), np.unique(kinds * pairs.objects + sums, return_inverse=True)[1]
+    return kinds
 
 
 def _first_twins(pairs: Pairs, places: Integers) -> Integers:
