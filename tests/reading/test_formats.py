@@ -12,7 +12,7 @@ import pytest
 from worked import DP, P, codes
 
 import proxmap as pm
-from proxmap.reading import formats, large_text
+from proxmap.reading import decoding, formats, large_text
 
 POLISH = ["Łódzkie", "Śląskie", "Świętokrzyskie", "Małopolskie"]
 RUSSIAN = ["Московская область", "Тверская область", "Республика Коми", "Алтайский край"]
@@ -25,6 +25,9 @@ PORTUGUESE = ["São Luís", "Brasília", "Goiânia", "Maceió"]
         *((name, POLISH) for name in ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1250"]),
         *((name, RUSSIAN) for name in ["cp1251", "koi8-r", "cp866"]),
         ("cp1252", PORTUGUESE),
+        ("cp932", ["北海道", "青森県", "東京都", "大阪府"]),
+        ("cp949", ["서울특별시", "부산광역시", "대구광역시"]),
+        ("gb18030", ["北京", "上海", "广东", "浙江", "江苏"]),
     ],
 )
 def test_encodings(save, encoding, labels):
@@ -34,19 +37,31 @@ def test_encodings(save, encoding, labels):
     assert ("encoding" in codes(table)) == (not encoding.startswith("utf-8"))
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1251"])
-def test_letters_that_come_late_in_a_file(save, encoding):
-    rows = [f"row{at},{at % 7}" for at in range(30_000)] + [f"{name},1" for name in RUSSIAN]
-    assert pm.read(save(" / ".join(["k,x", *rows]), saved_as=encoding)).labels[-4:] == tuple(
-        RUSSIAN
-    )
+def test_letters_that_come_late_in_a_file(save, monkeypatch):
+    monkeypatch.setattr(decoding, "_SAMPLE_BYTES", 1000)
+    rows = ["k,x", *(f"row{at},{at % 7}" for at in range(300)), *(f"{k},1" for k in RUSSIAN)]
+    assert pm.read(save(" / ".join(rows))).labels[-4:] == tuple(RUSSIAN)
+    legacy = save(" / ".join(rows), saved_as="cp1251")
+    with pytest.raises(pm.InputError, match=r"Line 302 .*`encoding`"):
+        pm.read(legacy)
+    assert pm.read(legacy, encoding="cp1251").labels[-4:] == tuple(RUSSIAN)
 
 
-def test_a_few_letters_among_many_numbers(save):
+@pytest.mark.parametrize("size", [1000, 1001])
+def test_a_sample_may_end_inside_a_letter(save, monkeypatch, size):
+    monkeypatch.setattr(decoding, "_SAMPLE_BYTES", size)
+    assert pm.read(save(f"k,x / {'ж' * 600},1 / b,5")).labels[0] == "ж" * 600
+
+
+def test_a_few_letters_among_many_numbers_are_a_declared_guess(save):
     labels = ["Île-de-France", "Rhône", "Isère", "Paris"]
-    numbers = np.random.default_rng(0).uniform(0, 99, size=(4, 40)).round(1).astype(str)
-    rows = [";".join([label, *row]) for label, row in zip(labels, numbers, strict=True)]
-    assert pm.read(save(" / ".join(rows), saved_as="cp1252")).labels == labels
+    numbers = np.random.default_rng(0).uniform(0, 99, size=(4, 40)).round(1)
+    rows = [";".join([k, *row]) for k, row in zip(labels, numbers.astype(str), strict=True)]
+    path = save(" / ".join(rows), saved_as="cp1252")
+    guessed = pm.read(path)
+    assert np.array_equal(guessed.values, numbers)
+    assert "encoding" in codes(guessed)
+    assert pm.read(path, encoding="cp1252").labels == labels
 
 
 def test_the_encoding_option(save):

@@ -16,8 +16,9 @@ AFFIXED = 8
 
 _SIGNS = (
     r"[-–—−‐]{1,3}|\.{1,4}|\. \. ?\.?|…\.?|\*{1,3}|x{1,3}|[:?×_/\\·•■]"
-    r"|: ?[a-z@]{1,4}|\[[a-z]{1,2}\]|\([.x-]\)|[хХ]"
-    r"|n\.? ?[ad]\.?|n/[ad]|<na>|-?nan|null|none|missing|not available|b\.? ?d\.?|brak|brak danych"
+    r"|: ?[a-z@]{1,4}|\[[a-z]{1,2}\]|\((?:[.xdsz-]|na)\)|[хХ]"
+    r"|n\.? ?[ad]\.?|n/[ad]|<na>|-?nan|null|none|missing|not available|no data"
+    r"|b\.? ?d\.?|brak|brak danych"
     r"|k\.? ?a\.|s/d|н/д|н\.? ?д\.?|#n/a|#nv|#н/д|#n/d!?|#div/0!|#value!|#num!|#ref!|#null!"
 )
 _CURRENCY = r"(?:US|R|A|C)?\$|[€£¥₽₴₹]"
@@ -34,7 +35,7 @@ _SPELLED = re.compile(
     (?:(?P<mark>[.,])(?P<fraction>[0-9]+) | \.)?
     (?P<exponent>[eE][-+]?[0-9]+)?
     (?P<suffix>\ ?(?:[^\W\d_]|[%‰°*†€£$¥₽₴₹(\[])[^0-9]{{0,14}}(?:(?<=m)[23])?
-        | \ \(?[0-9]\) | [¹²³⁴-⁹]⁾?\)?)?""",
+        | \ \(?[0-9]\) | \ ?\[[0-9]{{1,2}}\] | [¹²³⁴-⁹]⁾?\)?)?""",
     re.VERBOSE,
 )
 _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u00ad\0\x1a]")

@@ -2,35 +2,27 @@
 
 import codecs
 import mmap
-import re
-
-import numpy as np
 
 from proxmap.errors import InputError
 from proxmap.model.notes import Note
 
 Bytes = bytes | mmap.mmap
 
-# With every encoding in the running, short Portuguese labels come out as Chinese.
+# With every encoding in the running, short Portuguese labels come out as Big5.
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1257", "koi8-r", "cp866", "iso-8859-2"),
+    *("cp932", "cp949", "gb18030"),
 )
-_SAMPLE_BYTES = 200_000
-# Rows of numbers would drown the few letters by which encodings differ.
-_NUMBERS = re.compile(rb'[-\d.,;\t "]{8,}')
-_LEAD_BYTES = 64
-_CHUNK_BYTES = 2**22
+_SAMPLE_BYTES = 2**22
 
 
 def guess_encoding(data: Bytes) -> str:
-    """Name the encoding of a file, from where its first letters beyond ASCII are."""
+    """Name the encoding of a file."""
     import chardet
 
-    start = _first_beyond_ascii(data)
-    end = start + 2 * _SAMPLE_BYTES
     found = chardet.detect(
-        _NUMBERS.sub(b" ", data[start:end]),
+        data[:_SAMPLE_BYTES],
         max_bytes=_SAMPLE_BYTES,
         include_encodings=_ENCODINGS,
         compat_names=False,
@@ -41,15 +33,6 @@ def guess_encoding(data: Bytes) -> str:
             "in one of those forms; if it is text, name its `encoding`."
         )
     return found["encoding"]
-
-
-def _first_beyond_ascii(data: Bytes) -> int:
-    """Return a position a little before the first byte beyond ASCII, or 0 if there is none."""
-    view = np.frombuffer(data, dtype=np.uint8)
-    for start in range(0, len(view), _CHUNK_BYTES):
-        if (chunk := view[start : start + _CHUNK_BYTES]).max() > 127:
-            return (start + int(np.argmax(chunk > 127))) // _LEAD_BYTES * _LEAD_BYTES
-    return 0
 
 
 def is_utf8(encoding: str) -> bool:

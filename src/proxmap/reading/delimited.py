@@ -16,6 +16,10 @@ from proxmap.reading.options import SPACES
 _NAMES = {"\t": "tabs", ";": "semicolons", "|": "vertical bars", ",": "commas", SPACES: "spaces"}
 # Excel's way of naming the separator, on a line of its own.
 _DECLARED = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
+#: A first row as Python, NumPy or C prints it.
+BRACKETED = re.compile(r"\s*[\[{][\[{\s]*-?[\d.]+[, ]+-?\d[-+\d\s.,e]*[\]}]")
+# R's names for the rows and columns of a matrix that has none.
+_R_INDEX = re.compile(r"^ *\[(,1|1,)\] ", re.MULTILINE)
 _SAMPLE_LINES = 300
 _SAMPLE_CHARACTERS = 40_000
 _LONGEST_QUOTED_LINES = 20
@@ -24,6 +28,12 @@ _LONGEST_QUOTED_LINES = 20
 def split_lines(text: str) -> list[str]:
     """Split at line ends only: `str.splitlines` also splits at characters that labels may hold."""
     return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+def without_brackets(text: str) -> str:
+    """Return bracketed rows as CSV. NumPy wraps long rows, so only a bracket ends one."""
+    rows = re.findall(r"[\[{]([^\[\]{}]*)[\]}]", text)
+    return "\n".join(",".join(row.replace(",", " ").split()) for row in rows)
 
 
 def delimited_grid(text: str, separator: str) -> Grid:
@@ -48,6 +58,8 @@ def guess_separator(text: str) -> str:
     """Choose the separator that leaves the most digits in cells that are numbers."""
     if declared := _DECLARED.match(text):
         return declared[1]
+    if _R_INDEX.search(text[:_SAMPLE_CHARACTERS]):
+        return SPACES
     lines = _sample(text)
     splits = {mark: _split_leniently(lines, mark) for mark in "\t;|,"}
     digits = {mark: _digits_in_numbers(rows) for mark, rows in splits.items()}

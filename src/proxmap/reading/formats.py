@@ -4,7 +4,7 @@ import mmap
 import os
 import re
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -24,6 +24,8 @@ STANDARD_INPUT = "-"
 #: From this size on, importing polars costs less than it saves.
 LARGE_TEXT_BYTES = 2**20
 _MARKUP = re.compile(r'\s*(<(html|!doctype|\?xml|table)|\[?\s*\{\s*")', re.IGNORECASE)
+# gzip, bzip2, xz and Zstandard.
+_COMPRESSED = (b"\x1f\x8b", b"BZh91AY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 _HEAD_BYTES = 2**20
 _POLARS_RESERVES = 2 * 2**30
 _CHUNK_BYTES = 2**24
@@ -44,6 +46,8 @@ def open_source(source: Source, options: Options) -> Contents:
     start = data[:200]
     if start.startswith((ZIP_MAGIC, XLS_MAGIC)):
         return Contents(*workbook_grids(data[:], options.sheet))
+    if start.startswith(_COMPRESSED):
+        raise InputError("This is not text but a compressed file. Unpack it first.")
     if options.sheet is not None:
         raise InputError("`sheet` is for workbooks, and this file is none.")
     if start.startswith(b"PAR1") and b"\0" in start:
@@ -101,6 +105,9 @@ def _text_contents(data: Bytes, path: Path | None, options: Options) -> Contents
     head = data[:_HEAD_BYTES].decode("utf-8-sig", errors="ignore")
     if _MARKUP.match(head):
         raise InputError("This is a web page, XML or JSON. Save its table as CSV or xlsx.")
+    if delimited.BRACKETED.match(head):
+        text = delimited.without_brackets(decoding.decode(data[:], "utf-8"))
+        return _text_contents(text.encode(), None, replace(options, encoding="utf-8"))
     if options.kind in (None, "matrix") and options.header is None and starts_with_count(head):
         require_memory(6 * len(data), "Reading the matrix", "Save it as .npy.")
         if matrix := counted_matrix(decoding.decode(data[:], "utf-8")):

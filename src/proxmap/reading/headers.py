@@ -143,8 +143,9 @@ def _is_short_header(census: Census, row: int, below: Integers) -> bool:
         return is_even_series(census.grid.values[row, : census.filled[row]])
     lengths = {len(census.grid.texts.row(other)) for other in below[:20].tolist()}
     is_short = len(below) > 1 and lengths == {len(census.grid.texts.row(row)) + 1}
-    stubs = census.grid.kinds[:, census.stub]
-    return is_short and bool(stubs[row] >= NUMBER > stubs[below].max())
+    stubs, cells = census.grid.kinds[:, census.stub], census.grid.texts.row(row)
+    names_rows = cells[: len(below)] == census.grid.column(census.stub, below)
+    return is_short and (names_rows or bool(stubs[row] >= NUMBER > stubs[below].max()))
 
 
 def _is_lone_series(census: Census, row: int, below: Integers) -> bool:
@@ -278,5 +279,6 @@ def _adds_nothing(cells: list[str], measures: list[int], top: list[str]) -> bool
     given = [cells[column] for column in measures if cells[column]]
     counting = all(cell.isdecimal() and len(cell) <= 2 for cell in given) and len(given) > 1
     units = 2 * sum(bool(vocabulary.UNIT.fullmatch(cell)) for cell in given) >= len(given)
-    distinct = _tells_apart(cells, measures)
+    # Qualtrics ends its header with a row of JSON.
+    distinct = _tells_apart(cells, measures) and not all(cell.startswith("{") for cell in given)
     return _tells_apart(top, measures) and (counting or units or not distinct)

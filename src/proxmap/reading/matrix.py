@@ -10,11 +10,11 @@ from proxmap.model.arrays import Floats, Integers
 from proxmap.model.matrices import looks_like_matrix
 from proxmap.model.notes import Note
 from proxmap.reading import vocabulary
-from proxmap.reading.cells import NUMBER, TEXT
+from proxmap.reading.cells import AFFIXED, NUMBER, TEXT
 from proxmap.reading.layout import Layout
 from proxmap.reading.numbers import read_numbers
 from proxmap.reading.options import Options, loosely
-from proxmap.reading.roles import chosen_label_column
+from proxmap.reading.roles import chosen_label_column, holds_numbers
 from proxmap.reading.triangles import find_triangle
 from proxmap.runtime.memory import require_memory
 
@@ -55,10 +55,14 @@ def find_matrices(layout: Layout, options: Options) -> list[RawMatrix]:
         return []
     texts, numbers = (layout.kinds == TEXT).sum(axis=0), (layout.kinds >= NUMBER).sum(axis=0)
     wordy = [column for column in layout.columns if texts[column] > max(1, numbers[column] / 2)]
+    # Addresses look like numbers with units.
+    affixed = [c for c in layout.columns[:3] if (layout.kinds[:, c] >= AFFIXED).sum() > 2]
+    wordy = sorted({*wordy, *(c for c in affixed if not holds_numbers(layout, layout.body, c))})
     if options.label_column is not None:
         stubs = [chosen_label_column(layout, options.label_column)]
     else:
-        stubs = list(dict.fromkeys([*[None] * (not wordy), *wordy[:3], *layout.columns[:2]]))
+        leading = layout.columns[: 1 + _may_label_second(layout)]
+        stubs = list(dict.fromkeys([*[None] * (not wordy), *wordy[:3], *leading]))
     for stub in stubs if numbers.any() else []:
         finder = _Finder(layout, stub, wordy, options)
         if stack := finder.stacked():
@@ -68,6 +72,14 @@ def find_matrices(layout: Layout, options: Options) -> list[RawMatrix]:
         ):
             return [found]
     return []
+
+
+def _may_label_second(layout: Layout) -> bool:
+    """Whether the second column could name the rows, rather than start a triangle's values."""
+    if layout.header or len(layout.columns) < 2:
+        return True
+    values = layout.grid.values[layout.body, layout.columns[1]]
+    return bool((np.diff(values[~np.isnan(values)]) == 1).all())
 
 
 def _keys(*name_lists: list[str]) -> list[list[str]]:
@@ -96,8 +108,20 @@ class _Finder:
             # A header without a cell over the labels starts with the first object.
             if first and layout.names[stub] == first and first not in self.names:
                 self.names = [first, *self.names]
+        elif stub is not None:
+            self.names = self._names_underneath()
         while self.names and not self.names[-1]:
             self.names.pop()
+
+    def _names_underneath(self) -> list[str]:
+        """Return the header that a lower triangle may have below its last row."""
+        labels = set(self._labels(self.layout.body))
+        for row in self._neighbours()[-2:]:
+            cells = self.grid.row(row)
+            names = [cells[column] for column in self.columns]
+            if len(set(names)) > 2 and set(names[1:]) <= labels and not cells[self.stub or 0]:
+                return names
+        return []
 
     def _labels(self, rows: Integers) -> list[str]:
         return [] if self.stub is None else self.grid.column(self.stub, rows)
@@ -196,7 +220,11 @@ class _Finder:
         labels = self._labels(near)
         row_keys, name_keys = _keys(labels, self.names)
         common = set(row_keys) & set(name_keys)
-        if name_keys[-1] in common and _is_margin(self.names[-1]) and self._ends_in_margin():
+        if (
+            name_keys[-1] in common
+            and vocabulary.names_margin(self.names[-1])
+            and self._ends_in_margin()
+        ):
             common.remove(name_keys[-1])
         if len(common) < max(2, len(name_keys) / 2):
             return None
@@ -205,12 +233,12 @@ class _Finder:
         rows = [
             (key, row)
             for key, row, label, has_number in zip(row_keys, near, labels, valued, strict=True)
-            if key in common or (has_number and not _is_margin(label))
+            if key in common or (has_number and not vocabulary.names_margin(label))
         ]
         columns = [
             (key, column)
             for key, column, name in zip(name_keys, self.columns, self.names, strict=False)
-            if key in common or not _is_margin(name)
+            if key in common or not vocabulary.names_margin(name)
         ]
         return self._aligned(rows, columns, common)
 
@@ -247,7 +275,7 @@ class _Finder:
         rows = self.layout.body
         if len(rows) != len(self.columns) or not len(rows):
             return None
-        labels = self._labels(rows)
+        labels = given if any(given := self._labels(rows)) else []
         if 2 * len(set(labels)) <= len(labels) > 0:
             return None
         values = self.grid.numbers(rows, self.columns)
@@ -287,10 +315,6 @@ class _Finder:
             named = self.grid.cell(block[0], owner) if owner != self.stub else ""
             stack[-1].source = named or str(len(stack))
         return stack
-
-
-def _is_margin(name: str) -> bool:
-    return bool(vocabulary.TOTAL.fullmatch(name) or vocabulary.MEAN.fullmatch(name))
 
 
 def _is_matrix(values: Floats, headed: bool) -> bool:

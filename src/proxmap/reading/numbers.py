@@ -1,5 +1,6 @@
 """Settling what a block of cells is worth: its decimal mark, units, flags and gaps."""
 
+import re
 from collections import Counter
 
 import numpy as np
@@ -28,6 +29,7 @@ _UNSURE = {".": POINT_UNSURE, ",": COMMA_UNSURE}
 _OTHER = {".": ",", ",": "."}
 _NAMES = {".": "point", ",": "comma"}
 _PLAINLY_MISSING = {"na", "nan", "n/a", "null"}
+_BRACKETED = re.compile(r"'\(\W?\d[\d., ]*\)'")
 _TILE_CELLS = 2**16
 
 
@@ -41,9 +43,11 @@ def read_numbers(
         np.fill_diagonal(kinds, np.where(kinds.diagonal() < NUMBER, 0, kinds.diagonal()))
     block = _Block(layout, rows, columns, kinds, values)
     if kinds.min(initial=NUMBER) < NUMBER and (texts := kinds == TEXT).any():
+        place, remedy = block.place(texts), "Correct the cell or leave it empty"
+        if _BRACKETED.match(place):
+            remedy = "Brackets mark a loss in accounts and a doubt in statistics: write -5 or 5"
         raise InputError(
-            f"{block.place(texts)} is not a number. Correct the cell or leave it empty; "
-            "`exclude` leaves out a whole row or column."
+            f"{place} is not a number. {remedy}; `exclude` leaves out a whole row or column."
         )
     notes = block.remove_affixes() if kinds.max(initial=0) >= AFFIXED else []
     notes += block.settle_marks(decimal)
@@ -114,6 +118,13 @@ class _Block:
                 f"({usual}). Write the column in one unit."
             )
         bare = ~with_unit & (np.nan_to_num(self.values[:, column]) != 0)
+        # Among 12% and 20%, a bare 0.15 may be a share.
+        sizes = np.abs(self.values[:, column])
+        if usual == "%" and (shares := bare & (sizes < 1)).any() and sizes[with_unit].min() >= 1:
+            raise InputError(
+                f"{self.place(shares, column)} has no % sign, unlike others in its column. "
+                "Write the column in one unit."
+            )
         if bare.sum() >= len(units) or (bare.any() and not vocabulary.UNIT.fullmatch(usual)):
             raise InputError(
                 f"{self.place(with_unit, column)} is not a plain number like others in its column. "

@@ -1,15 +1,16 @@
 """Recognising a long list of pairs: two objects and a value, perhaps with a weight or a source."""
 
-from dataclasses import dataclass, field
-from itertools import pairwise
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from itertools import combinations, pairwise
 
 import numpy as np
 
-from proxmap.errors import InputError, counted
+from proxmap.errors import InputError, counted, listed
 from proxmap.model.arrays import Floats, Integers
 from proxmap.model.notes import Note
 from proxmap.reading import vocabulary
-from proxmap.reading.cells import EMPTY
+from proxmap.reading.cells import EMPTY, TEXT
 from proxmap.reading.layout import Layout
 from proxmap.reading.matrix import RawMatrix, empty_square
 from proxmap.reading.numbers import read_numbers
@@ -37,21 +38,41 @@ def find_pairs(layout: Layout, options: Options) -> list[RawMatrix]:
     insists = options.expects_pairs
     if len(layout.columns) < 3:
         return []
-    is_wide = len(layout.columns) > _MOST_COLUMNS and not insists
-    if is_wide and not any(_headed_as_pair(layout, *two) for two in pairwise(layout.columns[:4])):
+    candidates = _object_columns(layout, insists)
+    if not candidates:
         return []
-    rows = layout.body[layout.kinds[:, layout.columns[1] :].max(axis=1) > EMPTY]
+    rows = layout.body[layout.kinds[:, layout.columns[1] :].max(axis=1) >= TEXT]
+    if len(rows) and _is_total(layout, rows[-1]):
+        layout = replace(layout, below=np.append(rows[-1], layout.below))
+        rows = rows[:-1]
     sample = rows[:_SAMPLE_ROWS]
     numeric = [column for column in layout.columns if holds_numbers(layout, sample, column)]
-    adjacent = list(pairwise(layout.columns[:_MOST_COLUMNS]))
-    adjacent.sort(key=lambda two: not _headed_as_pair(layout, *two))
-    for first, second in adjacent:
+    for first, second in candidates:
         columns = _assign(layout, first, second, numeric, options)
         if columns and _lists_pairs(layout, sample, columns, first in numeric, insists):
             return _matrices(layout, rows, columns, options)
-    if options.kind == "pairs" and (columns := _assign(layout, *adjacent[0], numeric, options)):
+    if options.kind == "pairs" and (columns := _assign(layout, *candidates[0], numeric, options)):
         return _matrices(layout, rows, columns, options)
     return []
+
+
+def _object_columns(layout: Layout, insists: bool) -> list[tuple[int, int]]:
+    """Return the columns that may hold the two objects, those headed so first."""
+    leading = layout.columns[:_MOST_COLUMNS]
+    is_wide = len(layout.columns) > _MOST_COLUMNS and not insists
+    adjacent = list(pairwise(leading[:4] if is_wide else leading))
+    # Facts about the first object may stand between the two, if the values are named.
+    is_valued = any(map(vocabulary.VALUE.fullmatch, layout.names[: 3 * _MOST_COLUMNS]))
+    near = combinations(leading, 2) if is_valued else adjacent
+    headed = [two for two in near if _headed_as_pair(layout, *two)]
+    return list(dict.fromkeys(headed + adjacent)) if headed or not is_wide else []
+
+
+def _is_total(layout: Layout, row: int) -> bool:
+    """Whether a row has gaps, and a word such as "Total" in place of its two objects."""
+    cells, kinds = layout.grid.row(row), layout.grid.kinds[row, layout.columns]
+    words = [cells[layout.columns[at]] for at in np.flatnonzero(kinds == TEXT)]
+    return len(words) == 1 and EMPTY in kinds and vocabulary.names_margin(words[0])
 
 
 def _headed_as_pair(layout: Layout, first: int, second: int) -> bool:
@@ -73,6 +94,9 @@ def _assign(
     if not values:
         return None
     value, *others = values
+    # Without headings, columns after the value tell nothing if text is among them.
+    if not layout.header and any(c > value and c not in numeric for c in rest):
+        others = []
     weights = (c for c in others if vocabulary.WEIGHT.fullmatch(names[c]) or not names[c])
     weight = next((column for column in weights if column > second), None)
     unused = [column for column in rest if column not in (source, value, weight)]
@@ -87,7 +111,7 @@ def _assign(
     columns = _Columns(first, second, value, weight, source, unused)
     is_named = vocabulary.VALUE.fullmatch(names[value]) or options.features is not None
     if source is None and weight is None and first not in numeric and not is_named:
-        columns.more = [column for column in unused if column in numeric and column > second]
+        columns.more = [column for column in unused if column in others and column > second]
         columns.unused = [column for column in unused if column not in columns.more]
     return columns
 
@@ -95,6 +119,29 @@ def _assign(
 def _repeats(layout: Layout, rows: Integers, columns: list[int]) -> int:
     """Count the rows that repeat an earlier one in some columns."""
     return len(rows) - len(set(zip(*(layout.grid.column(c, rows) for c in columns), strict=True)))
+
+
+def _objects(
+    layout: Layout, rows: Integers, columns: _Columns
+) -> tuple[list[str], list[str], dict[str, str]]:
+    """Return each pair's two objects in their usual spelling, and the slips that were mended."""
+    firsts, seconds = (layout.grid.column(c, rows) for c in (columns.first, columns.second))
+    usual: dict[str, str] = {}
+    slips = {}
+    for name, _ in Counter(firsts + seconds).most_common():
+        key = name.casefold().rstrip(".,")
+        # Letter case tells symbols apart, such as the genotypes Aa and aa.
+        if len(key) > 2 and usual.setdefault(key, name) != name:
+            slips[name] = usual[key]
+    if not slips:
+        return firsts, seconds, slips
+    mended = [[slips.get(name, name) for name in names] for names in (firsts, seconds)]
+    values = np.nan_to_num(layout.grid.values[rows, columns.value])
+    # Two spellings with a value between them are two objects.
+    pairs = zip(firsts, seconds, *mended, values, strict=True)
+    if any(a != b and one == other and value for a, b, one, other, value in pairs):
+        return firsts, seconds, {}
+    return mended[0], mended[1], slips
 
 
 def _lists_pairs(
@@ -105,7 +152,7 @@ def _lists_pairs(
     values = layout.grid.numbers(rows, two)
     if by_number and not (values == np.round(values)).all():
         return False
-    firsts, seconds = (layout.grid.column(column, rows) for column in two)
+    firsts, seconds, _ = _objects(layout, rows, columns)
     objects, shared = {*firsts, *seconds}, set(firsts) & set(seconds)
     headed = _headed_as_pair(layout, *two)
     valued = bool(vocabulary.VALUE.fullmatch(layout.names[columns.value]))
@@ -119,9 +166,10 @@ def _lists_pairs(
         return False
     keys = two if columns.source is None else [columns.source, *two]
     spare = [c for c in columns.unused if c != layout.columns[0]]
-    if _repeats(layout, rows, keys) > len(rows) // 20 or len(spare) > valued:
-        return False
     same = np.array([a == b for a, b in zip(firsts, seconds, strict=True)])
+    is_square = len(rows) == len(objects) ** 2 and not by_number
+    if _repeats(layout, rows, keys) > len(rows) // 20 or (len(spare) > valued and not is_square):
+        return False
     if len(set(np.nan_to_num(layout.grid.values[rows[same], columns.value]))) > 1:
         return False
     pairs = {frozenset(pair) for pair in zip(firsts, seconds, strict=True) if pair[0] != pair[1]}
@@ -150,7 +198,7 @@ def _matrices(
         if (blank := grid.kinds[rows, column] == EMPTY).any():
             where = f"{grid.line(rows[blank.argmax()])}, {layout.title(column)}"
             raise InputError(f"The name of an object is missing in {where}.")
-    firsts, seconds = grid.column(columns.first, rows), grid.column(columns.second, rows)
+    firsts, seconds, slips = _objects(layout, rows, columns)
     labels = list(
         dict.fromkeys(name for pair in zip(firsts, seconds, strict=True) for name in pair)
     )
@@ -158,6 +206,9 @@ def _matrices(
     numeric = [columns.value, *columns.more, *([] if columns.weight is None else [columns.weight])]
     numbers, notes = read_numbers(layout, rows, numeric, options.decimal)
     notes = [*grid.notes, *layout.notes(), _note(layout, columns, len(rows)), *notes]
+    if slips:
+        shown = listed([f"{slip!r} as {name!r}" for slip, name in slips.items()])
+        notes.append(Note("spellings", f"Read as other spellings of one name: {shown}."))
     shares = _by_source(layout, rows, columns, numbers)
     blank_square = empty_square(len(labels), len(shares))
     found = []

@@ -164,12 +164,21 @@ def _have_one_width(cells: list[str]) -> bool:
 def _is_panel(
     layout: Layout, rows: Integers, column: int, columns: list[int], text: list[int]
 ) -> bool:
-    """Whether a column of years follows only text that repeats, and so helps to name the rows."""
+    """Whether a column of years helps text that repeats to name the rows."""
     before, some = columns[: columns.index(column)], rows[:_SAMPLE_ROWS]
-    if not before or not set(before) <= set(text):
+    if not are_years(layout.grid.values[some, column]).all():
         return False
-    repeat = all(2 * len(set(layout.grid.column(other, some))) <= len(some) for other in before)
-    return repeat and bool(are_years(layout.grid.values[some, column]).all())
+    if before and set(before) <= set(text):
+        return all(2 * len(set(layout.grid.column(other, some))) <= len(some) for other in before)
+    return any(are_crossed(layout, some, other, column) for other in text[:5])
+
+
+def are_crossed(layout: Layout, rows: Integers, one: int, other: int) -> bool:
+    """Whether two columns both repeat, yet never repeat together, as sites and species do."""
+    cells = [layout.grid.column(column, rows[:_SAMPLE_ROWS]) for column in (one, other)]
+    count = len(cells[0])
+    repeat = all(2 * len(set(own)) <= count for own in cells)
+    return repeat and len(set(zip(*cells, strict=True))) == count
 
 
 def _counts_rows(layout: Layout, rows: Integers, values: Floats, columns: list[int]) -> bool:
@@ -206,13 +215,14 @@ def _label_column(
         if at == 0 and (share > 0.5 or (layout.header and not name and share > 0.3)):
             # R's row names and an "id" are what other files are joined by.
             grade = 2 if is_code or share < 0.9 else 4
+            grade -= bool(share < 0.9 and name and not (named or is_code))
         elif at < min(leading, 4) and share >= 0.9 and not wordy:
             grade = 1 if _DATE.match(cells[0]) and best is not None else 2 if is_code else 3
         elif share == 1 and not wordy:
             grade = 3 if vocabulary.NAME.fullmatch(name) else 1
         else:
             grade = int(at == 0 and named and share >= 0.5)
-        if (rank := (grade, grade == 2 and share == 1)) > best_rank:
+        if (rank := (grade, grade <= 2 and share == 1)) > best_rank:
             best, best_rank = column, rank
     return best
 

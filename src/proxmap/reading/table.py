@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import compress
+from itertools import combinations, compress
 
 import numpy as np
 
@@ -16,7 +16,9 @@ from proxmap.reading.cells import EMPTY, NUMBER, TEXT
 from proxmap.reading.layout import Layout, take_rows
 from proxmap.reading.numbers import read_numbers
 from proxmap.reading.options import Options, choose_many, matches, name_list, unknown
-from proxmap.reading.roles import Roles, column_list, find_roles, names_groups
+from proxmap.reading.roles import Roles, are_crossed, column_list, find_roles, names_groups
+
+_MISSING_CODES = (-999, -999.9, -999.99, -9999, -9999.9, -99999)
 
 
 @dataclass
@@ -56,6 +58,7 @@ def build_table(layout: Layout, options: Options, as_metadata: bool = False) -> 
         roles.text += groups
     else:
         rows = _drop_empty_rows(layout, rows, roles, notes)
+        notes += _long_form_notes(layout, rows, roles)
     notes += _column_notes(layout, roles)
     if not (roles.numeric or roles.text or roles.codes) or not len(rows):
         raise InputError(
@@ -63,7 +66,7 @@ def build_table(layout: Layout, options: Options, as_metadata: bool = False) -> 
             "Check `separator`, `header` and `exclude`."
         )
     values, number_notes = read_numbers(layout, rows, roles.numeric, options.decimal)
-    notes += number_notes
+    notes += [*number_notes, *_blank_missing_codes(layout, values, roles.numeric)]
     names = _headings(layout, roles.numeric) if layout.header else None
     draft = _Draft(values, _labels(layout, rows, roles.label, notes), names)
     if options.transpose:
@@ -191,6 +194,37 @@ def _column_notes(layout: Layout, roles: Roles) -> list[Note]:
     ]
 
 
+def _long_form_notes(layout: Layout, rows: Integers, roles: Roles) -> list[Note]:
+    """Point out a table that has a row for each value, rather than for each object."""
+    if len(roles.numeric) != 1:
+        return []
+    keys = [column for column in (roles.label, *roles.text, *roles.codes) if column is not None]
+    for two in combinations(sorted(keys)[:10], 2):
+        if are_crossed(layout, rows, *two):
+            one, other = map(layout.title, two)
+            text = (
+                f"Each row is an object, but holds one value, for {one} and {other} together. To "
+                "compare either, pivot the table so that the other becomes the columns."
+            )
+            return [Note("long-table", text)]
+    return []
+
+
+def _blank_missing_codes(layout: Layout, values: Floats, columns: list[int]) -> list[Note]:
+    """Make gaps of -999 and its like, in columns where nothing else comes near them."""
+    if not np.fmin.reduce(values, axis=None, initial=0) <= _MISSING_CODES[0]:
+        return []
+    coded = []
+    for at in np.flatnonzero(np.isin(np.fmin.reduce(values), _MISSING_CODES)).tolist():
+        cells = values[:, at]
+        is_code = np.isin(cells, _MISSING_CODES)
+        if not (cells[~is_code] < _MISSING_CODES[0] / 10).any():
+            cells[is_code] = np.nan
+            coded.append(columns[at])
+    text = f"Codes such as -999 were read as missing in {column_list(layout, coded)}."
+    return [Note("missing-codes", text)] if coded else []
+
+
 def _is_stray(layout: Layout, column: int) -> bool:
     filled = layout.body[layout.kinds[:, column] != EMPTY]
     if 2 * len(filled) < len(layout.body):
@@ -243,6 +277,6 @@ def _drop_totals(draft: _Draft, options: Options, notes: list[Note]) -> _Draft:
             notes.append(Note(f"totals-{noun}s", text))
     if doubtful:
         shown = listed([draft.labels[row] if draft.labels else row + 1 for row in doubtful])
-        text = f"Kept as an object, though it may be a total: {shown}; see `exclude`."
+        text = f"Kept as an object, though it may be a total or an average: {shown}; see `exclude`."
         notes.append(Note("possible-totals", text))
     return draft.without(rows, columns)

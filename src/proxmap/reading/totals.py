@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from proxmap.model.arrays import Floats
+from proxmap.model.arrays import Floats, Integers
 from proxmap.reading import vocabulary
+from proxmap.reading.grid import Mask
 
 # Published totals differ from the sum of their rounded parts by less than this share.
 _ROUNDING = 0.002
@@ -14,6 +15,9 @@ _ROUNDING = 0.002
 _LOOSE = 0.01
 _LONGEST_SEARCH = 50_000
 _MOST_NAMED = 200
+_SUBTOTAL_ROUNDING = 0.0002
+_SUBTOTAL_COLUMNS = 30
+_DEEPEST_NESTING = 3
 
 
 def total_rows(values: Floats, labels: Sequence[str] | None) -> tuple[list[int], list[int]]:
@@ -24,9 +28,9 @@ def total_rows(values: Floats, labels: Sequence[str] | None) -> tuple[list[int],
     count = len(values)
     ends = [*range(5), *range(count - 5, count)]
     searched = list(range(count)) if count <= _LONGEST_SEARCH else ends
-    sums, means, others = (
+    sums, means, others, wholes = (
         [row for row in searched if labels and word.fullmatch(labels[row])]
-        for word in (vocabulary.TOTAL, vocabulary.MEAN, vocabulary.STATISTIC)
+        for word in (vocabulary.TOTAL, vocabulary.MEAN, vocabulary.STATISTIC, vocabulary.AGGREGATE)
     )
     # Max alone is somebody's name.
     summaries = sorted(sums + means + others) if len(sums + means + others) > 1 else sums + means
@@ -39,7 +43,37 @@ def total_rows(values: Floats, labels: Sequence[str] | None) -> tuple[list[int],
         doubtful: list[int] = []
         if not found:
             found, doubtful = _unnamed_total(values, np.array(searched))
-    return sorted(found), sorted({*sums, *means, *doubtful} - set(found))
+        if count <= _LONGEST_SEARCH:
+            doubtful += _subtotals(values, np.setdiff1d(np.arange(count), found))
+    return sorted(found), sorted({*sums, *means, *wholes, *doubtful} - set(found))
+
+
+def _subtotals(values: Floats, rows: Integers) -> list[int]:
+    """Return the rows that add up the next or the last few, as a province does its districts."""
+    found: list[int] = []
+    for _ in range(_DEEPEST_NESTING):
+        part = np.nan_to_num(values[rows, :_SUBTOTAL_COLUMNS], posinf=0, neginf=0)
+        part = part[:, (part >= 0).all(axis=0)]
+        if part.shape[1] < 2:
+            break
+        sums = _sums_next(part) | _sums_next(part[::-1])[::-1]
+        if not sums.any():
+            break
+        found, rows = found + rows[sums].tolist(), rows[~sums]
+    return found
+
+
+def _sums_next(values: Floats) -> Mask:
+    """Tell which rows are the sum of two or more rows right below, in half their columns."""
+    running, rows = np.cumsum(values, axis=0), np.arange(len(values))
+    found = np.zeros(len(values), dtype=bool)
+    for key in np.argsort(-running[-1])[:2]:
+        reach = running[:, key] + values[:, key] * (1 - _SUBTOTAL_ROUNDING)
+        ends = np.minimum(np.searchsorted(running[:, key], reach), len(values) - 1)
+        gaps = np.where(values >= 30, np.abs(running[ends] - running - values), np.inf)
+        exact, close = ((gaps <= s * values).sum(axis=1) for s in (1e-9, _SUBTOTAL_ROUNDING))
+        found |= (ends > rows + 1) & (2 * close >= values.shape[1]) & ((exact > 1) | (close > 3))
+    return found
 
 
 def _describes(row: Floats, objects: Floats) -> bool:

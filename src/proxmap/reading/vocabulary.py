@@ -13,7 +13,8 @@ def _pattern(pattern: str) -> re.Pattern[str]:
 
 _CODES = _any_of(
     "id code kod kode kód código codigo codice cod_(?:mun|uf)\\w* cód kennziffer schlüssel код "
-    "ags teryt fips okato oktmo окато октмо коатуу ibge isin zip postcode plz"
+    "ags teryt fips okato oktmo окато октмо коатуу ibge isin zip postcode plz "
+    r"identifier iso_(?:num\w*|n3) m49"
 )
 _COUNTERS = _any_of(
     r"id \# № №_п/?п n[°º] no\. nr\.? l\.?p\.? lfd\.?_nr\.? s\.?_no\.? row(?:_?names?|_?id)? "
@@ -29,7 +30,7 @@ _OBJECTS = _any_of(
     "city town district county variable product brand year date quadrat transect participant "
     "patient stimulus geo nazwa obiekt województwo powiat gmina kraj rok bundesland kreis jahr "
     "nome país município estado uf ano название наименование регион страна год назва регіон "
-    "область країна рік"
+    "область країна рік individual"
 )
 _NAMED = r"(?:[ _.-]?(?:name|label|no\.?|nr\.?|number))?"
 #: Headings of a first column that names the objects, even by numbers.
@@ -46,6 +47,12 @@ TOTAL = _pattern(rf"(?:.*\W)?{_TOTALS}(?:\W.*)?|all|overall")
 MEAN = _pattern(
     _any_of("mean average avg średnia mittelwert durchschnitt média media среднее середнє") + r"\W*"
 )
+#: Rows that are seldom objects like the others, though their numbers may not show it.
+AGGREGATE = _pattern(
+    r"(?:.*\W)?(?:average|mean|średnia|durchschnitt)(?:\W.*)?|"
+    + _any_of(r"world national nationwide oecd(?:_members)? all_\w+(?:ies|ns|tes) weights? wag[ai]")
+    + r"|(?:european union|euro area|e[ua][ -]?\d\d)(?:[\W_].*)?|(?-i:EU)"
+)
 STATISTIC = _pattern(
     _any_of("min(?:imum)? max(?:imum)? mediana? s_d std(?:_dev)? standard_deviation count n")
     + r"\.?"
@@ -55,7 +62,7 @@ FOOTNOTE = _pattern(
     r".*:|[©*].*|\(?\d\).*|"
     + _any_of(
         "sources? notes? footnotes? źródło uwag[ai] quelle stand anmerkung(?:en)? fonte notas? "
-        "fuente источник примечани[ея] джерело примітк[аи] last_updated?"
+        "fuente источник примечани[ея] джерело примітк[аи] (?:last_)?updated?"
     )
     + r"\s*(?::.*)?"
 )
@@ -81,10 +88,16 @@ SIMILARITY = _pattern(r"(?!.*dis).*(?:similarit|correlation).*|sim")
 WEIGHT = _pattern(r"weights?|w|wt|n|count|waga|gewicht|peso|вес")
 #: Two headings, joined by a line break, that stand over the two objects of a pair.
 PAIR = _pattern(
-    r"a\nb|i\nj|from.*\nto.*|source\ntarget|origin\ndestination|row\ncol(?:umn)?|first\nsecond"
+    r"(?:from|source|origin)(?P<tail>.*)\n(?:to|target|dest(?:ination)?)(?P=tail)"
+    r"|a\nb|i\nj|row\ncol(?:umn)?|first\nsecond"
     r"|left\nright|(?P<stem>(?:obj|item|stim|sample|site|node|id|var|city|label)\w*?)[ _.]?[1ax]\n"
     r"(?P=stem)[ _.]?[2by]"
 )
+
+
+def names_margin(name: str) -> bool:
+    """Whether a name is that of a total or a mean."""
+    return bool(TOTAL.fullmatch(name) or MEAN.fullmatch(name))
 
 
 def heads_labels(heading: str) -> bool:
