@@ -39,6 +39,7 @@ NAMES += [
 HEADINGS = ["area", "jobs", "pay", "x", "y", "z", "N", "Na", "pH", "GDP (%)", "a", "b", "c", "d"]
 SCRAPS = ["", "0", "1", "-", "x", "NA", "1,5", "1.234", "2020", "1e999", "inf", '"', "Total", "#"]
 SCRAPS += ["\n", "\r", ";", ",", "\t", " ", "\0", "5 km", "3p", "id", "a", "b", "source", "²", "٣"]
+SCRAPS += ["[", "]", "-999", "World", "(5)", "12%", "ALBA.", "year"]
 OPTIONS = {
     "kind": ["table", "matrix", "pairs"],
     "separator": [",", ";", "tab", "space"],
@@ -128,10 +129,12 @@ def as_workbook(rows):
 
 def other_format(chance, values):
     out = io.BytesIO()
-    if (choice := chance.randrange(4)) == 0:
+    if (choice := chance.randrange(5)) == 0:
         np.save(out, values)
     elif choice == 1:
         pl.DataFrame(values, orient="row").write_parquet(out)
+    elif choice == 4:
+        out.write(str(chance.choice([values, values.tolist()])).encode())
     else:
         lines = [f"s{at:<9}" + "".join(f"{v:12g}" for v in row) for at, row in enumerate(values)]
         out.write("\n".join([str(len(values))] * (choice == 2) + lines).encode())

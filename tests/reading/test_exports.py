@@ -58,6 +58,15 @@ def test_a_triangle_short_of_a_label_does_not_take_its_values_as_labels(read):
     assert read("Belo,12 / Cuna,30,21 / Dorf,44,35,17 / Eski,25,19,28,33").labels[0] == "Belo"
 
 
+def test_distances_that_look_like_years_do_not_head_a_triangle(read):
+    found = read(
+        "Aba / Belo,192 / Cuna,1872,1935 / Dorf,2285,2475,157 / Eski,995,1046,1889,1059 / "
+        "Faro,734,596,2907,2678,1526"
+    )
+    assert found.labels == [*TOWNS, "Eski", "Faro"]
+    assert found.square()[2, :2].tolist() == [1872, 1935]
+
+
 def test_spellings_with_a_value_between_them_are_two_objects(read):
     found = read("a,b,d / Polish,polish,4 / Polish,wax,9 / polish,wax,2")
     assert found.labels == ["Polish", "polish", "wax"]

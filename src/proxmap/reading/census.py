@@ -103,6 +103,10 @@ class Census:
         if (self.grid.kinds[row, self.measures] == SIGN).any():
             return False
         start = np.searchsorted(self.rows, row) + 1
+        # Distances in a triangle may look like years, but each of its rows is one cell longer.
+        steps = np.diff(self.filled[self.rows[start - 1 : start + 3]])
+        if len(steps) > 1 and (steps == 1).all() and self.grid.kinds[row, self.stub] != EMPTY:
+            return False
         below = self.grid.numbers(self.rows[start : start + 50], columns)
         if len(years) > 2 and len(below) and is_even_series(years) and not is_even_series(below[0]):
             return True
