@@ -142,6 +142,11 @@ def test_ordinary_rows_are_not_called_subtotals(read, width):
     assert not read(" / ".join(["r," + ",".join(f"c{k}" for k in range(width)), *rows])).notes
 
 
+def test_one_small_number_does_not_prove_a_subtotal(read):
+    table = read("firm,n / Aba,6 / Belo,2 / Total SA,8 / Cuna,2 / Dorf,1 / Total,19")
+    assert table.labels == ["Aba", "Belo", "Total SA", "Cuna", "Dorf"]
+
+
 def test_codes_for_missing(read):
     table = read("r,rain,profit / a,-999,-999 / b,12.5,-450 / c,3,800")
     assert np.array_equal(table.values[0], [np.nan, -999], equal_nan=True)

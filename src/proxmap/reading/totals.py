@@ -92,6 +92,9 @@ def _sums_up(values: Floats, row: int, summaries: list[int], objects: Floats) ->
     after = min((other for other in summaries if other > row), default=len(values))
     sections = [values[before + 1 : row], values[row + 1 : after], np.delete(values, row, axis=0)]
     telling = np.nan_to_num(values[row]) != 0
+    # One small number is often the sum of a few of its neighbours by chance.
+    if telling.sum() == 1 and np.nanmax(np.abs(values[row])) < 100:
+        sections = sections[2:]
     for part in [objects, *sections] if len(summaries) > 1 else [objects]:
         fits = np.isclose(values[row], np.nansum(part, axis=0), rtol=_LOOSE, atol=0)[telling]
         # The fewer the rows, the likelier that one column adds up by chance.
