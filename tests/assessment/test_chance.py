@@ -11,7 +11,7 @@ from worked import DP, V, codes
 import proxmap as pm
 from proxmap.model.arrays import read_only
 from proxmap.runtime.seeds import generator
-from proxmap.scaling.batches import problems
+from proxmap.scaling.engine.batches import problems
 from proxmap.scaling.engine.problem import lay_out
 from proxmap.scaling.fit import sorted_pairs
 from proxmap.scaling.null_model import NullModel

@@ -84,3 +84,12 @@ def test_a_long_frame_of_ratings_is_read_as_its_sources():
     sources = pm.Sources({f"judge {k}": row for k, row in enumerate(planted(4, noise=0.1)[2])})
     found = pm.indscal(sources.to_polars())
     assert found.source_stress == pytest.approx(pm.indscal(sources).source_stress, abs=1e-6)
+
+
+def test_a_source_that_rated_a_few_close_pairs_rescales_no_one():
+    exact = pdist(np.random.default_rng(0).normal(size=(12, 2)))
+    few = np.where(exact <= np.sort(exact)[2], exact, np.nan)
+    found = pm.indscal({"a": exact, "b": exact, "brief": few})
+    assert pdist(found.coordinates) == pytest.approx(exact, rel=1e-3)
+    assert found.source_weights == pytest.approx(np.ones((3, 2)), rel=1e-3)
+    assert ["brief" in note for note in found.notes if note.code == "thin-sources"] == [True]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from proxmap.distances.computed import as_dissimilarities
-from proxmap.errors import InputError, check_choice, counted
+from proxmap.errors import InputError, check_choice, check_count, counted
 from proxmap.model.arrays import Floats, read_only
 from proxmap.model.dissimilarities import Dissimilarities
 from proxmap.model.matrices import pair_name
@@ -125,7 +125,7 @@ def classical(
     >>> rectangle.eigenvalues.round(6)
     array([1600.,  900.,    0.,    0.])
     """
-    dims = check_dims(dims)
+    dims, seed = check_dims(dims), check_count("seed", seed, lowest=0)
     check_choice("solver", solver, SOLVERS)
     if correction is not None:
         check_choice("correction", correction, CORRECTIONS)

@@ -5,12 +5,16 @@ import numpy as np
 from proxmap.errors import InputError, check_count, counted, listed
 from proxmap.model.arrays import Floats
 from proxmap.model.labels import Labels
-from proxmap.model.matrices import pair_objects
+from proxmap.model.matrices import pair_name, pair_objects
 from proxmap.model.notes import Note
-from proxmap.scaling.pairs import Band, Pairs
+from proxmap.scaling.pairs import Band, Pairs, band_distances
 
 SOLVERS = ("auto", "exact", "landmarks")
 MOST_DIMS = 100
+# The shortest distance that float32 holds, as a share of the longest.
+_RESOLVED = 1e-7
+# A pair dominates a map with this share of Σ w d², if that is so many times its share of Σ w δ².
+_DOMINANT, _STRETCHED = 0.2, 10
 
 
 def check_dims(dims: object) -> int:
@@ -45,6 +49,57 @@ def refuse_separate_parts(pairs: Pairs, labels: Labels) -> None:
             f"place against each other: {listed([f'{{{listed(part)}}}' for part in parts], 4)}. "
             "Give pairs that join the parts, or map each part alone."
         )
+
+
+def refuse_unseen_weight(pairs: Pairs, labels: Labels) -> None:
+    """Refuse weights that put the stress on distances too short for the search to tell from 0."""
+    unit = pairs.survey.largest
+    if pairs.weights is None or not pairs.survey.smallest < _RESOLVED * unit:
+        return
+
+    def squares(band: Band) -> Floats:
+        shares = np.where(band.weights > 0, band.values, 0) / unit
+        terms = band.weights * shares**2
+        return np.array([terms[shares >= _RESOLVED].sum(), terms[shares < _RESOLVED].sum()])
+
+    seen, unseen = pairs.summed(squares, np.zeros(2))
+    if unseen > seen:
+        farthest = labels[int(pairs.survey.totals.argmax())]
+        raise InputError(
+            f"The `weights` put most of the stress on pairs over {1 / _RESOLVED:,.0f} times "
+            "closer than the farthest, and no one map can show both. Use milder `weights`, or "
+            f"leave out near copies and outliers ({farthest} lies farthest off)."
+        )
+
+
+def heavy_pair_notes(pairs: Pairs, coordinates: Floats, labels: Labels) -> list[Note]:
+    """Say where a fit above ratio level has lowered its energy by stretching one heavy pair.
+
+    The closest pair fits at any length short of the next, and then swells Σ w d².
+    """
+    if pairs.weights is None or not coordinates.any():
+        return []
+    unit = pairs.survey.largest
+    axes = np.ascontiguousarray(coordinates.T / unit)
+
+    def squares(band: Band) -> tuple[Floats, int, Floats]:
+        """Return w d² and w δ² of the pair with the largest w d², its position, and both sums."""
+        deltas = np.where(band.weights > 0, band.values, 0) / unit
+        terms = band.weights * np.array([band_distances(axes, band), deltas]) ** 2
+        at = int(terms[0].argmax())
+        return terms[:, at].copy(), band.where.start + at, terms.sum(axis=1)
+
+    parts = pairs.over_bands(squares)
+    own, heaviest, _ = max(parts, key=lambda part: part[0][0])
+    on_map, in_data = own / sum(sums for _, _, sums in parts)
+    if on_map <= max(_DOMINANT, _STRETCHED * in_data):
+        return []
+    text = (
+        f"The pair {pair_name(labels, heaviest)} weighs so much that the fit has stretched it, and "
+        "distorted the map, to lower its energy. Use milder `weights` or ratio level, or leave out "
+        "one of the two."
+    )
+    return [Note("heavy-pair", text)]
 
 
 def shape_notes(pairs: Pairs, coordinates: Floats) -> list[Note]:

@@ -13,8 +13,10 @@ from proxmap.scaling.monotone import PairOrder
 from proxmap.scaling.pairs import EQUAL, Band, Pairs, band_distances, observed
 from proxmap.scaling.result import Fit
 
-#: The peak memory of sorting and scoring all pairs at ordinal level.
-ORDINAL_BYTES = 28
+#: The peak memory for each pair of a fit at ordinal level, and of the order alone.
+ORDINAL_BYTES, ORDER_BYTES = 28, 9
+# What weights, and pooling each run of ties, add to that.
+_WEIGHTED_BYTES, _POOLING_BYTES = 16, 30
 # A variance below this share of the mean square is rounding error.
 _CONSTANT = 1e-14
 # A smaller misfit would drown in a difference of sums, so the pairs are then read again.
@@ -51,7 +53,7 @@ def _score(
     pairs: Pairs, axes: Floats, level: str, ties: str, order: PairOrder | None, raw: _Sums | None
 ) -> Fit:
     if level == "ordinal":
-        order = order or sorted_pairs(pairs)
+        order = order or sorted_pairs(pairs, ties)
         distances, weights = _in_order(pairs, axes, order, ties)
 
         def sums(by: Floats) -> _Sums:
@@ -132,10 +134,11 @@ def finish(
     return scaled, _score(pairs, axes, level, ties, order, raw if level == "ratio" else None)
 
 
-def sorted_pairs(pairs: Pairs) -> PairOrder:
-    """Sort the observed pairs by their dissimilarities."""
+def sorted_pairs(pairs: Pairs, ties: str = "primary") -> PairOrder:
+    """Sort the observed pairs by their dissimilarities, if there is room to fit them as well."""
+    extra = _WEIGHTED_BYTES * (pairs.weights is not None) + _POOLING_BYTES * (ties == "secondary")
     require_memory(
-        ORDINAL_BYTES * pairs.count,
+        (ORDINAL_BYTES + extra) * pairs.count,
         f"Ranking the pairs of {pairs.objects:,} objects",
         "Use a sample of objects, or ratio level.",
     )

@@ -17,6 +17,7 @@ from proxmap.model.sources import Sources
 from proxmap.runtime.blas import one_blas_thread
 from proxmap.runtime.memory import require_memory
 from proxmap.runtime.threads import using_threads
+from proxmap.scaling.canonical import canonical_places
 from proxmap.scaling.collapse import without_collapse
 from proxmap.scaling.degenerate import check_dims, refuse_separate_parts, shape_notes
 from proxmap.scaling.engine import rounds
@@ -35,7 +36,6 @@ from proxmap.scaling.search import (
     POLISHED_PAIRS,
     Found,
     Request,
-    canonical_places,
     continued,
     laid_out,
     search_limits,
@@ -191,12 +191,13 @@ def _result(
     repairs: list[Note],
 ) -> IndividualMap:
     assert found.stretches is not None
-    points, stretches = found.coordinates - found.coordinates.mean(axis=0), found.stretches.copy()
-    # As if all sources used the scale alike: the same root mean square as their mean.
-    fits = []
+    points = found.coordinates - found.coordinates.mean(axis=0)
+    stretches, fits = found.stretches.copy(), []
     for stretch, pairs, values in zip(stretches, own, sources.values, strict=True):
         scaled, fit = finish(pairs, points * stretch, request.level, request.ties)
-        stretch *= np.abs(scaled).max() / np.abs(points * stretch).max() / _root_mean_square(values)
+        # As if all sources used the scale alike: the same root mean square as their mean.
+        size = _root_mean_square(values) * _growth(points * stretch, values, mean)
+        stretch *= np.abs(scaled).max() / np.abs(points * stretch).max() / size
         fits.append(fit)
     lengths = np.sqrt(np.mean(stretches**2, axis=0))
     points, weights = points * lengths, (stretches / np.where(lengths > 0, lengths, 1)) ** 2
@@ -208,6 +209,7 @@ def _result(
     coordinates = points * _root_mean_square(mean.condensed())
     fit = _pooled_fit(fits, coordinates.size + weights.size)
     notes = (*shape_notes(Pairs(mean), coordinates), *repairs, *_free_axes(weights))
+    notes += _thin_sources(sources.names, fits, request.dims)
     return IndividualMap(
         coordinates=read_only(coordinates),
         labels=sources.labels,
@@ -229,6 +231,16 @@ def _result(
     )
 
 
+def _growth(points: Floats, ratings: Floats, mean: Dissimilarities) -> float:
+    """Return how much longer, on a source's map, all rated pairs are than those that it rated."""
+    if not (gaps := np.isnan(ratings)).any():
+        return 1.0
+    a, b = np.triu_indices(len(points), 1)
+    squares = np.sum((points[a] - points[b]) ** 2, axis=1)
+    own = squares[~gaps].mean()
+    return float(squares[~np.isnan(mean.condensed())].mean() / own) ** 0.5 if own else 1.0
+
+
 def _root_mean_square(values: Floats) -> float:
     largest = np.nanmax(values)
     return float(largest * np.sqrt(np.nanmean((values / largest) ** 2)))
@@ -248,6 +260,15 @@ def _pooled_fit(fits: list[Fit], parameters: int) -> Fit:
         quotient=sum(ratings) / parameters,
         pairs=sum(ratings),
     )
+
+
+def _thin_sources(names: Labels, fits: list[Fit], dims: int) -> tuple[Note, ...]:
+    thin = [name for name, fit in zip(names, fits, strict=True) if fit.pairs < 2 * dims]
+    text = (
+        f"With fewer than two ratings for each axis, the weights and the stress of {listed(thin)} "
+        "mean little. Leave such sources out, or use fewer `dims`."
+    )
+    return (Note("thin-sources", text),) if thin else ()
 
 
 def _free_axes(weights: Floats) -> list[Note]:

@@ -15,7 +15,14 @@ from proxmap.model.notes import Note
 from proxmap.runtime.threads import using_threads
 from proxmap.scaling import landmarks
 from proxmap.scaling.collapse import search_until_collapse, without_collapse
-from proxmap.scaling.degenerate import SOLVERS, check_dims, refuse_separate_parts, shape_notes
+from proxmap.scaling.degenerate import (
+    SOLVERS,
+    check_dims,
+    heavy_pair_notes,
+    refuse_separate_parts,
+    refuse_unseen_weight,
+    shape_notes,
+)
 from proxmap.scaling.dimensions import choose_dims
 from proxmap.scaling.fit import finish, sorted_pairs
 from proxmap.scaling.orientation import orient
@@ -49,7 +56,8 @@ def mds(
 
     Minimises Σ w (d − d̂)² / Σ w d² over the coordinates and over the disparities d̂ that the level
     allows. Each step costs O(n² × dims). An exact fit holds 4 bytes a pair at ratio level, 8 at
-    interval level and about 28 at ordinal level; a landmark fit costs O(n).
+    interval level and about 28 at ordinal level, or up to 74 with weights and secondary ties.
+    A landmark fit costs O(n).
 
     Parameters
     ----------
@@ -174,7 +182,8 @@ def _fit_sample(
 def _exact(d: Dissimilarities, request: Request, weights: Any, collapse: str) -> Map:
     pairs = Pairs(d, chosen_weights(d, weights))
     refuse_separate_parts(pairs, d.labels)
-    order = sorted_pairs(pairs) if request.level == "ordinal" else None
+    refuse_unseen_weight(pairs, d.labels)
+    order = sorted_pairs(pairs, request.ties) if request.level == "ordinal" else None
 
     def search(metric_share: float) -> Found:
         return best_map(pairs, d.labels.ranks, replace(request, metric_share=metric_share), order)
@@ -189,6 +198,8 @@ def _exact(d: Dissimilarities, request: Request, weights: Any, collapse: str) ->
         found, repairs = without_collapse(d.labels, pairs, order, found, search)
     oriented = orient(found.coordinates, d.labels.ranks)
     coordinates, fit = finish(pairs, oriented, request.level, request.ties, order)
+    if weights is not None and request.level != "ratio":
+        repairs += heavy_pair_notes(pairs, coordinates, d.labels)
     return Map(
         coordinates=read_only(coordinates),
         labels=d.labels,

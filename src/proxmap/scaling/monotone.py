@@ -86,7 +86,6 @@ def monotone_fit(distances: Floats, weights: Floats, rises: Flags, pool_ties: bo
 
     `weights` may be empty, for equal weights. With `pool_ties`, each run of ties gets one value.
     """
-    fitted = distances.copy()
     if pool_ties:
         starts = np.flatnonzero(rises)
         lengths = np.diff(starts, append=len(rises))
@@ -94,8 +93,7 @@ def monotone_fit(distances: Floats, weights: Floats, rises: Flags, pool_ties: bo
         fitted = np.add.reduceat(distances * weights if len(weights) else distances, starts)
         pool_violators(fitted, masses, np.empty(len(fitted), np.uint32))
         return np.repeat(fitted, lengths)
-    if len(weights):
-        fitted *= weights
+    fitted = distances * weights if len(weights) else distances.copy()
     pool_violators(fitted, weights.copy(), np.empty(len(fitted), np.uint32))
     return fitted
 

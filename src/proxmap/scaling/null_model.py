@@ -16,7 +16,7 @@ from proxmap.model.table import Table
 from proxmap.runtime.blas import one_blas_thread
 from proxmap.runtime.seeds import generator
 from proxmap.runtime.threads import run_tasks, spans
-from proxmap.scaling.batches import batch_stresses
+from proxmap.scaling.engine.batches import batch_stresses
 from proxmap.scaling.search import quick_fit
 from proxmap.scaling.subsets import features_among, pairs_among, subset
 

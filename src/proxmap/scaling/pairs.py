@@ -15,14 +15,17 @@ from proxmap.model.dissimilarities import Dissimilarities, Triangle, pair_weight
 from proxmap.model.matrices import condensed_offsets, object_count, pair_count
 from proxmap.model.ties import TIE
 from proxmap.runtime.compiling import kernel
-from proxmap.runtime.threads import run_tasks
+from proxmap.runtime.memory import require_memory
+from proxmap.runtime.threads import run_tasks, spans
 
 Outcome = TypeVar("Outcome")
 
 #: Stands for "all weights are 1" where a kernel needs an array.
 EQUAL = read_only(np.empty(0))
 _BAND_PAIRS = 2**17
-_MOST_BANDS = 1024
+_MOST_BANDS, _BANDS_AT_ONCE = 1024, 64
+# Beyond these, sums of dissimilarities overflow, or their reciprocals do.
+_LEAST_UNIT, _GREATEST_UNIT = 1e-300, 1e302
 # Above this, dissimilarities from a table are computed anew for each reading.
 _STORED_PAIRS = 2**24
 
@@ -75,11 +78,16 @@ class Pairs:
         firsts = np.searchsorted(self._row_starts, np.arange(0, self.count, size))
         self._spans = list(pairwise(sorted({*firsts.tolist(), self.objects - 1})))
 
-    def over_bands(
-        self, function: Callable[[Band], Outcome], task: str | None = None
-    ) -> list[Outcome]:
+    def over_bands(self, function: Callable[[Band], Outcome]) -> list[Outcome]:
         """Apply a function to every band, on threads."""
-        return run_tasks(lambda span: function(self._band(*span)), self._spans, task=task)
+        return run_tasks(lambda span: function(self._band(*span)), self._spans)
+
+    def summed(self, part: Callable[[Band], Floats], total: Floats) -> Floats:
+        """Add an array from each band to `total`, without holding them all."""
+        for first, last in spans(len(self._spans), _BANDS_AT_ONCE):
+            for each in run_tasks(lambda span: part(self._band(*span)), self._spans[first:last]):
+                total += each
+        return total
 
     def collected(self, part: Callable[[Band], Floats]) -> Floats:
         """Return a condensed array made of a part from each band."""
@@ -100,6 +108,11 @@ class Pairs:
 
         parts = self.over_bands(look)
         largest = float(max((part.largest for part in parts), default=0))
+        if largest and not _LEAST_UNIT <= largest <= _GREATEST_UNIT:
+            raise InputError(
+                f"The largest dissimilarity, {largest:g}, is too close to the limits of "
+                "floating-point numbers. Multiply all by one factor, which changes no map."
+            )
         return Survey(
             float(min([largest, *(part.smallest for part in parts)])),
             largest,
@@ -144,18 +157,31 @@ def chosen_weights(d: Dissimilarities, weights: Any) -> Floats | None:
     elif (power := weight_power(weights)) is None:
         chosen = pair_weights(weights, d.labels)
     else:
-        values = np.nan_to_num(d.condensed())
-        if not values.any():
-            return d.weights
-        # Twins would weigh infinitely, or not at all: they count as the closest other pair.
-        values = np.maximum(values, values[values > 0].min())
-        chosen = (values / (values.min() if power < 0 else values.max())) ** power
-        chosen = chosen if d.weights is None else chosen * d.weights
+        chosen = _powers(d, power)
     if chosen is None or not len(chosen):
         return None
     if not chosen.any():
         raise InputError("Every weight is 0. Give some pairs a positive weight.")
     return read_only(chosen / chosen.max())
+
+
+def _powers(d: Dissimilarities, power: float) -> Floats | None:
+    """Return the pairs' own weights times δ to a power."""
+    require_memory(
+        16 * pair_count(len(d)),
+        f"Weighting the pairs of {len(d):,} objects",
+        "Use fewer objects, or no `weights`.",
+    )
+    values = np.fmax(d.condensed(), 0)
+    if not values.any():
+        return d.weights
+    # Twins would weigh infinitely, or not at all: they count as the closest other pair.
+    np.maximum(values, values.min(where=values > 0, initial=np.inf), out=values)
+    values /= values.min() if power < 0 else values.max()
+    values **= power
+    if d.weights is not None:
+        values *= d.weights
+    return values
 
 
 def weight_power(weights: Any) -> float | None:

@@ -9,23 +9,22 @@ from typing import NamedTuple
 import numpy as np
 
 from proxmap.model.arrays import Floats, Integers, read_only
-from proxmap.model.matrices import pair_count, pair_objects
-from proxmap.model.ties import tie_ranks
+from proxmap.model.matrices import pair_count
 from proxmap.runtime.blas import one_blas_thread
 from proxmap.runtime.memory import require_memory
-from proxmap.runtime.seeds import generator
+from proxmap.scaling.canonical import canonical_places, first_twins
 from proxmap.scaling.engine import classes, rounds
+from proxmap.scaling.engine.classical_start import classical_start
 from proxmap.scaling.engine.descent import Minimum, descend
 from proxmap.scaling.engine.lbfgs import Limits
 from proxmap.scaling.engine.loss import work_for
 from proxmap.scaling.engine.problem import Problem, lay_out
 from proxmap.scaling.engine.starts import Starter
-from proxmap.scaling.fit import ORDINAL_BYTES, sorted_pairs
+from proxmap.scaling.fit import ORDER_BYTES, ORDINAL_BYTES, sorted_pairs
 from proxmap.scaling.monotone import PairOrder
-from proxmap.scaling.pairs import Band, Pairs
+from proxmap.scaling.pairs import Pairs
 
 MAX_ITER = 2000
-_SHUFFLE_STREAM = 99
 #: Up to this many pairs, the best map is finished in float64 on exact ranks.
 POLISHED_PAIRS = 2**16
 # To tell small and large starts apart, and to finish a large one. The floor is float32's rounding.
@@ -34,6 +33,8 @@ _ROUGHER = _ROUGH._replace(tolerance=6e-5)
 _CLOSE = _ROUGH._replace(steps=2**62, tolerance=5e-6)
 #: To polish in float64.
 FINE = Limits(500, tolerance=1e-14, floor=1e-26)
+# What a loss below this hides is shorter than the axes that `orient` keeps.
+_UNSEEN = 1e-17
 
 
 @dataclass(frozen=True)
@@ -72,9 +73,9 @@ def best_map(pairs: Pairs, ranks: Integers, request: Request, order: PairOrder |
     """Search, and finish the best map. `ranks` orders objects that the data cannot tell apart."""
     if pairs.survey.largest == 0:
         return Found(np.zeros((pairs.objects, request.dims)), 0, True, 1, 1)
-    per_pair = {"ratio": 4, "interval": 8, "ordinal": ORDINAL_BYTES - 9}[request.level]
+    per_pair = {"ratio": 4, "interval": 8, "ordinal": ORDINAL_BYTES - ORDER_BYTES}
     require_memory(
-        (per_pair + 4 * pairs.is_weighted) * pairs.count,
+        (per_pair[request.level] + 4 * pairs.is_weighted) * pairs.count,
         f"An exact fit of {pairs.objects:,} objects",
         "Use fewer objects, or give a table and leave `solver` at auto.",
     )
@@ -84,14 +85,13 @@ def best_map(pairs: Pairs, ranks: Integers, request: Request, order: PairOrder |
         problem = laid_out(pairs, places, request, order, np.float32)
         best, starts, best_found = _search(problem, places, request, limits)
         if pairs.survey.smallest == 0 and not pairs.is_weighted and request.level != "interval":
-            best = _with_twins_together(problem, best, _first_twins(pairs, places), limits)
+            best = _with_twins_together(problem, best, first_twins(pairs, places), limits)
         if request.tol is None and pairs.count > POLISHED_PAIRS:
             closer = partial(descend, problem, work_for(problem, request.dims))
             best = continued(closer, best, request, _CLOSE)
         elif request.tol is None:
             problem = laid_out(pairs, places, request, order, np.float64)
-            work = work_for(problem, request.dims)
-            best = continued(partial(descend, problem, work), best, request, FINE)
+            best = _polished(problem, best, request)
     return Found(best.points.T[places], best.steps, best.settled, starts, best_found)
 
 
@@ -122,14 +122,6 @@ def quick_fit(
         problem = laid_out(pairs, places, request, order, np.float32)
         best = _search(problem, places, request, search_limits(request, 0)).best
     return best.points.T * pairs.survey.largest, best.loss**0.5
-
-
-def canonical_places(pairs: Pairs, ranks: Integers, seed: int) -> Integers:
-    """Shuffle the objects in a way that neither their order in the input nor the unit affects."""
-    canonical = np.lexsort((ranks, _kinds(pairs)))
-    places = np.empty(pairs.objects, np.int64)
-    places[canonical] = generator(seed, _SHUFFLE_STREAM).permutation(pairs.objects)
-    return places
 
 
 def laid_out(
@@ -175,30 +167,20 @@ def _search(problem: Problem, places: Integers, request: Request, limits: Limits
     return rounds.search(starter, pairs, request.starts, request.seed, request.executor)
 
 
-def _kinds(pairs: Pairs) -> Integers:
-    """Number the objects by their dissimilarities alone. Twins share a number."""
-    kinds, known = tie_ranks(pairs.survey.totals), -1
-    # Graded data give many objects the same total. Whom they are far from still differs.
-    while known < kinds.max() < pairs.objects - 1 and pairs.count <= POLISHED_PAIRS:
-        a, b = pair_objects(pairs.objects, np.arange(pairs.count))
-        values, marks = pairs.collected(lambda band: band.values), np.sqrt(kinds + np.pi)
-        sums = tie_ranks(np.bincount(np.r_[a, b], np.r_[values * marks[b], values * marks[a]]))
-        known, kinds = kinds.max(), np.unique(kinds * pairs.objects + sums, return_inverse=True)[1]
-    return kinds
+def _polished(problem: Problem, best: Minimum, request: Request) -> Minimum:
+    """Finish in float64.
 
-
-def _first_twins(pairs: Pairs, places: Integers) -> Integers:
-    """For each place, return the first place of an object that is identical to the one there."""
-    kinds = tie_ranks(pairs.survey.totals)
-
-    def firsts_in(band: Band) -> Integers:
-        a, b = pair_objects(pairs.objects, band.where.start + np.flatnonzero(band.values == 0))
-        a, b = places[a[kinds[a] == kinds[b]]], places[b[kinds[a] == kinds[b]]]
-        firsts = np.arange(pairs.objects)
-        np.minimum.at(firsts, np.maximum(a, b), np.minimum(a, b))
-        return firsts
-
-    return np.min(pairs.over_bands(firsts_in), axis=0)
+    Beside one far outlier, any map of the other objects looks perfect to the search. So where a
+    little metric stress turns out to be left, the classical start gets another try.
+    """
+    finely = partial(descend, problem, work_for(problem, request.dims))
+    best = continued(finely, best, request, FINE)
+    may_restart = problem.metric_share > 0 and isinstance(request.start, str)
+    if not (may_restart and _UNSEEN < best.loss <= rounds.PERFECT):
+        return best
+    start = best._replace(points=classical_start(problem, request.dims))
+    again = continued(finely, start, request, FINE)
+    return again if again.loss < best.loss else best
 
 
 def _with_twins_together(

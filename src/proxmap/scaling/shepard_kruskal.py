@@ -15,7 +15,7 @@ from proxmap.runtime import progress
 from proxmap.scaling.degenerate import check_dims, refuse_separate_parts, shape_notes
 from proxmap.scaling.engine import forces, layout
 from proxmap.scaling.fit import finish, pair_fit
-from proxmap.scaling.mds import checked_start, mds
+from proxmap.scaling.mds import checked_start, checked_tol, mds
 from proxmap.scaling.orientation import orient
 from proxmap.scaling.pairs import Pairs, chosen_weights
 from proxmap.scaling.result import Map
@@ -85,7 +85,8 @@ def shepard_kruskal(
     array([0.42, 0.33, 0.26])
     """
     check_level("ordinal", ties)
-    max_iter = check_count("max_iter", max_iter, lowest=0)
+    dims = None if dims is None else check_dims(dims)
+    max_iter, tol = check_count("max_iter", max_iter, lowest=0), checked_tol(tol) or 0.0
     d = as_dissimilarities(data)
     step = 1 / len(d) if step is None else step
     if not (isinstance(step, Real) and 0 < step <= 100):
@@ -126,7 +127,7 @@ def _start(d: Dissimilarities, start: Any, dims: int | None) -> Floats:
         # No steps: just the named start, which copes with missing pairs.
         named = start or "classical"
         return mds(d, dims or 2, start=named, max_iter=0, solver="exact").coordinates
-    return np.asarray(checked_start(start, d.labels, None if dims is None else check_dims(dims)))
+    return np.asarray(checked_start(start, d.labels, dims))
 
 
 def _round(

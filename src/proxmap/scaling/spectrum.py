@@ -63,7 +63,7 @@ def leading_axes(
                 _add_products(band.values, band.first, band.last, 1 / unit, even, product)
                 return product
 
-            return sum(pairs.over_bands(multiply), np.zeros(even.shape))[: len(rows)]
+            return pairs.summed(multiply, np.zeros(even.shape))[: len(rows)]
 
         start = generator(0).normal(size=(dims, n))[:, d.labels.ranks]
         values, vectors = eigen.leading_eigenpairs(times_squares, start, dims, tolerance=1e-9)

@@ -1,12 +1,10 @@
 """Annealing: a few random rows of pairs at a time pull the points, ever more gently."""
 
-from itertools import pairwise
-
 import numpy as np
 
 from proxmap.model.arrays import Floats, Integers
 from proxmap.runtime.compiling import finite_kernel
-from proxmap.runtime.threads import checkpoint
+from proxmap.runtime.threads import checkpoint, spans
 from proxmap.scaling.engine.forces import pull, unwrap, wrap
 from proxmap.scaling.engine.layout import Cells
 from proxmap.scaling.engine.loss import Work
@@ -17,8 +15,8 @@ _BATCH_SHARE = 0.6
 _PAIR_SHARE = 0.3
 # With this many rows, taking each in turn cancels more noise. With few it would leave none.
 _MANY_ROWS = 150
-# The work of one compiled call, after which Ctrl-C is noticed.
-_CELLS_A_CALL = 2**28
+# The cells times the axes of one compiled call, after which Ctrl-C is noticed.
+_WORK_A_CALL = 2**29
 
 
 def anneal(
@@ -42,7 +40,7 @@ def anneal(
         )
     cooling = (shares[1] / shares[0]) ** (1 / steps)
     nimbleness = 1 / np.maximum(1, problem.degrees / (len(problem.degrees) - 1))
-    for first, last in pairwise([*range(0, steps, _CELLS_A_CALL // targets.shape[1]), steps]):
+    for first, last in spans(steps, _WORK_A_CALL // targets.shape[1] // len(work.axes)):
         checkpoint()
         schedule = shares[0] * cooling**first, cooling
         arrays = work.axes, work.forces, nimbleness

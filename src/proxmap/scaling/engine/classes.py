@@ -19,23 +19,27 @@ EXACT_PAIRS = 8192
 _SHARED_LEVELS = 2048
 # Levels narrow towards both ends, where outliers and twins lie, to this share of the pairs beyond.
 _TAPER = 32
+# Of two neighbouring levels, one is full or ends at a gap. Full ones number up to 1.5 times
+# `_SHARED_LEVELS`, those at gaps 1 time, and those in the tapering ends fewer: 7 times in all.
+_MOST_SHARED_LEVELS = 16 * _SHARED_LEVELS
 
 
 class Classes(NamedTuple):
-    """The condensed pairs' codes, and a first guess at the levels, in the dissimilarities' unit."""
+    """The condensed pairs' codes."""
 
     codes: NDArray[np.int32]
-    levels: Floats
+    #: A first guess at the levels, in the dissimilarities' unit, each twice as in `Refit.bounds`.
+    bounds: NDArray[np.float32]
     has_ties: bool
 
 
 def classify(values: Floats, order: PairOrder, ties: str, exact: bool) -> Classes:
     """Code condensed dissimilarities, whose order is known."""
-    width = 1 if exact else len(order.positions) // _SHARED_LEVELS
+    width = 1 if exact else max(1, len(order.positions) // _SHARED_LEVELS)
     codes = np.zeros(len(values), np.int32)
-    levels = np.empty(min(2 * len(values) + 1, len(values) * 64 // max(1, width) + 4096))
+    levels = np.empty(len(order.positions) + 1 if width == 1 else _MOST_SHARED_LEVELS)
     count, has_ties = _assign(values, *order, width, ties == "primary", codes, levels)
-    return Classes(codes, levels[:count].copy(), has_ties)
+    return Classes(codes, levels[:count].astype(np.float32).repeat(2), has_ties)
 
 
 @kernel

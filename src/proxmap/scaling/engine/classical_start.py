@@ -31,7 +31,8 @@ def classical_start(problem: Problem, dims: int) -> Floats:
         rows = np.where(seen[:pivots] | np.isinf(paths), rows[:pivots], paths)
     squares = rows**2
     values, vectors = np.linalg.eigh(eigen.double_centred(squares[:, :pivots].copy()))
-    used = np.flatnonzero(values > 1e-6 * max(values[-1], 0))[::-1][:dims]
+    rounding = 1e-6 if problem.cells.dtype == np.float32 else 1e-14
+    used = np.flatnonzero(values > rounding * max(values[-1], 0))[::-1][:dims]
     squares -= squares[:, :pivots].mean(axis=1, keepdims=True)
     points = np.zeros((dims, n))
     points[: len(used)] = (vectors[:, used] / np.sqrt(values[used])).T @ squares / -2

@@ -12,8 +12,8 @@ from proxmap.scaling.engine.lbfgs import Limits, Memory
 from proxmap.scaling.engine.loss import SHARED_CELLS, Objective, Work, evaluate, objective
 from proxmap.scaling.engine.problem import Problem
 
-# The work of one compiled call, after which Ctrl-C is noticed.
-_CELLS_A_CALL = 2**24
+# The cells times the axes of one compiled call, after which Ctrl-C is noticed.
+_WORK_A_CALL = 2**25
 
 
 class Minimum(NamedTuple):
@@ -35,7 +35,7 @@ def descend(problem: Problem, work: Work, start: Floats, limits: Limits) -> Mini
     if problem.cells.size >= SHARED_CELLS or problem.cells.dtype != np.float32:
         return minimize(objective(problem, work), start, mobility, limits)
     points, gradient, memory = start.copy(), start.copy(), lbfgs.fresh_memory(start.size)
-    status, evaluations = lbfgs.RUNNING, _CELLS_A_CALL // problem.cells.size
+    status, evaluations = lbfgs.RUNNING, _WORK_A_CALL // problem.cells.size // len(work.axes)
     while status == lbfgs.RUNNING:
         checkpoint()
         status = _steps(problem, work, points, gradient, mobility, memory, limits, evaluations)

@@ -53,7 +53,7 @@ class IndividualStarter:
         """Stack the sources' problems."""
         moments = np.array([problem.moments for problem in problems])
         shares = moments[:, 0] / moments[:, 0].sum()
-        mean_square = mean.problem.moments[3] / mean.problem.moments[0]
+        mean_square = mean.problem.mean_square
         widest = max(len(problem.first_bounds) for problem in problems)
         bounds = np.full((len(problems), widest), _UNUSED_LEVEL, np.float32)
         for row, problem in zip(bounds, problems, strict=True):
@@ -97,11 +97,8 @@ class IndividualStarter:
         """Descend on the sources' problems in float64, whose few steps are not worth compiling."""
         n, dims = len(self.common.degrees), self.mean.dims
         losses = [objective(problem, work_for(problem, dims)) for problem in problems]
-        shares, sizes, slopes = (
-            self.stack.shares,
-            self.stack.sizes,
-            np.zeros((len(losses), dims, n)),
-        )
+        shares, sizes = self.stack.shares, self.stack.sizes
+        slopes = np.zeros((len(losses), dims, n))
 
         def loss_at(variables: Floats, gradient: Floats) -> float:
             points, stretches = variables[:, :n], variables[:, n:] * sizes

@@ -38,6 +38,11 @@ class Problem(NamedTuple):
     #: Σ w, Σ w (δ − floor), Σ w (δ − floor)² and Σ w δ².
     moments: tuple[float, float, float, float]
 
+    @property
+    def mean_square(self) -> float:
+        """The weighted mean of δ², which is twice the variance of points that fit them."""
+        return self.moments[3] / self.moments[0]
+
 
 def lay_out(
     pairs: Pairs,
@@ -53,10 +58,10 @@ def lay_out(
     span = survey.largest - survey.smallest
     offset = max(0, survey.smallest - _WIDEST_OFFSET * span) if level != "ratio" and span else 0
     unit = survey.largest - offset
-    codes, first_levels, has_ties = _NO_CODES, np.zeros(0), False
+    codes, first_bounds, has_ties = _NO_CODES, np.zeros(0, np.float32), False
     if order is not None:
         values = pairs.collected(lambda band: (band.values - offset) / unit)
-        condensed, first_levels, has_ties = classify(values, order, ties, exact_ranks)
+        condensed, first_bounds, has_ties = classify(values, order, ties, exact_ranks)
         del values
         codes = layout.blank(n, np.int32)
         pairs.over_bands(
@@ -64,7 +69,7 @@ def lay_out(
         )
     cells = layout.blank(n, dtype)
     weights = layout.blank(n, dtype) if pairs.is_weighted else layout.equal_weights(n, dtype)
-    mean = survey.totals.sum() / 2 / survey.observed
+    mean = (survey.totals / 2 / survey.observed).sum()
 
     def deal(band: Band) -> None:
         values = band.values
@@ -85,7 +90,7 @@ def lay_out(
         cells,
         weights,
         codes,
-        first_levels.astype(np.float32).astype(dtype).repeat(2),
+        first_bounds.astype(dtype),
         degrees,
         has_ties,
         has_intercept=level == "interval",

@@ -140,15 +140,9 @@ class Starter:
 
     def _cloud(self, random: Random) -> Floats:
         shape = self.dims, len(self.problem.degrees)
-        return random.normal(scale=(self._variance / self.dims) ** 0.5, size=shape)
+        return random.normal(scale=(self.problem.mean_square / 2 / self.dims) ** 0.5, size=shape)
 
     def _at_scale(self, points: Floats) -> Floats:
         centred = np.ascontiguousarray(points - points.mean(axis=1, keepdims=True))
         centred /= np.abs(centred).max() or 1.0
-        return centred * np.sqrt(self._variance / (centred.var(axis=1).sum() or 1.0))
-
-    @property
-    def _variance(self) -> float:
-        """That of points whose distances are as long as the dissimilarities."""
-        mass, _, _, squares = self.problem.moments
-        return squares / mass / 2
+        return centred * np.sqrt(self.problem.mean_square / 2 / (centred.var(axis=1).sum() or 1.0))

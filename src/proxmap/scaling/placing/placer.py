@@ -35,6 +35,8 @@ _CURVE_OBJECTS = 1500
 _PROJECTED_LANDMARKS = 2000
 _SIGNATURE = 16
 _BLOCK_PAIRS, _BLOCK_ROWS = 2**18, 2048
+# Ctrl-C waits for a block, and the search for a place grows with the square of the dimensions.
+_BLOCK_WORK = 2**16
 #: Squares of δ beyond this many times the map's size would overflow.
 _FARTHEST = 1e100
 #: A δ below this share of the map's size may be a rounded 0.
@@ -159,7 +161,7 @@ class Placer:
             place_rows(deltas, 1 / unit, layout, targets, *search)
             found[part] = starts * unit
 
-        size = min(_BLOCK_ROWS, _BLOCK_PAIRS // len(self.points))
+        size = min(_BLOCK_ROWS, _BLOCK_PAIRS // len(self.points), _BLOCK_WORK // dims**2)
         # A user's own measure need not expect threads.
         with using_threads(1 if self.recipe and self.recipe.function else None):
             run_tasks(locate_block, spans(count, size), task="Placing objects")

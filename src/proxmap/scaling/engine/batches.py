@@ -1,16 +1,18 @@
 """One short search for each of many small data sets of one size.
 
 At this size, preparing a fit costs more than running it, and holds Python's lock meanwhile. So a
-whole batch is sorted and laid out at once.
+whole batch is sorted, laid out and given its classical starts at once: the twins, for many rows, of
+`monotone.order_pairs`, `problem.lay_out` and `classical_start`.
 """
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import repeat
 
 import numpy as np
 
 from proxmap.model.arrays import Floats, Integers, read_only
-from proxmap.model.matrices import object_count, pair_count
+from proxmap.model.matrices import object_count
 from proxmap.model.ties import TIE
 from proxmap.runtime.seeds import generator
 from proxmap.scaling.engine import layout
@@ -67,25 +69,24 @@ def problems(values: Floats, weights: Floats | None, level: str, ties: str) -> I
     values = values / largest
     template, places = _template(values.shape[1], level)
     cells = _dealt(values, places, template.cells)
-    codes = [template.codes] * len(values)
-    extras: list[dict] = [{}] * len(values)
-    if level == "ordinal":
-        exact = values.shape[1] <= EXACT_PAIRS
-        classes = [classify(row, order, ties, exact) for row, order in _orders(values)]
-        codes = list(_dealt(np.array([c.codes for c in classes]), places, template.codes))
-        extras = [
-            {"first_bounds": c.levels.astype(np.float32).repeat(2), "has_ties": c.has_ties}
-            for c in classes
-        ]
     floors = values.min(axis=1).astype(np.float32) * (level == "interval")
-    for cell, code, extra, floor in zip(cells, codes, extras, floors.tolist(), strict=True):
+    ranked = _ranked(values, ties, template, places) if level == "ordinal" else repeat(template)
+    for problem, cell, floor in zip(ranked, cells, floors.tolist(), strict=False):
         moments = layout.moments(cell, template.weights, floor)
-        yield template._replace(cells=cell, codes=code, floor=floor, moments=moments, **extra)
+        yield problem._replace(cells=cell, floor=floor, moments=moments)
+
+
+def _ranked(values: Floats, ties: str, template: Problem, places: Integers) -> Iterator[Problem]:
+    """Yield the template with each row's classes."""
+    exact = values.shape[1] <= EXACT_PAIRS
+    classes = [classify(row, order, ties, exact) for row, order in _orders(values)]
+    codes = _dealt(np.array([each.codes for each in classes]), places, template.codes)
+    for code, (_, bounds, has_ties) in zip(codes, classes, strict=True):
+        yield template._replace(codes=code, first_bounds=bounds, has_ties=has_ties)
 
 
 def _stress(problem: Problem, start: Floats) -> float:
-    mass, _, _, squares = problem.moments
-    start = start * (squares / mass / 2 * start.shape[1] / np.vdot(start, start)) ** 0.5
+    start = start * (problem.mean_square / 2 * start.shape[1] / np.vdot(start, start)) ** 0.5
     return descend(problem, work_for(problem, len(start)), start, _LIMITS).loss ** 0.5
 
 
@@ -126,7 +127,7 @@ def _template(pairs: int, level: str) -> tuple[Problem, Integers]:
     """Return a problem of this size, and the place of each pair among its cells."""
     n = object_count(pairs)
     numbers = layout.blank(n, np.int32)
-    layout.deal(np.arange(1, pair_count(n) + 1), 0, n - 1, np.arange(n), numbers)
+    layout.deal(np.arange(1, pairs + 1), 0, n - 1, np.arange(n), numbers)
     places = np.argsort(numbers, axis=None)[-pairs:]
     return _laid_out(np.arange(1.0, pairs + 1), None, level, "primary"), places
 
