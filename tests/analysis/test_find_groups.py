@@ -186,3 +186,42 @@ def test_a_large_table_is_sampled_and_keeps_its_rare_cluster():
     assert found.outliers == ("25026",)
     assert "sampled-groups" in codes(found)
     assert "in a sample of 5,000" in found.verdict[1]
+
+
+@pytest.mark.parametrize("sites", [12, 24, 60])
+def test_chance_gaps_in_a_long_gradient_are_not_groups(sites):
+    called = 0
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        offsets = 16 * random.random((sites, 1)) - np.linspace(-1, 17, 40)
+        counts = pm.Table(random.poisson(20 * np.exp(-(offsets**2) / 2)))
+        called += find_groups(pm.dissimilarities(counts, "braycurtis")).structure == "clear"
+    assert called <= 3
+
+
+def test_real_gaps_in_a_gradient_are_groups():
+    random, truth = np.random.default_rng(0), np.arange(24) % 3
+    offsets = (4 * truth + random.normal(2, 0.3, 24))[:, None] - np.linspace(-1, 13, 40)
+    counts = pm.Table(random.poisson(20 * np.exp(-(offsets**2) / 2)))
+    found = find_groups(pm.dissimilarities(counts, "braycurtis"))
+    assert (found.structure, pm.adjusted_rand(found.grouping, truth)) == ("clear", 1)
+
+
+@pytest.mark.parametrize("sizes", [[204, 198, 198], [301, 150, 149]])
+def test_a_least_size_moves_no_object_out_of_its_cluster(sizes):
+    values, truth = planted(sizes, 3)
+    assert pm.adjusted_rand(find_groups(raw(values)).grouping, truth) == 1
+
+
+def test_groups_that_overlap_are_not_denied():
+    found = find_groups(pm.dissimilarities(pm.example("wine")))
+    assert found.structure == "none" and "overlap are not ruled out" in found.verdict[-1]
+
+
+def test_an_outlier_does_not_decide_in_what_the_groups_differ():
+    values = np.vstack([planted([30, 30], 3)[0], [[0, 0, 500]]])
+    found = find_groups(
+        pm.dissimilarities(pm.Table(values, columns=["apart", "b", "odd"]), standardize="none")
+    )
+    assert found.outliers == ("61",)
+    assert "differ most in apart, accounting" in found.verdict[-1]

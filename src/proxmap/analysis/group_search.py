@@ -50,7 +50,8 @@ def best_cut(default: Cut, borders: Borders, comparison: Comparison) -> Cut:
     arcs, least = borders.arcs, least_group(len(default.labels))
     peeled = _outlier_arcs(arcs, default)
     trials = list(_trials(arcs, peeled, least))
-    finest_first = sorted(trials, key=lambda trial: -len(trial.deleted))
+    # Of equally fine cuts, that of the longest arcs: a least size may have forced the others.
+    finest_first = sorted(trials, key=lambda trial: (-len(trial.deleted), trial.deleted.sum()))
     for trial in (*finest_first, *_many_small_groups(arcs)):
         if all(judgements(borders, trial.parts)):
             return _as_cut(arcs, trial, default)

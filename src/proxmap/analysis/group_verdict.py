@@ -44,7 +44,7 @@ def _searched(found: "GroupFindings") -> list[str]:
         return [*outliers, f"The {who} {groups}.", *_features(found)]
     if found.structure == "weak":
         hint = f"a hint of {len(sizes):,} groups {_of(sizes)} ({_figures(found)})"
-        doubt = "For groups of this size, their separation is too slight to rule out chance."
+        doubt = "For groups of this size and shape, chance could leave such gaps."
         return [*outliers, f"The {who} show no clear group structure, only {hint}.", doubt]
     if n < _FEW_OBJECTS:
         absent = f"No clear groups were found, but {n} objects are too few to rule them out"
@@ -53,7 +53,8 @@ def _searched(found: "GroupFindings") -> list[str]:
     if len(sizes) <= found.tree.parts or n < 4:
         return [*outliers, f"{absent}."]
     best = f"the best cut, into {len(sizes):,} groups {_of(sizes)} ({_figures(found)})"
-    return [*outliers, f"{absent}; {best}, is only a convenient division."]
+    overlap = ["Groups that overlap are not ruled out."] * (n >= _FEW_OBJECTS)
+    return [*outliers, f"{absent}; {best}, may be only a convenient division.", *overlap]
 
 
 def _requested(found: "GroupFindings") -> list[str]:
@@ -73,7 +74,7 @@ def _requested(found: "GroupFindings") -> list[str]:
         "none": "No two neighbouring groups could be shown to be distinct",
     }[found.structure]
     aside = f", leaving aside {_names(found.outliers)}" if found.outliers else ""
-    return [first, f"{judged}{aside}.", *(_features(found) if found.structure != "none" else [])]
+    return [first, f"{judged}{aside}.", *_features(found)]
 
 
 def _outliers(found: "GroupFindings") -> str:
@@ -109,7 +110,7 @@ def _figures(found: "GroupFindings") -> str:
 
 
 def _features(found: "GroupFindings") -> list[str]:
-    shares, columns = found.assessment.variance_shares, found.assessment.columns
+    shares, columns = found.variance_shares, found.assessment.columns
     if shares is None or len(shares) < 2:
         return []
     best = np.argsort(-tie_ranks(np.nan_to_num(shares)), kind="stable")[:3]

@@ -5,15 +5,19 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from proxmap.analysis import group_sample, group_verdict
 from proxmap.analysis.group_search import best_cut, judgements, small_groups
 from proxmap.assessment.groups import GroupAssessment, adjusted_rand, assess_groups
+from proxmap.assessment.profiles import profiles
 from proxmap.assessment.separation import COMPARED_UP_TO, Borders, Comparison
+from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.errors import InputError, check_count, listed
 from proxmap.grouping.balls import BallGrouping, balls
 from proxmap.grouping.cuts import Cut
 from proxmap.grouping.dendrite import Dendrite, dendrite
-from proxmap.model.arrays import Integers
+from proxmap.model.arrays import Floats, Integers
 from proxmap.model.dissimilarities import Dissimilarities
 from proxmap.model.grouping import Grouping
 from proxmap.model.notes import Note
@@ -47,6 +51,9 @@ class GroupFindings(Result):
         "clear" if all neighbouring groups are distinct. "weak" if they nearly are or, for a
         `requested` grouping, if only some are.
     outliers : tuple of str
+    variance_shares : ndarray or None
+        For a table with some structure, the share of each feature's variance that lies between the
+        groups, leaving out the outliers.
     requested : bool
         Whether the user's options decided the grouping.
     tree : Dendrite
@@ -65,6 +72,7 @@ class GroupFindings(Result):
     assessment: GroupAssessment
     structure: str
     outliers: tuple[str, ...]
+    variance_shares: Floats | None
     requested: bool
     tree: Dendrite
     cut: Cut
@@ -157,13 +165,15 @@ def find_groups(
 
     grouping = chosen if sample is None else group_sample.extended(d, sample, chosen)
     assessment = assess_groups(d, grouping, seed=seed)
+    structure = _structure(borders, chosen.membership, requested)
     lone = d.labels.order[small_groups(grouping.sizes)[grouping.membership[d.labels.order]]]
     notes = (*tree.notes, *grouping.notes, *assessment.notes, *_comparison_note(len(part)))
     return GroupFindings(
         grouping=grouping,
         assessment=assessment,
-        structure=_structure(borders, chosen.membership, requested),
+        structure=structure,
         outliers=tuple(d.labels.take(lone)),
+        variance_shares=None if structure == "none" else _shares_without(lone, d, assessment),
         requested=requested,
         tree=tree,
         cut=cut,
@@ -181,6 +191,17 @@ def _structure(borders: Borders, membership: Integers, requested: bool) -> str:
     if requested:
         return "weak" if any(distinct) else "none"
     return "weak" if all(judgements(replace(borders, caution=_HINT), membership)) else "none"
+
+
+def _shares_without(
+    outliers: Integers, d: Dissimilarities, assessment: GroupAssessment
+) -> Floats | None:
+    """Recompute the shares of variance, of which one far object can hold nearly all."""
+    if not len(outliers) or not isinstance(d, ComputedDissimilarities):
+        return assessment.variance_shares
+    grouping, kept = assessment.grouping, np.delete(np.arange(len(d)), outliers)
+    values, membership = d.table.values[kept], grouping.membership[kept]
+    return profiles(values, membership, len(grouping.names)).variance_shares
 
 
 def _side_by_side(

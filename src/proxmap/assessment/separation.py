@@ -2,7 +2,8 @@
 
 Any cut of any data gives groups, and often a fair silhouette: halving an even gradient scores 0.62.
 So groups count as distinct only by one of two signs, each with a bar that cuts of structureless
-data seldom clear. The bars were set by simulation, which benchmarks/grouping.py repeats.
+data seldom clear: a gap far wider than any within them, or two clouds that are not just a chain
+with a chance gap in it. The bars were set by simulation, which benchmarks/grouping.py repeats.
 """
 
 import math
@@ -16,7 +17,7 @@ from proxmap.grouping.arcs import Arcs
 from proxmap.grouping.joining import SLACK
 from proxmap.model.arrays import Floats, Integers
 from proxmap.model.dissimilarities import Dissimilarities
-from proxmap.model.ties import TIE
+from proxmap.model.ties import TIE, tie_ranks
 from proxmap.runtime.seeds import generator
 from proxmap.runtime.threads import run_tasks, spans
 from proxmap.scaling.subsets import subset
@@ -31,6 +32,12 @@ _MOST_STRAIGHTENED = 100
 _ELONGATED, _LONG_STEP = 1.6, 1.35
 # So many arcs of the least length mark it as the step of a grid, such as a rating scale.
 _GRID_ARCS = 4
+# Groups are pieces of a chain if this share of their triples is in line. Noise scores 1/3.
+_IN_LINE, _MOST_LINED_UP = 0.85, 40
+# Dissimilarities within this ratio have levelled off.
+_LEVEL = 1.01
+# A gap in a chain counts if chance leaves one so wide at most this often.
+_CHANCE_GAP = 0.02
 
 
 @dataclass(frozen=True)
@@ -125,21 +132,36 @@ class Borders:
         starts, ends = membership[self.arcs.first], membership[self.arcs.second]
         groups = membership[self.shuffled]
         a, b = self.shuffled[groups == border.a], self.shuffled[groups == border.b]
-        smaller, larger = sorted((len(a), len(b)))
-        inner = (starts == ends) & ((starts == border.a) | (starts == border.b))
-        if border.width > _gap_bar(smaller) * self.arcs.lengths[inner].max(initial=0):
+        inside = (starts == ends) & ((starts == border.a) | (starts == border.b))
+        inner = self.arcs.lengths[inside]
+        if border.width > _gap_bar(min(len(a), len(b))) * inner.max(initial=0):
             return True
+        if not self._are_clouds(a, b):
+            return False
+        chance = len(self.d) * _chance_of_gap(border.width, inner)
+        if chance <= _CHANCE_GAP / self.caution**2:
+            return True
+        return not _is_chain(*self._square(a[:_MOST_LINED_UP], b[:_MOST_LINED_UP]))
+
+    def _are_clouds(self, a: Integers, b: Integers) -> bool:
+        """Whether two groups lie far apart for their spread, with few objects in between."""
+        smaller, larger = sorted((len(a), len(b)))
         # Both groups are thinned alike, which keeps their densities in proportion.
         share = min(1, max(_MEMBERS_TESTED / larger, _LEAST_TESTED / smaller))
         a, b = (group[: min(round(len(group) * share), _MOST_TESTED)] for group in (a, b))
-        both, side = np.append(a, b), np.repeat([0, 1], [len(a), len(b)])
-        square = self.d.block(both, both)
-        square /= np.fmax.reduce(square, axis=None) or 1.0
+        square, side = self._square(a, b)
         bar = _spread_bar(smaller, larger, self.caution)
         if not (_spread(square, side) > bar and _mixing(square, side) <= _MOST_MIXING):
             return False
         few = np.flatnonzero(np.arange(len(side)) - side * len(a) < _MOST_STRAIGHTENED)
         return _spread(_straightened(square[np.ix_(few, few)], side[few]), side[few]) > bar
+
+    def _square(self, a: Integers, b: Integers) -> tuple[Floats, Integers]:
+        """Return the dissimilarities of two groups, scaled to at most 1, and each object's side."""
+        both = np.append(a, b)
+        square = self.d.block(both, both)
+        square /= np.fmax.reduce(square, axis=None) or 1.0
+        return square, np.repeat([0, 1], [len(a), len(b)])
 
 
 def _spread(square: Floats, side: Integers) -> float:
@@ -185,10 +207,53 @@ def _straightened(square: Floats, side: Integers) -> Floats:
     if usual < _ELONGATED * np.nanmedian(nearest):
         return square
     step = _LONG_STEP * max(usual, np.nanmax(nearest), np.nanmin(square[~together]))
-    paths = np.where(square <= step, square, np.inf)
-    for via in range(len(paths)):
-        np.minimum(paths, paths[:, via, None] + paths[via], out=paths)
+    paths = _shortest_paths(np.where(square <= step, square, np.inf))
     return np.where(np.isinf(paths), np.nan, paths)
+
+
+def _shortest_paths(steps: Floats) -> Floats:
+    for via in range(len(steps)):
+        np.minimum(steps, steps[:, via, None] + steps[via], out=steps)
+    return steps
+
+
+def _chance_of_gap(width: float, inner: Floats) -> float:
+    """Return the chance that one spacing of objects strewn along a chain is as wide as a border.
+
+    Such spacings are exponential, above a floor that the noise of measurement sets.
+    """
+    if len(inner) < 2 or width <= (floor := inner.min()):
+        return 1.0
+    excess = (inner - floor).sum()
+    return float((excess / (excess + width - floor)) ** len(inner))
+
+
+def _is_chain(square: Floats, side: Integers) -> bool:
+    """Whether two groups are chains that lie end to end, even where distances level off.
+
+    Along a chain, the ends of a triple are the farthest apart, and each step leads the same way:
+    towards the other group, or away from it.
+    """
+    in_line, onward = [], []
+    for own in side == 0, side == 1:
+        order = np.flatnonzero(own)[_lengthwise(square[np.ix_(own, own)])]
+        within, across = square[np.ix_(order, order)], square[np.ix_(order, ~own)]
+        i, j, k = np.indices((len(order),) * 3, sparse=True)
+        i, j, k = np.nonzero((i < j) & (j < k))
+        in_line.append(within[i, k] * SLACK >= np.maximum(within[i, j], within[j, k]))
+        early, late = (across[at] for at in np.triu_indices(len(order), 1))
+        ways = early * _LEVEL >= late, late * _LEVEL >= early
+        onward.append(max(ways, key=np.count_nonzero).ravel())
+    shares = np.concatenate(in_line), np.concatenate(onward)
+    return all(len(each) and each.mean() >= _IN_LINE for each in shares)
+
+
+def _lengthwise(square: Floats) -> Integers:
+    """Order the members of a group from one of its ends."""
+    # A high power favours short steps, so that paths follow a chain.
+    paths = _shortest_paths(np.nan_to_num(square, nan=1.0) ** 4)
+    end = np.argmax(tie_ranks(paths.sum(axis=1)))
+    return np.argsort(tie_ranks(paths[end]), kind="stable")
 
 
 def _gap_bar(smaller: int) -> float:
