@@ -1,6 +1,11 @@
 import csv
 import json
+import re
+import tempfile
 import webbrowser
+import zipfile
+from contextlib import nullcontext
+from html import unescape
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +14,7 @@ import pytest
 from worked import CITIES, T, V
 
 import proxmap as pm
+from proxmap.cli import repeating
 from proxmap.examples import EXAMPLES
 
 
@@ -258,3 +264,57 @@ def test_a_slip_is_answered_with_what_to_type(shell, slip, hint):
     before = shell.files()
     assert hint in shell.refusal(f"analyze t.csv {slip}")
     assert shell.files() == before
+
+
+def shown_command(folder):
+    page = Path(folder, "report.html").read_text("utf-8")
+    return unescape(re.search(r'<pre id="command">(.*?)</pre>', page)[1])
+
+
+def test_the_reports_command_repeats_the_run_and_names_no_machine(shell, tmp_path, monkeypatch):
+    private = tmp_path / "private-folder"
+    private.mkdir()
+    Path("t.csv").rename(private / "my t.csv")
+    rows = [
+        f"{label},{'xy'[at % 2]}" for at, label in enumerate(pm.example("textbook-table").labels)
+    ]
+    (private / "m.csv").write_text("\n".join(["id,kind", *rows]))
+    monkeypatch.setattr("proxmap.partitions.cluster.dask_executor", lambda address: nullcontext())
+    monkeypatch.chdir(tempfile.mkdtemp(dir=tmp_path))
+    shell(
+        f"analyze '{private}/my t.csv' --metadata={private}/m.csv --by kind --costs X1 --costs X2 "
+        f"--pair-weights -1 --seed 3 --permutations 19 --figure-format svg -o{tmp_path}/first "
+        "--scheduler tls://ann:hunter2@127.0.0.1:1 --json"
+    )
+    first = shell.files(tmp_path / "first")
+    with zipfile.ZipFile(tmp_path / "first/results.xlsx") as book:
+        written = b"".join([*first.values(), *map(book.read, book.namelist())])
+    for secret in "private-folder", tmp_path.name, "hunter2":
+        assert secret.encode() not in written
+    monkeypatch.chdir(private)
+    shell(shown_command(tmp_path / "first").removeprefix("proxmap "))
+    assert shell.files("my t-proxmap") == first
+
+
+@pytest.mark.parametrize(
+    ("typed", "shown"),
+    [
+        (["a/r.csv", "-"], {}),
+        (["/x/y/a/r.csv", "/x/y/b/r.csv"], {"/x/y/a/r.csv": "a/r.csv", "/x/y/b/r.csv": "b/r.csv"}),
+        (["../ann/-r.csv"], {"../ann/-r.csv": "./-r.csv"}),
+    ],
+)
+def test_files_from_elsewhere_keep_only_what_tells_them_apart(typed, shown):
+    assert repeating._portable(typed) == shown
+
+
+def test_an_absolute_path_below_the_working_folder_still_reaches_its_file(shell, tmp_path):
+    Path("data").mkdir()
+    path = str(Path("v.csv").rename(tmp_path / "data/v.csv"))
+    assert repeating._portable([path]) == {path: "data/v.csv"}
+
+
+def test_one_long_label_does_not_widen_every_row(shell):
+    Path("long.csv").write_text(f"id,x,y\na,1,2\nb,4,1\n{'long ' * 60}name,3,7\n")
+    rows = shell("map long.csv").stdout.splitlines()[-3:]
+    assert [len(row) < 40 for row in rows] == [True, True, False]

@@ -25,7 +25,7 @@ from proxmap.ranking.methods import RANKINGS
 from proxmap.ranking.normalizing import BASES
 from proxmap.reading.options import KINDS
 from proxmap.reporting.exchange import CSV_STYLES
-from proxmap.reporting.folder import FIGURE_FORMATS
+from proxmap.reporting.figures.formats import FIGURE_FORMATS
 from proxmap.runtime import progress
 from proxmap.scaling.classical import CORRECTIONS
 from proxmap.scaling.mds import COLLAPSE_CHOICES

@@ -1,3 +1,4 @@
+import dataclasses
 import subprocess
 import sys
 from itertools import combinations
@@ -264,3 +265,10 @@ def test_a_table_of_text_has_no_profiles(tmp_path):
 def test_what_cannot_be_drawn_is_refused_by_name(draw, message):
     with pytest.raises(pm.InputError, match=message):
         draw()
+
+
+def test_the_worst_pairs_are_in_view_though_the_sample_missed_them():
+    found = awkward().diagnostics
+    far = found.worst_pairs[0]._replace(dissimilarity=500.0, distance=900.0)
+    ax = pm.plot.shepard(dataclasses.replace(found, worst_pairs=(far,)), blank_axes())
+    assert ax.get_xlim()[1] > 500 and ax.get_ylim()[1] > 900

@@ -12,6 +12,7 @@ from worked import T
 import proxmap as pm
 from proxmap.reporting.figures.rendering import as_png
 from proxmap.reporting.page import prose
+from proxmap.reporting.page.markup import with_code
 from proxmap.reporting.page.page import write_page
 from proxmap.reporting.page.scene import scene_of
 
@@ -85,7 +86,7 @@ def test_columns_stop_at_the_budget():
 @pytest.mark.parametrize(
     ("options", "phrases"),
     [
-        ({}, ["Euclidean dissimilarities among 10 objects", "3 features, as z-scores", "ratio"]),
+        ({}, ["Euclidean distances among 10 objects", "3 features, as z-scores", "ratio"]),
         (
             {"measure": "braycurtis", "method": "ordinal", "seed": 7, "costs": ["X2"]},
             ["Bray-Curtis", "not standardised", "primary ties", "seed 7", "less is better: X2"],
@@ -96,3 +97,15 @@ def test_the_methods_state_the_settings(options, phrases):
     analysis = pm.analyze(T, permutations=19, **options)
     text = prose.methods(analysis)
     assert [each for each in [*phrases, f"{analysis.map.stress1:.4f}"] if each not in text] == []
+
+
+def test_flags_are_set_as_code():
+    shown = with_code("See --min-size or `seed`, not a--b <i>.")
+    assert shown == "See <code>--min-size</code> or <code>seed</code>, not a--b &lt;i&gt;."
+
+
+def test_categories_alone_are_not_said_to_be_scaled():
+    kinds = {"a": list("xyzxyzxxyyzz"), "b": list("ppppqqqqrrrr")}
+    analysis = pm.analyze(pm.Table(np.empty((12, 0)), metadata=kinds), measure="gower")
+    assert "from Gower distances, " in analysis.verdict[0]
+    assert "computed from 2 features. " in prose.methods(analysis)

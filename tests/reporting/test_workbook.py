@@ -43,12 +43,15 @@ def test_the_bytes_are_repeatable(tmp_path):
     assert written(tmp_path).properties.created.year == 2000
 
 
-def test_a_long_table_is_cut_and_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr(workbook, "MOST_ROWS", 10)
-    monkeypatch.setattr(workbook, "KEPT_ROWS", 4)
-    *rows, gap, remark = (cell.value for cell in written(tmp_path)["coordinates"]["A"][1:])
-    assert rows == AWKWARD[:4] and gap is None
-    assert "only the start of a table of 14 rows" in remark
+def test_a_table_is_whole_or_absent_and_says_so(tmp_path, monkeypatch):
+    assert workbook.write_workbook(awkward(), tmp_path / "whole.xlsx") == ()
+    monkeypatch.setattr(workbook, "MOST_ROWS", 13)
+    (note,) = workbook.write_workbook(awkward(), tmp_path / "short.xlsx")
+    assert "coordinates, groups" in note and "arcs" not in note
+    book = openpyxl.load_workbook(tmp_path / "short.xlsx")
+    ((remark,),) = book["coordinates"].values
+    assert "14 rows" in remark and "CSV" in remark
+    assert book["arcs"].max_row == 1 + 13
 
 
 @pytest.mark.parametrize(

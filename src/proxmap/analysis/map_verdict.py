@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from proxmap.analysis.phrases import named, p_equals, percent
+from proxmap.analysis.phrases import measure_name, named, p_equals, percent
 from proxmap.analysis.result import Analysis
 from proxmap.assessment.permutations import SIGNIFICANT
 from proxmap.errors import counted
@@ -24,15 +24,6 @@ _GUIDED_OBJECTS = 30
 # Worth a sentence: an object with so many times the mean misfit, a pair that is off by this share,
 # and a point whose jackknife error is this share of the map's radius.
 _STANDS_OUT, _VISIBLE, _LOOSE = 2, 0.15, 0.25
-_MEASURE_NAMES = {
-    "braycurtis": "Bray-Curtis dissimilarities",
-    "greatcircle": "great-circle distances",
-    "matching": "simple matching dissimilarities",
-    "custom": "a custom measure",
-    "cityblock": "Manhattan distances",
-    **{name: f"{name} dissimilarities" for name in ("cosine", "correlation")},
-    "chord": "chord distances",
-}
 _SCALED = {"zscore": "z-scores", "none": ""}
 
 
@@ -153,9 +144,9 @@ def _measure(analysis: Analysis) -> str:
     recipe = getattr(d, "recipe", None)
     if recipe is None:
         return ""
-    name = _MEASURE_NAMES.get(d.measure, f"{d.measure.capitalize()} distances")
+    name = measure_name(d.measure)
     scaled = _SCALED.get(recipe.standardize, f"{recipe.standardize}-scaled features")
-    return f", from {name}{f' of {scaled}' if scaled else ''},"
+    return f", from {name}{f' of {scaled}' if scaled and recipe.columns else ''},"
 
 
 def _guide(map: Map) -> str:

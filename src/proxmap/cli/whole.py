@@ -1,14 +1,12 @@
 """The command analyze."""
 
-import shlex
 import webbrowser
 from dataclasses import replace
 from pathlib import Path
 
-import click
-
 from proxmap.analysis.pipeline import analyze
 from proxmap.cli import terminal
+from proxmap.cli.repeating import repeating_command
 from proxmap.cli.request import (
     Given,
     input_paths,
@@ -48,8 +46,9 @@ def run_analyze(given: Given) -> None:
     prepare_map_options(given)
     with scheduled(given):
         analysis = replace(analyze(source, **given), inputs=tuple(inputs))
+    command = repeating_command()
     written = write_analysis(
-        analysis, folder, report=report, command=_command(), wording=terminal.as_flags, **writing
+        analysis, folder, report=report, command=command, wording=terminal.as_flags, **writing
     )
     terminal.show_notes([*analysis.notes, *written.notes])
     terminal.remark("Wrote", f"{folder}/ ({', '.join(written.names)})")
@@ -73,8 +72,3 @@ def _folder(name: str | None, source: str | list[str]) -> Path:
         )
     first = source if isinstance(source, str) else source[0]
     return Path(name or f"{'stdin' if first == '-' else Path(first).stem}-proxmap")
-
-
-def _command() -> str:
-    arguments = click.get_current_context().meta["arguments"]
-    return shlex.join(["proxmap", "analyze", *(word for word in arguments if word != "--open")])

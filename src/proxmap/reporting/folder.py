@@ -9,6 +9,7 @@ from proxmap.errors import check_choice, listed
 from proxmap.model.notes import Note
 from proxmap.reporting.destination import Destination, write_text
 from proxmap.reporting.exchange import CSV_STYLES, table_csv
+from proxmap.reporting.figures.formats import FIGURE_FORMATS
 from proxmap.reporting.summary import analysis_record, json_text
 from proxmap.reporting.tables import ranking_table
 from proxmap.runtime import progress
@@ -16,11 +17,9 @@ from proxmap.runtime import progress
 if TYPE_CHECKING:
     from proxmap.analysis.result import Analysis
 
-FIGURE_FORMATS = ("png", "svg", "pdf")
-
 
 class Written(NamedTuple):
-    """The names in the folder that were written, and what was left of an earlier analysis."""
+    """The names in the folder that were written, and notes on what was left or left out."""
 
     names: tuple[str, ...]
     notes: tuple[Note, ...]
@@ -86,14 +85,12 @@ def write_analysis(
         for name, columns in tables.items():
             write_text(stage / f"{name}.csv", table_csv(columns, csv_style))
         write_text(stage / "summary.json", [json_text(analysis_record(analysis), analysis.notes)])
-        if report:
-            _write_report(analysis, stage, figure_format, command, wording)
+        notes = _write_report(analysis, stage, figure_format, command, wording) if report else ()
         names = tuple(sorted(path.name + "/" * path.is_dir() for path in stage.iterdir()))
-    text = (
-        "From an earlier analysis, but kept because they were edited or are the input: "
-        f"{listed(destination.left_over)}."
-    )
-    return Written(names, (Note("earlier-files-kept", text),) if destination.left_over else ())
+    if destination.left_over:
+        text = "From an earlier analysis, but kept because they were edited or are the input"
+        notes = (*notes, Note("earlier-files-kept", f"{text}: {listed(destination.left_over)}."))
+    return Written(names, notes)
 
 
 def _write_report(
@@ -102,7 +99,7 @@ def _write_report(
     figure_format: str,
     command: str | None,
     wording: Callable[[str], str],
-) -> None:
+) -> tuple[Note, ...]:
     from proxmap.reporting.figures.gallery import write_figures
     from proxmap.reporting.page.page import write_page
     from proxmap.reporting.workbook import write_workbook
@@ -110,4 +107,4 @@ def _write_report(
     progress.report("Writing the report")
     figures = write_figures(analysis, stage / "figures", format=figure_format)
     write_page(analysis, stage / "report.html", figures, command=command, wording=wording)
-    write_workbook(analysis, stage / "results.xlsx")
+    return write_workbook(analysis, stage / "results.xlsx")

@@ -11,6 +11,8 @@ from proxmap.reporting.inert import inert
 from proxmap.reporting.tables import Columns, row_count
 
 _SIGNIFICANT_DIGITS = 5
+# A longer cell pushes its own row out of line, rather than widen them all.
+_WIDEST = 60
 
 
 def section(title: str, *lines: str) -> list[str]:
@@ -41,7 +43,7 @@ def _column(heading: str, cells: Sequence[Any], digits: int | None) -> list[str]
     body = map(inert, cells) if is_text else _numbers(np.asarray(cells), digits)
     texts = [inert(heading), *body]
     widths = list(map(_width, texts))
-    widest = max(widths)
+    widest = max((width for width in widths if width <= _WIDEST), default=0)
     if is_text:
         return [text + " " * (widest - width) for text, width in zip(texts, widths, strict=True)]
     return [" " * (widest - width) + text for text, width in zip(texts, widths, strict=True)]

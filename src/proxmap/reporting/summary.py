@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterable, Mapping
 from os import PathLike, fspath
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -46,6 +47,8 @@ def analysis_record(analysis: "Analysis") -> Record:
     a, settings = analysis, analysis.settings.given()
     for unrepeatable in "executor", "n_jobs":
         settings.pop(unrepeatable, None)
+    if isinstance(settings.get("metadata"), str | PathLike):
+        settings["metadata"] = PurePath(settings["metadata"]).name
     return {
         "input": a.name,
         "settings": settings,

@@ -11,54 +11,61 @@ import xlsxwriter
 
 from proxmap import __version__
 from proxmap.analysis.result import Analysis
+from proxmap.errors import listed
+from proxmap.model.notes import Note
 from proxmap.reporting.precision import column_decimals, is_number, plain_cells
 from proxmap.reporting.tables import Columns, analysis_tables, row_count
 from proxmap.runtime.progress import report
 
 #: Excel holds ten times as many rows, but they would take minutes to write and to open.
 MOST_ROWS = 100_000
-#: What a longer table keeps: enough to see what it is.
-KEPT_ROWS = 1000
 _MOST_COLUMNS = 16_384
 _WIDEST, _PROSE_WIDTH = 40, 110
 _HEADER = {"bold": True, "bottom": 1, "bg_color": "#eef1f4"}
 
 
-def write_workbook(analysis: Analysis, path: str | PathLike[str]) -> None:
+def write_workbook(analysis: Analysis, path: str | PathLike[str]) -> tuple[Note, ...]:
     """Write a sheet for each table: numbers at full precision, and text that stays text.
 
-    A table of more than 100,000 rows keeps its first 1,000, and then a line that says so.
+    A sheet holds a whole table or none of it, since a part would be sorted and summed as if it were
+    the whole. A table of more than 100,000 rows is left out; the note that says so is returned,
+    and stands on its sheet.
     """
-    file = io.BytesIO()
+    file, tables = io.BytesIO(), analysis_tables(analysis)
     with xlsxwriter.Workbook(file, {"in_memory": True}) as workbook:
         # A fixed date makes the bytes repeatable.
         created = datetime(2000, 1, 1)
         workbook.set_properties({"comments": f"Made by proxmap {__version__}", "created": created})
-        tables = analysis_tables(analysis)
         style = cache(lambda **properties: workbook.add_format(properties))
         for done, (name, columns) in enumerate(tables.items()):
             report("Writing the workbook", done, len(tables))
             _write_sheet(workbook.add_worksheet(name), columns, style)
     report("Writing the workbook", len(tables), len(tables))
     Path(path).write_bytes(file.getvalue())
+    if long := [name for name, columns in tables.items() if row_count(columns) > MOST_ROWS]:
+        return (Note("long-sheets", f"results.xlsx lacks {listed(long)}. {_too_long()}"),)
+    return ()
+
+
+def _too_long() -> str:
+    return f"A sheet takes up to {MOST_ROWS:,} rows here. The CSV files have every object."
 
 
 def _write_sheet(sheet: Any, columns: Columns, style: Any) -> None:
     rows = row_count(columns)
-    kept = rows if rows <= MOST_ROWS else KEPT_ROWS
+    if rows > MOST_ROWS:
+        sheet.write_string(0, 0, f"This table has {rows:,} rows. {_too_long()}", style(italic=True))
+        return
     for place, heading in enumerate(list(columns)[:_MOST_COLUMNS]):
-        cells = plain_cells(columns[heading][:kept])
+        cells = plain_cells(columns[heading])
         align = "right" if any(map(is_number, cells)) else "left"
         _write_text(sheet, 0, place, heading, style(**_HEADER, align=align))
         _write_column(sheet, place, heading, cells, style)
     sheet.freeze_panes(1, 1 if len(columns) > 2 else 0)
     sheet.repeat_rows(0)
-    if kept < rows or len(columns) > _MOST_COLUMNS:
-        remark = (
-            f"This sheet shows only the start of a table of {rows:,} rows and {len(columns):,} "
-            "columns. The CSV files have every object."
-        )
-        sheet.write_string(kept + 2, 0, remark, style(italic=True))
+    if len(columns) > _MOST_COLUMNS:
+        remark = f"Excel holds only the first {_MOST_COLUMNS:,} of these {len(columns):,} columns."
+        sheet.write_string(rows + 2, 0, remark, style(italic=True))
 
 
 def _write_column(sheet: Any, place: int, heading: str, cells: list[Any], style: Any) -> None:

@@ -59,8 +59,10 @@ def draw_shepard(result: Analysis | Map | Diagnostics, ax: Axes | None = None) -
         + (" The pairs that fit worst are ringed." if worst else "")
     )
     panel = Panel(ax, "Shepard diagram", caption, size=(300, 250))
-    top = points.max(axis=0) + (points.max(axis=0) == 0)
-    start = points[:, 0].min()
+    spots = np.array([(pair.dissimilarity, pair.distance) for pair in worst]).reshape(-1, 2)
+    shown = np.vstack([points, spots])  # the worst pairs may lie beyond a sample
+    top = shown.max(axis=0) + (shown.max(axis=0) == 0)
+    start = shown[:, 0].min()
     start = 0 if start < 0.3 * top[0] else start - 0.05 * ((top[0] - start) or top[0])
     panel.ax.set(xlim=(start, top[0] + 0.05 * (top[0] - start)), ylim=(0, 1.1 * top[1]))
     panel.name_axes("Dissimilarity in the data", "Distance on the map")
@@ -70,7 +72,6 @@ def draw_shepard(result: Analysis | Map | Diagnostics, ax: Axes | None = None) -
     else:
         panel.draw_dots(points, diameter, BLUE, alpha=0.9 if count < 60 else 0.5, zorder=1.5)
     panel.ax.plot(pairs.dissimilarities, np.sort(pairs.disparities), color=RED, linewidth=1.2)
-    spots = np.array([(pair.dissimilarity, pair.distance) for pair in worst]).reshape(-1, 2)
     panel.draw_rings(spots, 6)
     tags = [
         Tag(f"{fitted(pair.a, 52, SMALL)} – {fitted(pair.b, 52, SMALL)}", spot)
@@ -78,7 +79,7 @@ def draw_shepard(result: Analysis | Map | Diagnostics, ax: Axes | None = None) -
     ]
     line = np.column_stack([pairs.dissimilarities, pairs.disparities])[:: 1 + count // 200]
     lines = np.stack([line[:-1], line[1:]], axis=1)
-    Labelling(panel, tags, np.vstack([points, spots]), objects=0, radius=3, lines=lines)
+    Labelling(panel, tags, shown, objects=0, radius=3, lines=lines)
     return panel.ax
 
 

@@ -12,11 +12,10 @@ from matplotlib.axes import Axes
 from proxmap.analysis.result import Analysis
 from proxmap.errors import check_choice
 from proxmap.reporting.figures import fit, group_maps, maps, matrices, ranking, sources, trees
+from proxmap.reporting.figures.formats import FIGURE_FORMATS
 from proxmap.reporting.figures.panel import blank_axes
 from proxmap.reporting.figures.rendering import DPI, as_png, as_vector, own_settings, pixels_of
 from proxmap.runtime.progress import report
-
-FORMATS = ("png", "svg", "pdf")
 
 Drawer = Callable[[Analysis, Axes], Axes]
 
@@ -38,7 +37,7 @@ def write_figures(
 
     The same analysis gives the same bytes, whatever matplotlib's settings are.
     """
-    check_choice("figure_format", format, FORMATS)
+    check_choice("figure_format", format, FIGURE_FORMATS)
     Path(folder).mkdir(parents=True, exist_ok=True)
     pictures, vectors = _drawn(analysis, format)
     for picture in pictures:

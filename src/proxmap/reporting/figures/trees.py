@@ -197,7 +197,9 @@ def _arcs_caption(count: int, rows: Integers, cut: Cut | None) -> str:
     if cut is not None and not len(cut.deleted):
         sentences.append("No arc was cut.")
     elif cut is not None and cut.min_size > 1:
-        sentences.append(f"The cut spares arcs that would leave fewer than {cut.min_size} objects.")
+        sentences.append(
+            f"The cut spares arcs that would leave fewer than {cut.min_size:,} objects."
+        )
     return " ".join(sentences)
 
 

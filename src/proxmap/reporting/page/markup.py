@@ -12,7 +12,7 @@ from proxmap.reporting.precision import column_decimals, is_number, plain_cells
 MOST_ROWS = 200
 MOST_COLUMNS = 24
 _MOST_SIGNS = 120
-_OPTION = re.compile(r"``?([^`]+)``?")
+_OPTION = re.compile(r"``?([^`]+)``?|(?<!\S)(--[a-z][a-z-]*)")
 
 
 class ShownTable(NamedTuple):
@@ -35,8 +35,8 @@ def clipped(text: str, length: int) -> str:
 
 
 def with_code(text: str) -> Markup:
-    """Escape a note, and set what it has in backticks as code."""
-    return Markup(_OPTION.sub(r"<code>\1</code>", escape(clipped(text, 4000))))
+    """Escape a note, and set its flags and what it has in backticks as code."""
+    return Markup(_OPTION.sub(r"<code>\1\2</code>", escape(clipped(text, 4000))))
 
 
 def shown_table(title: str, columns: Mapping[str, Any], rows: int, width: int) -> ShownTable:

@@ -6,6 +6,7 @@ from pathlib import PurePath
 from typing import Any
 
 from proxmap import __version__
+from proxmap.analysis.phrases import measure_name
 from proxmap.analysis.result import Analysis
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.errors import counted
@@ -18,14 +19,6 @@ _TOPICS = {
     "misfit": "Worst fit",
     "variables": "Outside variables",
     "permanova": "Your groups",
-}
-_MEASURES = {
-    "braycurtis": "Bray-Curtis",
-    "greatcircle": "great-circle",
-    "matching": "simple matching",
-    "cosine": "cosine",
-    "correlation": "correlation",
-    "chord": "chord",
 }
 _STANDARDIZED = {
     "zscore": "as z-scores",
@@ -101,14 +94,14 @@ def _dissimilarities(analysis: Analysis) -> str:
     d, objects = analysis.dissimilarities, counted(len(analysis.labels), "object")
     if isinstance(d, ComputedDissimilarities):
         recipe = d.recipe
-        name = _MEASURES.get(recipe.measure, recipe.measure.capitalize())
-        name = "Custom" if recipe.function else name
+        name = measure_name(d.measure)
         name += f" (p = {recipe.p:g})" if recipe.measure == "minkowski" else ""
         features = counted(len(recipe.columns) + len(recipe.text_columns), "feature")
+        scaled = f", {_STANDARDIZED[recipe.standardize]}" if recipe.columns else ""
         weighted = " and weighted" if analysis.settings.weights is not None else ""
         return (
-            f"{name[0].upper()}{name[1:]} dissimilarities among {objects} were computed from "
-            f"{features}, {_STANDARDIZED[recipe.standardize]}{weighted}."
+            f"{name[0].upper()}{name[1:]} among {objects} were computed from "
+            f"{features}{scaled}{weighted}."
         )
     rule = analysis.settings.similarity
     converted = f", converted from similarities by the rule “{rule}”" if rule else ""

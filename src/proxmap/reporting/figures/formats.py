@@ -1,0 +1,3 @@
+"""The formats of figure files, which can be checked without loading matplotlib."""
+
+FIGURE_FORMATS = ("png", "svg", "pdf")
