@@ -53,6 +53,23 @@ def test_a_far_outlier_does_not_flatten_the_others(away):
     assert pdist(found.coordinates[1:]) == pytest.approx(pdist(points[1:]), abs=0.01)
 
 
+@pytest.mark.parametrize("level", ["ratio", "interval", "ordinal"])
+@pytest.mark.parametrize("objects", [300, 701])
+def test_one_object_that_differs_from_many_identical_ones(objects, level):
+    delta = pdist(np.eye(objects, 1))
+    for seed in range(3):
+        found = pm.mds(pm.Dissimilarities(delta), level=level, seed=seed)
+        assert np.allclose(pdist(found.coordinates), delta, atol=1e-5)
+
+
+@pytest.mark.parametrize(("objects", "dims", "seed"), [(401, 1, 0), (500, 2, 2)])
+def test_dissimilarities_that_are_nearly_all_zero(objects, dims, seed):
+    delta = np.zeros(objects * (objects - 1) // 2)
+    delta[-1] = 1
+    options = {"level": "interval", "starts": 2, "max_iter": 80, "seed": seed}
+    assert 0 < pm.mds(pm.Dissimilarities(delta), dims, **options).stress1 < 0.6
+
+
 @pytest.mark.parametrize("ties", ["primary", "secondary"])
 @pytest.mark.parametrize("count", [1000, 6143, 10_000, 300_000])
 def test_shared_levels_stay_within_their_array(count, ties):

@@ -36,4 +36,8 @@ def classical_start(problem: Problem, dims: int) -> Floats:
     squares -= squares[:, :pivots].mean(axis=1, keepdims=True)
     points = np.zeros((dims, n))
     points[: len(used)] = (vectors[:, used] / np.sqrt(values[used])).T @ squares / -2
+    if not len(used):
+        # The sample is all alike, and points on one spot have no stress to descend from.
+        far = np.array([problem.cells.argmax() % problem.cells.shape[1]])
+        points[0] = layout.square_rows(problem.cells, far, n)
     return points

@@ -22,6 +22,8 @@ _MANY_OBJECTS = 400
 _LONG_ANNEALING = 9000
 # Below this, refitting the disparities while annealing costs more than further starts do.
 _FEW_OBJECTS = 25
+# A start whose squared distances are below this share of δ² is enlarged.
+_SPECK = 1e-2
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,16 @@ class Starter:
     ) -> Floats:
         """Return the points of one start."""
         if parents is not None:
-            return self._disturbed(work, *parents, random)
-        return self._fresh(work, random) if number else self._first(work, random)
+            points = self._disturbed(work, *parents, random)
+        else:
+            points = self._fresh(work, random) if number else self._first(work, random)
+        # Annealing on δ that are nearly all 0 leaves a speck. Above ratio level nothing makes that
+        # grow again, and the first step of a descent would overshoot out of float32's range.
+        if work.refit is not None:
+            strides = points[:, 1:] - points[:, :-1]
+            if np.vdot(strides, strides) < _SPECK * self.problem.mean_square * strides.shape[1]:
+                return self._at_scale(points) if strides.any() else self._cloud(random)
+        return points
 
     def _first(self, work: Work, random: Random) -> Floats:
         problem = self.problem
