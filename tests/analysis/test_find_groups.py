@@ -207,9 +207,10 @@ def test_real_gaps_in_a_gradient_are_groups():
     assert (found.structure, pm.adjusted_rand(found.grouping, truth)) == ("clear", 1)
 
 
-@pytest.mark.parametrize("sizes", [[204, 198, 198], [301, 150, 149]])
-def test_a_least_size_moves_no_object_out_of_its_cluster(sizes):
-    values, truth = planted(sizes, 3)
+@pytest.mark.parametrize("features", [2, 6])
+def test_a_least_size_moves_no_object_out_of_its_cluster(features):
+    # One cluster is just short of a third, which is the first least size that is tried.
+    values, truth = planted([334, 335, 331], features, seed=1)
     assert pm.adjusted_rand(find_groups(raw(values)).grouping, truth) == 1
 
 
