@@ -54,13 +54,7 @@ class Starter:
             points = self._disturbed(work, *parents, random)
         else:
             points = self._fresh(work, random) if number else self._first(work, random)
-        # Annealing on δ that are nearly all 0 leaves a speck. Above ratio level nothing makes that
-        # grow again, and the first step of a descent would overshoot out of float32's range.
-        if work.refit is not None:
-            strides = points[:, 1:] - points[:, :-1]
-            if np.vdot(strides, strides) < _SPECK * self.problem.mean_square * strides.shape[1]:
-                return self._at_scale(points) if strides.any() else self._cloud(random)
-        return points
+        return points if work.refit is None else self._unshrunk(points, random)
 
     def _first(self, work: Work, random: Random) -> Floats:
         problem = self.problem
@@ -134,6 +128,20 @@ class Starter:
             left, _, right = np.linalg.svd(points @ mate.T)
             points = np.where(random.normal(size=dims) @ points > 0, points, left @ right @ mate)
         return np.ascontiguousarray(points)
+
+    def _unshrunk(self, points: Floats, random: Random) -> Floats:
+        """Enlarge the speck that annealing leaves where nearly all δ are 0.
+
+        Above ratio level nothing would make it grow again, and the first step of a descent would
+        overshoot out of float32's range.
+        """
+        problem, (mass, above_floor, _, _) = self.problem, self.problem.moments
+        # Annealing gives distances as long as the mean δ.
+        if (problem.floor + above_floor / mass) ** 2 > 10 * _SPECK * problem.mean_square:
+            return points
+        if 2 * points.var(axis=1).sum() > _SPECK * problem.mean_square:
+            return points
+        return self._at_scale(points) if np.ptp(points, axis=1).any() else self._cloud(random)
 
     def _cluster(self, centre: int) -> Integers:
         """Return an object's nearest ones, as far as the widest gap within a third of them all."""
