@@ -147,6 +147,11 @@ def test_one_small_number_does_not_prove_a_subtotal(read):
     assert table.labels == ["Aba", "Belo", "Total SA", "Cuna", "Dorf"]
 
 
+def test_a_row_that_the_grand_total_counts_is_an_object(read):
+    table = read("firm,a,b / Aba,6,1 / Belo,3,7 / Total SA,4,2 / Cuna,4,2 / Total,17,12")
+    assert table.labels == ["Aba", "Belo", "Total SA", "Cuna"]
+
+
 def test_codes_for_missing(read):
     table = read("r,rain,profit / a,-999,-999 / b,12.5,-450 / c,3,800")
     assert np.array_equal(table.values[0], [np.nan, -999], equal_nan=True)

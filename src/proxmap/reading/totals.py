@@ -40,6 +40,11 @@ def total_rows(values: Floats, labels: Sequence[str] | None) -> tuple[list[int],
         objects = np.delete(values, summaries, axis=0) if summaries else values
         found = [row for row in sums if _sums_up(values, row, summaries, objects)]
         found += [row for row in summaries if row not in sums and _describes(values[row], objects)]
+        if len(found) > 1:
+            # A grand total that counts the other candidates shows them to be objects.
+            half = np.nansum(values, axis=0) / 2
+            grand = [row for row in found if np.allclose(values[row], half, rtol=1e-9, atol=0)]
+            found = grand if len(grand) == 1 else found
         doubtful: list[int] = []
         if not found:
             found, doubtful = _unnamed_total(values, np.array(searched))
