@@ -80,7 +80,7 @@ def growth():
             pm.dissimilarities(rows[:n], standardize="none"), level=level, solver=solver
         )
 
-    exact = 20, 50, 100, 250, 500, 1000, 2000, 4000, 8000, 16_000
+    exact = 25, 50, 100, 250, 500, 1000, 2000, 4000, 8000, 16_000
     large = 16_000, 100_000, 1_000_000
     curves = {
         "scikit-learn, ratio": (
