@@ -26,7 +26,7 @@ def least_group(objects: int) -> int:
 
 def small_groups(sizes: Integers) -> np.ndarray:
     """Mark the groups of outliers: the small ones, unless they hold over a third of the objects."""
-    small = sizes < least_group(sizes.sum())
+    small = sizes < least_group(int(sizes.sum()))
     return small & (3 * sizes[small].sum() <= sizes.sum()) & (sizes.sum() > 3)
 
 

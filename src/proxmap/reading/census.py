@@ -111,7 +111,7 @@ class Census:
         if len(years) > 2 and len(below) and is_even_series(years) and not is_even_series(below[0]):
             return True
         below = below[~np.isnan(below)]
-        return bool(len(below)) and 2 * are_years(below).sum() < len(below)
+        return bool(2 * are_years(below).sum() < len(below))
 
     def is_text_heading(self, row: int) -> bool:
         """Whether a row has words, and no slips of the finger, where others have numbers."""

@@ -139,7 +139,9 @@ class _Finder:
         filled = (layout.kinds >= TEXT).sum(axis=0)
         spare = [layout.title(c) for c in layout.columns if c not in used and filled[c] > 1]
         others = np.setdiff1d(layout.body, rows)
-        spare += [self.grid.quote(row) for row in others if (self.grid.kinds[row] >= NUMBER).any()]
+        spare += [
+            self.grid.quote(int(row)) for row in others if (self.grid.kinds[row] >= NUMBER).any()
+        ]
         if spare:
             notes = [*notes, Note("beside-matrix", f"Left out beside the matrix: {listed(spare)}.")]
         return RawMatrix(square, labels or None, [*self.grid.notes, *layout.notes(rows), *notes])

@@ -32,7 +32,7 @@ def first_twins(pairs: Pairs, places: Integers) -> Integers:
         np.minimum.at(firsts, np.maximum(a, b), np.minimum(a, b))
         return firsts
 
-    return np.min(pairs.over_bands(firsts_in), axis=0)
+    return np.stack(pairs.over_bands(firsts_in)).min(axis=0)
 
 
 def _kinds(pairs: Pairs) -> Integers:
@@ -44,5 +44,6 @@ def _kinds(pairs: Pairs) -> Integers:
         values, marks = pairs.collected(lambda band: band.values), np.sqrt(kinds + np.pi)
         marked = np.bincount(np.r_[a, b], np.r_[values * marks[b], values * marks[a]])
         sums = tie_ranks(marked.astype(float))
-        known, kinds = kinds.max(), np.unique(kinds * pairs.objects + sums, return_inverse=True)[1]
+        known = int(kinds.max())
+        kinds = np.unique(kinds * pairs.objects + sums, return_inverse=True)[1]
     return kinds
