@@ -53,6 +53,7 @@ plugins:
           options:
             docstring_style: numpy
             docstring_options: {warn_unknown_params: false}
+            docstring_section_style: list
             show_root_heading: true
             show_root_full_path: false
             show_source: false

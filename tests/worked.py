@@ -18,6 +18,14 @@ CITIES = pm.Dissimilarities(
     [548, 289, 576, 586, 493, 195, 392, 427, 776, 577],
     labels=["Berlin", "Frankfurt", "Hamburg", "Köln", "München"],
 )
+# The textbook's first map of the cities.
+START = [
+    (0.9961, -1.5759),
+    (-1.1453, 0.784),
+    (-0.7835, 0.9408),
+    (-0.1025, -0.0208),
+    (1.0352, -0.1281),
+]
 _V_ROWS = [
     [6, 11, 14, 18, 23, 26, 32, 38],
     [5, 8, 12, 17, 20, 26, 32],

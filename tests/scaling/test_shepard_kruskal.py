@@ -1,17 +1,9 @@
 import numpy as np
 import pytest
 import scaling_twins as twin
-from worked import CITIES, codes
+from worked import CITIES, START, codes
 
 import proxmap as pm
-
-START = [
-    (0.9961, -1.5759),
-    (-1.1453, 0.784),
-    (-0.7835, 0.9408),
-    (-0.1025, -0.0208),
-    (1.0352, -0.1281),
-]
 
 
 def test_the_textbooks_start_sticks_although_zero_can_be_reached():

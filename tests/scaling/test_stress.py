@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 import scaling_twins as twin
 from scipy.spatial.distance import pdist, squareform
-from worked import CITIES, DP, P
+from worked import CITIES, DP, START, P
 
 import proxmap as pm
 from proxmap.model.ties import tie_ranks
@@ -14,13 +14,6 @@ from proxmap.scaling.pairs import EQUAL
 TEXTBOOK_D = np.array(
     [1.3172, 3.0824, 2.3635, 1.1783, 0.3942, 3.1866, 1.9041, 1.1428, 1.4483, 2.1096]
 )
-START = [
-    (0.9961, -1.5759),
-    (-1.1453, 0.784),
-    (-0.7835, 0.9408),
-    (-0.1025, -0.0208),
-    (1.0352, -0.1281),
-]
 
 
 def test_textbook_pav_and_its_figures():
