@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxmap.model.arrays import Floats, Integers
+from proxmap.model.arrays import Floats, Integers, power_of_two
 
 # A feature that varies by less than this share of its size differs by rounding alone.
 _CONSTANT = 1e-14
@@ -42,8 +42,8 @@ def profiles(values: Any, membership: Integers, groups: int) -> Profiles:
 
 def _profile(cells: Floats, owners: Integers, counts: Integers) -> tuple[Floats, float, float]:
     """Summarise one feature. Objects that are in `counts` but have no cell hold a zero."""
-    # A power of two keeps the squares in range, and costs no digit.
-    unit = np.ldexp(0.5, np.frexp(np.abs(cells).max(initial=0))[1])
+    # In this unit no square overflows.
+    unit = power_of_two(np.abs(cells).max(initial=0))
     cells = cells / unit
     mean = cells.sum() / counts.sum()
     sums = np.bincount(owners, cells, len(counts))

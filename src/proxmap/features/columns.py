@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxmap.model.arrays import Floats, Integers
+from proxmap.model.arrays import Floats, Integers, power_of_two
 from proxmap.runtime.threads import run_tasks, spans
 
 #: Numbers that differ by no more than this share differ by rounding alone.
@@ -121,7 +121,7 @@ def _sparse_moments(values: Any) -> Moments:
 
 def _power_of_two_above(sizes: Floats) -> Floats:
     """Return divisors that bring the sizes near 1 without rounding anything."""
-    return np.ldexp(1.0, np.frexp(sizes)[1])
+    return 2 * power_of_two(sizes)
 
 
 def _middle(block: Floats, counts: Integers) -> Floats:

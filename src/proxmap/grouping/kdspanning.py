@@ -13,7 +13,7 @@ import numpy as np
 from proxmap.grouping.joining import SLACK, Forest, Links, gathered, pair_key, precedes
 from proxmap.grouping.kdtree import Axes, KdTree, build_tree
 from proxmap.grouping.spanning import TASK
-from proxmap.model.arrays import Floats, Integers
+from proxmap.model.arrays import Floats, Integers, power_of_two
 from proxmap.runtime import progress
 from proxmap.runtime.compiling import kernel
 from proxmap.runtime.threads import run_tasks, spans
@@ -40,8 +40,8 @@ def suits_tree(points: int, features: int) -> bool:
 
 def span_points(rows: Floats, order: Integers) -> Links:
     """Return the arcs of the shortest tree, with objects as places in `order`."""
-    # A power of two keeps the squares in range, and costs no digit.
-    unit = np.ldexp(0.5, np.frexp(max(rows.max(), -rows.min()))[1])
+    # In this unit no square overflows.
+    unit = power_of_two(max(rows.max(), -rows.min()))
     scaled = rows.take(order, axis=0)
     scaled /= unit
     tree = build_tree(scaled)

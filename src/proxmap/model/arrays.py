@@ -20,6 +20,11 @@ def read_only(array: Array) -> Array:
     return view
 
 
+def power_of_two(sizes: Any) -> Any:
+    """Return the power of two at or below each size: dividing by it keeps every digit."""
+    return np.ldexp(0.5, np.frexp(sizes)[1])
+
+
 def as_floats(values: Any, what: str) -> Floats:
     """Convert to float64, without a copy where none is needed. None and masked cells become NaN."""
     if isinstance(values, np.ma.MaskedArray):

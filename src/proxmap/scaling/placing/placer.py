@@ -11,7 +11,7 @@ import numpy as np
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.distances.recipe import Recipe
 from proxmap.errors import InputError
-from proxmap.model.arrays import Floats, Integers
+from proxmap.model.arrays import Floats, Integers, power_of_two
 from proxmap.model.dissimilarities import Dissimilarities
 from proxmap.model.labels import Labels
 from proxmap.model.ties import TIE
@@ -219,7 +219,7 @@ class Placer:
 
 def _unit_of(points: Floats) -> float:
     """Return a power of two near the map's size, so that dividing by it rounds nothing."""
-    return float(np.ldexp(1.0, np.frexp(np.abs(points).max())[1]))
+    return float(2 * power_of_two(np.abs(points).max()))
 
 
 def _signatures(deltas: Floats) -> Floats:
