@@ -12,8 +12,8 @@ import numpy as np
 from harness import SHARED, Row, best_time, gaussian_clusters, show, speed_row
 
 import proxmap as pm
-from proxmap.reporting.destination import write_text
-from proxmap.reporting.exchange import table_csv
+from proxmap.io.writing import write_text
+from proxmap.report.exchange import table_csv
 
 PROXMAP = [sys.executable, "-m", "proxmap"]
 RIVAL = """

@@ -14,7 +14,7 @@ from scipy.spatial.distance import pdist
 from sklearn import manifold
 
 import proxmap as pm
-from proxmap.runtime.threads import using_threads
+from proxmap.core.threads import using_threads
 from proxmap.scaling.engine.loss import objective, work_for
 from proxmap.scaling.engine.problem import lay_out
 from proxmap.scaling.pairs import Pairs

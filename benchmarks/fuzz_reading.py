@@ -20,8 +20,8 @@ import polars as pl
 import xlsxwriter
 
 import proxmap as pm
-from proxmap.reading import formats, large_text
-from proxmap.reading.metadata import read_metadata
+from proxmap.io import formats, large_text
+from proxmap.io.metadata import read_metadata
 
 NAMES = ["Alba", "Borg", "Cork", "Dover", "Elm Park", "Faro", "Gent", "Hull", "St. Ives", "Jena"]
 NAMES += [

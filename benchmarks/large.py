@@ -17,8 +17,8 @@ import psutil
 from harness import Row, best_time, gaussian_clusters, not_run, optional, show, speed_row
 
 import proxmap as pm
-from proxmap.partitions.cluster import dask_executor
-from proxmap.runtime import progress
+from proxmap.core import progress
+from proxmap.streaming.executors import dask_executor
 
 GIB = 2**30
 SCORED_ROWS = 3000

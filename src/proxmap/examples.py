@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from proxmap.errors import InputError
 
 if TYPE_CHECKING:
-    from proxmap.model.dissimilarities import Dissimilarities
-    from proxmap.model.sources import Sources
-    from proxmap.model.table import Table
+    from proxmap.core.dissimilarities import Dissimilarities
+    from proxmap.core.sources import Sources
+    from proxmap.core.table import Table
 
 
 class Example(NamedTuple):
@@ -69,7 +69,7 @@ def example(name: str) -> "Table | Dissimilarities | Sources":
     >>> pm.example("cities").labels
     ('Berlin', 'Frankfurt', 'Hamburg', 'Köln', 'München')
     """
-    from proxmap.reading.read import read
+    from proxmap.io.read import read
 
     return read(example_path(name), **reading_options(name))
 

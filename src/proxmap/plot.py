@@ -11,22 +11,22 @@ Examples
 'Ratio map of 3 objects'
 """
 
-from proxmap.reporting.figures.fit import draw_dimensions as dimensions
-from proxmap.reporting.figures.fit import draw_eigenvalues as eigenvalues
-from proxmap.reporting.figures.fit import draw_object_stress as object_stress
-from proxmap.reporting.figures.fit import draw_shepard as shepard
-from proxmap.reporting.figures.group_maps import draw_balls as balls
-from proxmap.reporting.figures.group_maps import draw_dendrite_map as dendrite_map
-from proxmap.reporting.figures.maps import draw_map as map
-from proxmap.reporting.figures.maps import draw_regions as regions
-from proxmap.reporting.figures.maps import draw_species as species
-from proxmap.reporting.figures.matrices import draw_czekanowski as czekanowski
-from proxmap.reporting.figures.matrices import draw_profiles as profiles
-from proxmap.reporting.figures.ranking import draw_ranking as ranking
-from proxmap.reporting.figures.sources import draw_source_stress as source_stress
-from proxmap.reporting.figures.sources import draw_source_weights as source_weights
-from proxmap.reporting.figures.trees import draw_arcs as arcs
-from proxmap.reporting.figures.trees import draw_dendrite as dendrite
+from proxmap.report.figures.fit import draw_dimensions as dimensions
+from proxmap.report.figures.fit import draw_eigenvalues as eigenvalues
+from proxmap.report.figures.fit import draw_object_stress as object_stress
+from proxmap.report.figures.fit import draw_shepard as shepard
+from proxmap.report.figures.fit import draw_source_stress as source_stress
+from proxmap.report.figures.fit import draw_source_weights as source_weights
+from proxmap.report.figures.group_maps import draw_balls as balls
+from proxmap.report.figures.group_maps import draw_dendrite_map as dendrite_map
+from proxmap.report.figures.maps import draw_map as map
+from proxmap.report.figures.maps import draw_regions as regions
+from proxmap.report.figures.maps import draw_species as species
+from proxmap.report.figures.matrices import draw_czekanowski as czekanowski
+from proxmap.report.figures.matrices import draw_profiles as profiles
+from proxmap.report.figures.ranking import draw_ranking as ranking
+from proxmap.report.figures.trees import draw_arcs as arcs
+from proxmap.report.figures.trees import draw_dendrite as dendrite
 
 __all__ = [
     "arcs",

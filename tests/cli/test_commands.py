@@ -279,7 +279,7 @@ def test_the_reports_command_repeats_the_run_and_names_no_machine(shell, tmp_pat
         f"{label},{'xy'[at % 2]}" for at, label in enumerate(pm.example("textbook-table").labels)
     ]
     (private / "m.csv").write_text("\n".join(["id,kind", *rows]))
-    monkeypatch.setattr("proxmap.partitions.cluster.dask_executor", lambda address: nullcontext())
+    monkeypatch.setattr("proxmap.streaming.executors.dask_executor", lambda address: nullcontext())
     monkeypatch.chdir(tempfile.mkdtemp(dir=tmp_path))
     shell(
         f"analyze '{private}/my t.csv' --metadata={private}/m.csv --by kind --costs X1 --costs X2 "

@@ -10,8 +10,8 @@ from scipy.spatial.distance import squareform
 from worked import CITIES, T
 
 import proxmap as pm
-from proxmap.reporting import exchange
-from proxmap.reporting.layout import aligned
+from proxmap.report import exchange
+from proxmap.report.layout import aligned
 
 AWKWARD = ["=1+2", "+A1", "-B2", "@SUM(1)", "'=x", "<b>", "[red]", 'a;=b,"c"', "\x1b[2J", "-5", "-"]
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from proxmap.reporting import folder
-from proxmap.reporting.destination import RECORD, Destination
+from proxmap.io.writing import RECORD, Destination
+from proxmap.report import folder
 
 QUICK = "analyze t.csv -o out --no-report --permutations 9"
 
@@ -141,7 +141,7 @@ def test_an_interrupt_at_any_move_is_undone(shell, monkeypatch, moves, after):
 
 def test_what_a_killed_run_left_is_cleared_away(shell):
     script = (
-        "import os, pathlib; from proxmap.reporting.destination import Destination\n"
+        "import os, pathlib; from proxmap.io.writing import Destination\n"
         "with Destination(pathlib.Path('out')).staging() as stage:\n"
         "    (stage / 'half').write_text('x'); os._exit(0)"
     )

@@ -15,10 +15,10 @@ from scipy.spatial.distance import cdist, pdist
 from worked import DP, P, T, codes
 
 import proxmap as pm
-from proxmap.distances.computed import as_data, as_dissimilarities
+from proxmap.core.threads import using_threads
 from proxmap.distances.measures import MEASURES
 from proxmap.distances.recipe import Recipe
-from proxmap.runtime.threads import using_threads
+from proxmap.inputs import as_data, as_dissimilarities
 
 NAMED = pm.Table(T.values, columns=["a", "b", "c"])
 MIXED = pl.DataFrame({"soil": ["peat", "clay"] * 3, "depth": [1, 2, None, 4, 5, 9]})

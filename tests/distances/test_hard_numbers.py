@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 from worked import DP, P, T, codes
 
 import proxmap as pm
-from proxmap.features.standardizing import STANDARDIZATIONS
+from proxmap.distances.columns import STANDARDIZATIONS
 
 SHARES = np.array([[2, 3, 5], [1, 6, 3], [4, 4, 2], [7, 1, 2], [3, 3, 4]]) / 10
 

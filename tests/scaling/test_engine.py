@@ -5,11 +5,10 @@ from scipy.optimize import approx_fprime, rosen, rosen_der
 from scipy.spatial.distance import pdist, squareform
 
 from proxmap.scaling.engine import descent, layout
-from proxmap.scaling.engine.annealing import anneal
-from proxmap.scaling.engine.classical_start import classical_start
-from proxmap.scaling.engine.lbfgs import Limits
+from proxmap.scaling.engine.descent import Limits
 from proxmap.scaling.engine.loss import evaluate, objective, work_for
 from proxmap.scaling.engine.problem import lay_out
+from proxmap.scaling.engine.starts import anneal, classical_start
 from proxmap.scaling.fit import sorted_pairs
 from proxmap.scaling.pairs import Pairs
 

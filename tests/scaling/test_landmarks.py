@@ -7,9 +7,9 @@ from scipy.spatial.distance import cdist, pdist
 from worked import DP, codes
 
 import proxmap as pm
+from proxmap.core.samples import stratify
 from proxmap.scaling import landmarks
 from proxmap.scaling.placing.classical import weighted_axes
-from proxmap.scaling.sampling import stratify
 
 
 def clusters(rows, features=6, seed=0):
@@ -113,9 +113,9 @@ def test_a_sample_has_every_distant_cluster_and_the_right_masses(seed):
         rows[kinds == kind] = random.normal(size=(size, 20)) + distance * np.eye(20)[kind]
     sample = stratify(raw(rows), None, random).draw(1024, random)
     assert len(set(sample.positions)) == 1024
-    masses = np.bincount(kinds[sample.positions], sample.masses, minlength=5)
+    masses = np.bincount(kinds[sample.positions], sample.weights, minlength=5)
     np.testing.assert_allclose(masses, np.bincount(kinds), rtol=0.35)
-    assert sample.masses.sum() == pytest.approx(len(rows), rel=0.02)
+    assert sample.weights.sum() == pytest.approx(len(rows), rel=0.02)
 
 
 def test_rare_clusters_are_mapped_and_leave_the_rest_alone():

@@ -10,7 +10,7 @@ from scipy import sparse
 from worked import CITIES, T
 
 import proxmap as pm
-from proxmap.scaling import archive
+from proxmap.scaling import storage as archive
 
 VERSION_1 = Path(__file__).parent / "maps"
 ROWS = np.random.default_rng(3).poisson(2, size=(80, 6)) + np.eye(6)[0]

@@ -6,7 +6,7 @@ from scipy.spatial.distance import pdist, squareform
 from worked import CITIES, DP, START, P
 
 import proxmap as pm
-from proxmap.model.ties import tie_ranks
+from proxmap.core.arrays import tie_ranks
 from proxmap.scaling import monotone
 from proxmap.scaling.fit import pair_fit
 from proxmap.scaling.pairs import EQUAL
@@ -83,7 +83,7 @@ def test_coordinates_are_joined_by_label():
 def test_a_large_square_is_read_in_place(monkeypatch):
     delta = twin.random_pairs(30, 1)
     points = np.random.default_rng(1).normal(size=(30, 2))
-    monkeypatch.setattr("proxmap.model.dissimilarities.COPIED_BYTES", 0)
+    monkeypatch.setattr("proxmap.core.dissimilarities.COPIED_BYTES", 0)
     assert pm.stress(squareform(delta), points).stress1 == pytest.approx(
         twin.stress(delta, points, "ratio")
     )

@@ -10,19 +10,17 @@ import numpy as np
 
 from proxmap.analysis.outside import Outside
 from proxmap.analysis.settings import Settings
-from proxmap.assessment.chance import chance_test, compared_level
-from proxmap.assessment.diagnostics import diagnose
-from proxmap.assessment.neighbours import nearest_neighbours
-from proxmap.assessment.permanova import permanova
-from proxmap.assessment.species import weighted_averages
-from proxmap.assessment.stability import jackknife
-from proxmap.assessment.variables import fit_variables
+from proxmap.core.arrays import Floats
+from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.result import Note
+from proxmap.core.sources import Sources
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.errors import InputError
-from proxmap.model.arrays import Floats
-from proxmap.model.dissimilarities import Dissimilarities
-from proxmap.model.notes import Note
-from proxmap.model.sources import Sources
+from proxmap.inference.chance import chance_test, compared_level
+from proxmap.inference.diagnostics import diagnose, nearest_neighbours
+from proxmap.inference.permanova import permanova
+from proxmap.inference.stability import jackknife
+from proxmap.inference.variables import fit_variables, weighted_averages
 from proxmap.scaling import spectrum
 from proxmap.scaling.classical import ClassicalMap
 from proxmap.scaling.dimensions import MOST_DIMS, StressByDimension, stress_by_dimension
@@ -99,7 +97,7 @@ def group_test(d: Dissimilarities, outside: Outside, settings: Settings) -> dict
 
 def agreement(sources: Sources, map: Map, settings: Settings) -> dict[str, Any]:
     """Find how the sources differ, and how uncertain that leaves the map."""
-    from proxmap.assessment.regions import bootstrap_regions
+    from proxmap.inference.regions import bootstrap_regions
     from proxmap.scaling.indscal import indscal
 
     found: dict[str, Any] = {}

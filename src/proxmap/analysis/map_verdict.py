@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from proxmap.analysis.phrases import measure_name, named, p_equals, percent
 from proxmap.analysis.result import Analysis
-from proxmap.assessment.permutations import SIGNIFICANT
+from proxmap.core.phrases import measure_name, named, p_equals, percent
 from proxmap.errors import counted
+from proxmap.inference.permutations import SIGNIFICANT
 from proxmap.scaling.null_model import PERFECT
 from proxmap.scaling.result import GUIDE, Map
 

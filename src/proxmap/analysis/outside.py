@@ -8,15 +8,14 @@ import numpy as np
 
 from proxmap.analysis.settings import Settings
 from proxmap.analysis.stages import Data
-from proxmap.assessment.factors import Categories, factor
-from proxmap.assessment.joining import as_variables, without_column
+from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.factors import Categories, as_variables, factor, without_column
+from proxmap.core.grouping import Grouping
+from proxmap.core.labels import Labels
+from proxmap.core.result import Note
+from proxmap.core.table import Table
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.errors import InputError, listed
-from proxmap.model.dissimilarities import Dissimilarities
-from proxmap.model.grouping import Grouping
-from proxmap.model.labels import Labels
-from proxmap.model.notes import Note
-from proxmap.model.table import Table
 
 _NO_GROUP = "(none)"
 
@@ -103,7 +102,7 @@ def _grouping(found: Categories, labels: Labels, by: Any) -> Grouping:
 def _metadata(source: Any, all_labels: Labels, labels: Labels) -> Table | None:
     if source is None:
         return None
-    from proxmap.reading.metadata import read_metadata
+    from proxmap.io.metadata import read_metadata
 
     if not isinstance(source, str | PathLike):
         source = as_variables(source, all_labels)

@@ -5,17 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from proxmap.analysis import assessing, outside, stages
-from proxmap.analysis.groups import find_groups
 from proxmap.analysis.result import Analysis
 from proxmap.analysis.settings import Settings
 from proxmap.analysis.verdict import verdict
-from proxmap.assessment.firmness import rank_ranges
+from proxmap.clustering.findings import find_groups
+from proxmap.core.result import Note
+from proxmap.core.sources import Sources
+from proxmap.core.threads import one_blas_thread, using_threads
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.errors import listed
-from proxmap.model.notes import Note
-from proxmap.model.sources import Sources
-from proxmap.runtime.blas import one_blas_thread
-from proxmap.runtime.threads import using_threads
+from proxmap.ranking.firmness import rank_ranges
 
 _GROUPING_OPTIONS = "groups", "threshold", "rule", "min_size", "radius", "seed"
 

@@ -5,27 +5,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from proxmap.analysis.settings import Settings
-from proxmap.model.arrays import Floats
-from proxmap.model.dissimilarities import Dissimilarities
-from proxmap.model.grouping import Grouping
-from proxmap.model.labels import Labels
-from proxmap.model.notes import Note
-from proxmap.model.result import Result
-from proxmap.model.sources import Sources
-from proxmap.model.table import Table
+from proxmap.core.arrays import Floats
+from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.grouping import Grouping
+from proxmap.core.labels import Labels
+from proxmap.core.result import Note, Result
+from proxmap.core.sources import Sources
+from proxmap.core.table import Table
 from proxmap.scaling.result import Map
 
 if TYPE_CHECKING:
-    from proxmap.analysis.groups import GroupFindings
-    from proxmap.assessment.chance import ChanceTest
-    from proxmap.assessment.diagnostics import Diagnostics
-    from proxmap.assessment.firmness import RankRanges
-    from proxmap.assessment.neighbours import Neighbours
-    from proxmap.assessment.permanova import Permanova
-    from proxmap.assessment.regions import Regions
-    from proxmap.assessment.species import WeightedAverages
-    from proxmap.assessment.stability import Stability
-    from proxmap.assessment.variables import FittedVariables
+    from proxmap.clustering.findings import GroupFindings
+    from proxmap.inference.chance import ChanceTest
+    from proxmap.inference.diagnostics import Diagnostics, Neighbours
+    from proxmap.inference.permanova import Permanova
+    from proxmap.inference.regions import Regions
+    from proxmap.inference.stability import Stability
+    from proxmap.inference.variables import FittedVariables, WeightedAverages
+    from proxmap.ranking.firmness import RankRanges
     from proxmap.ranking.result import Ranking
     from proxmap.scaling.dimensions import StressByDimension
     from proxmap.scaling.indscal import IndividualMap

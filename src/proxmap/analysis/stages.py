@@ -8,18 +8,17 @@ from typing import Any
 import numpy as np
 
 from proxmap.analysis.settings import Settings
-from proxmap.distances.computed import as_data, as_dissimilarities, dissimilarities
+from proxmap.core.dissimilarities import Dissimilarities, from_similarities
+from proxmap.core.frames import is_frame
+from proxmap.core.result import Note, Result
+from proxmap.core.sources import Sources
+from proxmap.core.table import Table, as_table
+from proxmap.distances.computed import dissimilarities
 from proxmap.errors import InputError, listed
-from proxmap.model.dissimilarities import Dissimilarities
-from proxmap.model.frames import is_frame
-from proxmap.model.notes import Note
-from proxmap.model.result import Result
-from proxmap.model.similarities import from_similarities
-from proxmap.model.sources import Sources
-from proxmap.model.table import Table, as_table
+from proxmap.inputs import as_data, as_dissimilarities
+from proxmap.io.options import READ_OPTIONS
 from proxmap.ranking.methods import rank
 from proxmap.ranking.result import Ranking
-from proxmap.reading.options import READ_OPTIONS
 from proxmap.scaling.classical import classical
 from proxmap.scaling.dimensions import choose_dims
 from proxmap.scaling.mds import mds
@@ -46,12 +45,12 @@ def load(source: Any, settings: Settings) -> Data:
     """Read one or more files, or take data that are already in memory."""
     options = settings.given(*READ_OPTIONS)
     if paths_in(source):
-        from proxmap.reading.read import read
+        from proxmap.io.read import read
 
         return read(source, **options)
     is_table = settings.given(*_MEASURE_OPTIONS) or settings.wants_ranking
     if not isinstance(source, Result) and is_frame(source) and not is_table:
-        from proxmap.reading.long_frames import listed_pairs
+        from proxmap.io.long_frames import listed_pairs
 
         if (found := listed_pairs(source, options)) is not None:
             return found

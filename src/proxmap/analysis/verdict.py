@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from proxmap.analysis import map_verdict
-from proxmap.analysis.phrases import joined, named, p_equals, percent
 from proxmap.analysis.result import Analysis
-from proxmap.assessment.permanova import Permanova
-from proxmap.assessment.permutations import SIGNIFICANT
-from proxmap.assessment.variables import Vector
+from proxmap.core.phrases import joined, named, p_equals, percent
+from proxmap.core.result import Note
+from proxmap.core.sources import Sources
 from proxmap.errors import counted
-from proxmap.model.notes import Note
-from proxmap.model.sources import Sources
+from proxmap.inference.permanova import Permanova
+from proxmap.inference.permutations import SIGNIFICANT
+from proxmap.inference.variables import Vector
 from proxmap.scaling.null_model import PERFECT
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from proxmap.cli import terminal
 from proxmap.cli.request import Given, refuse
 from proxmap.errors import InputError
 from proxmap.examples import EXAMPLES, example_path
-from proxmap.runtime.files import written_whole
+from proxmap.io.writing import written_whole
 
 
 def run_example(given: Given) -> None:

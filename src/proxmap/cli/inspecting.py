@@ -2,9 +2,9 @@
 
 from proxmap.cli import terminal
 from proxmap.cli.request import Given, take_source
-from proxmap.reading.read import read
-from proxmap.reporting.inspection import inspection_record, inspection_text
-from proxmap.reporting.summary import json_text
+from proxmap.io.read import read
+from proxmap.report.inspection import inspection_record, inspection_text
+from proxmap.report.summary import json_text
 
 
 def run_inspect(given: Given) -> None:

@@ -9,8 +9,29 @@ from typing import Any
 import click
 
 from proxmap import __version__
-from proxmap.cli import options as shared
-from proxmap.cli.options import option, section, words
+from proxmap.cli.options import (
+    CLASSES,
+    CSV_STYLE,
+    DIRECTIONS,
+    EXPLAIN,
+    FEATURES,
+    GROUPING,
+    INPUT,
+    JSON,
+    MAPPING,
+    MEASURING,
+    N_JOBS,
+    RANKINGS,
+    READING,
+    REAL,
+    SCHEDULER,
+    SEED,
+    WHOLE,
+    option,
+    section,
+    table_output,
+    words,
+)
 from proxmap.cli.session import guarded
 from proxmap.cli.values import Word
 from proxmap.examples import EXAMPLES
@@ -78,35 +99,35 @@ _ANALYZE = _Command(
     proxmap analyze counts.csv --measure braycurtis --method ordinal --metadata sites.csv --by use
     proxmap analyze ratings.csv --similarity subtract --top 9""",
     [
-        *shared.INPUT,
+        *INPUT,
         option("-o --output", "Where to write. Default: FILE's name + '-proxmap'.", "FOLDER"),
         option("--open", "Open the report in a browser."),
         option("--no-report", "Skip the page, the workbook and the figures."),
         option("--figure-format", "{}. Default: png.", words("png svg pdf")),
-        shared.CSV_STYLE,
-        shared.JSON,
-        shared.EXPLAIN,
-        *shared.MEASURING,
-        *shared.MAPPING,
-        *shared.GROUPING,
-        *shared.DIRECTIONS,
+        CSV_STYLE,
+        JSON,
+        EXPLAIN,
+        *MEASURING,
+        *MAPPING,
+        *GROUPING,
+        *DIRECTIONS,
         *section(
             "The ranking",
             option("--rank", "Rank, with more being better in every feature."),
-            option("--ranking", "{}. Default: mean.", shared.RANKINGS),
+            option("--ranking", "{}. Default: mean.", RANKINGS),
         ),
-        *shared.CLASSES,
+        *CLASSES,
         *section(
             "Outside variables and tests",
             option("--metadata", "Variables to fit onto the map, joined by label.", "FILE"),
             option("--by", "Test this column's groups by PERMANOVA.", "COLUMN"),
             option("--strata", "Permute only within this column's blocks.", "COLUMN"),
-            option("--permutations", "The number of permutations of each test.", shared.WHOLE),
+            option("--permutations", "The number of permutations of each test.", WHOLE),
         ),
-        *shared.READING,
-        shared.SEED,
-        shared.N_JOBS,
-        shared.SCHEDULER,
+        *READING,
+        SEED,
+        N_JOBS,
+        SCHEDULER,
     ],
 )
 
@@ -123,16 +144,16 @@ _MAP = _Command(
     proxmap map anna.csv ben.csv carl.csv --indscal
     proxmap map rows/ -o coordinates/""",
     [
-        *shared.INPUT,
-        *shared.table_output("csv json parquet ordination"),
-        shared.EXPLAIN,
-        *shared.MEASURING,
-        *shared.MAPPING,
+        *INPUT,
+        *table_output("csv json parquet ordination"),
+        EXPLAIN,
+        *MEASURING,
+        *MAPPING,
         *section("The map", option("--indscal", "Give each source its own weights on the axes.")),
-        *shared.READING,
-        shared.SEED,
-        shared.N_JOBS,
-        shared.SCHEDULER,
+        *READING,
+        SEED,
+        N_JOBS,
+        SCHEDULER,
     ],
 )
 
@@ -147,26 +168,24 @@ _GROUP = _Command(
     proxmap group regions.xlsx --groups 4 --min-size 3 -o groups.csv
     proxmap group regions.xlsx --method balls --radius deviation --deviations 1""",
     [
-        *shared.INPUT,
-        *shared.table_output("csv json parquet"),
-        shared.EXPLAIN,
+        *INPUT,
+        *table_output("csv json parquet"),
+        EXPLAIN,
         *section(
             "Groups", option("--method", "Use one method alone: {}.", words("dendrite balls"))
         ),
-        *shared.GROUPING,
+        *GROUPING,
         *section(
             "Groups",
-            option(
-                "--deviations", "The t of a deviation's mean + t × sd. Default: 2.", shared.REAL
-            ),
+            option("--deviations", "The t of a deviation's mean + t × sd. Default: 2.", REAL),
             option("--tie", "Between equally full balls: {}.", words("sum origin")),
             option("--inclusive", "A ball also holds what is exactly at its radius."),
             option("--recompute-radius", "Take a new radius in each round."),
         ),
-        *shared.MEASURING,
-        *shared.READING,
-        shared.SEED,
-        shared.N_JOBS,
+        *MEASURING,
+        *READING,
+        SEED,
+        N_JOBS,
     ],
 )
 
@@ -181,19 +200,19 @@ _RANK = _Command(
     proxmap rank regions.xlsx --costs unemployment,emissions --weights income=2 -o ranking.csv
     proxmap rank regions.xlsx --ranking hellwig --class-rule deviation""",
     [
-        *shared.INPUT,
-        *shared.table_output("csv json parquet"),
-        shared.EXPLAIN,
-        *shared.DIRECTIONS,
+        *INPUT,
+        *table_output("csv json parquet"),
+        EXPLAIN,
+        *DIRECTIONS,
         *section(
             "The ranking",
-            option("--ranking --method ranking", "{}. Default: mean.", shared.RANKINGS),
+            option("--ranking --method ranking", "{}. Default: mean.", RANKINGS),
         ),
-        *shared.CLASSES,
-        *shared.FEATURES,
-        *shared.READING,
-        shared.SEED,
-        shared.N_JOBS,
+        *CLASSES,
+        *FEATURES,
+        *READING,
+        SEED,
+        N_JOBS,
     ],
 )
 
@@ -208,11 +227,11 @@ _DISTANCES = _Command(
     proxmap distances --example meadows --measure braycurtis -o bray.csv
     proxmap distances table.csv --format phylip -o table.dist""",
     [
-        *shared.INPUT,
-        *shared.table_output("csv json phylip qiime", "Write the matrix to this file."),
-        *shared.MEASURING,
-        *shared.READING,
-        shared.N_JOBS,
+        *INPUT,
+        *table_output("csv json phylip qiime", "Write the matrix to this file."),
+        *MEASURING,
+        *READING,
+        N_JOBS,
     ],
 )
 
@@ -230,10 +249,10 @@ _PLACE = _Command(
     [
         click.Argument(["map"], metavar="MAP"),
         click.Argument(["files"], metavar="FILE", callback=lambda ctx, param, name: (name,)),
-        *shared.table_output("csv json parquet"),
-        *shared.READING,
-        shared.N_JOBS,
-        shared.SCHEDULER,
+        *table_output("csv json parquet"),
+        *READING,
+        N_JOBS,
+        SCHEDULER,
     ],
 )
 
@@ -246,7 +265,7 @@ _INSPECT = _Command(
     """
     proxmap inspect export.xlsx
     proxmap inspect export.csv --header 5 --decimal comma""",
-    [*shared.INPUT, shared.JSON, *shared.READING],
+    [*INPUT, JSON, *READING],
 )
 
 _EXAMPLE = _Command(

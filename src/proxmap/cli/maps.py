@@ -15,13 +15,13 @@ from proxmap.cli.request import (
     take_source,
 )
 from proxmap.cli.saving import map_file, save
+from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.sources import Sources
+from proxmap.core.threads import using_threads
 from proxmap.errors import InputError, counted
-from proxmap.model.dissimilarities import Dissimilarities
-from proxmap.model.sources import Sources
-from proxmap.reporting import exchange, explain, summary
-from proxmap.reporting.layout import aligned
-from proxmap.reporting.text import map_text
-from proxmap.runtime.threads import using_threads
+from proxmap.report import exchange, explain, summary
+from proxmap.report.layout import aligned
+from proxmap.report.text import map_text
 from proxmap.scaling.result import Map
 
 
@@ -70,7 +70,7 @@ def _indscal(data: stages.Data, settings: Settings) -> Map:
 
 
 def _working(d: Dissimilarities, fitted: Map) -> list[str]:
-    from proxmap.assessment.diagnostics import diagnose
+    from proxmap.inference.diagnostics import diagnose
 
     lines = explain.explain_dissimilarities(d)
     if len(d) > 1:

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from proxmap.cli import terminal
 from proxmap.cli.request import Given, refuse
+from proxmap.core.result import Note
 from proxmap.errors import InputError
-from proxmap.model.notes import Note
-from proxmap.reporting.destination import Destination, write_text
-from proxmap.reporting.exchange import table_csv
-from proxmap.reporting.summary import Record, json_text
-from proxmap.reporting.tables import Columns
+from proxmap.io.writing import Destination, write_text
+from proxmap.report.exchange import table_csv
+from proxmap.report.summary import Record, json_text
+from proxmap.report.tables import Columns
 
 _FORMAT_OF_ENDING = {
     ".json": "json",

@@ -56,7 +56,7 @@ def prepare_map_options(given: Given) -> None:
     if (power := as_number(text)) is not None and not os.path.lexists(text):
         given["pair_weights"] = power
         return
-    from proxmap.reading.read import read
+    from proxmap.io.read import read
 
     given["pair_weights"] = read(text, kind="matrix")
 
@@ -67,7 +67,7 @@ def scheduled(given: Given) -> Iterator[None]:
     if "scheduler" not in given:
         yield
         return
-    from proxmap.partitions.cluster import dask_executor
+    from proxmap.streaming.executors import dask_executor
 
     with dask_executor(given.pop("scheduler")) as executor:
         given["executor"] = executor

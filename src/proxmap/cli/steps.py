@@ -9,14 +9,14 @@ from proxmap.analysis.settings import Settings
 from proxmap.cli import terminal
 from proxmap.cli.output import Output
 from proxmap.cli.request import Given, input_paths, refuse, take, take_source
-from proxmap.model.dissimilarities import Dissimilarities
-from proxmap.model.notes import Note
-from proxmap.reporting import exchange, explain, summary, text
-from proxmap.reporting.tables import ranking_table
-from proxmap.runtime.threads import using_threads
+from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.result import Note
+from proxmap.core.threads import using_threads
+from proxmap.report import exchange, explain, summary, text
+from proxmap.report.tables import ranking_table
 
 if TYPE_CHECKING:
-    from proxmap.assessment.groups import GroupAssessment
+    from proxmap.clustering.quality import GroupAssessment
 
 _TABLE_FORMATS = "csv json parquet"
 _CUT_OPTIONS = "groups threshold rule min_size"
@@ -57,7 +57,7 @@ def run_group(given: Given) -> None:
 
 
 def _by_both_methods(d: Dissimilarities, options: Given, seed: int) -> _Grouped:
-    from proxmap.analysis.groups import find_groups
+    from proxmap.clustering.findings import find_groups
 
     found = find_groups(d, **options, seed=seed)
     working = partial(explain.explain_findings, found)
@@ -66,9 +66,9 @@ def _by_both_methods(d: Dissimilarities, options: Given, seed: int) -> _Grouped:
 
 
 def _by_one_method(d: Dissimilarities, method: str, options: Given, seed: int) -> _Grouped:
-    from proxmap.assessment.groups import assess_groups
-    from proxmap.grouping.balls import balls
-    from proxmap.grouping.dendrite import dendrite
+    from proxmap.clustering.balls import balls
+    from proxmap.clustering.dendrite import dendrite
+    from proxmap.clustering.quality import assess_groups
 
     if method == "balls":
         in_balls = balls(d, **options)
@@ -101,7 +101,7 @@ def _grouping_method(given: Given) -> str | None:
 
 def run_rank(given: Given) -> None:
     """Rank, and assess the ranks."""
-    from proxmap.assessment.firmness import rank_ranges
+    from proxmap.ranking.firmness import rank_ranges
 
     source = take_source(given)
     output = Output(given, input_paths(source, given), _TABLE_FORMATS)

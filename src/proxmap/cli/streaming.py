@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 from proxmap.cli import terminal
 from proxmap.cli.request import Given, prepare_map_options, refuse, scheduled
 from proxmap.errors import InputError
-from proxmap.reporting.summary import json_text, map_record
+from proxmap.report.summary import json_text, map_record
 from proxmap.scaling.result import Map
 
 if TYPE_CHECKING:
-    from proxmap.partitions.placing import PlacedPartitions
+    from proxmap.streaming.placing import PlacedPartitions
 
 _PLACING_OPTIONS = "output as_json label_column scheduler n_jobs"
 _MAPPING_OPTIONS = "method dims ties measure standardize weights missing p features seed"
@@ -28,7 +28,7 @@ def is_wanted(source: str | list[str], given: Given) -> bool:
 
 def map_parts(source: str | list[str], given: Given) -> Map:
     """Fit a map to a sample of the parts, and place all their rows on it."""
-    from proxmap.partitions.mapping import map_parquet
+    from proxmap.streaming.mapping import map_parquet
 
     folder, as_json = _take_output(given, f"{_PLACING_OPTIONS} {_MAPPING_OPTIONS}")
     prepare_map_options(given)
@@ -42,7 +42,7 @@ def map_parts(source: str | list[str], given: Given) -> Map:
 
 def place_parts(fitted: Map, source: str | list[str], given: Given) -> None:
     """Place the rows of the parts on a map."""
-    from proxmap.partitions.placing import place_parquet
+    from proxmap.streaming.placing import place_parquet
 
     folder, as_json = _take_output(given, _PLACING_OPTIONS)
     with scheduled(given):

@@ -11,8 +11,8 @@ from contextlib import contextmanager
 
 import click
 
-from proxmap.reporting.inert import inert
-from proxmap.runtime import progress
+from proxmap.core import progress
+from proxmap.report.inert import inert
 
 # What the library's messages call things that the command line names otherwise.
 _OTHER_NAMES = {

@@ -18,11 +18,11 @@ from proxmap.cli.request import (
 )
 from proxmap.cli.saving import map_file, save
 from proxmap.errors import InputError
-from proxmap.reporting.destination import Destination
-from proxmap.reporting.explain import explain_analysis
-from proxmap.reporting.folder import expected_files, write_analysis
-from proxmap.reporting.summary import analysis_record, json_text
-from proxmap.reporting.text import analysis_text
+from proxmap.io.writing import Destination
+from proxmap.report.explain import explain_analysis
+from proxmap.report.folder import expected_files, write_analysis
+from proxmap.report.summary import analysis_record, json_text
+from proxmap.report.text import analysis_text
 
 _FILE_ENDINGS = {".csv", ".xlsx", ".html", ".json", ".png", ".svg", ".pdf"}
 

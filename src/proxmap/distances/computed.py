@@ -2,32 +2,31 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from os import PathLike
 from typing import Any
 
 import numpy as np
 
-from proxmap.distances.custom import check_function
+from proxmap.core import matrices
+from proxmap.core.arrays import Floats, Integers, read_only
+from proxmap.core.dissimilarities import Dissimilarities, Triangle
+from proxmap.core.memory import require_memory
+from proxmap.core.result import Note
+from proxmap.core.seeds import generator
+from proxmap.core.table import Table, as_table
+from proxmap.core.threads import run_tasks, spans, using_threads
+from proxmap.distances.blocks import check_function
 from proxmap.distances.fitting import fit_recipe
-from proxmap.distances.gaps import count_missing_pairs
+from proxmap.distances.missing import find_gaps, has_gaps
 from proxmap.distances.recipe import Recipe
-from proxmap.errors import InputError, counted
-from proxmap.features.missing import has_gaps
-from proxmap.model import matrices
-from proxmap.model.arrays import Floats, Integers, as_floats, read_only
-from proxmap.model.dissimilarities import Dissimilarities, Triangle, is_distance_matrix
-from proxmap.model.frames import is_frame, is_series, split_frame
-from proxmap.model.labels import chosen_index
-from proxmap.model.notes import Note
-from proxmap.model.result import Result
-from proxmap.model.sources import Sources
-from proxmap.model.table import Table, as_table
-from proxmap.runtime.memory import require_memory
-from proxmap.runtime.threads import using_threads
 
 _USE_LESS = "Use fewer objects, or pass these dissimilarities to a method as they are."
 # Up to so many objects, a user's slow function is called once for each pair and not again.
 _REMEMBERED_OBJECTS = 2000
+# Rows are projected in pieces that stay in the cache.
+_PROJECTED_CELLS, _PROJECTED_SPARSE_ROWS = 2**18, 4096
+# These can also be undefined on the features that a pair does share: all 0, or all equal.
+_BY_VALUE = ("chord", "cosine", "correlation")
+_BLOCK_PAIRS = 2**21
 
 
 class ComputedDissimilarities(Dissimilarities):
@@ -82,6 +81,34 @@ class ComputedDissimilarities(Dissimilarities):
         table = self.table.take(positions)
         return ComputedDissimilarities(table, self.recipe, self.features[positions], self.notes)
 
+    def canonical_order(self) -> Integers:
+        """Order objects by their contents, since labels may merely count them."""
+        rows = self.features
+        direction = generator(0).uniform(1, 2, rows.shape[1])
+        # The codes of categories have 53 bits, and would drown the other features.
+        direction[len(direction) - len(self.recipe.text_columns) :] *= 2.0**-53
+
+        def project(span: tuple[int, int]) -> Floats:
+            block = rows[span[0] : span[1]]
+            if isinstance(block, np.ndarray):
+                # Unlike a matrix product, this rounds equal rows alike wherever they stand.
+                return np.einsum("ij,j->i", np.where(np.isnan(block), -0.5, block), direction)
+            return np.asarray(block @ direction)
+
+        size = (
+            max(1, _PROJECTED_CELLS // rows.shape[1])
+            if isinstance(rows, np.ndarray)
+            else _PROJECTED_SPARSE_ROWS
+        )
+        return np.argsort(np.concatenate(run_tasks(project, spans(len(self), size))), kind="stable")
+
+    def features_among(self, positions: Integers) -> Table:
+        """Return some objects' rows in their original units, with only the columns that count."""
+        table, recipe = self.table.take(positions), self.recipe
+        values = table.values[:, [table.columns.positions[name] for name in recipe.columns]]
+        texts = {name: table.metadata[name] for name in recipe.text_columns}
+        return Table(values, table.labels, recipe.columns, metadata=texts)
+
     @cached_property
     def _triangle(self) -> Triangle:  # type: ignore[override]
         n = len(self)
@@ -96,6 +123,12 @@ class ComputedDissimilarities(Dissimilarities):
     @property
     def _remembers(self) -> bool:
         return self.recipe.function is not None and len(self) <= _REMEMBERED_OBJECTS
+
+
+class Representatives(ComputedDissimilarities):
+    """The dissimilarities of rows that each stand for `row_weights` rows of a larger table."""
+
+    row_weights: Floats
 
 
 def dissimilarities(
@@ -155,71 +188,29 @@ def dissimilarities(
     return ComputedDissimilarities(kept, recipe, features, dict.fromkeys([*kept.notes, *notes]))
 
 
-def as_dissimilarities(data: Any) -> Dissimilarities:
-    """Accept anything that a method can work on.
-
-    Sources give their mean, a frame that lists pairs gives their matrix, and a table gets the
-    defaults of `dissimilarities`.
-    """
-    if isinstance(data, list | tuple) and data and isinstance(data[0], Dissimilarities):
-        data = Sources(data)
-    data = _with_pairs_read(data)
-    if isinstance(data, Sources):
-        return data.mean()
-    data = as_data(data)
-    return dissimilarities(data) if isinstance(data, Table) else data
-
-
-def as_sources(data: Any) -> Sources:
-    """Accept `Sources`, a sequence or mapping of matrices, or a frame that lists their pairs."""
-    data = _with_pairs_read(data)
-    if isinstance(data, Sources):
-        return data
-    if isinstance(data, Result | str) or is_frame(data) or not isinstance(data, Iterable):
-        raise InputError(
-            "This needs several sources: give a list of matrices, one from each, or a list of "
-            "pairs with a column for the source."
-        )
-    return Sources(data)
-
-
-def as_data(data: Any) -> Table | Dissimilarities:
-    """Take a bare array or frame as a table or, if flat or like one, as a matrix with a note."""
-    if isinstance(data, Dissimilarities):
-        return data
-    if isinstance(data, Result | str | PathLike) or hasattr(data, "tocsr"):
-        return as_table(data)
-    if is_distance_matrix(data) or matrices.is_typed_triangle(data):
-        return Dissimilarities(data)
-    if is_series(data) and (data.name not in (None, "") or chosen_index(data) is not None):
-        return Table(data)
-    if not is_frame(data) and not isinstance(data, np.ndarray):
-        data = as_floats(data, "A table or matrix")
-    if data.shape != (0,) and len(data.shape) == 1:
-        found = f"A flat list of {counted(len(data), 'number')} was taken as a matrix's triangle"
-    elif _is_matrix(data):
-        found = "The square of numbers was taken as a matrix of dissimilarities"
+def count_missing_pairs(recipe: Recipe, features: Any) -> int:
+    """Count the missing pairs of prepared rows, computing only those that could be."""
+    rows, columns = find_gaps(features) if recipe.preparer.gaps else ((), ())
+    if not len(rows):
+        return 0
+    n, width = features.shape
+    gaps = np.bincount(rows, minlength=n)
+    if recipe.definition.formula in _BY_VALUE:
+        suspect, stand_ins, copies = gaps > 0, np.arange(n), np.ones(n, dtype=np.int64)
+    elif len(np.unique(columns)) < width or 2 * gaps.max() < width:
+        return 0
     else:
-        return Table(data)
-    note = Note("taken-as-matrix", f"{found}. If it holds features, pass it as a `Table`.")
-    return Dissimilarities(data, notes=[note])
-
-
-def _with_pairs_read(data: Any) -> Any:
-    if not is_frame(data):
-        return data
-    from proxmap.reading.long_frames import listed_pairs
-
-    return data if (found := listed_pairs(data, {})) is None else found
-
-
-def _is_matrix(data: Any) -> bool:
-    if not is_frame(data):
-        is_square = data.ndim == 2 and data.shape[0] == data.shape[1] > 1
-        return is_square and matrices.looks_like_matrix(as_floats(data, "A table or matrix"))
-    # A frame may have a column of labels.
-    if not 0 <= data.shape[1] - data.shape[0] <= 1 or data.shape[0] < 2:
-        return False
-    parts = split_frame(data)
-    same_names = parts.labels is not None and set(map(str, parts.labels)) == set(parts.columns)
-    return same_names or matrices.looks_like_matrix(parts.values)
+        # One row stands for all that have the same gaps.
+        patterns = np.zeros((n, width), dtype=bool)
+        patterns[rows, columns] = True
+        packed = np.packbits(patterns, axis=1)
+        keys = packed.view(f"V{packed.shape[1]}").ravel()
+        _, stand_ins, copies = np.unique(keys, return_index=True, return_counts=True)
+        suspect = 2 * gaps[stand_ins] >= width
+    # Every missing pair has a suspect in it; a pair of two suspects is met twice.
+    features, firsts, halves = recipe.comparer.checked(features), np.flatnonzero(suspect), 0
+    for span in spans(len(firsts), _BLOCK_PAIRS // len(stand_ins)):
+        some = firsts[slice(*span)]
+        block = recipe.comparer.block(features, stand_ins[some], features, stand_ins)
+        halves += int(copies[some] @ np.isnan(block) @ (copies * np.where(suspect, 1, 2)))
+    return halves // 2

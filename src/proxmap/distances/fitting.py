@@ -5,7 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.distances.choosing import choose_features
+from proxmap.core.arrays import Floats
+from proxmap.core.labels import Labels
+from proxmap.core.matrices import looks_like_matrix
+from proxmap.core.result import Note
+from proxmap.core.table import Table
+from proxmap.distances.choosing import choose_features, numeric_features
+from proxmap.distances.columns import (
+    CENTRING,
+    FAR,
+    STANDARDIZATIONS,
+    fit_scales,
+    is_binary,
+    moments,
+    stored_cells,
+    take_columns,
+)
 from proxmap.distances.measures import (
     EARTH_RADIUS,
     Measure,
@@ -13,18 +28,10 @@ from proxmap.distances.measures import (
     measure_name,
     measure_of,
 )
+from proxmap.distances.missing import MISSING_CHOICES, handle_missing, missing_choice
 from proxmap.distances.recipe import Recipe
 from proxmap.distances.whitening import fit_whitening
 from proxmap.errors import InputError, check_choice, listed
-from proxmap.features.columns import is_binary, moments, stored_cells, take_columns
-from proxmap.features.matching import numeric_features
-from proxmap.features.missing import MISSING_CHOICES, handle_missing, missing_choice
-from proxmap.features.standardizing import CENTRING, FAR, STANDARDIZATIONS, fit_scales
-from proxmap.model.arrays import Floats
-from proxmap.model.labels import Labels
-from proxmap.model.matrices import looks_like_matrix
-from proxmap.model.notes import Note
-from proxmap.model.table import Table
 
 # These measures are defined on one scale, so every standardisation gives the same values.
 _OWN_SCALE = {"gower": "range", "mahalanobis": "zscore", "matching": "none"}

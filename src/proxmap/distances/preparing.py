@@ -4,18 +4,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from proxmap.distances.dense import fill_dense, formula_name
-from proxmap.distances.rows import are_zero, row_sums
+from proxmap.core.arrays import Floats, read_only
+from proxmap.core.labels import Labels
+from proxmap.core.table import Table
+from proxmap.core.threads import run_tasks, spans
+from proxmap.distances.choosing import category_codes, numeric_features
+from proxmap.distances.columns import CENTRING, FAR, ROUNDING, stored_cells
+from proxmap.distances.lanes import fill_dense, formula_name
+from proxmap.distances.measures import are_zero, row_sums
+from proxmap.distances.missing import find_gaps
 from proxmap.distances.sparse import SPARSE_FORMULAS
 from proxmap.errors import InputError, counted, listed
-from proxmap.features.columns import ROUNDING, stored_cells
-from proxmap.features.matching import category_codes, numeric_features
-from proxmap.features.missing import find_gaps
-from proxmap.features.standardizing import CENTRING, FAR
-from proxmap.model.arrays import Floats, read_only
-from proxmap.model.labels import Labels
-from proxmap.model.table import Table
-from proxmap.runtime.threads import run_tasks, spans
 
 if TYPE_CHECKING:
     from proxmap.distances.recipe import Recipe

@@ -7,15 +7,15 @@ from typing import Any, Self
 
 import numpy as np
 
+from proxmap.core.arrays import Floats
+from proxmap.core.labels import Labels
+from proxmap.core.table import Table
 from proxmap.distances import blocks, preparing
-from proxmap.distances.custom import Function
+from proxmap.distances.blocks import Function
+from proxmap.distances.choosing import new_rows, numeric_features
 from proxmap.distances.measures import MEASURES, Measure, measure_of
 from proxmap.distances.whitening import fit_whitening
 from proxmap.errors import InputError
-from proxmap.features.matching import new_rows, numeric_features
-from proxmap.model.arrays import Floats
-from proxmap.model.labels import Labels
-from proxmap.model.table import Table
 
 _NAMES = ("table_columns", "columns", "text_columns")
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from proxmap.core.arrays import Floats, Integers
+from proxmap.core.compiling import strict_kernel
 from proxmap.distances import formulas
-from proxmap.model.arrays import Floats, Integers
-from proxmap.runtime.compiling import strict_kernel
 
 #: The formulas that need only Σ |x − y| or Σ (x − y)², and Σ (x + y).
 SPARSE_FORMULAS = ("euclidean", "manhattan", "chord", "cosine", "braycurtis", "jaccard")

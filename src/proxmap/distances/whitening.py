@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.features.columns import ROUNDING
-from proxmap.model.arrays import Floats
-from proxmap.model.notes import Note
-from proxmap.runtime.blas import one_blas_thread
-from proxmap.runtime.memory import require_memory
-from proxmap.runtime.threads import spans
+from proxmap.core.arrays import Floats
+from proxmap.core.memory import require_memory
+from proxmap.core.result import Note
+from proxmap.core.threads import one_blas_thread, spans
+from proxmap.distances.columns import ROUNDING
 
 # A direction with a smaller share of the widest sd is rounding, even of float32 cells.
 _NEGLIGIBLE = 1e-6

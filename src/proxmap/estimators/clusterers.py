@@ -5,12 +5,12 @@ from typing import Any, Self
 
 from sklearn.base import ClusterMixin
 
+from proxmap.clustering.balls import balls
+from proxmap.clustering.cuts import check_number
+from proxmap.clustering.dendrite import dendrite
+from proxmap.core.arrays import TIE
 from proxmap.errors import InputError, check_count
 from proxmap.estimators.metrics import MetricEstimator
-from proxmap.grouping.balls import balls
-from proxmap.grouping.dendrite import dendrite
-from proxmap.grouping.limits import check_number
-from proxmap.model.ties import TIE
 
 
 class Dendrite(ClusterMixin, MetricEstimator):

@@ -13,11 +13,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from proxmap.core.arrays import Floats, as_floats
+from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.matrices import pair_count
 from proxmap.errors import InputError, check_choice, check_count
 from proxmap.estimators.metrics import MetricEstimator
-from proxmap.model.arrays import Floats, as_floats
-from proxmap.model.dissimilarities import Dissimilarities
-from proxmap.model.matrices import pair_count
 from proxmap.scaling.classical import classical
 from proxmap.scaling.mds import mds
 from proxmap.scaling.result import Map

@@ -12,13 +12,13 @@ from sklearn.metrics import pairwise_distances
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
+from proxmap.core.arrays import Floats
+from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.memory import require_memory
+from proxmap.core.table import Table
 from proxmap.distances.computed import ComputedDissimilarities, dissimilarities
 from proxmap.distances.measures import MEASURES
 from proxmap.errors import InputError
-from proxmap.model.arrays import Floats
-from proxmap.model.dissimilarities import Dissimilarities
-from proxmap.model.table import Table
-from proxmap.runtime.memory import require_memory
 
 # Names that scikit-learn gives to proxmap's measures, and their options of `dissimilarities`.
 _RENAMED: dict[str, dict[str, Any]] = {

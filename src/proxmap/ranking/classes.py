@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from proxmap.core.arrays import Floats, as_floats, read_only
+from proxmap.core.grouping import Grouping
+from proxmap.core.labels import Labels
 from proxmap.errors import InputError, check_choice, check_count, counted, listed
-from proxmap.model.arrays import Floats, as_floats, read_only
-from proxmap.model.grouping import Grouping
-from proxmap.model.labels import Labels
 from proxmap.ranking.criteria import Criteria
 from proxmap.ranking.scoring import slack
 

@@ -1,6 +1,6 @@
-"""The features of a ranking, each with its direction and weight."""
+"""The features of a ranking: their directions, their weights, and one scale for all."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from proxmap.core.arrays import Floats, Integers, as_floats
+from proxmap.core.labels import Labels
+from proxmap.core.memory import require_memory
+from proxmap.core.result import Note
+from proxmap.core.table import Table, as_table
+from proxmap.distances.columns import Moments, feature_weights, moments, take_columns
+from proxmap.distances.missing import handle_missing
 from proxmap.errors import InputError, listed
-from proxmap.features.columns import Moments, moments, take_columns
-from proxmap.features.missing import handle_missing
-from proxmap.features.weights import feature_weights
-from proxmap.model.arrays import Floats, Integers, as_floats
-from proxmap.model.labels import Labels
-from proxmap.model.notes import Note
-from proxmap.model.table import Table, as_table
-from proxmap.reading.options import choose_many
-from proxmap.runtime.memory import require_memory
+from proxmap.io.options import choose_many
 
 MORE_IS_BETTER = "more is better"
 LESS_IS_BETTER = "less is better"
+_OTHER_BASES = "Set `base` to range or zscore, which need no true zero."
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,3 +109,86 @@ def _dense(table: Table, columns: Integers) -> Table:
     values = take_columns(table.values, columns)
     values = values.toarray() if table.is_sparse else values
     return Table(values, table.labels, table.columns.take(columns), notes=table.notes)
+
+
+def by_mean(criteria: Criteria) -> Floats:
+    """Return x / mean, and 2 − x / mean for a cost."""
+    _require_true_zero(criteria)
+    ratios = _ratios(criteria, criteria.moments.mean)
+    ratios[:, criteria.is_cost] = 2 - ratios[:, criteria.is_cost]
+    return ratios
+
+
+def by_maximum(criteria: Criteria) -> Floats:
+    """Return x / max, and min / x for a cost."""
+    _require_true_zero(criteria)
+    low = criteria.moments.lowest
+    ratios = _ratios(criteria, criteria.moments.highest)
+    for column in np.flatnonzero(criteria.is_cost & ~criteria.moments.constant):
+        name, values = criteria.columns[column], criteria.values[:, column]
+        if low[column] == 0:
+            state = "is 0" if criteria.directions[name] == LESS_IS_BETTER else "is on target"
+            raise InputError(
+                f"Row {criteria.labels[np.nanargmin(values)]!r}, column {name!r} {state}, so the "
+                "ratio min/x would be 0 for all other objects. Set `base` to mean, range or zscore."
+            )
+        ratios[:, column] = low[column] / values
+    return ratios
+
+
+def by_range(criteria: Criteria) -> Floats:
+    """Return (x − min) / (max − min), and (max − x) / (max − min) for a cost."""
+    low, high, _, _ = criteria.moments
+    return _scaled(criteria, np.where(criteria.is_cost, high, low), high - low)
+
+
+def z_scores(criteria: Criteria) -> Floats:
+    """Return (x − mean) / sd, with the sign changed for a cost."""
+    return _scaled(criteria, criteria.moments.mean, criteria.moments.sd)
+
+
+def by_length(criteria: Criteria) -> Floats:
+    """Return x / √Σx², with the sign changed for a cost."""
+    # In this form nothing overflows, and a column with gaps is not too short.
+    lengths = np.hypot(criteria.moments.mean, criteria.moments.sd) * len(criteria.labels) ** 0.5
+    return _scaled(criteria, np.zeros(len(lengths)), lengths)
+
+
+BASES: dict[str, Callable[[Criteria], Floats]] = {
+    "mean": by_mean,
+    "max": by_maximum,
+    "range": by_range,
+    "zscore": z_scores,
+}
+
+
+def _scaled(criteria: Criteria, origins: Floats, units: Floats) -> Floats:
+    """Shift and divide the columns. One that never varies has no unit, and becomes NaN."""
+    scaled = criteria.values - origins
+    scaled /= np.where(criteria.moments.constant, np.nan, np.where(criteria.is_cost, -units, units))
+    scaled += 0.0  # no "-0"
+    return scaled
+
+
+def _ratios(criteria: Criteria, bases: Floats) -> Floats:
+    """Divide the columns. Distances to a target that every object meets are all 0, and become 1."""
+    zero = bases == 0
+    ratios = criteria.values / np.where(zero, 1, bases)
+    ratios[:, zero] += 1
+    return ratios
+
+
+def _require_true_zero(criteria: Criteria) -> None:
+    for name, values, low, high in zip(
+        criteria.columns, criteria.values.T, *criteria.moments[:2], strict=True
+    ):
+        if low < 0:
+            raise InputError(
+                f"Row {criteria.labels[np.nanargmin(values)]!r}, column {name!r} is {low:g}, and "
+                f"ratios of negative values mean nothing. {_OTHER_BASES}"
+            )
+        # With every object on target, the distances are rightly all 0.
+        if high == 0 and not criteria.directions[name].startswith("best"):
+            raise InputError(
+                f"Column {name!r} is 0 throughout, so nothing can be divided by it. {_OTHER_BASES}"
+            )

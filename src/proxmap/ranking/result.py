@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from proxmap.core.arrays import Floats, Integers, read_only
+from proxmap.core.labels import Labels
+from proxmap.core.result import Note, Result
 from proxmap.errors import counted, listed
-from proxmap.model.arrays import Floats, Integers, read_only
-from proxmap.model.labels import Labels
-from proxmap.model.notes import Note
-from proxmap.model.result import Result
 from proxmap.ranking.classes import Classes, ClassOptions, make_classes
 from proxmap.ranking.criteria import MORE_IS_BETTER, Criteria
 from proxmap.ranking.scoring import Scorer, ranks_of

@@ -4,8 +4,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from proxmap.model.arrays import Floats, Integers
-from proxmap.model.ties import TIE
+from proxmap.core.arrays import TIE, Floats, Integers
 
 # Scores have no unit and are sums of terms near 1, so a smaller difference is rounding.
 _NOISE = 1e-13

@@ -6,21 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.distances.computed import as_dissimilarities
+from proxmap.core.arrays import Floats, read_only
+from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.matrices import pair_name
+from proxmap.core.result import Note
+from proxmap.core.samples import simple_sample
+from proxmap.core.threads import one_blas_thread, using_threads
 from proxmap.errors import InputError, check_choice, check_count, counted
-from proxmap.model.arrays import Floats, read_only
-from proxmap.model.dissimilarities import Dissimilarities
-from proxmap.model.matrices import pair_name
-from proxmap.model.notes import Note
-from proxmap.runtime.blas import one_blas_thread
-from proxmap.runtime.threads import using_threads
+from proxmap.inputs import as_dissimilarities
 from proxmap.scaling import landmarks, spectrum
 from proxmap.scaling.degenerate import SOLVERS, check_dims, shape_notes
 from proxmap.scaling.fit import score
 from proxmap.scaling.orientation import settle_axes
 from proxmap.scaling.pairs import Pairs
 from proxmap.scaling.result import Fit, Map
-from proxmap.scaling.subsets import subset
 
 CORRECTIONS = ("lingoes", "cailliez")
 # The stress of a larger table's map is estimated from this many of its rows.
@@ -75,7 +74,7 @@ class ClassicalMap(Map):
             raise InputError("A map from a file holds only its `axis_eigenvalues`.")
         d = self.dissimilarities
         if self.algorithm == "landmarks":
-            d = d.take(subset(d.labels, _SPECTRUM_ROWS, self.seed))
+            d = d.take(simple_sample(d.labels, _SPECTRUM_ROWS, self.seed).positions)
         # Eigenvalues grow with the number of objects, and Lingoes's constant is one of them.
         growth = len(self.labels) / len(d)
         constant = self.constant / growth if self.correction == "lingoes" else self.constant
@@ -159,7 +158,7 @@ def _exact(d: Dissimilarities, dims: int, correction: str | None, seed: int) -> 
     coordinates[:, : len(values)], kept[: len(values)] = axes[:, :dims] * unit, values[:dims]
     scored = coordinates
     if pairs is None:
-        sample = subset(d.labels, _SCORED_ROWS, seed)
+        sample = simple_sample(d.labels, _SCORED_ROWS, seed).positions
         pairs, scored = Pairs(d.take(sample)), coordinates[sample]
     return ClassicalMap(
         coordinates=read_only(coordinates),

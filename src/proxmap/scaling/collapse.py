@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from proxmap.core.arrays import Floats
+from proxmap.core.labels import Labels
+from proxmap.core.matrices import pair_objects
+from proxmap.core.result import Note
 from proxmap.errors import listed
-from proxmap.model.arrays import Floats
-from proxmap.model.labels import Labels
-from proxmap.model.matrices import pair_objects
-from proxmap.model.notes import Note
 from proxmap.scaling import monotone
 from proxmap.scaling.monotone import PairOrder
 from proxmap.scaling.pairs import EQUAL, Band, Pairs

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from proxmap.core.arrays import Floats
+from proxmap.core.labels import Labels
+from proxmap.core.matrices import pair_name, pair_objects
+from proxmap.core.result import Note
 from proxmap.errors import InputError, check_count, counted, listed
-from proxmap.model.arrays import Floats
-from proxmap.model.labels import Labels
-from proxmap.model.matrices import pair_name, pair_objects
-from proxmap.model.notes import Note
 from proxmap.scaling.pairs import Band, Pairs, band_distances
 
 SOLVERS = ("auto", "exact", "landmarks")

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.distances.computed import as_dissimilarities
+from proxmap.core.arrays import Floats, Integers
+from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.result import Note, Result
+from proxmap.core.threads import using_threads
 from proxmap.errors import check_count, counted
-from proxmap.model.arrays import Floats, Integers
-from proxmap.model.dissimilarities import Dissimilarities
-from proxmap.model.notes import Note
-from proxmap.model.result import Result
-from proxmap.runtime.threads import using_threads
+from proxmap.inputs import as_dissimilarities
 from proxmap.scaling.null_model import PERFECT, NullModel
 from proxmap.scaling.pairs import chosen_weights, weight_power
 from proxmap.scaling.scoring import check_level

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from proxmap.model.arrays import Floats, read_only
-from proxmap.model.dissimilarities import Dissimilarities
-from proxmap.runtime.compiling import kernel
-from proxmap.runtime.memory import require_memory
+from proxmap.core.arrays import Floats, read_only
+from proxmap.core.compiling import kernel
+from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.memory import require_memory
 from proxmap.scaling import monotone
 from proxmap.scaling.monotone import PairOrder
 from proxmap.scaling.pairs import EQUAL, Band, Pairs, band_distances, observed

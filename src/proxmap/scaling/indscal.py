@@ -7,17 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.distances.computed import as_sources
+from proxmap.core.arrays import Floats, read_only
+from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.labels import Labels
+from proxmap.core.memory import require_memory
+from proxmap.core.result import Note
+from proxmap.core.sources import Sources
+from proxmap.core.threads import one_blas_thread, using_threads
 from proxmap.errors import InputError, check_choice, check_count, listed
-from proxmap.model.arrays import Floats, read_only
-from proxmap.model.dissimilarities import Dissimilarities
-from proxmap.model.labels import Labels
-from proxmap.model.notes import Note
-from proxmap.model.sources import Sources
-from proxmap.runtime.blas import one_blas_thread
-from proxmap.runtime.memory import require_memory
-from proxmap.runtime.threads import using_threads
-from proxmap.scaling.canonical import canonical_places
+from proxmap.inputs import as_sources
 from proxmap.scaling.collapse import without_collapse
 from proxmap.scaling.degenerate import check_dims, refuse_separate_parts, shape_notes
 from proxmap.scaling.engine import rounds
@@ -27,7 +25,7 @@ from proxmap.scaling.engine.starts import Starter
 from proxmap.scaling.fit import finish, sorted_pairs
 from proxmap.scaling.mds import COLLAPSE_CHOICES, checked_starts, checked_tol, search_notes
 from proxmap.scaling.orientation import FLAT, settle_axes
-from proxmap.scaling.pairs import Pairs, chosen_weights
+from proxmap.scaling.pairs import Pairs, canonical_places, chosen_weights
 from proxmap.scaling.result import Fit, Map
 from proxmap.scaling.scoring import check_level
 from proxmap.scaling.search import (

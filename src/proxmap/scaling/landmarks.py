@@ -1,25 +1,26 @@
 """Maps of many objects: an exact fit of a weighted sample, and the rest placed against it."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
-from proxmap.distances.computed import ComputedDissimilarities
+from proxmap.core.arrays import Floats, Integers, read_only
+from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.matrices import upper_triangle
+from proxmap.core.result import Note
+from proxmap.core.samples import Sample, StratifiedSample, stratify
+from proxmap.core.seeds import Stream, generator
+from proxmap.core.threads import one_blas_thread
+from proxmap.distances.computed import ComputedDissimilarities, Representatives
 from proxmap.errors import InputError
-from proxmap.model.arrays import Floats, read_only
-from proxmap.model.dissimilarities import Dissimilarities
-from proxmap.model.matrices import upper_triangle
-from proxmap.model.notes import Note
-from proxmap.runtime.blas import one_blas_thread
-from proxmap.runtime.seeds import generator
-from proxmap.scaling.held_out import HeldOut
+from proxmap.scaling.fit import pair_fit, weighted_figures
 from proxmap.scaling.orientation import orient
+from proxmap.scaling.pairs import chosen_weights
 from proxmap.scaling.placing.classical import weighted_axes
 from proxmap.scaling.placing.placer import Placer
-from proxmap.scaling.result import Map
-from proxmap.scaling.sampling import Representatives, Sample, stratify
+from proxmap.scaling.result import Fit, Map
 
 #: The most objects that are fitted exactly by default, at each level.
 EXACT_OBJECTS = {"classical": 10_000, "ratio": 10_000, "interval": 10_000, "ordinal": 5_000}
@@ -33,7 +34,9 @@ STARTS = 32
 # Fewer objects cannot be split into a sample and a rest that both say something.
 _FEWEST = 20
 _REPEATED = 2**20
-_STREAM = 700
+_OBJECTS = 1500
+# An object that the sample only just missed would otherwise stand for a great many.
+_LEAST_CHANCE_LEFT = 0.25
 
 
 def needs_landmarks(d: Dissimilarities, level: str) -> bool:
@@ -55,8 +58,8 @@ def landmark_map(
         raise InputError("Landmarks cannot honour a matrix of `weights`. Set `solver` to exact.")
     if len(d) < _FEWEST:
         return fit_sample(d)
-    random = generator(seed, _STREAM)
-    masses = d.masses if isinstance(d, Representatives) else None
+    random = generator(seed, Stream.LANDMARKS)
+    masses = d.row_weights if isinstance(d, Representatives) else None
     everything = stratify(d, masses, random)
     size = min(LANDMARKS if len(d) <= _MANY else LANDMARKS // 2, len(d) // 2)
     sample = everything.draw(size, random)
@@ -77,7 +80,7 @@ def landmark_map(
         fitted,
         coordinates=read_only(coordinates),
         labels=d.labels,
-        fit=held_out.score(coordinates, fitted, everything.masses.sum()),
+        fit=held_out.score(coordinates, fitted, everything.weights.sum()),
         algorithm="landmarks",
         notes=(*d.notes, _note(len(sample.positions), masses is None), *fitted.notes),
         dissimilarities=d,
@@ -91,7 +94,7 @@ def _weighted(d: Dissimilarities, sample: Sample) -> Dissimilarities:
     """Return the sample's dissimilarities, each pair weighted by the pairs that it stands for."""
     part = d.take(sample.positions)
     part.notes = ()
-    shares = sample.masses / sample.masses.max()
+    shares = sample.weights / sample.weights.max()
     part.weights = read_only(upper_triangle(np.outer(shares, shares)))
     # The sample's order is canonical already, even where the labels only count the rows.
     vars(part.labels)["order"] = read_only(np.arange(len(part)))
@@ -102,8 +105,8 @@ def _placer(d: Dissimilarities, fitted: Map, sample: Sample) -> Placer:
     """Prepare to place all objects against the fitted sample."""
     stretch = np.ones(fitted.dims)
     if fitted.method == "classical":
-        fitted, stretch = _reweighted(fitted, sample.masses)
-    placer = Placer.of(fitted, sample.masses)
+        fitted, stretch = _reweighted(fitted, sample.weights)
+    placer = Placer.of(fitted, sample.weights)
     landmarks = sample.positions[placer.landmarks]
     return replace(
         placer, labels=d.labels, landmarks=landmarks, axes=np.diag(stretch), thorough=False
@@ -159,3 +162,63 @@ def _note(sampled: int, has_all: bool) -> Note:
         "these landmarks; stress is estimated from other pairs."
     )
     return Note("landmarks", text + has_all * " To fit all pairs, set `solver` to exact.")
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Some objects, whose pairs are weighted by how many pairs of all objects they stand for."""
+
+    positions: Integers
+    d: Dissimilarities
+
+    @classmethod
+    def of(
+        cls,
+        d: Dissimilarities,
+        everything: StratifiedSample,
+        fitted: Sample,
+        size: int,
+        random: np.random.Generator,
+    ) -> Self:
+        """Draw from the objects that a fitted sample of `size` left over.
+
+        Objects so rare that the sample had to take them all are drawn too, since their distances
+        can outweigh the rest. Their pairs with each other were fitted, and do not count.
+        """
+        was_fitted = np.zeros(len(d), dtype=bool)
+        was_fitted[fitted.positions] = True
+        probabilities = everything.inclusion_probabilities(size)
+        left = (probabilities == 1) | ~was_fitted[everything.positions]
+        spared = np.where(probabilities == 1, 1, np.maximum(1 - probabilities, _LEAST_CHANCE_LEFT))[
+            left
+        ]
+        drawn = everything.part(left, spared).draw(_OBJECTS, random)
+        shares, rare = drawn.weights / drawn.weights.max(), was_fitted[drawn.positions]
+        part = d.take(drawn.positions)
+        part.weights = upper_triangle(np.outer(shares, shares) * ~np.outer(rare, rare))
+        return cls(drawn.positions, part)
+
+    def best_scale(self, coordinates: Floats, power: float | None) -> float:
+        """Return the factor that matches a map's distances to δ by least squares."""
+        weights = chosen_weights(self.d, power)
+        pairs = pair_fit(self.d, coordinates[self.positions], "ratio", "primary", weights)
+        unit = pairs.distances.max() or 1.0
+        weighted = pairs.weights * pairs.distances / unit
+        size = (weighted * pairs.distances / unit).sum()
+        return float(np.nansum(weighted * pairs.dissimilarities / unit) / size) if size else 1.0
+
+    def score(self, coordinates: Floats, fitted: Map, objects: float) -> Fit:
+        """Estimate the figures that all pairs of so many objects would give."""
+        points, level, ties = coordinates[self.positions], fitted.level, fitted.ties
+
+        def figures(power: float | None) -> Fit:
+            pairs = pair_fit(self.d, points, level, ties, chosen_weights(self.d, power))
+            return weighted_figures(pairs, points.size, level, ties)
+
+        fit = figures(None)
+        energy = (
+            fit.stress1 if fitted.weight_power is None else figures(fitted.weight_power).stress1
+        )
+        return replace(
+            fit, energy=energy, quotient=float(objects - 1) / 2 / fitted.dims, sampled=True
+        )

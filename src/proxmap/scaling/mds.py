@@ -6,13 +6,13 @@ from functools import partial
 from numbers import Real
 from typing import Any
 
-from proxmap.distances.computed import as_dissimilarities
+from proxmap.core.arrays import Floats, read_only
+from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.labels import Labels
+from proxmap.core.result import Note
+from proxmap.core.threads import using_threads
 from proxmap.errors import InputError, check_choice, check_count, counted
-from proxmap.model.arrays import Floats, read_only
-from proxmap.model.dissimilarities import Dissimilarities
-from proxmap.model.labels import Labels
-from proxmap.model.notes import Note
-from proxmap.runtime.threads import using_threads
+from proxmap.inputs import as_dissimilarities
 from proxmap.scaling import landmarks
 from proxmap.scaling.collapse import search_until_collapse, without_collapse
 from proxmap.scaling.degenerate import (

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from proxmap.model.arrays import Floats, Integers
-from proxmap.model.ties import TIE
-from proxmap.runtime.compiling import kernel
-from proxmap.runtime.threads import run_tasks, spans
+from proxmap.core.arrays import TIE, Floats, Integers
+from proxmap.core.compiling import kernel
+from proxmap.core.threads import run_tasks, spans
 
 Flags = NDArray[np.bool_]
 Ends = NDArray[np.uint32]

@@ -7,18 +7,17 @@ from functools import partial
 
 import numpy as np
 
+from proxmap.core.arrays import Floats, Integers
+from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.matrices import pair_count, pairs_among, upper_triangle
+from proxmap.core.samples import simple_sample
+from proxmap.core.seeds import Stream, generator
+from proxmap.core.table import Table
+from proxmap.core.threads import one_blas_thread, run_tasks, spans
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.errors import check_count
-from proxmap.model.arrays import Floats, Integers
-from proxmap.model.dissimilarities import Dissimilarities
-from proxmap.model.matrices import pair_count, upper_triangle
-from proxmap.model.table import Table
-from proxmap.runtime.blas import one_blas_thread
-from proxmap.runtime.seeds import generator
-from proxmap.runtime.threads import run_tasks, spans
 from proxmap.scaling.engine.batches import batch_stresses
 from proxmap.scaling.search import quick_fit
-from proxmap.scaling.subsets import features_among, pairs_among, subset
 
 Random = np.random.Generator
 
@@ -30,7 +29,6 @@ _LEAST_KNOWN = 1 / 9
 _FITS_IN_A_TASK, _CELLS_IN_A_TASK = 25, 2**19
 _SEARCHED_OBJECTS = 400
 _PATIENCE = 20
-_STREAM = 540
 
 
 class NullModel(ABC):
@@ -59,7 +57,7 @@ class NullModel(ABC):
             # Where pairs are missing, more objects are needed to hold as many.
             known = 1 - d.missing_pairs / max(1, pair_count(len(d)))
             sample = int(SAMPLE / max(known, _LEAST_KNOWN) ** 0.5)
-        among = subset(d.labels, check_count("sample", sample, lowest=4), seed)
+        among = simple_sample(d.labels, check_count("sample", sample, lowest=4), seed).positions
         # Weights that derive from the observed δ would favour the observed data.
         weights = weights if power is None else d.weights
         if isinstance(d, ComputedDissimilarities):
@@ -98,7 +96,7 @@ class NullModel(ABC):
         """Return condensed dissimilarities and their weights, a data set in each row."""
 
     def _fit(self, dims: Sequence[int], level: str, ties: str, span: tuple[int, int]) -> Floats:
-        random = generator(self._seed, _STREAM, span[0])
+        random = generator(self._seed, Stream.NULL_MODEL, span[0])
         values, weights = self.draw(span[1] - span[0], span[0] == 0, random)
         return batch_stresses(values, weights, dims, level, ties, self._seed)
 
@@ -134,7 +132,7 @@ class _ShuffledColumns(NullModel):
         self, d: ComputedDissimilarities, among: Integers, weights: Floats | None, seed: int
     ) -> None:
         super().__init__(among, weights, seed)
-        table = features_among(d, among)
+        table = d.features_among(among)
         self._recipe, values = d.recipe, table.values
         # Only the columns that a sparse sample uses are made dense.
         self._stored = np.unique(values.indices) if table.is_sparse else slice(None)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from proxmap.model.arrays import Floats, Integers
+from proxmap.core.arrays import Floats, Integers
 
 # Looser than a tie of dissimilarities, since coordinates come from an iteration.
 _ALIKE = 1e-6

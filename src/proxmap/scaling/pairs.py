@@ -8,15 +8,15 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from proxmap.core.arrays import TIE, Floats, Integers, read_only, tie_ranks
+from proxmap.core.compiling import kernel
+from proxmap.core.dissimilarities import Dissimilarities, Triangle, pair_weights
+from proxmap.core.matrices import condensed_offsets, object_count, pair_count, pair_objects
+from proxmap.core.memory import require_memory
+from proxmap.core.seeds import Stream, generator
+from proxmap.core.threads import run_tasks, spans
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.errors import InputError
-from proxmap.model.arrays import Floats, read_only
-from proxmap.model.dissimilarities import Dissimilarities, Triangle, pair_weights
-from proxmap.model.matrices import condensed_offsets, object_count, pair_count
-from proxmap.model.ties import TIE
-from proxmap.runtime.compiling import kernel
-from proxmap.runtime.memory import require_memory
-from proxmap.runtime.threads import run_tasks, spans
 
 Outcome = TypeVar("Outcome")
 
@@ -28,6 +28,8 @@ _MOST_BANDS, _BANDS_AT_ONCE = 1024, 64
 _LEAST_UNIT, _GREATEST_UNIT = 1e-300, 1e302
 # Above this, dissimilarities from a table are computed anew for each reading.
 _STORED_PAIRS = 2**24
+# With more pairs than this, objects are told apart by their totals and then by their labels.
+_REFINED_PAIRS = 2**16
 
 
 class Band(NamedTuple):
@@ -229,3 +231,39 @@ def _add_to_both(values: Floats, first: int, last: int, totals: Floats) -> None:
             others[j] += row[j]
         totals[i] += total
         at += len(row)
+
+
+def canonical_places(pairs: Pairs, ranks: Integers, seed: int) -> Integers:
+    """Shuffle the objects in a way that neither their order in the input nor the unit affects."""
+    canonical = np.lexsort((ranks, _kinds(pairs)))
+    places = np.empty(pairs.objects, np.int64)
+    places[canonical] = generator(seed, Stream.LAYOUT).permutation(pairs.objects)
+    return places
+
+
+def first_twins(pairs: Pairs, places: Integers) -> Integers:
+    """For each place, return the first place of an object that is identical to the one there."""
+    kinds = tie_ranks(pairs.survey.totals)
+
+    def firsts_in(band: Band) -> Integers:
+        a, b = pair_objects(pairs.objects, band.where.start + np.flatnonzero(band.values == 0))
+        a, b = places[a[kinds[a] == kinds[b]]], places[b[kinds[a] == kinds[b]]]
+        firsts = np.arange(pairs.objects)
+        np.minimum.at(firsts, np.maximum(a, b), np.minimum(a, b))
+        return firsts
+
+    return np.stack(pairs.over_bands(firsts_in)).min(axis=0)
+
+
+def _kinds(pairs: Pairs) -> Integers:
+    """Number the objects by their dissimilarities alone. Twins share a number."""
+    kinds, known = tie_ranks(pairs.survey.totals), -1
+    # Graded data give many objects the same total. Whom they are far from still differs.
+    while known < kinds.max() < pairs.objects - 1 and pairs.count <= _REFINED_PAIRS:
+        a, b = pair_objects(pairs.objects, np.arange(pairs.count))
+        values, marks = pairs.collected(lambda band: band.values), np.sqrt(kinds + np.pi)
+        marked = np.bincount(np.r_[a, b], np.r_[values * marks[b], values * marks[a]])
+        sums = tie_ranks(marked.astype(float))
+        known = int(kinds.max())
+        kinds = np.unique(kinds * pairs.objects + sums, return_inverse=True)[1]
+    return kinds

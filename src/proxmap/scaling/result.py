@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from proxmap.core.arrays import Floats
+from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.labels import Labels
+from proxmap.core.result import Note, Result
 from proxmap.errors import counted
-from proxmap.model.arrays import Floats
-from proxmap.model.dissimilarities import Dissimilarities
-from proxmap.model.labels import Labels
-from proxmap.model.notes import Note
-from proxmap.model.result import Result
 
 if TYPE_CHECKING:
     from proxmap.scaling.placing.placer import Placed, Placer

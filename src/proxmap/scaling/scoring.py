@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.distances.computed import as_dissimilarities
+from proxmap.core.arrays import Floats, as_floats
+from proxmap.core.frames import is_frame
+from proxmap.core.labels import Labels
+from proxmap.core.table import Table, as_table
+from proxmap.core.threads import using_threads
 from proxmap.errors import InputError, check_choice
-from proxmap.model.arrays import Floats, as_floats
-from proxmap.model.frames import is_frame
-from proxmap.model.labels import Labels
-from proxmap.model.table import Table, as_table
-from proxmap.runtime.threads import using_threads
+from proxmap.inputs import as_dissimilarities
 from proxmap.scaling.fit import score
 from proxmap.scaling.pairs import Pairs, chosen_weights
 from proxmap.scaling.result import Fit, Map

@@ -8,21 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from proxmap.model.arrays import Floats, Integers, read_only
-from proxmap.model.matrices import pair_count
-from proxmap.runtime.blas import one_blas_thread
-from proxmap.runtime.memory import require_memory
-from proxmap.scaling.canonical import canonical_places, first_twins
+from proxmap.core.arrays import Floats, Integers, read_only
+from proxmap.core.matrices import pair_count
+from proxmap.core.memory import require_memory
+from proxmap.core.threads import one_blas_thread
 from proxmap.scaling.engine import classes, rounds
-from proxmap.scaling.engine.classical_start import classical_start
-from proxmap.scaling.engine.descent import Minimum, descend
-from proxmap.scaling.engine.lbfgs import Limits
+from proxmap.scaling.engine.descent import Limits, Minimum, descend
 from proxmap.scaling.engine.loss import work_for
 from proxmap.scaling.engine.problem import Problem, lay_out
-from proxmap.scaling.engine.starts import Starter
+from proxmap.scaling.engine.starts import Starter, classical_start
 from proxmap.scaling.fit import ORDER_BYTES, ORDINAL_BYTES, sorted_pairs
 from proxmap.scaling.monotone import PairOrder
-from proxmap.scaling.pairs import Pairs
+from proxmap.scaling.pairs import Pairs, canonical_places, first_twins
 
 MAX_ITER = 2000
 #: Up to this many pairs, the best map is finished in float64 on exact ranks.

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.distances.computed import as_dissimilarities
+from proxmap.core import progress
+from proxmap.core.arrays import Floats, read_only
+from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.result import Note
 from proxmap.errors import InputError, check_count, counted
-from proxmap.model.arrays import Floats, read_only
-from proxmap.model.dissimilarities import Dissimilarities
-from proxmap.model.notes import Note
-from proxmap.runtime import progress
+from proxmap.inputs import as_dissimilarities
 from proxmap.scaling.degenerate import check_dims, refuse_separate_parts, shape_notes
-from proxmap.scaling.engine import forces, layout
+from proxmap.scaling.engine import layout
+from proxmap.scaling.engine.loss import UNCAPPED, axes_for, forces_for, pull, unwrap, wrap
 from proxmap.scaling.fit import finish, pair_fit
 from proxmap.scaling.mds import checked_start, checked_tol, mds
 from proxmap.scaling.orientation import orient
@@ -141,11 +142,11 @@ def _round(
     targets, laid_masses = layout.blank(n, np.float64), layout.blank(n, np.float64)
     layout.deal(np.nan_to_num(disparities), 0, n - 1, np.arange(n), targets)
     layout.deal(masses, 0, n - 1, np.arange(n), laid_masses)
-    axes = forces.axes_for(targets, dims)
-    sums, pulls = forces.forces_for(axes), np.zeros((dims, n))
-    forces.wrap(points.T.copy(), axes)
-    misfit = forces.pull(axes, targets, laid_masses, np.arange(n // 2), 1.0, forces.UNCAPPED, sums)
-    forces.unwrap(sums, np.ones(n), 1.0, 0.0, pulls)
+    axes = axes_for(targets, dims)
+    sums, pulls = forces_for(axes), np.zeros((dims, n))
+    wrap(points.T.copy(), axes)
+    misfit = pull(axes, targets, laid_masses, np.arange(n // 2), 1.0, UNCAPPED, sums)
+    unwrap(sums, np.ones(n), 1.0, 0.0, pulls)
     return float(np.sqrt(misfit / np.sum(masses * distances**2))), pulls.T
 
 

@@ -3,21 +3,77 @@
 All work is done on δ / unit, so that no square overflows. Eigenvalues are in that unit squared.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
-from proxmap.model.arrays import Floats
-from proxmap.model.dissimilarities import Dissimilarities
-from proxmap.runtime.compiling import kernel
-from proxmap.runtime.memory import require_memory
-from proxmap.runtime.seeds import generator
-from proxmap.runtime.threads import spans
-from proxmap.scaling import eigen
+from proxmap.core.arrays import Floats
+from proxmap.core.compiling import kernel
+from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.memory import require_memory
+from proxmap.core.seeds import generator
+from proxmap.core.threads import spans
 from proxmap.scaling.pairs import Band, Pairs
 
+#: Up to this many objects, a full decomposition is the quicker way.
+DENSE_OBJECTS = 128
 # An eigenvalue below this share of the largest is rounding error.
 _ZERO = 1e-12
 _TIED = 1e-9
 _BLOCK_CELLS = 2**18
+
+
+def double_centred(squares: Floats) -> Floats:
+    """Turn squared dissimilarities into −½ J δ² J, in place."""
+    means = squares.mean(axis=1)
+    squares -= means[:, None]
+    squares -= means - means.mean()
+    squares *= -0.5
+    return squares
+
+
+def leading_eigenpairs(
+    times_squares: Callable[[Floats], Floats], start: Floats, count: int, tolerance: float
+) -> tuple[Floats, Floats]:
+    """Return the `count` largest eigenvalues of −½ J δ² J, and their eigenvectors as rows.
+
+    This is block Lanczos from the rows of `start`. Unlike a single vector, a block of `count`
+    cannot miss the second of two equal eigenvalues, which symmetrical data has.
+    `times_squares` multiplies rows by the matrix of δ².
+    """
+    n = start.shape[1]
+    # The constant vector leads the basis, so that keeping orthogonal to it does the centring.
+    basis, images = np.full((1, n), n**-0.5), np.empty((0, n))
+    projected = np.empty((0, 0))
+    block, scale, next_check = start, np.abs(start).max(), 0.0
+    while True:
+        block = _new_directions(block, basis, 1e-13 * scale)[: n - len(basis)]
+        if len(block):
+            basis = np.vstack([basis, block])
+            block = -0.5 * times_squares(block)
+            block -= block.mean(axis=1, keepdims=True)
+            images, scale = np.vstack([images, block]), np.abs(block).max()
+            projected = np.pad(projected, (0, len(block)))
+            projected[-len(block) :] = block @ basis[1:].T
+            if len(images) < next_check:
+                continue
+        next_check = 1.1 * len(images)
+        values, mixtures = np.linalg.eigh(projected)
+        leading, mixtures = values[::-1][:count], mixtures[:, ::-1][:, :count].T
+        vectors = mixtures @ basis[1:]
+        residuals = np.linalg.norm(mixtures @ images - leading[:, None] * vectors, axis=1)
+        if not len(block) or residuals.max() <= tolerance * np.abs(values).max():
+            return leading, vectors
+
+
+def _new_directions(block: Floats, basis: Floats, negligible: float) -> Floats:
+    """Return orthonormal rows for what a block adds to a basis."""
+    block = block - (block @ basis.T) @ basis
+    _, lengths, block = np.linalg.svd(block, full_matrices=False)
+    block = block[lengths > negligible * basis.shape[1] ** 0.5]
+    # Twice, since what rounding left of the basis has just been magnified.
+    block = block - (block @ basis.T) @ basis
+    return np.linalg.qr(block.T)[0].T.copy()
 
 
 def has_long_rows(d: Dissimilarities) -> bool:
@@ -50,7 +106,7 @@ def leading_axes(
     n, unit = len(d), pairs.survey.largest or 1.0
     values: Floats
     vectors: Floats
-    if n <= max(eigen.DENSE_OBJECTS, 8 * dims) or correction:
+    if n <= max(DENSE_OBJECTS, 8 * dims) or correction:
         values, vectors = np.linalg.eigh(_inner_products(d, correction, constant)[0])
         values, vectors = values[::-1], vectors.T[::-1]
     else:
@@ -66,7 +122,7 @@ def leading_axes(
             return pairs.summed(multiply, np.zeros(even.shape))[: len(rows)]
 
         start = generator(0).normal(size=(dims, n))[:, d.labels.ranks]
-        values, vectors = eigen.leading_eigenpairs(times_squares, start, dims, tolerance=1e-9)
+        values, vectors = leading_eigenpairs(times_squares, start, dims, tolerance=1e-9)
     kept = _worth_keeping(values, dims)
     return kept, vectors[: len(kept)].T * np.sqrt(kept)
 
@@ -94,7 +150,7 @@ def additive_constant(d: Dissimilarities, correction: str) -> float:
         return float(-values[0] * unit * unit)
     # For δ + c the matrix is B + 2c B₁ + c²/2 J. Each round takes the c that lifts its most
     # negative direction to 0, which rises to the answer in a few rounds.
-    linear, constant = eigen.double_centred(d.square() / unit), 0.0
+    linear, constant = double_centred(d.square() / unit), 0.0
     while values[0] < -1e-15 * values[-1]:
         lowest = vectors[:, 0] - vectors[:, 0].mean()
         a, b, c = lowest @ lowest / 2, lowest @ linear @ lowest, lowest @ products @ lowest
@@ -120,7 +176,7 @@ def _inner_products(
     if correction == "lingoes":
         squares += 2 * constant / unit / unit
     np.fill_diagonal(squares, 0)
-    return eigen.double_centred(squares), unit
+    return double_centred(squares), unit
 
 
 def _worth_keeping(descending: Floats, dims: int) -> Floats:

@@ -11,14 +11,12 @@ from itertools import repeat
 
 import numpy as np
 
-from proxmap.model.arrays import Floats, Integers, read_only
-from proxmap.model.matrices import object_count
-from proxmap.model.ties import TIE
-from proxmap.runtime.seeds import generator
+from proxmap.core.arrays import TIE, Floats, Integers, read_only
+from proxmap.core.matrices import object_count
+from proxmap.core.seeds import Stream, generator
 from proxmap.scaling.engine import layout
 from proxmap.scaling.engine.classes import EXACT_PAIRS, classify
-from proxmap.scaling.engine.descent import descend
-from proxmap.scaling.engine.lbfgs import Limits
+from proxmap.scaling.engine.descent import Limits, descend
 from proxmap.scaling.engine.loss import work_for
 from proxmap.scaling.engine.problem import Problem, lay_out
 from proxmap.scaling.fit import sorted_pairs
@@ -29,7 +27,6 @@ _LIMITS = Limits(steps=200, tolerance=3e-4, floor=1e-8)
 _KRYLOV_STEPS, _JITTER = 5, 1e-4
 # Where all dissimilarities are nearly equal, `lay_out` has an offset to take off.
 _LEAST_SPAN = 0.1
-_STREAM = 550
 
 
 def batch_stresses(
@@ -50,7 +47,7 @@ def batch_stresses(
     values, weights = values[rows], None if weights is None else weights[rows]
     if not len(rows):
         return stresses
-    starts = _classical_starts(values, weights, max(dims), generator(seed, _STREAM))
+    starts = _classical_starts(values, weights, max(dims), generator(seed, Stream.BATCH_STARTS))
     for row, problem, start in zip(
         rows, problems(values, weights, level, ties), starts, strict=True
     ):

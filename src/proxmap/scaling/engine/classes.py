@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from proxmap.model.arrays import Floats, Integers
-from proxmap.runtime.compiling import kernel
+from proxmap.core.arrays import Floats, Integers
+from proxmap.core.compiling import kernel
 from proxmap.scaling.monotone import Flags, PairOrder
 
 #: Above this many pairs, neighbours in rank share a level. The final score is always exact.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from proxmap.model.arrays import Floats, Integers
-from proxmap.runtime.compiling import finite_kernel
+from proxmap.core.arrays import Floats, Integers
+from proxmap.core.compiling import finite_kernel
 from proxmap.scaling.engine.layout import Cells
 
 #: (a, b, share): that share of the loss is against a + bδ, and the rest is ordinal.

@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from proxmap.model.arrays import Floats
-from proxmap.runtime.compiling import finite_kernel
-from proxmap.runtime.threads import checkpoint
-from proxmap.scaling.engine.descent import Minimum, minimize
+from proxmap.core.arrays import Floats
+from proxmap.core.compiling import finite_kernel
+from proxmap.core.threads import checkpoint
+from proxmap.scaling.engine.descent import Limits, Minimum, minimize
 from proxmap.scaling.engine.layout import Cells
-from proxmap.scaling.engine.lbfgs import Limits
 from proxmap.scaling.engine.loss import Refit, Work, evaluate, objective, work_for
 from proxmap.scaling.engine.problem import Problem
 from proxmap.scaling.engine.rounds import Task

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from proxmap.model.arrays import Floats, Integers, read_only
-from proxmap.runtime.compiling import kernel
+from proxmap.core.arrays import Floats, Integers, read_only
+from proxmap.core.compiling import kernel
 
 Cells = NDArray[Any]
 

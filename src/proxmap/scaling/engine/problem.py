@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxmap.model.arrays import Floats, Integers
+from proxmap.core.arrays import Floats, Integers
 from proxmap.scaling.engine import layout
 from proxmap.scaling.engine.classes import classify
 from proxmap.scaling.engine.layout import Cells

@@ -10,15 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from proxmap.model.arrays import Floats
-from proxmap.runtime import progress
-from proxmap.runtime.seeds import generator
-from proxmap.runtime.threads import run_tasks, spans
+from proxmap.core import progress
+from proxmap.core.arrays import Floats
+from proxmap.core.seeds import Stream, generator
+from proxmap.core.threads import run_tasks, spans
 from proxmap.scaling.engine.descent import Minimum
 
 #: No search goes on below this loss: stress-1 is 0 to five places.
 PERFECT = 1e-10
-_STREAM = 100
 _ROUND = 16
 _FRESH_ROUNDS = 2
 _FRESH_SHARE = 0.3
@@ -82,7 +81,9 @@ def search(
         points = [couple and (couple[0].points, couple[1].points) for couple in plan]
         tasks = [
             Task(
-                number := len(trials) + first, points[first:last], generator(seed, _STREAM, number)
+                number := len(trials) + first,
+                points[first:last],
+                generator(seed, Stream.STARTS, number),
             )
             for first, last in spans(len(plan), 4 if pairs < 1000 else 2 if most > _ROUND else 1)
         ]
@@ -116,7 +117,7 @@ def _plan(trials: list[_Trial], most: int, seed: int) -> list[tuple[Minimum, Min
             distinct.append(minimum)
         if len(distinct) == _PARENTS:
             break
-    draws = generator(seed, _STREAM + 1, len(trials)).random((size, 3))
+    draws = generator(seed, Stream.PARENTS, len(trials)).random((size, 3))
     return [
         (distinct[int(parent**2.5 * len(distinct))], distinct[int(mate * len(distinct))])
         if fresh > _FRESH_SHARE

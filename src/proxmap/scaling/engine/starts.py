@@ -5,15 +5,16 @@ from itertools import pairwise
 
 import numpy as np
 
-from proxmap.model.arrays import Floats, Integers
+from proxmap.core.arrays import Floats, Integers
+from proxmap.core.compiling import finite_kernel
+from proxmap.core.threads import checkpoint, spans
 from proxmap.scaling.engine import layout
-from proxmap.scaling.engine.annealing import anneal
-from proxmap.scaling.engine.classical_start import classical_start
-from proxmap.scaling.engine.descent import Minimum, descend
-from proxmap.scaling.engine.lbfgs import Limits
-from proxmap.scaling.engine.loss import Work, work_for
+from proxmap.scaling.engine.descent import Limits, Minimum, descend
+from proxmap.scaling.engine.layout import Cells
+from proxmap.scaling.engine.loss import Work, pull, unwrap, work_for, wrap
 from proxmap.scaling.engine.problem import Problem
 from proxmap.scaling.engine.rounds import PERFECT, Task
+from proxmap.scaling.spectrum import DENSE_OBJECTS, double_centred
 
 Random = np.random.Generator
 
@@ -24,6 +25,17 @@ _LONG_ANNEALING = 9000
 _FEW_OBJECTS = 25
 # A start whose squared distances are below this share of δ² is enlarged.
 _SPECK = 1e-2
+# The most that the rows of one batch, and that one heavy pair, may close of their gaps.
+_BATCH_SHARE = 0.6
+_PAIR_SHARE = 0.3
+# With this many rows, taking each in turn cancels more noise. With few it would leave none.
+_MANY_ROWS = 150
+# The cells times the axes of one compiled call, after which Ctrl-C is noticed.
+_WORK_A_CALL = 2**29
+# With more gaps than this, the observed pairs are often the near ones, and their mean too short.
+_MANY_GAPS = 0.4
+_PATH_OBJECTS = 1000
+_PIVOTS = 64
 
 
 @dataclass(frozen=True)
@@ -164,3 +176,86 @@ class Starter:
         centred = np.ascontiguousarray(points - points.mean(axis=1, keepdims=True))
         centred /= np.abs(centred).max() or 1.0
         return centred * np.sqrt(self.problem.mean_square / 2 / (centred.var(axis=1).sum() or 1.0))
+
+
+def anneal(
+    problem: Problem,
+    work: Work,
+    points: Floats,
+    targets: Cells,
+    random: np.random.Generator,
+    steps: int,
+    shares: tuple[float, float],
+) -> None:
+    """Move the points in place. Each step closes a share of each gap d − target in one row.
+
+    The share falls geometrically from the first of `shares` to the second.
+    """
+    if len(targets) < _MANY_ROWS:
+        rows = random.integers(len(targets), size=steps)
+    else:
+        rows = np.concatenate(
+            [random.permutation(len(targets)) for _ in range(0, steps, len(targets))]
+        )
+    cooling = (shares[1] / shares[0]) ** (1 / steps)
+    nimbleness = 1 / np.maximum(1, problem.degrees / (len(problem.degrees) - 1))
+    for first, last in spans(steps, _WORK_A_CALL // targets.shape[1] // len(work.axes)):
+        checkpoint()
+        schedule = shares[0] * cooling**first, cooling
+        arrays = work.axes, work.forces, nimbleness
+        _cool(points, targets, problem.weights, rows[first:last], *schedule, *arrays)
+
+
+@finite_kernel
+def _cool(
+    points: Floats,
+    targets: Cells,
+    weights: Cells,
+    rows: Integers,
+    share: float,
+    cooling: float,
+    axes: Cells,
+    forces: Cells,
+    nimbleness: Floats,
+) -> None:
+    done = 0
+    while done < len(rows):
+        batch = max(1, int(_BATCH_SHARE / share))
+        wrap(points, axes)
+        # A heavy pair would overshoot, until the share is small enough for its weight.
+        cap = max(1.0, _PAIR_SHARE / share)
+        pull(axes, targets, weights, rows[done : done + batch], 1.0, cap, forces)
+        unwrap(forces, nimbleness, -share, 1.0, points)
+        for _ in range(batch):
+            share *= cooling
+        done += batch
+
+
+def classical_start(problem: Problem, dims: int) -> Floats:
+    """Return points of shape (dims, n). Axes without a positive eigenvalue are 0.
+
+    Of many objects only the first few, a random sample, are decomposed. Gower's formula places
+    all against them, which is still exact for data that fit into `dims` dimensions.
+    """
+    n = len(problem.degrees)
+    is_sparse = problem.moments[0] < (1 - _MANY_GAPS) * n * (n - 1) / 2 and n <= _PATH_OBJECTS
+    pivots = n if n <= DENSE_OBJECTS else min(n, max(_PIVOTS, 4 * dims))
+    rows = layout.square_rows(problem.cells, np.arange(n if is_sparse else pivots), n)
+    if is_sparse:
+        from scipy.sparse.csgraph import shortest_path
+
+        seen = layout.square_rows(problem.weights, np.arange(n), n) > 0
+        paths = shortest_path(np.where(seen, np.maximum(rows, 1e-6), 0), indices=range(pivots))
+        rows = np.where(seen[:pivots] | np.isinf(paths), rows[:pivots], paths)
+    squares = rows**2
+    values, vectors = np.linalg.eigh(double_centred(squares[:, :pivots].copy()))
+    rounding = 1e-6 if problem.cells.dtype == np.float32 else 1e-14
+    used = np.flatnonzero(values > rounding * max(values[-1], 0))[::-1][:dims]
+    squares -= squares[:, :pivots].mean(axis=1, keepdims=True)
+    points = np.zeros((dims, n))
+    points[: len(used)] = (vectors[:, used] / np.sqrt(values[used])).T @ squares / -2
+    if not len(used):
+        # The sample is all alike, and points on one spot have no stress to descend from.
+        far = np.array([problem.cells.argmax() % problem.cells.shape[1]])
+        points[0] = layout.square_rows(problem.cells, far, n)
+    return points

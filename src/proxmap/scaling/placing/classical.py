@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.model.arrays import Floats, Integers
-from proxmap.model.dissimilarities import Dissimilarities
-from proxmap.runtime.seeds import generator
-from proxmap.runtime.threads import run_tasks, spans
-from proxmap.scaling.eigen import leading_eigenpairs
+from proxmap.core.arrays import Floats, Integers
+from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.seeds import generator
+from proxmap.core.threads import run_tasks, spans
+from proxmap.scaling.spectrum import leading_eigenpairs
 
 _BLOCK_CELLS = 2**18
 

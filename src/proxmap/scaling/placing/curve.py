@@ -4,8 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from proxmap.model.arrays import Floats
-from proxmap.model.ties import TIE
+from proxmap.core.arrays import TIE, Floats
 from proxmap.scaling.fit import PairFit
 from proxmap.scaling.placing.kernels import Targets
 

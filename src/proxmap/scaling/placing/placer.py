@@ -8,23 +8,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from proxmap.core.arrays import TIE, Floats, Integers, power_of_two
+from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.labels import Labels
+from proxmap.core.matrices import pairs_among
+from proxmap.core.samples import simple_sample
+from proxmap.core.threads import one_blas_thread, run_tasks, spans, using_threads
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.distances.recipe import Recipe
 from proxmap.errors import InputError
-from proxmap.model.arrays import Floats, Integers, power_of_two
-from proxmap.model.dissimilarities import Dissimilarities
-from proxmap.model.labels import Labels
-from proxmap.model.ties import TIE
-from proxmap.runtime.blas import one_blas_thread
-from proxmap.runtime.threads import run_tasks, spans, using_threads
 from proxmap.scaling.fit import pair_fit
-from proxmap.scaling.placing.cells import lay_out, sort_into_cells
 from proxmap.scaling.placing.classical import Projection, Trilateration, row_products
 from proxmap.scaling.placing.curve import Curve
-from proxmap.scaling.placing.kernels import Layout, Targets, place_rows
-from proxmap.scaling.placing.newcomers import newcomers
-from proxmap.scaling.placing.placed import Placed
-from proxmap.scaling.subsets import pairs_among, subset
+from proxmap.scaling.placing.kernels import Layout, Targets, lay_out, place_rows, sort_into_cells
+from proxmap.scaling.placing.newcomers import Placed, newcomers
 
 if TYPE_CHECKING:
     from proxmap.scaling.result import Map
@@ -90,7 +87,9 @@ class Placer:
         recipe = d.recipe if isinstance(d, ComputedDissimilarities) else None
         projects = classical and masses is None and recipe and not recipe.preparer.gaps
         euclidean = d.euclidean_rows if projects else None
-        chosen = subset(d.labels, len(d) if euclidean is None else _PROJECTED_LANDMARKS, 0)
+        chosen = simple_sample(
+            d.labels, len(d) if euclidean is None else _PROJECTED_LANDMARKS, 0
+        ).positions
         masses = np.ones(len(chosen)) if masses is None else masses[chosen]
         origin = np.average(fitted.coordinates[chosen], axis=0, weights=masses / masses.sum())
         points = fitted.coordinates[chosen] - origin
@@ -230,7 +229,7 @@ def _signatures(deltas: Floats) -> Floats:
 def _curve_of(fitted: "Map", d: Dissimilarities, unit: float) -> Curve:
     coordinates, weights = fitted.coordinates, fitted.weights
     if len(d) > _CURVE_OBJECTS:
-        some = subset(d.labels, _CURVE_OBJECTS, 0)
+        some = simple_sample(d.labels, _CURVE_OBJECTS, 0).positions
         d, coordinates = d.take(some), coordinates[some]
         weights = None if weights is None else pairs_among(weights, some)
     pairs = pair_fit(d, coordinates, fitted.level, fitted.ties, weights)

@@ -1,0 +1,157 @@
+"""A user's categories and further columns, joined to the objects."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from proxmap.core.arrays import Floats, Integers
+from proxmap.core.frames import cell_text, is_frame, is_series
+from proxmap.core.grouping import Grouping
+from proxmap.core.labels import Labels, labelled_values
+from proxmap.core.table import Table, as_table
+from proxmap.errors import InputError, listed
+
+# More distinct numbers than this are a measurement, unless they look like codes or a design.
+_MOST_NUMERIC_LEVELS = 12
+
+
+class Categories(NamedTuple):
+    """Sorted names, and each object's position among them; −1 where it has no value."""
+
+    names: tuple[str, ...]
+    codes: Integers
+
+    def cells(self) -> list[str]:
+        """Return each object's name, or "" where it has none."""
+        names = (*self.names, "")
+        return [names[code] for code in self.codes.tolist()]
+
+
+def group_cells(groups: Any, what: str) -> tuple[Labels, list[Any]]:
+    """Return the objects that a user's groups name, and the group of each."""
+    if isinstance(groups, Grouping):
+        return groups.labels, [groups.names[group] for group in groups.membership.tolist()]
+    if isinstance(groups, list) and groups and all(isinstance(x, list | set) for x in groups):
+        members = Labels(str(label) for group in groups for label in group)
+        return members, [number for number, group in enumerate(groups, 1) for _ in group]
+    shape = getattr(groups, "shape", ())
+    if shape[1:] == (1,):
+        groups = groups[groups.columns[0]] if is_frame(groups) else groups[:, 0]
+    elif len(shape) > 1 and not is_frame(groups):
+        raise InputError(f"{what} must be a single column, not a table of shape {shape}.")
+    elif isinstance(groups, Table) or is_frame(groups):
+        table = as_table(groups)
+        _, *names = columns = table.to_dict()
+        if len(names) > 1:
+            raise InputError(f"{what} must be a single column. Choose one of: {listed(names)}.")
+        return table.labels, list(columns[names[0]])
+    return labelled_values(groups, what)
+
+
+def joined_groups(groups: Any, labels: Labels, what: str) -> list[Any]:
+    """Return each object's group, as the user wrote it."""
+    names, cells = group_cells(groups, what)
+    return [cells[row] for row in labels.rows_in(names, what).tolist()]
+
+
+def factor(values: Any, labels: Labels, what: str) -> Categories:
+    """Join a user's groups to the objects and number them; refuse a measurement."""
+    cells = joined_groups(values, labels, what)
+    found = categories(cells)
+    if _is_continuous(found, any(isinstance(cell, str) for cell in cells)):
+        raise InputError(
+            f"{what} has {len(found.names):,} different numbers for {len(cells):,} objects, so it "
+            "is a continuous variable and not a factor. Fit it onto a map with `fit_variables`, "
+            "or cut it into classes and name them in words."
+        )
+    return found
+
+
+def categories(cells: Sequence[Any]) -> Categories:
+    """Number the distinct values in the order of their names."""
+    texts = [cell_text(cell) for cell in cells]
+    names = Labels(set(texts) - {""})
+    names = names.take(names.order)
+    codes = np.array([names.positions.get(text, -1) for text in texts], dtype=np.int64)
+    return Categories(tuple(names), codes)
+
+
+def group_sums(codes: Integers, values: Floats, groups: int) -> Floats:
+    """For each row of `codes`, add up the values (one for each object, or for each cell)."""
+    bins = codes + groups * np.arange(len(codes))[:, None]
+    addends = np.broadcast_to(values, codes.shape).ravel()
+    sums = np.bincount(bins.ravel(), addends, groups * len(codes))
+    return np.asarray(sums, dtype=np.float64).reshape(-1, groups)
+
+
+def _is_continuous(found: Categories, is_text: bool) -> bool:
+    try:
+        numbers = np.sort([float(name) for name in found.names])
+    except ValueError:
+        return False
+    sizes = np.bincount(found.codes[found.codes >= 0])
+    if len(sizes) < 3:
+        return False
+    if not all(number.is_integer() for number in numbers.tolist()):
+        return bool(sizes.min() < 2 or (len(sizes) > _MOST_NUMERIC_LEVELS and np.ptp(sizes) > 0))
+    are_codes = abs(numbers[0]) <= 1 and np.ptp(numbers) == len(numbers) - 1
+    if is_text or are_codes or (np.ptp(sizes) == 0 and sizes[0] > 1):
+        return False
+    return bool(len(sizes) > _MOST_NUMERIC_LEVELS or 2 * len(sizes) > sizes.sum())
+
+
+def as_variables(variables: Any, labels: Labels) -> Table:
+    """Accept a table, a frame, an array, a mapping of name to values, or one variable's values."""
+    if isinstance(variables, Grouping):
+        cells = joined_groups(variables, labels, "`variables`")
+        return Table(np.empty((len(labels), 0)), labels, metadata={"group": cells})
+    if _is_one_variable(variables):
+        variables = {"X1": variables}
+    if isinstance(variables, Mapping):
+        return _from_columns(variables, labels)
+    table = as_table(variables)
+    return _keyed(table, labels) if table.labels.numbered else table
+
+
+def without_column(table: Table, name: str) -> Table:
+    """Return a table without one of its numeric or text columns."""
+    kept = [at for at, column in enumerate(table.columns) if column != name]
+    texts = {column: cells for column, cells in table.metadata.items() if column != name}
+    values = table.values if len(kept) == len(table.columns) else table.values[:, kept]
+    return Table(values, table.labels, table.columns.take(kept), metadata=texts, notes=table.notes)
+
+
+def _is_one_variable(variables: Any) -> bool:
+    """Whether these are bare values, or values by label. A series has a name of its own."""
+    if isinstance(variables, Mapping | list | tuple):
+        cells = variables.values() if isinstance(variables, Mapping) else variables
+        return all(isinstance(cell, str) or not isinstance(cell, Iterable) for cell in cells)
+    return getattr(variables, "ndim", None) == 1 and not is_series(variables)
+
+
+def _from_columns(columns: Mapping[Any, Any], labels: Labels) -> Table:
+    numbers, texts = {}, {}
+    for name, values in columns.items():
+        cells = [x if cell_text(x) else None for x in labels.align(values, f"Variable {name!r}")]
+        is_category = str(getattr(values, "dtype", "")) == "category"
+        if is_category or not all(x is None or isinstance(x, Real | np.bool_) for x in cells):
+            texts[name] = cells
+        else:
+            numbers[name] = cells
+    values = np.array([*numbers.values()], dtype=np.float64).reshape(-1, len(labels))
+    return Table(values.T, labels, numbers, metadata=texts)
+
+
+def _keyed(table: Table, labels: Labels) -> Table:
+    """Label a frame by its first column, if that is of numbers which name all the objects."""
+    if table.is_sparse or not table.columns or len(table.columns) + len(table.metadata) < 2:
+        return table
+    if table.columns[0] == "X1" or not all(name.isdigit() for name in labels):
+        return table
+    keys = [cell_text(number) for number in table.values[:, 0].tolist()]
+    if not set(labels) <= set(keys):
+        return table
+    rest = without_column(table, table.columns[0])
+    return Table(rest.values, keys, rest.columns, metadata=rest.metadata)

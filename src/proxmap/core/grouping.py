@@ -1,0 +1,85 @@
+"""Objects sorted into groups, whose numbers do not depend on the order of the rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from proxmap.core.arrays import Integers, read_only
+from proxmap.core.labels import Labels
+from proxmap.core.result import Note, Result
+from proxmap.errors import counted, listed
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Grouping(Result):
+    """A partition of labelled objects.
+
+    Attributes
+    ----------
+    labels : sequence of str
+        The objects, in the input's order.
+    membership : ndarray of shape (n,)
+        Each object's group, as a position in `groups`.
+    names : tuple of str
+        The name of each group, as tables and figures show it. A group may be empty.
+    method : str
+        What made the groups.
+    notes : tuple of Note
+
+    Examples
+    --------
+    >>> import proxmap as pm
+    >>> table = pm.Table([0, 1, 2, 10, 11], labels="abcde")
+    >>> pm.dendrite(table).cut(groups=2).groups
+    [['a', 'b', 'c'], ['d', 'e']]
+    """
+
+    labels: Labels
+    membership: Integers
+    names: tuple[str, ...]
+    method: str
+    notes: tuple[Note, ...] = ()
+
+    @cached_property
+    def sizes(self) -> Integers:
+        """The number of objects in each group."""
+        return np.bincount(self.membership, minlength=len(self.names))
+
+    @cached_property
+    def groups(self) -> list[list[str]]:
+        """The labels in each group, sorted."""
+        members: list[list[str]] = [[] for _ in self.names]
+        order = self.labels.order
+        for position, group in zip(order.tolist(), self.membership[order].tolist(), strict=True):
+            members[group].append(self.labels[position])
+        return members
+
+    def summary(self) -> str:
+        """List the first groups with their first members."""
+        lines = [f"{counted(len(self.names), 'group')} ({self.method})"]
+        for name, members in zip(self.names[:12], self.groups, strict=False):
+            lines.append(f"  {name} ({len(members):,}): {listed(members)}")
+        if len(self.names) > 12:
+            lines.append(f"  and {len(self.names) - 12:,} more")
+        return "\n".join(lines)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return each object's label and the name of its group."""
+        return {"label": self.labels, "group": [self.names[g] for g in self.membership.tolist()]}
+
+
+def by_size(parts: Integers, labels: Labels) -> Integers:
+    """Renumber groups from 0, the largest first and then by their lowest label."""
+    sizes = np.bincount(parts)
+    lowest = np.full(len(sizes), len(labels))
+    np.minimum.at(lowest, parts, labels.ranks)
+    numbers = np.empty(len(sizes), dtype=np.int64)
+    numbers[np.lexsort((lowest, -sizes))] = np.arange(len(sizes))
+    return read_only(numbers[parts])
+
+
+def group_names(membership: Integers) -> tuple[str, ...]:
+    """Name the groups "1", "2", …."""
+    return tuple(map(str, range(1, membership.max() + 2)))

@@ -1,0 +1,190 @@
+"""The names of objects, their canonical order, and joining by name."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from proxmap.core.arrays import Integers, read_only
+from proxmap.core.result import Note
+from proxmap.errors import InputError, counted, listed
+
+
+class Labels(tuple[str, ...]):
+    """Distinct names, in the user's order. Equal to a list or a tuple of the same names."""
+
+    #: Whether these are the default "1", "2", …, which nobody chose.
+    numbered = False
+    #: Where labels only number the rows that they came from, the number of the first of those.
+    counted_from: int | None = None
+    #: Whether the rows came with a pandas index of integers.
+    indexed = False
+
+    def __eq__(self, other: object) -> bool:
+        return super().__eq__(tuple(other) if isinstance(other, list) else other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = tuple.__hash__
+
+    @cached_property
+    def order(self) -> Integers:
+        """Positions sorted by label (whole numbers first, by value): the last tie-break."""
+        if self.numbered:
+            return read_only(np.arange(len(self)))
+        keys = [f"\0{name:0>24}{name}" if name.isdigit() else name for name in self]
+        return read_only(np.array(sorted(range(len(keys)), key=keys.__getitem__), dtype=np.int64))
+
+    @cached_property
+    def ranks(self) -> Integers:
+        """Each label's place in `order`."""
+        ranks = np.empty(len(self), dtype=np.int64)
+        ranks[self.order] = np.arange(len(self))
+        return read_only(ranks)
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """Each label's position."""
+        return {name: position for position, name in enumerate(self)}
+
+    def take(self, positions: Any) -> "Labels":
+        """Return the labels at some distinct positions."""
+        taken = Labels([self[position] for position in np.asarray(positions).tolist()])
+        taken.counted_from, taken.indexed = self.counted_from, self.indexed
+        return taken
+
+    def find_in(self, others: Iterable[object], what: str) -> Integers:
+        """Return where each label stands among `others`, or list those that `what` lacks."""
+        names = [str(name) for name in others]
+        where = {name: position for position, name in enumerate(names)}
+        if absent := [name for name in self if name not in where]:
+            spare = [name for name in where if name not in self.positions]
+            raise InputError(
+                f"{what} has no entry for {counted(len(absent), 'label')}: {listed(absent)}. "
+                + (f"Its labels that match nothing: {listed(spare)}. " if spare else "")
+                + "Spell the labels alike in both."
+            )
+        if len(where) < len(names) and (
+            twice := [n for n in _repeats(names) if n in self.positions]
+        ):
+            raise InputError(f"{what} has several entries for {listed(twice)}. Keep one of each.")
+        return np.array([where[name] for name in self], dtype=np.int64)
+
+    def rows_in(self, others: "Labels", what: str) -> Integers:
+        """Find each object's row among others: by label, or by position if a side has no labels."""
+        if self is others or self == others:
+            return np.arange(len(self))
+        if len(self) == len(others):
+            if _is_shuffled(self, others) or _is_shuffled(others, self):
+                raise InputError(
+                    f"{what} and the data have the same pandas index in different orders, so rows "
+                    "could be paired by index or by position. Give both the same index, or pass "
+                    "`.to_numpy()` to pair them by position."
+                )
+            if others.numbered or (self.numbered and _is_foreign(others, self)):
+                return np.arange(len(self))
+        elif others.numbered:
+            # These may be the rows that were kept, and the others all that there were.
+            first = None if self.numbered else self.counted_from
+            if first is not None and (first == 1 or others.indexed):
+                rows = np.array(self, dtype=np.int64) - first
+                if rows.min() >= 0 and rows.max() < len(others):
+                    return rows
+            raise InputError(f"{what} has {len(others):,} entries, and needs {len(self):,}.")
+        return self.find_in(others, what)
+
+    def align(self, values: Any, what: str) -> list[Any]:
+        """Return one value per label, from a mapping or a labelled series, or a plain sequence."""
+        names, cells = labelled_values(values, what)
+        return [cells[row] for row in self.rows_in(names, what).tolist()]
+
+
+def labelled_values(values: Any, what: str) -> tuple[Labels, list[Any]]:
+    """Split a mapping, a series or a plain sequence into its labels and its values."""
+    if isinstance(values, Mapping):
+        return make_labels(values, len(values))[0], list(values.values())
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise InputError(f"{what} must be a sequence, or a mapping by label, not {values!r:.60}.")
+    cells = list(values)
+    return row_labels(values, chosen_index(values), len(cells))[0], cells
+
+
+def row_labels(
+    data: Any, names: Iterable[object] | None, count: int
+) -> tuple[Labels, tuple[Note, ...]]:
+    """Make the labels of some data's rows, remembering if they are a pandas index of integers."""
+    labels, notes = make_labels(names, count)
+    index = getattr(data, "index", None)
+    if (names is None or names is index) and _is_of_integers(index):
+        labels.indexed = True
+        if names is index and not notes:
+            labels.counted_from = 0
+    return labels, notes
+
+
+def chosen_index(data: Any) -> Any:
+    """Return the index of a pandas object, unless it merely counts rows from 0."""
+    index = getattr(data, "index", None)
+    if index is None or callable(index):
+        return None
+    counts_rows = _is_of_integers(index) and np.array_equal(index, np.arange(len(index)))
+    return None if counts_rows else index
+
+
+def make_labels(
+    names: Iterable[object] | None, count: int, noun: str = "label", prefix: str = ""
+) -> tuple[Labels, tuple[Note, ...]]:
+    """Turn names into `count` distinct labels, with a note if repeats had to be told apart."""
+    if names is None:
+        numbers = map(str, range(1, count + 1))
+        labels = Labels(map(prefix.__add__, numbers) if prefix else numbers)
+        if not prefix:
+            labels.numbered, labels.counted_from = True, 1
+        return labels, ()
+    labels = names if isinstance(names, Labels) else Labels(map(str, names))
+    if len(labels) != count:
+        raise InputError(f"Got {counted(len(labels), noun)} where {count:,} are needed.")
+    if labels is names or len(taken := set(labels)) == count:
+        return labels, ()
+    repeats = _repeats(labels)
+    copies = dict.fromkeys(repeats, 0)
+    distinct = []
+    for name in labels:
+        unique = name
+        while name in copies and unique in taken:
+            copies[name] += 1
+            unique = f"{name} ({copies[name]})"
+        taken.add(unique)
+        distinct.append(unique)
+    note = Note(
+        "repeated-labels",
+        f"{counted(len(repeats), noun)} repeated, so the repeats were kept apart by a number in "
+        f"brackets: {listed(repeats)}.",
+    )
+    return Labels(distinct), (note,)
+
+
+def _repeats(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1]
+
+
+def _is_of_integers(index: Any) -> bool:
+    return hasattr(index, "dtype") and index.dtype.kind == "i"
+
+
+def _is_shuffled(labels: Labels, counting: Labels) -> bool:
+    """Whether labels are the 0, 1, 2, … of another pandas object's index, in another order."""
+    if not (counting.numbered and counting.indexed and labels.counted_from == 0):
+        return False
+    rows = np.array(labels, dtype=np.int64)
+    return bool(rows.min() == 0 and rows.max() == len(rows) - 1 and (np.diff(rows) < 0).any())
+
+
+def _is_foreign(names: Labels, numbers: Labels) -> bool:
+    """Whether names are not meant for the numbers of unlabelled objects."""
+    shared = (name in numbers.positions for name in names)
+    # What is left of an index after filtering meets some of the numbers by chance.
+    return not (all(shared) if names.indexed else any(shared))

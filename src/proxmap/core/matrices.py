@@ -1,0 +1,190 @@
+"""Checking a user's matrix, and reducing it to one value for each pair."""
+
+from typing import Any
+
+import numpy as np
+
+from proxmap.core.arrays import TIE, Floats, Integers, as_floats, read_only
+from proxmap.core.labels import Labels
+from proxmap.core.result import Note
+from proxmap.core.threads import run_tasks, spans
+from proxmap.errors import InputError, check_choice, counted, listed
+
+ASYMMETRY_CHOICES = ("mean", "lower", "upper")
+#: The two cells of a pair are averaged unasked if they differ by no more than this share.
+SLIGHT_ASYMMETRY = 0.02
+_SMALL_MATRIX = 500
+
+
+def pair_count(objects: int) -> int:
+    """Count the pairs of some objects."""
+    return objects * (objects - 1) // 2
+
+
+def object_count(pairs: int) -> int:
+    """Count the objects that have so many pairs."""
+    objects = round((1 + (1 + 8 * pairs) ** 0.5) / 2)
+    if pair_count(objects) != pairs:
+        raise InputError(
+            f"A list of {pairs:,} values is no triangle of a matrix. "
+            "If it is one feature, pass it as a `Table`."
+        )
+    return objects
+
+
+def upper_triangle(square: np.ndarray) -> Floats:
+    """List the cells above the diagonal, row by row."""
+    rows = [row[position + 1 :] for position, row in enumerate(square)]
+    return np.concatenate(rows, dtype=np.float64)
+
+
+def is_typed_triangle(rows: Any) -> bool:
+    """Whether these are lists of 1, 2, 3, … cells, or of …, 3, 2, 1."""
+    if not isinstance(rows, list | tuple) or not all(isinstance(row, list | tuple) for row in rows):
+        return False
+    rising = list(range(1, len(rows) + 1))
+    return len(rows) > 1 and list(map(len, rows)) in (rising, rising[::-1])
+
+
+def typed_triangle(rows: Any, objects: int | None) -> Floats:
+    """Mirror a typed triangle. It has its diagonal if `objects` says so, or if that is all 0."""
+    is_lower = len(rows[0]) == 1
+    edge = as_floats([row[-1 if is_lower else 0] for row in rows], "A matrix")
+    if objects is None and np.ptp(edge) == 0 and edge[0] and len(rows) > 2:
+        raise InputError(
+            f"Each row of the triangle {'ends' if is_lower else 'starts'} with {edge[0]:g}, which "
+            "may or may not be its diagonal. Give `labels`, one for each object."
+        )
+    gap = int(np.nan_to_num(edge).any() if objects is None else objects != len(rows))
+    square = np.full((len(rows) + gap,) * 2, np.nan)
+    cells = np.tril_indices_from(square, -gap) if is_lower else np.triu_indices_from(square, gap)
+    square[cells] = square.T[cells] = as_floats([x for row in rows for x in row], "A matrix")
+    return square
+
+
+def fold(square: Floats, cells: Floats) -> bool:
+    """Tell whether a matrix equals its transpose exactly and has no missing cell.
+
+    Its upper triangle is copied into `cells` on the way, unless that is empty.
+    """
+    n = len(square)
+    # A small matrix is not worth loading compiled code for.
+    if n <= _SMALL_MATRIX:
+        cells[:] = upper_triangle(square)[: len(cells)]
+        return np.array_equal(square, square.T)
+    from proxmap.core.gathering import fold_rows
+
+    offsets = condensed_offsets(n)
+    rows = read_only(np.ascontiguousarray(square.T if square.flags.f_contiguous else square))
+    return all(run_tasks(lambda span: fold_rows(rows, offsets, *span, cells), spans(n, 128)))
+
+
+def looks_like_matrix(values: Floats) -> bool:
+    """Whether a square of numbers relates objects to themselves, rather than to features."""
+    if values.ndim != 2 or values.shape[0] != values.shape[1]:
+        return False
+    corner = np.nan_to_num(values[:200, :200], posinf=0, neginf=0)
+    upper, lower = upper_triangle(corner), upper_triangle(corner.T)
+    diagonal = np.diagonal(corner)
+    if not diagonal.any():
+        # Sparse counts may have a zero diagonal by chance, but then have many more zeros.
+        if 4 * np.count_nonzero(np.maximum(upper, lower)) >= 3 * len(upper):
+            return True
+    elif len(corner) < 3 and np.ptp(diagonal) > 0:
+        return False
+    if len(corner) > 2 and np.ptp(diagonal) == 0 and upper.all() != lower.all():
+        return not (upper.any() and lower.any())
+    given = (upper != 0) & (lower != 0)
+    close = np.isclose(upper[given], lower[given], rtol=SLIGHT_ASYMMETRY, atol=0)
+    either = np.count_nonzero((upper != 0) | (lower != 0))
+    varied = np.ptp(upper) > 5 * SLIGHT_ASYMMETRY * np.abs(upper).max() if either else False
+    nearly_symmetric = varied and close.sum() >= 0.8 * either
+    return bool(either and (np.array_equal(upper, lower) or nearly_symmetric))
+
+
+def check_diagonal(square: Floats, labels: Labels) -> None:
+    """Refuse a diagonal that is neither zero nor blank, which is the mark of similarities."""
+    diagonal = np.nan_to_num(np.diagonal(square))
+    if not diagonal.any():
+        return
+    largest = np.nanmax(np.abs(square))
+    worst = int(np.abs(diagonal).argmax())
+    # Distances taken from dot products leave the square root of a rounding error here.
+    if abs(diagonal[worst]) <= 1e-6 * largest:
+        return
+    found = f"The diagonal must be 0, but {labels[worst]} – {labels[worst]} is {diagonal[worst]:g}."
+    if np.count_nonzero(diagonal) * 2 <= len(diagonal):
+        raise InputError(f"{found} Correct that cell.")
+    raise InputError(
+        f"{found} If these are similarities, convert them: `from_similarities` in Python, or "
+        "`similarity` (such as subtract) when reading a file. If the rows are objects and the "
+        "columns features, pass a `Table`, or set `kind` to table."
+    )
+
+
+def reconcile(
+    square: Floats, labels: Labels, asymmetry: str | None = None
+) -> tuple[Floats, tuple[Note, ...]]:
+    """Reduce the two triangles of a matrix to one value per pair, with notes on any repair."""
+    upper, lower = upper_triangle(square), upper_triangle(square.T)
+    if asymmetry is not None:
+        check_choice("asymmetry", asymmetry, ASYMMETRY_CHOICES)
+    for side, blank, filled in ("upper", upper, lower), ("lower", lower, upper):
+        if not np.nan_to_num(blank).any() and np.nan_to_num(filled).any():
+            return filled, (
+                Note("mirrored", f"The {side} triangle is empty: the other was mirrored."),
+            )
+    upper, lower = np.where(np.isnan(upper), lower, upper), np.where(np.isnan(lower), upper, lower)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        size = np.maximum(np.abs(upper), np.abs(lower))
+        gaps = np.abs(upper - lower)
+        shares = np.where(gaps > 1e-12 * np.nanmax(size, initial=0), gaps / size, 0)
+        mean = upper / 2 + lower / 2
+    unequal = counted(int(np.count_nonzero(shares > TIE)), "pair")
+    if not (shares > TIE).any():
+        return mean, ()
+    if asymmetry is not None:
+        used = "mean of the two triangles" if asymmetry == "mean" else f"{asymmetry} triangle"
+        note = Note("asymmetry", f"The two cells of {unequal} differ; the {used} was used.")
+        return {"mean": mean, "lower": lower, "upper": upper}[asymmetry], (note,)
+    if (wide := np.flatnonzero(shares > SLIGHT_ASYMMETRY + TIE)).size:
+        worst = wide[np.argsort(-shares[wide], kind="stable")[:8]]
+        quoted = [f"{pair_name(labels, k)} ({upper[k]:.12g} and {lower[k]:.12g})" for k in worst]
+        more = f" and {len(wide) - len(worst):,} more" if len(wide) > len(worst) else ""
+        raise InputError(
+            f"The matrix is not symmetric: {listed(quoted)}{more}. Correct the cells, or set "
+            f"`asymmetry` to one of: {', '.join(ASYMMETRY_CHOICES)}."
+        )
+    note = Note(
+        "asymmetry",
+        f"The two cells of {unequal} differ slightly, most for "
+        f"{pair_name(labels, int(shares.argmax()))} ({shares.max():.2%}), and were averaged; "
+        "`asymmetry` can take one triangle instead.",
+    )
+    return mean, (note,)
+
+
+def condensed_offsets(objects: int) -> np.ndarray:
+    """Return offsets such that pair i < j stands at ``offsets[i] + j`` of a condensed matrix."""
+    rows = np.arange(objects)
+    return rows * (2 * objects - rows - 3) // 2 - 1
+
+
+def pair_objects(objects: int, positions: np.ndarray | int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the objects i < j of the pairs at some positions of a condensed matrix."""
+    offsets = condensed_offsets(objects)
+    first = np.searchsorted(offsets + np.arange(1, objects + 1), positions, side="right") - 1
+    return np.asarray(first), positions - offsets[first]
+
+
+def pair_name(labels: Labels, position: int) -> str:
+    """Name the pair at a position of a condensed matrix."""
+    first, second = pair_objects(len(labels), position)
+    return f"{labels[int(first)]} – {labels[int(second)]}"
+
+
+def pairs_among(condensed: Floats, positions: Integers) -> Floats:
+    """Return the part of a condensed matrix that joins the objects at some positions."""
+    first, second = (positions[side] for side in np.triu_indices(len(positions), 1))
+    offsets = condensed_offsets(object_count(len(condensed)))
+    return condensed[offsets[np.minimum(first, second)] + np.maximum(first, second)]

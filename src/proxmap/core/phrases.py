@@ -1,0 +1,46 @@
+"""Figures and lists as the verdict writes them."""
+
+from collections.abc import Sequence
+
+from proxmap.core.arrays import TIE
+
+_MEASURE_NAMES = {
+    "braycurtis": "Bray-Curtis dissimilarities",
+    "greatcircle": "great-circle distances",
+    "matching": "simple matching dissimilarities",
+    "cityblock": "Manhattan distances",
+    "chord": "chord distances",
+    **{name: f"{name} dissimilarities" for name in ("cosine", "correlation", "custom")},
+}
+
+
+def measure_name(measure: str) -> str:
+    """Name a measure's values, as in "Euclidean distances"."""
+    return _MEASURE_NAMES.get(measure, f"{measure.capitalize()} distances")
+
+
+def joined(names: Sequence[str], limit: int = 5) -> str:
+    """Join names as prose: "a, b and c", or the first few and a count of the rest."""
+    shown = list(names)
+    if len(names) > limit + 1:
+        shown[limit:] = [f"{len(names) - limit:,} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def named(label: str, noun: str = "object") -> str:
+    """Keep a label that is a number from being read as a figure."""
+    return f"{noun} {label}" if label.isdigit() else label
+
+
+def percent(share: float) -> str:
+    """Write a share, never rounding a part to nothing or to the whole."""
+    if 0.995 <= share < 1 - TIE:
+        return "over 99%"
+    if 0 < share < 0.001:
+        return "under 0.1%"
+    return f"{share:.1%}" if 0 < share < 0.0095 else f"{share:.0%}"
+
+
+def p_equals(p_value: float) -> str:
+    """Write a p-value to three decimals, or to one digit if it is smaller."""
+    return f"p = {p_value:.3f}" if p_value >= 0.001 else f"p = {p_value:.1g}"

@@ -1,0 +1,166 @@
+"""Objects by features."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from proxmap.core.arrays import Integers, as_floats, read_only
+from proxmap.core.frames import cell_text, is_frame, is_series, split_frame
+from proxmap.core.labels import Labels, make_labels, row_labels
+from proxmap.core.result import Note, Result
+from proxmap.errors import InputError, counted
+
+# A larger array is used in place: a copy would double the memory of the whole job.
+COPIED_BYTES = 256 * 2**20
+
+
+@dataclass(frozen=True, eq=False, repr=False, init=False)
+class Table(Result):
+    """A table with a row for each object and a column for each feature.
+
+    Parameters
+    ----------
+    values : array, sparse matrix, series or data frame of shape (n, p)
+        NaN is a missing cell. A frame's text columns become `metadata`, and its index, or a
+        first column of names or of row numbers, the labels. Arrays above 256 MiB are not copied:
+        leave them unchanged.
+    labels : sequence of length n, optional
+        Names of the objects; "1", "2", … by default.
+    columns : sequence of length p, optional
+        Names of the features; "X1", "X2", … by default.
+    metadata : mapping of column name to n texts, optional
+        Columns that are not numbers. An empty text is a missing cell.
+    notes : sequence of Note, optional
+        How the table was read.
+
+    Attributes
+    ----------
+    values : ndarray or scipy.sparse.csr_array of shape (n, p)
+        The features, as float64.
+
+    Examples
+    --------
+    >>> import proxmap as pm
+    >>> pm.Table([[8, 7], [3, 5], [2, 15]], labels="abc", columns=["output", "jobs"])
+    Table of 3 objects by 2 features
+    """
+
+    values: Any
+    labels: Labels
+    columns: Labels
+    metadata: Mapping[str, tuple[str, ...]]
+    notes: tuple[Note, ...]
+
+    def __init__(
+        self,
+        values: Any,
+        labels: Iterable[object] | None = None,
+        columns: Iterable[object] | None = None,
+        *,
+        metadata: Mapping[str, Iterable[object]] | None = None,
+        notes: Iterable[Note] = (),
+    ) -> None:
+        if is_series(values):
+            values = values.to_frame("X1" if values.name in (None, "") else values.name)
+        given = values
+        if is_frame(values):
+            parts = split_frame(values)
+            labels = parts.labels if labels is None else labels
+            columns = parts.columns if columns is None else columns
+            values, metadata = parts.values, {**parts.text, **(metadata or {})}
+            notes = (*notes, *parts.notes)
+        values = _own_values(values)
+        text = {str(name): _texts(cells) for name, cells in (metadata or {}).items()}
+        if values.shape[0] == 0 or values.shape[1] + len(text) == 0:
+            raise InputError("The table is empty. It needs at least one object and one feature.")
+        for name, cells in text.items():
+            if len(cells) != values.shape[0]:
+                raise InputError(
+                    f"Column {name!r} has {len(cells)} cells for {values.shape[0]} rows."
+                )
+        rows, row_notes = row_labels(given, labels, values.shape[0])
+        names, name_notes = make_labels(columns, values.shape[1], "column name", prefix="X")
+        vars(self).update(values=values, labels=rows, columns=names, metadata=text)
+        vars(self).update(notes=(*notes, *row_notes, *name_notes))
+        self._refuse_infinity()
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether `values` is a sparse matrix."""
+        return not isinstance(self.values, np.ndarray)
+
+    def take(self, rows: Integers) -> "Table":
+        """Return the table of the objects at some distinct positions."""
+        metadata = {name: [cells[row] for row in rows] for name, cells in self.metadata.items()}
+        labels = self.labels.take(rows)
+        return Table(self.values[rows], labels, self.columns, metadata=metadata, notes=self.notes)
+
+    def summary(self) -> str:
+        """Give the table's size."""
+        text = f" and {counted(len(self.metadata), 'text column')}" if self.metadata else ""
+        features = counted(len(self.columns), "feature")
+        return f"Table of {counted(len(self), 'object')} by {features}{text}"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the labels, the features and the text columns."""
+        values = self.values.toarray() if self.is_sparse else self.values
+        body = {**dict(zip(self.columns, values.T, strict=True)), **self.metadata}
+        return {label_heading(body): self.labels, **body}
+
+    def _refuse_infinity(self) -> None:
+        stored = self.values.data if self.is_sparse else self.values
+        if not np.isinf(stored).any():
+            return
+        rows, columns = (abs(self.values) == np.inf).nonzero()
+        raise InputError(
+            f"Row {self.labels[rows[0]]!r}, column {self.columns[columns[0]]!r} is infinite. "
+            "Give a finite number, or leave the cell missing."
+        )
+
+
+def as_table(data: Any) -> Table:
+    """Accept a table, an array or a data frame where features are needed."""
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, Result):
+        raise InputError(f"This needs a table of objects by features, not {type(data).__name__}.")
+    if isinstance(data, str | PathLike):
+        raise InputError(f"Got the path {str(data)!r} in place of data. Open it with `read` first.")
+    return Table(data)
+
+
+def label_heading(taken: Mapping[str, Any]) -> str:
+    """Return a heading for the column of labels that no other column has."""
+    heading = "label"
+    while heading in taken:
+        heading += "_"
+    return heading
+
+
+def _texts(column: Iterable[Any]) -> tuple[str, ...]:
+    cells = tuple(column)
+    return cells if set(map(type, cells)) <= {str} else tuple(map(cell_text, cells))
+
+
+def _own_values(values: Any) -> Any:
+    sparse = sys.modules.get("scipy.sparse")
+    if sparse and sparse.issparse(values):
+        rows = sparse.csr_array(values, dtype=np.float64, copy=True)
+        rows.sum_duplicates()
+        return rows
+    array = as_floats(values, "A table")
+    if array.ndim == 1:
+        array = array[:, None]
+    if array.ndim != 2:
+        raise InputError(f"A table has rows and columns, but this array has shape {array.shape}.")
+    is_users = isinstance(values, np.ndarray) and np.may_share_memory(array, values)
+    if is_users and array.nbytes <= COPIED_BYTES:
+        array = array.copy()
+    return read_only(np.ascontiguousarray(array))

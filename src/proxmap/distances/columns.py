@@ -1,0 +1,238 @@
+"""A table's columns: figures that describe them, their common scale, and their weights."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from proxmap.core.arrays import TIE, Floats, Integers, as_floats, power_of_two
+from proxmap.core.labels import Labels, chosen_index
+from proxmap.core.result import Note
+from proxmap.core.threads import run_tasks, spans
+from proxmap.errors import InputError, counted, listed
+from proxmap.io.options import matches
+
+#: Numbers that differ by no more than this share differ by rounding alone.
+ROUNDING = 16 * float(np.finfo(np.float64).eps)
+_BLOCK_CELLS = 2**21
+STANDARDIZATIONS = ("auto", "zscore", "range", "robust", "mean", "max", "none")
+#: Those that subtract a centre.
+CENTRING = ("zscore", "range", "robust")
+#: A column so many of its spreads away from 0 loses digits if it is scaled without centring.
+FAR = 1000
+
+
+class Moments(NamedTuple):
+    """Each column's figures over its filled cells; sd divides by their number."""
+
+    lowest: Floats
+    highest: Floats
+    mean: Floats
+    sd: Floats
+
+    @property
+    def peak(self) -> Floats:
+        """The largest size of a cell."""
+        return np.maximum(-self.lowest, self.highest)
+
+    @property
+    def constant(self) -> np.ndarray:
+        """Whether the cells differ by rounding at most."""
+        return self.highest - self.lowest <= ROUNDING * self.peak
+
+
+def stored_cells(values: Any) -> Floats:
+    """Return the cells of a dense matrix, or those that a sparse one stores."""
+    return values if isinstance(values, np.ndarray) else values.data
+
+
+def take_columns(values: Any, positions: Integers) -> Any:
+    """Return some columns of a dense or sparse matrix, without a copy if they are all, in order."""
+    if np.array_equal(positions, np.arange(values.shape[1])):
+        return values
+    if isinstance(values, np.ndarray):
+        return values.take(positions, axis=1)
+    return values[:, positions].sorted_indices()
+
+
+def is_binary(values: Any) -> bool:
+    """Whether every filled cell is 0 or 1."""
+    cells = stored_cells(values).reshape(-1)
+    parts = (cells[start:stop] for start, stop in spans(len(cells), 2**16))
+    return all(((part == 0) | (part == 1) | np.isnan(part)).all() for part in parts)
+
+
+def moments(values: Any) -> Moments:
+    """Describe the columns of a dense or sparse matrix. None may be empty."""
+    if isinstance(values, np.ndarray):
+        return Moments(*_by_sorted_columns(_dense_moments, values))
+    return _sparse_moments(values.tocsc())
+
+
+def median_deviations(values: Any) -> tuple[Floats, Floats, Floats]:
+    """Return each column's median, and the median and the mean of the distances from it."""
+
+    def describe(block: Floats, counts: Integers) -> list[Floats]:
+        medians = _middle(block, counts)
+        distances = np.sort(np.abs(block - medians[:, None]))
+        return [medians, _middle(distances, counts), np.nansum(distances, axis=1) / counts]
+
+    medians, typical, mean = _by_sorted_columns(describe, values)
+    return medians, typical, mean
+
+
+def _by_sorted_columns(describe: Callable[[Floats, Integers], list[Floats]], values: Any) -> Floats:
+    """Apply `describe` to a few columns at a time, each as a sorted row with its gaps last."""
+    dense = isinstance(values, np.ndarray)
+    columns = values.T if dense else values.T.tocsr()
+
+    def one_block(span: tuple[int, int]) -> list[Floats]:
+        part = columns[slice(*span)]
+        block = np.array(part, order="C") if dense else part.toarray()
+        block.sort()
+        counts = np.full(len(block), block.shape[1])
+        if np.isnan(block[:, -1]).any():
+            counts -= np.count_nonzero(np.isnan(block), axis=1)
+        return describe(block, counts)
+
+    blocks = spans(values.shape[1], _BLOCK_CELLS // values.shape[0])
+    return np.hstack(run_tasks(one_block, blocks))
+
+
+def _dense_moments(block: Floats, counts: Integers) -> list[Floats]:
+    lowest, highest = block[:, 0].copy(), block[np.arange(len(block)), counts - 1]
+    total: Any = np.sum if counts.min() == block.shape[1] else np.nansum
+    width = _power_of_two_above(highest - lowest)
+    block -= lowest[:, None]
+    block /= width[:, None]
+    mean = total(block, axis=1) / counts
+    block -= mean[:, None]
+    variance = total(np.square(block, out=block), axis=1) / counts
+    return [lowest, highest, lowest + mean * width, np.sqrt(variance) * width]
+
+
+def _sparse_moments(values: Any) -> Moments:
+    rows, count = values.shape
+    stored = np.diff(values.indptr)
+    lowest, highest = values.nanmin(axis=0).toarray(), values.nanmax(axis=0).toarray()
+    lowest, highest = lowest.ravel(), highest.ravel()
+    width = _power_of_two_above(highest - lowest)
+    filled = ~np.isnan(values.data)
+    owner = np.repeat(np.arange(count), stored)[filled]
+    cells = (values.data[filled] - lowest[owner]) / width[owner]
+    zeros, zero = rows - stored, -lowest / width
+    counts = np.bincount(owner, minlength=count) + zeros
+    mean = (np.bincount(owner, cells, count) + zeros * zero) / counts
+    squares = np.bincount(owner, (cells - mean[owner]) ** 2, count)
+    squares = squares + zeros * np.where(zeros, zero - mean, 0) ** 2
+    return Moments(lowest, highest, lowest + mean * width, np.sqrt(squares / counts) * width)
+
+
+def _power_of_two_above(sizes: Floats) -> Floats:
+    """Return divisors that bring the sizes near 1 without rounding anything."""
+    return 2 * power_of_two(sizes)
+
+
+def _middle(block: Floats, counts: Integers) -> Floats:
+    each = np.arange(len(block))
+    return block[each, (counts - 1) // 2] / 2 + block[each, counts // 2] / 2
+
+
+class Scales(NamedTuple):
+    """A cell x becomes (x − centre) / divisor. A column with no scale has an infinite divisor."""
+
+    centres: Floats
+    divisors: Floats
+    notes: tuple[Note, ...] = ()
+
+
+def fit_scales(values: Any, columns: Labels, standardize: str) -> Scales:
+    """Fit a standardisation, other than "auto", to the columns of a dense or sparse matrix."""
+    if standardize == "none" or not columns:
+        return Scales(np.zeros(len(columns)), np.ones(len(columns)))
+    figures = moments(values)
+    if standardize in ("mean", "max"):
+        return _ratios(figures, columns, standardize)
+    if standardize == "zscore":
+        scales = Scales(figures.mean, figures.sd)
+    elif standardize == "range":
+        scales = Scales(figures.lowest, figures.highest - figures.lowest)
+    else:
+        scales = _robust(values, figures, columns)
+    return scales._replace(divisors=np.where(figures.constant, np.inf, scales.divisors))
+
+
+def _robust(values: Any, figures: Moments, columns: Labels) -> Scales:
+    medians, typical, mean = median_deviations(values)
+    flat = (typical <= ROUNDING * np.abs(medians)) & ~figures.constant
+    if not flat.any():
+        return Scales(medians, typical)
+    text = (
+        f"Most values are equal in {listed(columns.take(np.flatnonzero(flat)))}, so the mean "
+        "distance from the median stands in for a MAD of 0; `standardize` has other choices."
+    )
+    return Scales(medians, np.where(flat, mean, typical), (Note("zero-mad", text),))
+
+
+def _ratios(figures: Moments, columns: Labels, standardize: str) -> Scales:
+    base, bases = ("mean", figures.mean) if standardize == "mean" else ("maximum", figures.highest)
+    remedy = "Set `standardize` to zscore or range."
+    signed = figures.lowest < 0
+    if (vanishing := signed & (np.abs(bases) <= TIE * figures.peak)).any():
+        names = listed(columns.take(np.flatnonzero(vanishing)))
+        raise InputError(f"The {base} of {names} is 0, so nothing can be divided by it. {remedy}")
+    divisors = np.where(figures.peak > 0, np.abs(bases), np.inf)
+    if not signed.any():
+        return Scales(np.zeros(len(columns)), divisors)
+    text = (
+        f"There are negative values in {listed(columns.take(np.flatnonzero(signed)))}, so a ratio "
+        f"to the {base} is no common scale. {remedy}"
+    )
+    return Scales(np.zeros(len(columns)), divisors, (Note("negative-ratios", text),))
+
+
+def feature_weights(weights: Any, columns: Sequence[str]) -> tuple[Floats, tuple[Note, ...]]:
+    """Return a weight for each column, from a sequence, a mapping by column, or None for ones.
+
+    A column that a mapping does not name has weight 1, with a note.
+    """
+    if weights is None:
+        return np.ones(len(columns)), ()
+    if (index := chosen_index(weights)) is not None:
+        weights = dict(zip(index, weights, strict=True))
+    notes: tuple[Note, ...] = ()
+    if isinstance(weights, Mapping):
+        weights, notes = _in_column_order(weights, columns)
+    numbers = np.array(as_floats(weights, "`weights`"))
+    if numbers.shape != (len(columns),):
+        raise InputError(
+            f"`weights` has {counted(numbers.size, 'number')}, and needs a flat list with one for "
+            f"each of {counted(len(columns), 'feature')}: {listed(columns)}."
+        )
+    if (bad := np.flatnonzero(~np.isfinite(numbers) | (numbers < 0))).size:
+        raise InputError(
+            f"The weight of {columns[bad[0]]!r} is {numbers[bad[0]]:g}. "
+            "`weights` must be finite and not negative."
+        )
+    if not numbers.any():
+        raise InputError("All `weights` are 0. At least one feature must count.")
+    return numbers, notes
+
+
+def _in_column_order(
+    weights: Mapping[Any, Any], columns: Sequence[str]
+) -> tuple[list[Any], tuple[Note, ...]]:
+    found = matches(weights, columns)
+    if unknown := [name for name, positions in found.items() if not positions]:
+        raise InputError(
+            f"`weights` names {listed(unknown)}, but the features are {listed(columns)}."
+        )
+    given = {columns[found[str(name)][0]]: weight for name, weight in weights.items()}
+    if len(given) < len(weights):
+        raise InputError(f"`weights` names a feature twice among {listed(weights)}. Keep one.")
+    ordered = [given.get(name, 1) for name in columns]
+    if unnamed := [name for name in columns if name not in given]:
+        return ordered, (
+            Note("default-weights", f"Not in `weights`, so of weight 1: {listed(unnamed)}."),
+        )
+    return ordered, ()

@@ -1,1 +1,0 @@
-"""Choosing columns, missing cells, standardising and directions."""

@@ -1,0 +1,190 @@
+"""Laying one map over another."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from proxmap.core.arrays import Floats, Integers
+from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.labels import Labels
+from proxmap.core.result import Note, Result
+from proxmap.core.table import as_table
+from proxmap.distances.computed import ComputedDissimilarities
+from proxmap.errors import InputError, counted, listed
+from proxmap.scaling.result import Map
+
+
+def as_points(map: Any) -> tuple[Labels, Floats]:
+    """Return the labels and coordinates of a map, or of anyone's table or array of coordinates."""
+    if isinstance(map, Map):
+        return map.labels, map.coordinates
+    table = as_table(map)
+    if table.is_sparse or not table.columns:
+        raise InputError("A map is a dense table of numbers, with a column for each axis.")
+    if (gaps := np.flatnonzero(np.isnan(table.values).any(axis=1))).size:
+        raise InputError(f"The map has no position for {table.labels[gaps[0]]!r}. Give it one.")
+    return table.labels, table.values
+
+
+def mapped_data(map: Any, function: str) -> Dissimilarities:
+    """Return the dissimilarities behind a map, for an assessment that needs them."""
+    if not isinstance(map, Map):
+        raise InputError(
+            f"`{function}` assesses a map, not {type(map).__name__}. Make one with `mds` first."
+        )
+    if map.dissimilarities is None:
+        raise InputError(
+            f"`{function}` needs the data behind the map, which a saved map does not hold. "
+            "Fit the map again."
+        )
+    return map.dissimilarities
+
+
+def measured_data(map: Any) -> ComputedDissimilarities | None:
+    """Return the dissimilarities behind a map, if they were measured on a table."""
+    d = map.dissimilarities if isinstance(map, Map) else None
+    return d if isinstance(d, ComputedDissimilarities) else None
+
+
+def unit_sized(points: Floats) -> tuple[Floats, float]:
+    """Centre points and give them a sum of squares of 1; return them, and the divisor."""
+    centred = points - points.mean(axis=0)
+    largest = float(np.abs(centred).max())
+    size = largest * float(np.linalg.norm(centred / largest)) if largest else 0.0
+    return centred / (size or 1), size
+
+
+class Motion(NamedTuple):
+    """A map's best move onto another, and the share of that one's variance that it misses."""
+
+    rotation: Floats
+    scale: float
+    translation: Floats
+    sum_of_squares: float
+
+    def apply(self, points: Floats) -> Floats:
+        """Move points."""
+        return self.scale * (points @ self.rotation) + self.translation
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Alignment(Result):
+    """One map moved onto another.
+
+    Attributes
+    ----------
+    labels : sequence of str
+        The objects of the moved map, in its order.
+    coordinates : ndarray of shape (n, dims)
+        The moved map: ``scale * other @ rotation + translation``.
+    rotation : ndarray of shape (dims, dims)
+        Orthogonal; it may reflect.
+    scale : float
+    translation : ndarray of shape (dims,)
+    residuals : ndarray of shape (n,)
+        Each object's distance from its place on the target; NaN if it has none there.
+    sum_of_squares : float
+        Gower's m²: the misfit of the two shapes at equal size, from 0 to 1, whichever is moved.
+    notes : tuple of Note
+    """
+
+    labels: Labels
+    coordinates: Floats
+    rotation: Floats
+    scale: float
+    translation: Floats
+    residuals: Floats
+    sum_of_squares: float
+    notes: tuple[Note, ...]
+
+    @property
+    def correlation(self) -> float:
+        """The Procrustes correlation, √(1 − m²)."""
+        return float(np.sqrt(1 - self.sum_of_squares))
+
+    def summary(self) -> str:
+        """Give the misfit."""
+        shared = counted(int(np.isfinite(self.residuals).sum()), "object")
+        figures = f"m² {self.sum_of_squares:.4f}, correlation {self.correlation:.4f}"
+        return f"Procrustes alignment of {shared}: {figures}"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the moved coordinates and the residuals."""
+        axes = {f"dim{axis}": values for axis, values in enumerate(self.coordinates.T, 1)}
+        return {"label": self.labels, **axes, "residual": self.residuals}
+
+
+def procrustes(target: Any, other: Any, *, scale: bool = True) -> Alignment:
+    """Move a map onto another, and measure how much their shapes differ.
+
+    Finds the translation t, rotation or reflection R and scale s with the least ‖X − (s Y R + t)‖²
+    over the objects that both maps have, joined by label. Costs O(n × dims²).
+
+    Parameters
+    ----------
+    target, other : Map, Table, array or data frame of shape (n, dims)
+        The map that stays, and the one that moves. The one with fewer axes gets axes of zeros.
+    scale : bool
+        Whether `other` may change its size.
+
+    Returns
+    -------
+    Alignment
+
+    Examples
+    --------
+    >>> import proxmap as pm
+    >>> laid = pm.procrustes([[0, 0], [2, 0], [0, 1]], [[5, 5], [5, 9], [7, 5]])
+    >>> round(laid.scale, 9), round(laid.sum_of_squares, 9)
+    (0.5, 0.0)
+    """
+    (fixed_labels, fixed), (labels, moving) = as_points(target), as_points(other)
+    dims = max(fixed.shape[1], moving.shape[1])
+    fixed, moving = (np.pad(x, [(0, 0), (0, dims - x.shape[1])]) for x in (fixed, moving))
+    in_fixed, in_moving, notes = _shared(fixed_labels, labels)
+    for name, points in ("target", fixed[in_fixed]), ("other", moving[in_moving]):
+        if not np.ptp(points, axis=0).any():
+            raise InputError(f"The shared objects lie on one spot of `{name}`: it has no shape.")
+    motion = best_motion(fixed[in_fixed], moving[in_moving], scale=scale)
+    moved = motion.apply(moving)
+    residuals = np.full(len(labels), np.nan)
+    residuals[in_moving] = np.hypot.reduce(moved[in_moving] - fixed[in_fixed], axis=1, initial=0)
+    return Alignment(
+        labels=labels, coordinates=moved, residuals=residuals, notes=notes, **motion._asdict()
+    )
+
+
+def best_motion(target: Floats, points: Floats, *, scale: bool = True) -> Motion:
+    """Find the least-squares move of points onto a target of the same shape."""
+    (fixed, fixed_size), (moving, size) = unit_sized(target), unit_sized(points)
+    left, singular, right = np.linalg.svd(moving.T @ fixed)
+    rotation, agreement = left @ right, float(singular.sum())
+    factor = agreement * fixed_size / size if scale and size else 1.0
+    translation = target.mean(axis=0) - factor * (points.mean(axis=0) @ rotation)
+    return Motion(rotation, factor, translation, max(0.0, 1 - agreement**2))
+
+
+def _shared(target: Labels, other: Labels) -> tuple[Integers, Integers, tuple[Note, ...]]:
+    """Return where the objects of both maps stand in each."""
+    if target == other:
+        return target.order, target.order, ()
+    shared = [target[at] for at in target.order.tolist() if target[at] in other.positions]
+    if (target.numbered or other.numbered) and not len(shared) == len(target) == len(other):
+        if len(target) != len(other):
+            raise InputError(
+                f"The maps have {len(target):,} and {len(other):,} objects, so both need labels."
+            )
+        return np.arange(len(target)), target.rows_in(other, "`other`"), ()
+    if len(shared) < 2:
+        raise InputError(
+            f"The maps share {counted(len(shared), 'label')}, and need at least two. "
+            f"`target` has {listed(target, 3)}; `other` has {listed(other, 3)}."
+        )
+    unmatched = sorted(set(target) ^ set(other))
+    text = f"Only one of the maps has {listed(unmatched)}, so the alignment rests on the others."
+    return (
+        np.array([target.positions[name] for name in shared]),
+        np.array([other.positions[name] for name in shared]),
+        (Note("unmatched-labels", text),) if unmatched else (),
+    )

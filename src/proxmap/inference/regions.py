@@ -1,0 +1,276 @@
+"""Confidence regions for the points of a map, by resampling its sources."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from proxmap.core.arrays import Floats, read_only
+from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.labels import Labels
+from proxmap.core.matrices import pair_objects, pairs_among
+from proxmap.core.result import Note, Result
+from proxmap.core.seeds import Stream, generator
+from proxmap.core.sources import Sources
+from proxmap.core.threads import checkpoint, one_blas_thread, run_tasks, spans, using_threads
+from proxmap.errors import InputError, check_count, counted, listed
+from proxmap.inference.procrustes import as_points, best_motion
+from proxmap.inputs import as_sources
+from proxmap.scaling.classical import ClassicalMap, classical
+from proxmap.scaling.mds import mds
+from proxmap.scaling.pairs import chosen_weights
+from proxmap.scaling.result import Map
+from proxmap.scaling.search import quick_fit
+
+_RESAMPLES_A_TASK = 25
+_OUTLINE_POINTS = 64
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Regions(Result):
+    """An ellipse around each point: all x with (x − c)ᵀ C⁻¹ (x − c) ≤ radius².
+
+    Attributes
+    ----------
+    map : Map
+        The map of all sources.
+    labels : sequence of str
+    centres : ndarray of shape (n, dims)
+        c, the map's coordinates.
+    shapes : ndarray of shape (n, dims, dims)
+        C / unit², where `unit` is the map's size; `covariances` gives C itself.
+    radius, confidence : float
+    resamples : int
+    notes : tuple of Note
+    """
+
+    map: Map
+    labels: Labels
+    centres: Floats
+    shapes: Floats
+    unit: float
+    radius: float
+    confidence: float
+    resamples: int
+    notes: tuple[Note, ...] = ()
+
+    @property
+    def covariances(self) -> Floats:
+        """Each point's covariance over the resamples, widened where few sources rated it."""
+        return self.shapes * self.unit * self.unit
+
+    @property
+    def half_axes(self) -> Floats:
+        """The half-lengths of each region's axes, the longest first."""
+        spreads = np.maximum(np.linalg.eigvalsh(self.shapes)[:, ::-1], 0)
+        return self.radius * self.unit * np.sqrt(spreads)
+
+    def outlines(self, axes: tuple[int, int] = (0, 1)) -> Floats:
+        """Return each region's shadow on two axes, as a closed curve of shape (n, 64, 2)."""
+        shown = list(axes)
+        spreads, directions = np.linalg.eigh(self.shapes[:, shown][:, :, shown])
+        angles = np.linspace(0, 2 * np.pi, _OUTLINE_POINTS)
+        circle = np.stack([np.cos(angles), np.sin(angles)], axis=1) * self.radius * self.unit
+        stretched = circle * np.sqrt(np.maximum(spreads, 0))[:, None, :]
+        return self.centres[:, None, shown] + stretched @ directions.transpose(0, 2, 1)
+
+    def contains(self, points: Any) -> np.ndarray:
+        """Tell whether each of n points, in the map's frame, lies in its object's region."""
+        labels, given = as_points(points)
+        if given.shape[1] != self.map.dims:
+            raise InputError(f"`points` has {given.shape[1]} columns for {self.map.dims} axes.")
+        away = (given[self.labels.rows_in(labels, "`points`")] - self.centres) / self.unit
+        shapes = self.shapes + 1e-14 * np.eye(self.map.dims)
+        squares = np.einsum("ia,ia->i", away, np.linalg.solve(shapes, away[..., None])[..., 0])
+        return np.asarray(squares <= self.radius**2)
+
+    def summary(self) -> str:
+        """Give the regions' usual size, and name the largest."""
+        longest = self.half_axes[:, 0]
+        return (
+            f"{self.confidence * 100:g}% regions from {counted(self.resamples, 'resample')}: "
+            f"median half-length {np.median(longest):.3g}, largest for "
+            f"{self.labels[int(longest.argmax())]} ({longest.max():.3g})"
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return each point, and the half-lengths of its region's axes."""
+        lengths = {f"half_axis{k}": values for k, values in enumerate(self.half_axes.T, 1)}
+        return {**self.map.to_dict(), **lengths}
+
+
+def bootstrap_regions(
+    sources: Any,
+    map: Map | None = None,
+    *,
+    dims: int = 2,
+    level: str = "ratio",
+    ties: str = "primary",
+    confidence: float = 0.95,
+    resamples: int = 400,
+    seed: int = 0,
+    executor: Executor | None = None,
+    n_jobs: int | None = None,
+) -> Regions:
+    """Put a confidence region around each point of the map of several sources.
+
+    The K sources are drawn K times with replacement, their mean is mapped again, and that map is
+    moved, turned and scaled onto the original. A point's positions give a covariance C, and its
+    region is Hotelling's: radius² = K p / (K − p) × F(p, K − p) in p dimensions, which allows for
+    how few the sources are. Costs one short descent for each resample.
+
+    Parameters
+    ----------
+    sources : Sources, or a sequence or mapping of matrices
+    map : Map, optional
+        A map of these sources, whose method and dimensions are then used. By default, `mds` of
+        their mean with `dims`, `level` and `ties`.
+    dims, level, ties
+        As in `mds`.
+    confidence : float
+        The share of repeated studies in which a region should hold its point's true position.
+    resamples : int
+    seed : int
+    executor : concurrent.futures.Executor, optional
+        Where the resamples run; on threads by default.
+    n_jobs : int, optional
+        The number of threads; all available by default.
+
+    Returns
+    -------
+    Regions
+
+    Examples
+    --------
+    >>> import proxmap as pm
+    >>> regions = pm.bootstrap_regions(pm.example("drinks"), level="ordinal", resamples=50)
+    >>> regions.outlines().shape[1:], bool(regions.contains(regions.map.coordinates).all())
+    ((64, 2), True)
+    """
+    if not (isinstance(confidence, Real) and 0 < confidence < 1):
+        raise InputError(f"`confidence` must lie between 0 and 1, like 0.95, not {confidence!r}.")
+    resamples = check_count("resamples", resamples, lowest=20, highest=100_000)
+    if map is not None and not isinstance(map, Map):
+        raise InputError(f"`map` must be a map of the sources, not {type(map).__name__}.")
+    sources = as_sources(sources)
+    if len(sources.labels) < 2:
+        raise InputError("Regions need two objects or more, and the sources have only one.")
+    with using_threads(n_jobs):
+        map = map or mds(sources, dims, level=level, ties=ties, seed=seed, executor=executor)
+        if len(sources) <= map.dims:
+            raise InputError(
+                f"Regions in {counted(map.dims, 'dimension')} need at least {map.dims + 1} "
+                f"sources, and there are {len(sources)}. Add sources, or use fewer `dims`."
+            )
+        if map.algorithm == "indscal":
+            raise InputError("Regions are for the map of the sources' mean. Leave `map` out.")
+        centres = map.coordinates[sources.labels.find_in(map.labels, "`map`")]
+        unit = float(np.abs(centres).max()) or 1.0
+        resampler = _Resampler.of(sources, map, centres / unit, seed)
+        parts = run_tasks(
+            resampler, spans(resamples, _RESAMPLES_A_TASK), executor=executor, task="Resampling"
+        )
+    shapes = _covariances(np.concatenate(parts))[sources.labels.ranks]
+    raters = _raters(sources)
+    radius = float(_radius(confidence, np.array(len(sources)), map.dims))
+    widening = _radius(confidence, np.maximum(raters, map.dims + 1), map.dims) / radius
+    notes = []
+    if few := sources.labels.take(np.flatnonzero(raters <= map.dims)):
+        text = f"Too few sources rated {listed(few)} for a region that can be trusted."
+        notes.append(Note("few-raters", text))
+    # The map's own order, which may differ from that of the sources.
+    order = map.labels.find_in(sources.labels, "`sources`")
+    return Regions(
+        map=map,
+        labels=map.labels,
+        centres=map.coordinates,
+        shapes=read_only((shapes * widening[:, None, None] ** 2)[order]),
+        unit=unit,
+        radius=radius,
+        confidence=float(confidence),
+        resamples=resamples,
+        notes=tuple(notes),
+    )
+
+
+@dataclass(frozen=True)
+class _Resampler:
+    """Maps resamples of the sources, which are in canonical order, as their objects are."""
+
+    values: Floats
+    centres: Floats
+    seed: int
+    method: str
+    ties: str
+    metric_share: float
+    weight_power: float | None
+    correction: str | None
+
+    @classmethod
+    def of(cls, sources: Sources, map: Map, centres: Floats, seed: int) -> "_Resampler":
+        order = sources.labels.order
+        values = np.array([pairs_among(sources.values[k], order) for k in sources.names.order])
+        correction = map.correction if isinstance(map, ClassicalMap) else None
+        settings = map.method, map.ties, map.metric_share, map.weight_power, correction
+        return cls(values, centres[order], seed, *settings)
+
+    def __call__(self, span: tuple[int, int]) -> Floats:
+        sources, (n, _) = len(self.values), self.centres.shape
+        random = generator(self.seed, Stream.BOOTSTRAP, span[0])
+        is_rated, values = ~np.isnan(self.values), np.nan_to_num(self.values)
+        ends = np.concatenate(pair_objects(n, np.arange(values.shape[1])))
+        maps = np.full((span[1] - span[0], *self.centres.shape), np.nan)
+        with one_blas_thread():
+            everyone = values.sum(axis=0) / np.maximum(1, is_rated.sum(axis=0))
+            for points in maps:
+                checkpoint()
+                drawn = np.bincount(random.integers(sources, size=sources), minlength=sources)
+                ratings = drawn.astype(float) @ is_rated
+                means = np.divide(drawn @ values, ratings, out=everyone.copy(), where=ratings > 0)
+                # An object that none of the drawn sources rated has no position this time.
+                held = np.bincount(ends, np.tile(ratings, 2), n) > 0
+                fitted = self._fit(means, ratings)[held]
+                points[held] = best_motion(self.centres[held], fitted).apply(fitted)
+        return maps
+
+    def _fit(self, means: Floats, ratings: Floats) -> Floats:
+        dims = self.centres.shape[1]
+        if self.method == "classical":
+            return classical(Dissimilarities(means), dims, correction=self.correction).coordinates
+        weights: Floats | None = ratings / ratings.max()
+        if self.weight_power is not None:
+            weights = chosen_weights(Dissimilarities(means, weights=ratings), self.weight_power)
+        return quick_fit(
+            means,
+            dims,
+            level=self.method,
+            ties=self.ties,
+            weights=weights,
+            start=self.centres,
+            metric_share=self.metric_share,
+        )[0]
+
+
+def _covariances(maps: Floats) -> Floats:
+    """Return each object's covariance over the maps that have it."""
+    counts = np.count_nonzero(~np.isnan(maps[:, :, 0]), axis=0)[:, None]
+    away = np.nan_to_num(maps - np.nansum(maps, axis=0) / np.maximum(1, counts))
+    return np.asarray(np.einsum("ria,rib->iab", away, away) / np.maximum(1, counts - 1)[:, None])
+
+
+def _raters(sources: Sources) -> np.ndarray:
+    """Count the sources that rated each object."""
+    n = len(sources.labels)
+    ends = np.concatenate(pair_objects(n, np.arange(sources.values.shape[1])))
+    return np.sum(
+        [np.bincount(ends, np.tile(~np.isnan(row), 2), n) > 0 for row in sources.values], 0
+    )
+
+
+def _radius(confidence: float, sources: np.ndarray, dims: int) -> Floats:
+    from scipy.special import fdtri
+
+    quantile = fdtri(dims, sources - dims, confidence)
+    return np.asarray(np.sqrt(sources * dims / (sources - dims) * quantile))

@@ -1,0 +1,418 @@
+"""What a map's directions mean: variables, categories and species laid onto it."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from proxmap.core.arrays import TIE, Floats, Integers
+from proxmap.core.factors import as_variables, categories, factor, group_sums
+from proxmap.core.labels import Labels
+from proxmap.core.result import Note, Result
+from proxmap.core.samples import simple_sample
+from proxmap.core.table import Table, as_table
+from proxmap.core.threads import one_blas_thread, run_tasks, spans, using_threads
+from proxmap.errors import InputError, check_count, counted, listed
+from proxmap.inference.permutations import benjamini_hochberg, check_permutations, p_value, shuffles
+from proxmap.inference.procrustes import as_points, measured_data, unit_sized
+
+_BATCHES_AT_ONCE = 8
+_DENSE_CELLS = 2**22
+# An axis shorter than this share of the longest is rounding error.
+_FLAT = 1e-7
+
+
+class Vector(NamedTuple):
+    """A numeric variable on a map.
+
+    Attributes
+    ----------
+    name : str
+    direction : ndarray of shape (dims,)
+        The unit vector along which it rises fastest.
+    r_squared : float
+        The share of its variance that the coordinates explain.
+    p_value, p_adjusted : float or None
+        The permutation p, and Benjamini and Hochberg's; None for a feature behind the map.
+    objects : int
+        How many objects have a value.
+    """
+
+    name: str
+    direction: Floats
+    r_squared: float
+    p_value: float | None
+    objects: int
+    p_adjusted: float | None = None
+
+
+class Factor(NamedTuple):
+    """A categorical variable on a map.
+
+    Attributes
+    ----------
+    name : str
+    levels : tuple of str
+    sizes : ndarray of shape (levels,)
+    centroids : ndarray of shape (levels, dims)
+    r_squared : float
+        The share of the map's variance that lies between the centroids.
+    p_value, p_adjusted : float or None
+        The permutation p, and Benjamini and Hochberg's; None for a feature behind the map.
+    objects : int
+        How many objects have a value.
+    """
+
+    name: str
+    levels: tuple[str, ...]
+    sizes: Integers
+    centroids: Floats
+    r_squared: float
+    p_value: float | None
+    objects: int
+    p_adjusted: float | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class FittedVariables(Result):
+    """Variables on a map. ``fitted[name]`` gives one of them.
+
+    Attributes
+    ----------
+    vectors : tuple of Vector
+    factors : tuple of Factor
+        Both by falling r². Their p-values are adjusted together.
+    permutations : int
+    sampled : bool
+        Whether the fits rest on a sample of the objects.
+    notes : tuple of Note
+    """
+
+    vectors: tuple[Vector, ...]
+    factors: tuple[Factor, ...]
+    permutations: int
+    sampled: bool
+    notes: tuple[Note, ...]
+
+    @property
+    def ranked(self) -> list[Vector | Factor]:
+        """Vectors and factors together, by falling r²."""
+        return _best_first([*self.vectors, *self.factors])
+
+    def __getitem__(self, name: str) -> Vector | Factor:
+        return {fit.name: fit for fit in self.ranked}[name]
+
+    def summary(self) -> str:
+        """List the variables that fit best."""
+        lines = [f"{counted(len(self.ranked), 'variable')} fitted onto a map"]
+        for fit in self.ranked[:15]:
+            test = "" if fit.p_value is None else f", p = {fit.p_value:.3g}"
+            lines.append(f"  {fit.name}: r² = {fit.r_squared:.3f}{test}")
+        return "\n".join(lines)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return a row for each vector, with its direction, and for each factor."""
+        fits: list[Vector | Factor] = [*self.vectors, *self.factors]
+        gaps = [np.nan] * len(self.factors)
+        axes = zip(*(vector.direction for vector in self.vectors), strict=True)
+        return {
+            "variable": [fit.name for fit in fits],
+            "kind": ["vector"] * len(self.vectors) + ["factor"] * len(self.factors),
+            **{
+                figure: np.array([getattr(fit, figure) for fit in fits], dtype=np.float64)
+                for figure in ("r_squared", "p_value", "p_adjusted")
+            },
+            **{f"dim{axis}": np.array([*values, *gaps]) for axis, values in enumerate(axes, 1)},
+        }
+
+
+def fit_variables(
+    map: Any,
+    variables: Any = None,
+    *,
+    strata: Any = None,
+    permutations: int = 999,
+    sample: int = 10_000,
+    seed: int = 0,
+    executor: Executor | None = None,
+    n_jobs: int | None = None,
+) -> FittedVariables:
+    """Find how variables run across a map, and test whether they follow it at all.
+
+    A numeric variable is regressed on the coordinates: the coefficients, at unit length, are its
+    direction, and r² is the share of its variance that they explain. For a categorical variable,
+    r² is the share of the map's variance that lies between its centroids. p is the share of
+    shuffles of the variable that fit as well. A feature from which the map was made follows the
+    map by construction, so it gets no p. Costs O(permutations × n × variables × dims).
+
+    Parameters
+    ----------
+    map : Map, Table, array or data frame of shape (n, dims)
+    variables : Table, data frame, array, or mapping of name to values, optional
+        Joined to the map by label; one variable may come alone, or as a `Grouping`. Text columns
+        are categories. A missing cell leaves its object out for that variable alone. By default,
+        the features behind the map.
+    strata : sequence or mapping by label, optional
+        Blocks within which to shuffle.
+    permutations : int
+    sample : int
+        Use at most so many objects, drawn at random.
+    seed : int
+    executor : concurrent.futures.Executor, optional
+        Where the permutations run; on threads by default.
+    n_jobs : int, optional
+        The number of threads; all available by default.
+
+    Returns
+    -------
+    FittedVariables
+
+    Examples
+    --------
+    >>> import proxmap as pm
+    >>> points = [[0, 0], [1, 0], [2, 1], [0, 2], [3, 3], [1, 4]]
+    >>> height = pm.fit_variables(points, {"height": [0, 3, 10, 8, 21, 19]})["height"]
+    >>> height.direction.round(6), round(height.r_squared, 6)
+    (array([0.6, 0.8]), 1.0)
+    """
+    labels, points = as_points(map)
+    among = simple_sample(labels, check_count("sample", sample, lowest=3), seed).positions
+    measured = measured_data(map)
+    table = own = None if measured is None else measured.features_among(among)
+    if variables is not None:
+        given = as_variables(variables, labels)
+        table = given.take(labels.rows_in(given.labels, "`variables`")[among])
+    if table is None:
+        raise InputError("This map was not made from a table, so it needs `variables`.")
+    blocks = None if strata is None else factor(strata, labels, "`strata`").codes[among]
+    fitter = _Fitter(points[among], blocks, check_permutations(permutations), seed, executor)
+    with using_threads(n_jobs), one_blas_thread():
+        circular = _own_columns(table, own)
+        fits: list[Vector | Factor] = list(fitter.vectors(table, circular))
+        for name, cells in table.metadata.items():
+            fits += fitter.factor(name, cells, name in circular)
+    tested = {fit.name: fit.p_value for fit in fits if fit.p_value is not None}
+    adjusted = dict(
+        zip(tested, benjamini_hochberg(np.array([*tested.values()])).tolist(), strict=True)
+    )
+    fits = _best_first([fit._replace(p_adjusted=adjusted.get(fit.name)) for fit in fits])
+    return FittedVariables(
+        vectors=tuple(fit for fit in fits if isinstance(fit, Vector)),
+        factors=tuple(fit for fit in fits if isinstance(fit, Factor)),
+        permutations=fitter.permutations,
+        sampled=len(among) < len(labels),
+        notes=tuple(_notes(table, fits, circular, len(among), len(labels))),
+    )
+
+
+@dataclass(frozen=True)
+class _Fitter:
+    """Points in canonical order, and how variables are tested on them."""
+
+    points: Floats
+    strata: Integers | None
+    permutations: int
+    seed: int
+    executor: Executor | None
+
+    def vectors(self, table: Table, circular: set[str]) -> Iterator[Vector]:
+        """Fit numeric columns, those with the same gaps together."""
+        for names, values in _dense_parts(table):
+            spread = np.fmax.reduce(values) - np.fmin.reduce(values)
+            alike: dict[tuple[bytes, bool], list[int]] = {}
+            for column in np.flatnonzero(spread > TIE * np.fmax.reduce(np.abs(values))).tolist():
+                key = np.isnan(values[:, column]).tobytes(), names[column] in circular
+                alike.setdefault(key, []).append(column)
+            for (_, is_own), columns in alike.items():
+                yield from self._regress([names[c] for c in columns], values[:, columns], is_own)
+
+    def factor(self, name: str, cells: tuple[str, ...], is_own: bool) -> list[Factor]:
+        """Fit a text column, unless it has one level, or mostly names single objects."""
+        levels, codes = categories(cells)
+        known = codes >= 0
+        codes, points = codes[known], self.points[known]
+        if not 2 <= len(levels) <= 0.75 * len(codes) or not np.ptp(points, axis=0).any():
+            return []
+        sizes = np.bincount(codes)
+        centroids = np.hstack([group_sums(codes[None], x, len(sizes)).T for x in points.T])
+        explained = partial(_between_centroids, unit_sized(points)[0], codes)
+        (r_squared,), (p,) = self._test(explained, known, is_own)
+        return [Factor(name, levels, sizes, centroids / sizes[:, None], r_squared, p, len(codes))]
+
+    def _regress(self, names: list[str], values: Floats, is_own: bool) -> Iterator[Vector]:
+        known = ~np.isnan(values[:, 0])
+        basis, lengths, axes = np.linalg.svd(unit_sized(self.points[known])[0], full_matrices=False)
+        rank = np.count_nonzero(lengths > _FLAT * lengths[0])
+        # With fewer objects, any values at all would fit exactly.
+        if not rank or len(basis) < rank + 2:
+            return
+        basis, values = basis[:, :rank], values[known] - values[known].mean(axis=0)
+        values /= np.abs(values).max(axis=0)
+        values /= np.linalg.norm(values, axis=0)
+        slopes = (values.T @ basis / lengths[:rank]) @ axes[:rank]
+        steepness = np.linalg.norm(slopes, axis=1, keepdims=True)
+        directions = slopes / np.where(steepness > TIE, steepness, np.inf)
+        figures = self._test(partial(_along_axes, basis, values), known, is_own)
+        for name, direction, r_squared, p in zip(names, directions, *figures, strict=True):
+            yield Vector(name, direction, r_squared, p, len(basis))
+
+    def _test(
+        self, explained: Callable[[Integers], Floats], known: np.ndarray, is_own: bool
+    ) -> tuple[list[float], list[float | None]]:
+        """Return r² and p of each variable; `explained` gives r² by order and variable."""
+        objects = int(known.sum())
+        observed = np.minimum(explained(np.arange(objects)[None])[0], 1).tolist()
+        if is_own:
+            return observed, [None] * len(observed)
+        strata = None if self.strata is None else self.strata[known]
+        batches, permuted = shuffles(objects, self.permutations, self.seed, strata), []
+        while some := list(islice(batches, _BATCHES_AT_ONCE)):
+            permuted += run_tasks(explained, some, executor=self.executor)
+        by_variable = zip(observed, np.concatenate(permuted).T, strict=True)
+        return observed, [p_value(*statistics) for statistics in by_variable]
+
+
+def _along_axes(basis: Floats, values: Floats, orders: Integers) -> Floats:
+    return np.sum([(axis[orders] @ values) ** 2 for axis in basis.T], axis=0)
+
+
+def _between_centroids(points: Floats, codes: Integers, orders: Integers) -> Floats:
+    sizes, groupings = np.bincount(codes), codes[orders]
+    squares = np.sum([group_sums(groupings, axis, len(sizes)) ** 2 for axis in points.T], axis=0)
+    return (squares / sizes).sum(axis=1, keepdims=True)
+
+
+def _dense_parts(table: Table) -> Iterator[tuple[tuple[str, ...], Floats]]:
+    """Yield a few columns at a time, so that a sparse table is never dense as a whole."""
+    for start, stop in spans(len(table.columns), _DENSE_CELLS // len(table)):
+        part = table.values[:, start:stop]
+        yield table.columns[start:stop], part.toarray() if table.is_sparse else part
+
+
+def _own_columns(table: Table, own: Table | None) -> set[str]:
+    """Name the variables that are among the map's features, in any unit and under any name."""
+    if own is None:
+        return set()
+    if table is own:
+        return {*table.columns, *table.metadata}
+    found = {name for name, cells in table.metadata.items() if cells in own.metadata.values()}
+    for names, values in _dense_parts(table):
+        for _, features in _dense_parts(own):
+            correlations = np.abs(_standardized(values).T @ _standardized(features))
+            found.update(names[at] for at in np.flatnonzero(correlations.max(axis=1) > 1 - TIE))
+    return found
+
+
+def _standardized(values: Floats) -> Floats:
+    known = ~np.isnan(values)
+    means = np.nansum(values, axis=0) / np.maximum(1, known.sum(axis=0))
+    centred = np.where(known, values - means, 0)
+    lengths = np.hypot.reduce(centred, axis=0)
+    return centred / np.where(lengths > 0, lengths, 1)
+
+
+def _best_first(fits: list[Vector | Factor]) -> list[Vector | Factor]:
+    return sorted(fits, key=lambda fit: (-round(fit.r_squared, 9), fit.name))
+
+
+def _notes(
+    table: Table, fits: list[Vector | Factor], circular: set[str], used: int, objects: int
+) -> Iterator[Note]:
+    fitted = {fit.name for fit in fits}
+    if own := sorted(circular & fitted):
+        text = f"The map was made from {listed(own)}: their r² describes it, and has no p-value."
+        yield Note("own-features", text)
+    if unfitted := [name for name in (*table.columns, *table.metadata) if name not in fitted]:
+        text = f"Not fitted, for want of variation or of repeated values: {listed(unfitted)}."
+        yield Note("unfitted-variables", text)
+    if used < objects:
+        text = f"Variables were fitted to a random sample of {used:,} objects."
+        yield Note("sampled-variables", text)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class WeightedAverages(Result):
+    """Each species at the centre of its abundance. ``averages[name]`` gives one position.
+
+    Attributes
+    ----------
+    columns : sequence of str
+        The species that occur.
+    coordinates : ndarray of shape (species, dims)
+    totals : ndarray of shape (species,)
+        Their summed abundances.
+    notes : tuple of Note
+    """
+
+    columns: Labels
+    coordinates: Floats
+    totals: Floats
+    notes: tuple[Note, ...]
+
+    def __getitem__(self, name: str) -> Floats:
+        return self.coordinates[self.columns.positions[name]]
+
+    def summary(self) -> str:
+        """Count the species."""
+        return f"Weighted averages of {counted(len(self.columns), 'species', 'species')}"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return each species' position and total."""
+        axes = {f"dim{axis}": values for axis, values in enumerate(self.coordinates.T, 1)}
+        return {"species": self.columns, **axes, "total": self.totals}
+
+
+def weighted_averages(map: Any, abundances: Any = None) -> WeightedAverages:
+    """Put each species at the mean of the sites' positions, weighted by its abundance in them.
+
+    Species j lies at Σᵢ aᵢⱼ xᵢ / Σᵢ aᵢⱼ. Costs O(cells × dims).
+
+    Parameters
+    ----------
+    map : Map, Table, array or data frame of shape (n, dims)
+    abundances : Table, array, sparse matrix or data frame of shape (n, species), optional
+        Joined to the map by label; a missing cell counts as 0. By default, the table behind it.
+
+    Returns
+    -------
+    WeightedAverages
+
+    Examples
+    --------
+    >>> import proxmap as pm
+    >>> counts = pm.Table([[3, 0], [1, 2]], columns=["sedge", "rush"])
+    >>> pm.weighted_averages([[0, 0], [4, 8]], counts)["sedge"]
+    array([1., 2.])
+    """
+    labels, points = as_points(map)
+    if abundances is None:
+        if (measured := measured_data(map)) is None:
+            raise InputError("This map was not made from a table, so it needs `abundances`.")
+        abundances = measured.table
+    table = as_table(abundances)
+    values = table.values
+    if table.labels != labels:
+        values = values[labels.rows_in(table.labels, "`abundances`")]
+    if np.isnan(values.data if table.is_sparse else values).any():
+        values = values.copy()
+        np.nan_to_num(values.data if table.is_sparse else values, copy=False)
+    rows, columns = (values < 0).nonzero()
+    if len(rows):
+        raise InputError(
+            f"Row {labels[rows[0]]!r}, column {table.columns[columns[0]]!r} is negative, and no "
+            "abundance can be. Fit other variables with `fit_variables`."
+        )
+    totals = values.sum(axis=0)
+    present = np.flatnonzero(totals)
+    absent = table.columns.take(np.flatnonzero(totals == 0))
+    text = f"Species that occur nowhere have no place on the map: {listed(absent)}."
+    return WeightedAverages(
+        columns=table.columns.take(present),
+        coordinates=(values.T @ points)[present] / totals[present, None],
+        totals=totals[present],
+        notes=(Note("absent-species", text),) if absent else (),
+    )

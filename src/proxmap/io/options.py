@@ -1,0 +1,161 @@
+"""The options and limits of `read`, and matching the names in options to a file's own."""
+
+import codecs
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
+from numbers import Integral
+from typing import Any
+
+from proxmap.core.dissimilarities import SIMILARITY_RULES
+from proxmap.core.matrices import ASYMMETRY_CHOICES
+from proxmap.core.memory import require_memory
+from proxmap.errors import InputError, check_choice, check_count, listed
+
+KINDS = ("table", "matrix", "pairs")
+#: The separator that stands for any run of blanks.
+SPACES = " "
+_MARKS = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";", "point": "."}
+FILE_BYTES = 4 * 2**30
+COLUMNS = 100_000
+UNPACKED_WORKBOOK_BYTES = 2**30
+SHEET_CELLS = 50_000_000
+#: A rectangle of more cells than this is refused if under 1% of them hold anything.
+SPARSE_CELLS = 5_000_000
+
+USE_PARQUET = "Save the table as Parquet and map it in parts, or read a sample of its rows."
+
+
+@dataclass
+class Options:
+    """The options of `read`, checked. None leaves a choice to the reader."""
+
+    kind: str | None = None
+    sheet: str | int | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    header: int | None = None
+    label_column: str | int | None = None
+    features: Any = None
+    exclude: Any = None
+    keep_totals: bool = False
+    transpose: bool = False
+    asymmetry: str | None = None
+    similarity: str | None = None
+    top: float | None = None
+
+    def __post_init__(self) -> None:
+        self.separator = _MARKS.get(str(self.separator).lower(), self.separator)
+        self.decimal = _MARKS.get(str(self.decimal).lower(), self.decimal)
+        for option, choices in [
+            ("kind", KINDS),
+            ("decimal", (".", ",")),
+            ("asymmetry", ASYMMETRY_CHOICES),
+            ("similarity", SIMILARITY_RULES),
+        ]:
+            if getattr(self, option) is not None:
+                check_choice(option, getattr(self, option), choices)
+        if self.header is not None:
+            self.header = check_count("header", self.header, lowest=0)
+        if self.top is not None and self.similarity is None:
+            raise InputError("`top` is the top of a scale of similarities: set `similarity` too.")
+        mark = self.separator
+        if mark is not None and (not isinstance(mark, str) or len(mark) != 1 or mark in '"\r\n'):
+            raise InputError(f"`separator` must be one character, tab or space, not {mark!r}.")
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except (LookupError, TypeError, ValueError):
+            raise InputError(
+                f"`encoding` cannot be {self.encoding!r}. Use a name such as utf-8 or cp1250."
+            ) from None
+
+    @property
+    def expects_pairs(self) -> bool:
+        """Whether the options make sense only for a matrix or a list of pairs."""
+        return self.kind in ("matrix", "pairs") or self.similarity is not None
+
+
+READ_OPTIONS = tuple(field.name for field in fields(Options))
+
+
+def loosely(name: object) -> str:
+    """Return a name without the differences of letter case and spacing."""
+    return " ".join(str(name).casefold().split())
+
+
+def matches(wanted: Iterable[object], names: Sequence[str]) -> dict[str, list[int]]:
+    """Return where each wanted name stands: as it is spelled or, failing that, loosely."""
+    found: dict[str, list[int]] = {str(name): [] for name in wanted}
+    for position, name in enumerate(names):
+        if name in found:
+            found[name].append(position)
+    if unmatched := [name for name, positions in found.items() if not positions]:
+        near: dict[str, list[int]] = {loosely(name): [] for name in unmatched}
+        for position, name in enumerate(names):
+            near.get(loosely(name), []).append(position)
+        for name in unmatched:
+            positions = near[loosely(name)]
+            found[name] = positions if len({names[k] for k in positions}) == 1 else []
+    return found
+
+
+def choose_one(option: str, wanted: object, names: Sequence[str], noun: str) -> int:
+    """Return the position of the one thing that an option gives by name, or by number from 1."""
+    if positions := matches([wanted], names)[str(wanted)]:
+        return positions[0]
+    number = str(wanted).strip()
+    if number.isdecimal() and len(number) < 9 and 1 <= int(number) <= len(names):
+        return int(number) - 1
+    raise unknown(option, [str(wanted)], names, noun)
+
+
+def name_list(wanted: Any, names: Sequence[str]) -> list[str]:
+    """Return an option's names. A text is split at commas, unless it is a name as it stands."""
+    given = [wanted] if isinstance(wanted, str | Integral) else list(wanted)
+    whole = matches(given, names) if any("," in str(name) for name in given) else {}
+    parts = ([str(name)] if whole.get(str(name)) else str(name).split(",") for name in given)
+    return [name for part in parts for name in part if name.strip()]
+
+
+def choose_many(option: str, wanted: Any, names: Sequence[str], noun: str) -> list[int]:
+    """Return the positions of all that an option names, in the option's order."""
+    found = matches(name_list(wanted, names), names)
+    if absent := [name for name, positions in found.items() if not positions]:
+        raise unknown(option, absent, names, noun)
+    return list(dict.fromkeys(position for positions in found.values() for position in positions))
+
+
+def unknown(option: str, absent: list[str], names: Sequence[str], noun: str) -> InputError:
+    """Word the refusal of names that match nothing."""
+    choices = listed([name for name in names if name], 30) or "none has a name"
+    return InputError(
+        f"`{option}` names no {noun}: {listed([repr(name) for name in absent])}. "
+        f"Choose from: {choices}."
+    )
+
+
+def check_shape(rows: int, columns: int, bytes_per_cell: int) -> None:
+    """Refuse a grid that has too many columns or would not fit in memory."""
+    if columns > COLUMNS:
+        raise InputError(
+            f"There are {columns:,} columns, and the limit is {COLUMNS:,}. Check the `separator` "
+            "and the line ends, or pass the data to `Table` as an array or a sparse matrix."
+        )
+    what = f"Reading {rows:,} rows of {columns:,} columns"
+    require_memory(bytes_per_cell * rows * columns, what, USE_PARQUET)
+
+
+def has_address_space(needed: int) -> bool:
+    """Whether a cap on address space, as ``ulimit -v`` sets, leaves room for so many bytes."""
+    if sys.platform == "win32":
+        return True
+    import resource
+
+    cap = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return cap == resource.RLIM_INFINITY or cap >= needed
+
+
+def is_mostly_void(cells: int, filled: int) -> bool:
+    """Whether a stray cell stretches a small table to a huge rectangle."""
+    return cells > SPARSE_CELLS and 100 * filled < cells

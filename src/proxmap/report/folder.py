@@ -1,0 +1,110 @@
+"""The folder of results of an analysis."""
+
+from collections.abc import Callable
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from proxmap.core import progress
+from proxmap.core.result import Note
+from proxmap.errors import check_choice, listed
+from proxmap.io.writing import Destination, write_text
+from proxmap.report.exchange import CSV_STYLES, table_csv
+from proxmap.report.figures.formats import FIGURE_FORMATS
+from proxmap.report.summary import analysis_record, json_text
+from proxmap.report.tables import ranking_table
+
+if TYPE_CHECKING:
+    from proxmap.analysis.result import Analysis
+
+
+class Written(NamedTuple):
+    """The names in the folder that were written, and notes on what was left or left out."""
+
+    names: tuple[str, ...]
+    notes: tuple[Note, ...]
+
+
+def expected_files(*, ranked: bool, report: bool) -> list[str]:
+    """Name the files that an analysis will write, apart from its figures."""
+    names = ["coordinates.csv", "groups.csv", *["ranking.csv"] * ranked, "summary.json"]
+    return names + ["report.html", "results.xlsx"] * report
+
+
+def write_analysis(
+    analysis: "Analysis",
+    folder: str | PathLike[str],
+    *,
+    report: bool = True,
+    figure_format: str = "png",
+    csv_style: str = "comma",
+    command: str | None = None,
+    wording: Callable[[str], str] = str,
+) -> Written:
+    """Write the results of an analysis into a folder, all of them or none.
+
+    The files of an earlier analysis there are replaced or removed. The input, a file that proxmap
+    did not write and one that was edited since are never touched: if one is in the way, nothing is
+    written. Costs O(n), and the drawing of the figures.
+
+    Parameters
+    ----------
+    analysis : Analysis
+    folder : path
+        Gets coordinates.csv, groups.csv, summary.json and, for a ranking, ranking.csv.
+    report : bool
+        Whether to write report.html, results.xlsx and figures/ as well.
+    figure_format : {"png", "svg", "pdf"}
+    csv_style : {"comma", "semicolon", "tab"}
+        The separator; "semicolon" comes with decimal commas.
+    command : str, optional
+        The command line that the report shows, in place of the Python call.
+    wording : callable, optional
+        Rewrites the notes and the verdict for the report.
+
+    Returns
+    -------
+    Written
+
+    Examples
+    --------
+    >>> import tempfile, proxmap as pm
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_analysis(pm.analyze(pm.example("cities")), folder, report=False).names
+    ('coordinates.csv', 'groups.csv', 'summary.json')
+    """
+    check_choice("figure_format", figure_format, FIGURE_FORMATS)
+    check_choice("csv_style", csv_style, CSV_STYLES)
+    tables = {"coordinates": analysis.map.to_dict()}
+    if analysis.groups is not None:
+        tables["groups"] = analysis.groups.grouping.to_dict()
+    if analysis.rank_ranges is not None:
+        tables["ranking"] = ranking_table(analysis.rank_ranges)
+    destination = Destination(Path(folder), analysis.inputs, of_analysis=True)
+    with destination.staging() as stage:
+        for name, columns in tables.items():
+            write_text(stage / f"{name}.csv", table_csv(columns, csv_style))
+        write_text(stage / "summary.json", [json_text(analysis_record(analysis), analysis.notes)])
+        notes = _write_report(analysis, stage, figure_format, command, wording) if report else ()
+        names = tuple(sorted(path.name + "/" * path.is_dir() for path in stage.iterdir()))
+    if destination.left_over:
+        text = "From an earlier analysis, but kept because they were edited or are the input"
+        notes = (*notes, Note("earlier-files-kept", f"{text}: {listed(destination.left_over)}."))
+    return Written(names, notes)
+
+
+def _write_report(
+    analysis: "Analysis",
+    stage: Path,
+    figure_format: str,
+    command: str | None,
+    wording: Callable[[str], str],
+) -> tuple[Note, ...]:
+    from proxmap.report.figures.gallery import write_figures
+    from proxmap.report.page import write_page
+    from proxmap.report.workbook import write_workbook
+
+    progress.report("Writing the report")
+    figures = write_figures(analysis, stage / "figures", format=figure_format)
+    write_page(analysis, stage / "report.html", figures, command=command, wording=wording)
+    return write_workbook(analysis, stage / "results.xlsx")

@@ -1,1 +1,0 @@
-"""Threads, executors, compilation, memory estimates and progress."""

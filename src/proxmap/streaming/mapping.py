@@ -1,0 +1,301 @@
+"""Mapping a Parquet table of any size."""
+
+import hashlib
+import json
+import os
+from concurrent.futures import Executor
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from proxmap.core.arrays import Floats, read_only
+from proxmap.core.memory import require_memory
+from proxmap.core.result import Note
+from proxmap.core.samples import simple_sample, stratify
+from proxmap.core.seeds import Stream
+from proxmap.core.table import Table
+from proxmap.core.threads import one_blas_thread, spans, using_threads
+from proxmap.distances.columns import STANDARDIZATIONS
+from proxmap.distances.computed import ComputedDissimilarities, Representatives
+from proxmap.distances.measures import measure_name
+from proxmap.distances.recipe import Recipe
+from proxmap.errors import InputError, check_choice, check_count
+from proxmap.scaling.classical import classical
+from proxmap.scaling.degenerate import check_dims
+from proxmap.scaling.mds import mds
+from proxmap.scaling.orientation import FLAT
+from proxmap.scaling.placing.classical import row_products
+from proxmap.scaling.placing.placer import Placer
+from proxmap.scaling.result import Map
+from proxmap.scaling.scoring import LEVELS, TIE_RULES, stress
+from proxmap.scaling.storage import fingerprint, load_map, save_map, starts_like_archive
+from proxmap.streaming.columns import Columns, columns_to_fit
+from proxmap.streaming.executors import over_parts
+from proxmap.streaming.folder import Folder, foreign
+from proxmap.streaming.placing import PlacedPartitions, place_parts
+from proxmap.streaming.source import Part, Source, open_source
+from proxmap.streaming.survey import (
+    Survey,
+    complete_rows,
+    joined,
+    named_rows,
+    part_generator,
+    survey,
+)
+
+#: How many rows all parts together send to stand for theirs.
+REPRESENTATIVES = 20_000
+# With fewer from a part, its rare clusters could be missed; but all must fit in so many cells.
+FROM_EACH, _MOST_CELLS = 512, 2**24
+_SCORED_ROWS = 2000
+_PARTS_AT_ONCE = 64
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The map to make."""
+
+    dims: int
+    method: str
+    ties: str
+    seed: int
+
+
+def fit_map(
+    source: Source, columns: Columns, survey: Survey, plan: Plan, executor: Executor | None
+) -> Map:
+    """Fit a map that stands for every row, reading the parts once more if the survey left any."""
+    recipe, notes = survey.recipe, (*columns.notes, *survey.notes)
+    if len(survey.sample) == survey.rows:
+        whole = Representatives(survey.sample, recipe, recipe.prepare(survey.sample), notes)
+        whole.row_weights = np.ones(len(whole))
+        return _fit(whole, plan, "auto")
+    if plan.method == "classical" and recipe.definition.euclidean and not recipe.preparer.gaps:
+        return _principal_map(source, columns, survey, plan, executor)
+    least = min(FROM_EACH, _MOST_CELLS // len(source.parts) // len(recipe.weights) + 1)
+    step = partial(_represent, columns, recipe, REPRESENTATIVES / survey.rows, least, plan.seed)
+    drawn = [found for found in over_parts(step, source.parts, executor, "Sampling parts") if found]
+    table = joined([table for table, _ in drawn])
+    d = Representatives(table, recipe, recipe.prepare(table), (*notes, _note(table, survey)))
+    d.row_weights = np.concatenate([masses for _, masses in drawn])
+    return _fit(d, plan, "landmarks")
+
+
+def _fit(d: ComputedDissimilarities, plan: Plan, solver: str) -> Map:
+    if plan.method == "classical":
+        return classical(d, plan.dims, solver=solver, seed=plan.seed)
+    return mds(d, plan.dims, level=plan.method, ties=plan.ties, solver=solver, seed=plan.seed)
+
+
+def _measured(columns: Columns, recipe: Recipe, part: Part) -> ComputedDissimilarities | None:
+    used = {*recipe.columns, *recipe.text_columns}
+    if (table := complete_rows(columns.read(part), recipe.missing, used)[0]) is None:
+        return None
+    return ComputedDissimilarities(table, recipe, recipe.preparer.prepare(table), ())
+
+
+def _represent(
+    columns: Columns, recipe: Recipe, share: float, least: int, seed: int, part: Part
+) -> tuple[Table, Floats] | None:
+    """Return a part's weighted sample, with its rare clusters."""
+    if (d := _measured(columns, recipe, part)) is None:
+        return None
+    random = part_generator(seed, Stream.PART_REPRESENTATIVES, part)
+    sample = stratify(d, None, random).draw(max(least, round(share * len(d))), random)
+    return named_rows(d.table, sample.positions, columns, part), sample.weights
+
+
+def _principal_map(
+    source: Source, columns: Columns, survey: Survey, plan: Plan, executor: Executor | None
+) -> Map:
+    """Return the exact classical map of all Euclidean rows, with some of them on it."""
+    recipe = survey.recipe
+    table = survey.sample.take(
+        simple_sample(survey.sample.labels, _SCORED_ROWS, plan.seed).positions
+    )
+    notes = (*columns.notes, *survey.notes, _note(table, survey))
+    d = ComputedDissimilarities(table, recipe, recipe.prepare(table), notes)
+    centre, covariance = _covariance(source, columns, d, executor)
+    with one_blas_thread():
+        values, vectors = np.linalg.eigh(covariance)
+    count = np.count_nonzero(values[::-1][: plan.dims] > FLAT**2 * values[-1])
+    loadings, eigenvalues = np.zeros((plan.dims, len(centre))), np.zeros(plan.dims)
+    loadings[:count] = vectors.T[::-1][:count]
+    eigenvalues[:count] = values[::-1][:count] * survey.rows * recipe.unit * recipe.unit
+    scores = row_products(d.features - centre, loadings) * recipe.unit
+    signs = np.where(scores.max(axis=0) >= -scores.min(axis=0), 1.0, -1.0)
+    fit = replace(stress(d, scores), sampled=True, quotient=(survey.rows - 1) / 2 / plan.dims)
+    fitted = replace(
+        classical(d, plan.dims),
+        coordinates=read_only(scores * signs),
+        axis_eigenvalues=read_only(eigenvalues),
+        fit=fit,
+        seed=plan.seed,
+    )
+    placer = Placer.of(fitted)
+    assert placer.projection is not None
+    projection = replace(placer.projection, loadings=loadings * signs[:, None])
+    # The spectrum of a sample is not the table's, so the map does not offer it.
+    return replace(
+        fitted, fitted_placer=replace(placer, projection=projection), dissimilarities=None
+    )
+
+
+def _covariance(
+    source: Source, columns: Columns, sample: ComputedDissimilarities, executor: Executor | None
+) -> tuple[Floats, Floats]:
+    """Return the mean and the covariance of all prepared rows."""
+    near = sample.features.mean(axis=0)
+    needed = 8 * (min(len(source.parts), _PARTS_AT_ONCE) + 4) * len(near) ** 2
+    require_memory(needed, "The features' covariance", "Use fewer features.")
+    step = partial(_products, columns, sample.recipe, near)
+    total = np.zeros((len(near) + 1,) * 2)
+    for first, last in spans(len(source.parts), _PARTS_AT_ONCE):
+        total = sum(over_parts(step, source.parts[first:last], executor, "Summing parts"), total)
+    shift = total[0, 1:] / total[0, 0]
+    return near + shift, total[1:, 1:] / total[0, 0] - np.outer(shift, shift)
+
+
+def _products(columns: Columns, recipe: Recipe, near: Floats, part: Part) -> Floats:
+    """Sum the products of a part's rows, taken from a point near their mean, after a 1."""
+    if (d := _measured(columns, recipe, part)) is None:
+        return np.zeros((len(near) + 1,) * 2)
+    rows = np.column_stack([np.ones(len(d)), d.features - near])
+    with one_blas_thread():
+        return rows.T @ rows
+
+
+def _note(table: Table, survey: Survey) -> Note:
+    return Note(
+        "streamed",
+        f"The map stands for all {survey.rows:,} rows, and itself holds {len(table):,} of them.",
+    )
+
+
+def map_parquet(
+    source: str | os.PathLike[str],
+    folder: str | os.PathLike[str],
+    dims: int = 2,
+    *,
+    method: str = "ratio",
+    ties: str = "primary",
+    measure: str = "euclidean",
+    standardize: str = "auto",
+    feature_weights: Any = None,
+    missing: str | None = None,
+    p: float = 2,
+    features: Any = None,
+    label_column: str | int | None = None,
+    seed: int = 0,
+    executor: Executor | None = None,
+    n_jobs: int | None = None,
+) -> PlacedPartitions:
+    """Map a Parquet table of any size, and write the map and every row's coordinates.
+
+    The table is read three times, a part at a time: for its standardisation, for a weighted sample
+    that keeps rare clusters, and to be placed. Time is linear in the rows, and memory does not grow
+    with them. A rerun takes up where an interrupted one stopped, unless the table has changed.
+
+    Parameters
+    ----------
+    source : str or path
+        A Parquet file, or a folder of them at any depth.
+    folder : str or path
+        Receives ``map.proxmap`` and ``coordinates/``. A folder serves one map and one source.
+    dims : int
+        The number of axes.
+    method : {"ratio", "interval", "ordinal", "classical"}
+        The kind of map.
+    ties, seed
+        As in `mds`.
+    measure, standardize, feature_weights, missing, p
+        As in `dissimilarities`, where `feature_weights` is `weights`. The measure must be named.
+    features : sequence of str, optional
+        The columns to compare. By default, all that hold numbers or vectors, except codes.
+    label_column, executor, n_jobs
+        As in `place_parquet`.
+
+    Returns
+    -------
+    PlacedPartitions
+        With the fitted `map`, and `scan` for the coordinates.
+
+    Examples
+    --------
+    >>> import tempfile, polars as pl, proxmap as pm
+    >>> with tempfile.TemporaryDirectory() as at:
+    ...     pl.DataFrame({"x": [0, 4, 0, 4], "y": [0, 0, 2, 2]}).write_parquet(f"{at}/rows.parquet")
+    ...     result = pm.map_parquet(f"{at}/rows.parquet", f"{at}/out")
+    >>> result.rows, round(result.map.stress1, 6)
+    (4, 0.0)
+    """
+    plan = _checked_plan(dims, method, ties, seed)
+    if callable(measure):
+        raise InputError("A function as `measure` cannot be saved with the map. Name a measure.")
+    check_choice("standardize", standardize, STANDARDIZATIONS)
+    options: dict[str, Any] = {"measure": measure_name(measure), "standardize": standardize}
+    options |= {"weights": feature_weights, "missing": missing, "p": p}
+    with using_threads(n_jobs):
+        table, results = open_source(source), Folder(Path(folder).resolve())
+        columns = columns_to_fit(table.head, features, label_column, options["measure"] == "gower")
+        names = [*(feature.name for feature in columns.numeric), *columns.text]
+        wanted = {"settings": _plain(asdict(plan) | options), "features": names}
+        job = _job(results, table, wanted)
+        wanted["input"] = _digest(table)
+        notes: tuple[Note, ...] = ()
+        if (fitted := _finished_map(results, job, wanted)) is None:
+            surveyed = survey(table, columns, options, seed, executor)
+            fitted = fit_map(table, columns, surveyed, plan, executor)
+            if job and job["map"] != fingerprint(fitted.placer):
+                results.keep_only({})
+                results.map_file.unlink(missing_ok=True)
+                notes = (Note("refitted", "The table has changed, so all of it was mapped anew."),)
+            results.claim(table, fingerprint(fitted.placer), wanted)
+            save_map(fitted, results.map_file)
+        assert fitted.placer.recipe is not None
+        columns = columns.used_by(fitted.placer.recipe)
+        return place_parts(fitted, table, columns, results, executor, (*fitted.notes, *notes))
+
+
+def _checked_plan(dims: int, method: str, ties: str, seed: int) -> Plan:
+    check_choice("method", method, (*LEVELS, "classical"))
+    check_choice("ties", ties, TIE_RULES)
+    return Plan(check_dims(dims), method, ties, check_count("seed", seed, lowest=0))
+
+
+def _job(results: Folder, table: Source, wanted: dict[str, Any]) -> dict[str, Any]:
+    """Return the folder's job, unless it is for another map."""
+    job = results.job(table)
+    if results.map_file.exists() and not (job and starts_like_archive(results.map_file)):
+        raise foreign(results.map_file)
+    if job and any((job["fit"] or {}).get(name) != value for name, value in wanted.items()):
+        raise results.taken("a map with other settings")
+    return job
+
+
+def _finished_map(results: Folder, job: dict[str, Any], wanted: dict[str, Any]) -> Map | None:
+    """Return the map that an earlier run fitted to this very table, if it is still there."""
+    try:
+        fitted = load_map(results.map_file)
+    except InputError:
+        return None
+    if fingerprint(fitted.placer) != job["map"]:
+        raise foreign(results.map_file)
+    return fitted if job["fit"] == wanted else None
+
+
+def _digest(table: Source) -> str:
+    files = [(part.name, part.size, part.modified) for part in table.parts]
+    return hashlib.sha256(json.dumps(files).encode()).hexdigest()
+
+
+def _plain(settings: dict[str, Any]) -> Any:
+    """Return settings as they will be when read back from JSON."""
+
+    def plain(value: Any) -> Any:
+        return dict(value.items()) if hasattr(value, "items") else np.asarray(value).tolist()
+
+    return json.loads(json.dumps(settings, default=plain))

@@ -1,0 +1,193 @@
+"""Fitting a measure to a table that is read part by part.
+
+The options are resolved on an even sample, which is given the whole table's extremes and gaps. The
+means and deviations are then replaced by the whole table's.
+"""
+
+import zlib
+from collections.abc import Collection, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from proxmap.core.arrays import Integers
+from proxmap.core.labels import make_labels
+from proxmap.core.result import Note
+from proxmap.core.seeds import Stream, generator
+from proxmap.core.table import Table
+from proxmap.distances.choosing import choose_features
+from proxmap.distances.columns import Moments, moments, take_columns
+from proxmap.distances.fitting import fit_recipe
+from proxmap.distances.measures import measure_name
+from proxmap.distances.missing import handle_missing, missing_choice
+from proxmap.distances.recipe import Recipe
+from proxmap.errors import InputError, counted, listed
+from proxmap.streaming.columns import Columns
+from proxmap.streaming.executors import over_parts
+from proxmap.streaming.source import Part, Source
+
+#: The even sample has so many cells, within these numbers of rows.
+SAMPLE_CELLS, SAMPLE_ROWS = 2**22, (10_000, 100_000)
+# These notes would count the sample's gaps.
+_COUNTING_NOTES = ("filled-means", "missing-pairwise", "dropped-rows")
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The fitted measure, and an even sample of the rows, which may be all of them."""
+
+    recipe: Recipe
+    sample: Table
+    #: The number of rows that will be mapped.
+    rows: int
+    notes: tuple[Note, ...]
+
+
+class _Glimpse(NamedTuple):
+    rows: int
+    sample: Table
+    #: Each column's number of filled cells, the numeric columns first.
+    filled: Integers
+    figures: Moments
+
+
+def survey(
+    source: Source, columns: Columns, options: dict[str, Any], seed: int, executor: Executor | None
+) -> Survey:
+    """Read every part once. `options` are those of `dissimilarities`."""
+    measure = measure_name(options["measure"])
+    missing = missing_choice(options["missing"]) or ("pairwise" if measure == "gower" else None)
+    names = [*(feature.name for feature in columns.numeric), *columns.text]
+    head = replace(source.parts[0], rows=len(source.head))
+    used = list(choose_features(columns.read(head), measure, options["weights"])[0])
+    share = float(np.clip(SAMPLE_CELLS // len(names), *SAMPLE_ROWS)) / source.rows
+    step = partial(_glimpse, columns, missing, used, share, seed)
+    glimpses = [g for g in over_parts(step, source.parts, executor, "Surveying parts") if g]
+    if not glimpses:
+        raise InputError("Every row has a missing cell. Choose another way with `missing`.")
+    sample, rows = joined([g.sample for g in glimpses]), sum(g.rows for g in glimpses)
+    if len(sample) == rows:
+        recipe, kept, notes = fit_recipe(sample, **options)
+        return Survey(recipe, sample, rows, (*kept.notes, *notes))
+    filled, figures = np.sum([g.filled for g in glimpses], axis=0), _pooled(glimpses)
+    # A covariance would be bent by made-up rows of extremes.
+    extremes = [] if measure == "mahalanobis" else [figures.lowest, figures.highest]
+    gapped = filled < rows if missing == "drop-columns" else filled == 0
+    recipe, kept, notes = fit_recipe(_with_rows(sample, extremes, gapped), **options)
+    notes = [note for note in (*kept.notes, *notes) if note.code not in _COUNTING_NOTES]
+    gaps = {name: rows - count for name, count in zip(names, filled.tolist(), strict=True)}
+    recipe = _with_whole_figures(recipe, figures, filled[: len(sample.columns)] / rows)
+    return Survey(recipe, sample, rows, (*notes, *_gap_notes(recipe, gaps)))
+
+
+def complete_rows(
+    table: Table, missing: str | None, used: Collection[str] | None = None
+) -> tuple[Table | None, Integers]:
+    """Apply "drop-rows" to a part. Return what is left, if anything, and its positions."""
+    if missing != "drop-rows":
+        return table, np.arange(len(table))
+    wanted = [used is None or name in used for name in (*table.columns, *table.metadata)]
+    kept = np.flatnonzero(~_gaps(table)[:, wanted].any(axis=1))
+    return (table if len(kept) == len(table) else table.take(kept) if len(kept) else None), kept
+
+
+def part_generator(seed: int, stream: int, part: Part) -> np.random.Generator:
+    """Return random numbers that depend on a part's name, and not on who reads it."""
+    return generator(seed, stream, zlib.crc32(part.name.encode(errors="replace")), part.number)
+
+
+def named_rows(table: Table, positions: Integers, columns: Columns, part: Part) -> Table:
+    """Return some rows of a part, under labels that hold throughout the source."""
+    some = table.take(positions)
+    numbers = np.array([int(number) for number in some.labels])
+    if (labels := columns.read_labels(part)) is None:
+        names = [f"{part.name} row {number}" for number in numbers.tolist()]
+    else:
+        names = labels.gather(numbers - 1 - part.first).to_list()
+    return Table(some.values, names, some.columns, metadata=some.metadata)
+
+
+def joined(tables: Sequence[Table]) -> Table:
+    """Put tables with the same columns under one another."""
+    first = tables[0]
+    texts = {name: [x for table in tables for x in table.metadata[name]] for name in first.metadata}
+    labels = [label for table in tables for label in table.labels]
+    values = np.vstack([table.values for table in tables])
+    return Table(values, make_labels(labels, len(labels))[0], first.columns, metadata=texts)
+
+
+def _glimpse(
+    columns: Columns, missing: str | None, used: list[str], share: float, seed: int, part: Part
+) -> _Glimpse | None:
+    table, _ = complete_rows(columns.read(part), missing, used)
+    if table is None:
+        return None
+    if missing is None:
+        handle_missing(table, None, used=used)
+    filled = len(table) - _gaps(table).sum(axis=0)
+    present = np.flatnonzero(filled[: len(table.columns)])
+    figures = np.full((4, len(table.columns)), np.nan)
+    if len(present):
+        figures[:, present] = moments(take_columns(table.values, present))
+    size = min(len(table), int(np.ceil(share * len(table))))
+    drawn = np.sort(
+        part_generator(seed, Stream.PART_SURVEY, part).choice(len(table), size, replace=False)
+    )
+    return _Glimpse(len(table), named_rows(table, drawn, columns, part), filled, Moments(*figures))
+
+
+def _gaps(table: Table) -> np.ndarray:
+    blanks = [[not cell.strip() for cell in cells] for cells in table.metadata.values()]
+    return np.column_stack([np.isnan(table.values), *blanks])
+
+
+def _pooled(glimpses: list[_Glimpse]) -> Moments:
+    """Combine the parts' figures, in units of each column's range so that no square overflows."""
+    lowest, highest, mean, sd = np.stack([g.figures for g in glimpses], axis=1)
+    counts = np.array([g.filled[: lowest.shape[1]] for g in glimpses])
+    shares = counts / np.maximum(1, counts.sum(axis=0))
+    lowest, highest = np.fmin.reduce(lowest), np.fmax.reduce(highest)
+    width = np.where(highest > lowest, highest - lowest, 1)
+    above = (mean - lowest) / width
+    centre = np.nansum(shares * above, axis=0)
+    variance = np.nansum(shares * ((sd / width) ** 2 + (above - centre) ** 2), axis=0)
+    return Moments(lowest, highest, lowest + centre * width, np.sqrt(variance) * width)
+
+
+def _with_rows(sample: Table, extremes: list[Any], gapped: np.ndarray) -> Table:
+    """Add rows of extremes to a sample, and blank its first row in the columns that have gaps."""
+    values = np.vstack([sample.values, *extremes])
+    values[0, gapped[: len(sample.columns)]] = np.nan
+    texts = {
+        name: ["" if has_gap else cells[0], *cells[1:], *cells[: len(extremes)]]
+        for (name, cells), has_gap in zip(
+            sample.metadata.items(), gapped[len(sample.columns) :], strict=True
+        )
+    }
+    return Table(values, None, sample.columns, metadata=texts)
+
+
+def _with_whole_figures(recipe: Recipe, figures: Moments, filled_shares: Any) -> Recipe:
+    at = [recipe.table_columns.positions[name] for name in recipe.columns]
+    mean, sd = figures.mean[at], figures.sd[at]
+    if recipe.means is not None:
+        recipe, sd = replace(recipe, means=mean), sd * np.sqrt(filled_shares[at])
+    scaled = np.isfinite(recipe.divisors)
+    if recipe.standardize == "zscore" and recipe.whitening is None:
+        return replace(recipe, centres=mean, divisors=np.where(scaled, sd, np.inf))
+    if recipe.standardize == "mean":
+        return replace(recipe, divisors=np.where(scaled & (mean != 0), np.abs(mean), np.inf))
+    return recipe
+
+
+def _gap_notes(recipe: Recipe, gaps: dict[str, int]) -> list[Note]:
+    if not (gapped := [name for name in (*recipe.columns, *recipe.text_columns) if gaps[name]]):
+        return []
+    cells = f"{counted(sum(gaps[name] for name in gapped), 'missing cell')} in {listed(gapped)}"
+    if recipe.missing == "mean":
+        return [Note("filled-means", f"The column's mean stands in for {cells} (`missing`).")]
+    text = f"With {cells}, each pair is compared on the features that both have; see `missing`."
+    return [Note("missing-pairwise", text)]

@@ -1,0 +1,228 @@
+import numpy as np
+import pytest
+from shared_data import reference_dissimilarities
+from sklearn.datasets import load_iris, make_moons
+from worked import CITIES, V, codes
+
+import proxmap as pm
+from proxmap.clustering import findings as group_sample
+from proxmap.clustering.findings import find_groups
+
+
+def raw(values, labels=None):
+    return pm.dissimilarities(pm.Table(values, labels), standardize="none")
+
+
+def planted(sizes, features, apart=12, spreads=1, seed=0):
+    truth = np.repeat(np.arange(len(sizes)), sizes)
+    random = np.random.default_rng(seed)
+    values = (
+        random.normal(size=(len(truth), features)) * np.resize(spreads, len(sizes))[truth, None]
+    )
+    values[:, :2] += np.column_stack([truth % 7, truth // 7]) * apart
+    return values, truth
+
+
+def turnover(random):
+    sites = np.linspace(0, 8, 40)[:, None]
+    counts = random.poisson(20 * np.exp(-((sites - np.linspace(-1, 9, 40)) ** 2) / 2))
+    return pm.dissimilarities(pm.Table(counts), "braycurtis")
+
+
+STRUCTURELESS = {
+    "normal in 2": lambda random: raw(random.normal(size=(100, 2))),
+    "uniform in 2": lambda random: raw(random.random((200, 2))),
+    "normal in 10": lambda random: raw(random.normal(size=(60, 10))),
+    "skewed": lambda random: raw(random.lognormal(size=(150, 3))),
+    "gradient": lambda random: raw(random.random((120, 1)) * [5, 3] + random.random((120, 2)) / 9),
+    "even steps": lambda random: raw(np.arange(30) * random.random()),
+    "ratings": lambda random: raw(random.integers(1, 6, size=(400, 2))),
+    "circle": lambda random: raw(np.sin(random.random((150, 1)) * 2 * np.pi + [0, np.pi / 2])),
+    "species turnover": turnover,
+}
+
+
+@pytest.mark.parametrize("kind", STRUCTURELESS)
+def test_structureless_data_is_called_so(kind):
+    for seed in range(3):
+        found = find_groups(STRUCTURELESS[kind](np.random.default_rng(seed)))
+        assert found.structure == "none"
+        assert "no clear group structure" in " ".join(found.verdict)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"sizes": [30, 30, 30], "features": 2},
+        {"sizes": [8, 8, 8], "features": 5},
+        {"sizes": [400, 60, 12], "features": 10},
+        {"sizes": [50, 50, 50], "features": 3, "spreads": [2, 0.2, 1], "apart": 16},
+        {"sizes": [20] * 30, "features": 2},
+        {"sizes": [2] * 10, "features": 2, "apart": 100},
+        {"sizes": [4] * 150, "features": 2, "apart": 50},
+    ],
+)
+def test_planted_groups_are_found(options):
+    values, truth = planted(**options)
+    found = find_groups(raw(values))
+    assert found.structure == "clear"
+    assert pm.adjusted_rand(found.grouping, truth) == 1
+    assert f"{len(options['sizes'])} distinct groups" in found.verdict[0]
+
+
+def test_few_objects_a_modest_way_apart_are_only_a_hint():
+    found = find_groups(raw(np.add.outer([0, 10.2], [0, 1.4, 2.2, 3.1, 3.8, 5.2]).ravel()))
+    assert (found.structure, found.grouping.sizes.tolist()) == ("weak", [6, 6])
+    assert "only a hint of 2 groups" in found.verdict[0]
+
+
+def test_groups_need_not_be_round():
+    values, truth = make_moons(300, noise=0.04, random_state=0)
+    found = find_groups(raw(values))
+    assert (found.structure, pm.adjusted_rand(found.grouping, truth)) == ("clear", 1)
+
+
+@pytest.mark.parametrize("standardize", ["zscore", "none"])
+def test_iris_has_setosa_and_the_rest(standardize):
+    iris = load_iris()
+    table = pm.Table(iris.data, columns=iris.feature_names)
+    found = find_groups(pm.dissimilarities(table, standardize=standardize))
+    assert (found.structure, pm.adjusted_rand(found.grouping, iris.target > 0)) == ("clear", 1)
+    assert "differ most in petal length" in found.verdict[-1]
+
+
+def test_outliers_at_several_scales_are_named_and_hide_nothing():
+    values, truth = planted([30, 30, 30], 2)
+    labels = [*map(str, range(90)), "far", "farther"]
+    found = find_groups(raw(np.vstack([values, [[0, 200], [-9000, 0]]]), labels))
+    assert found.outliers == ("far", "farther")
+    assert pm.adjusted_rand(found.grouping.membership[:90], truth) == 1
+    assert "far and farther" in found.verdict[0]
+    assert "other 90 objects fall into 3 distinct groups of 30 each" in found.verdict[1]
+    assert len(found.cut.deleted) == 4
+
+
+def test_states_do_not_end_as_49_and_alaska():
+    found = find_groups(reference_dissimilarities("states"))
+    assert found.outliers == ("Alaska",)
+    assert "only sets apart Alaska" in found.verdict[0]
+    assert found.candidates[0].grouping.sizes.tolist() == [49, 1]
+    assert found.grouping.sizes[1] >= 5
+
+
+def test_the_colour_circle_has_no_groups():
+    assert find_groups(reference_dissimilarities("ekman")).structure == "none"
+
+
+def test_methods_stand_side_by_side():
+    table = find_groups(V, rule="natural").to_dict()
+    assert table["sizes"] == ["6, 1, 1, 1", "4, 2, 1, 1, 1", "9", "3, 3, 2, 1"]
+    assert table["chosen"] == [False, True, False, False]
+    assert table["silhouette"][1::2] == pytest.approx([0.194084, 0.327790], abs=1e-6)
+    assert table["agreement"][1::2] == pytest.approx([1, 0.467980], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"groups": 3}, {"threshold": 5}, {"rule": "gap"}, {"min_size": 2}, {"groups": 1}],
+)
+def test_a_requested_cut_is_taken(options):
+    found = find_groups(V, radius=5, **options)
+    assert found.grouping.groups == pm.dendrite(V).cut(**options).groups
+    assert found.balls.radius == 5
+    assert found.verdict[0].startswith("The requested cut")
+    assert sum(candidate.chosen for candidate in found.candidates) == 1
+
+
+def test_a_radius_alone_chooses_the_balls():
+    assert find_groups(V, radius=6).grouping.groups == pm.balls(V, 6).groups
+
+
+def test_a_requested_cut_is_judged():
+    d = raw(planted([60, 60], 2)[0])
+    assert find_groups(d, groups=2).structure == "clear"
+    assert find_groups(d, groups=3, min_size=10).structure == "weak"
+    assert find_groups(raw(np.arange(40)), groups=2, min_size=10).structure == "none"
+
+
+@pytest.mark.parametrize(
+    ("d", "words"),
+    [
+        (pm.Dissimilarities([[0]]), "only one object"),
+        (pm.Dissimilarities([4]), "2 objects are too few"),
+        (pm.Dissimilarities([1, 5, 5]), "3 objects are too few"),
+        (CITIES, "5 objects are too few"),
+        (pm.Dissimilarities(np.zeros(6)), "identical"),
+        (pm.Dissimilarities([1, None, None, None, None, 2]), "split the objects into 2 parts"),
+        (pm.Dissimilarities([None, None, None]), "split the objects into 3 parts"),
+    ],
+)
+def test_small_cases_get_a_true_verdict(d, words):
+    found = find_groups(d)
+    assert words in found.verdict[0]
+    assert len(found.verdict) <= 3 and "nan" not in repr(found)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_findings_ignore_unit_order_and_storage(seed):
+    random = np.random.default_rng(seed)
+    values = np.round(planted([25, 20, 15], 3, apart=2 + 2 * seed, seed=seed)[0])
+    expected = find_groups(raw(values, range(60)))
+    for unit in 1e-150, 0.1, 1e150:
+        order = random.permutation(60)
+        d = raw((values[order] + 1000) * unit, order)
+        for found in find_groups(d), find_groups(pm.Dissimilarities(d.square(), order)):
+            assert found.grouping.groups == expected.grouping.groups
+            assert found.assessment.medoids == expected.assessment.medoids
+            assert found.verdict[0] == expected.verdict[0]
+
+
+def test_a_large_table_is_sampled_and_keeps_its_rare_cluster():
+    values, truth = planted([15_000, 10_000, 25, 1], 3, apart=30)
+    values[-1] = 900
+    found = find_groups(raw(values))
+    assert len(found.sample) == len(found.tree.labels) == group_sample.SAMPLE_SIZE
+    assert pm.adjusted_rand(found.grouping, truth) == 1
+    assert found.outliers == ("25026",)
+    assert "sampled-groups" in codes(found)
+    assert "in a sample of 5,000" in found.verdict[1]
+
+
+@pytest.mark.parametrize("sites", [12, 24, 60])
+def test_chance_gaps_in_a_long_gradient_are_not_groups(sites):
+    called = 0
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        offsets = 16 * random.random((sites, 1)) - np.linspace(-1, 17, 40)
+        counts = pm.Table(random.poisson(20 * np.exp(-(offsets**2) / 2)))
+        called += find_groups(pm.dissimilarities(counts, "braycurtis")).structure == "clear"
+    assert called <= 3
+
+
+def test_real_gaps_in_a_gradient_are_groups():
+    random, truth = np.random.default_rng(0), np.arange(24) % 3
+    offsets = (4 * truth + random.normal(2, 0.3, 24))[:, None] - np.linspace(-1, 13, 40)
+    counts = pm.Table(random.poisson(20 * np.exp(-(offsets**2) / 2)))
+    found = find_groups(pm.dissimilarities(counts, "braycurtis"))
+    assert (found.structure, pm.adjusted_rand(found.grouping, truth)) == ("clear", 1)
+
+
+@pytest.mark.parametrize("features", [2, 6])
+def test_a_least_size_moves_no_object_out_of_its_cluster(features):
+    # One cluster is just short of a third, which is the first least size that is tried.
+    values, truth = planted([334, 335, 331], features, seed=1)
+    assert pm.adjusted_rand(find_groups(raw(values)).grouping, truth) == 1
+
+
+def test_groups_that_overlap_are_not_denied():
+    found = find_groups(pm.dissimilarities(pm.example("wine")))
+    assert found.structure == "none" and "overlap are not ruled out" in found.verdict[-1]
+
+
+def test_an_outlier_does_not_decide_in_what_the_groups_differ():
+    values = np.vstack([planted([30, 30], 3)[0], [[0, 0, 500]]])
+    found = find_groups(
+        pm.dissimilarities(pm.Table(values, columns=["apart", "b", "odd"]), standardize="none")
+    )
+    assert found.outliers == ("61",)
+    assert "differ most in apart, accounting" in found.verdict[-1]

@@ -1,0 +1,136 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import ConvexHull
+
+import proxmap as pm
+from proxmap.report.figures import style as lettering
+from proxmap.report.figures.labelling import most_telling
+from proxmap.report.figures.panel import blank_axes
+from proxmap.report.figures.plane import ellipse, hull
+from proxmap.report.figures.trees import layered, parts_between
+
+
+def random_map(count, seed=0, unit=1.0, dims=2):
+    values = np.random.default_rng(seed).normal(size=(count, 2)) * unit
+    labels = [f"{('Wien', 'Щёлково', 'ÅÄÖ WWW', 'il')[row % 4]} {row}" for row in range(count)]
+    return pm.classical(pm.dissimilarities(pm.Table(values, labels), standardize="none"), dims)
+
+
+def drawn_labels(ax, fitted):
+    FigureCanvasAgg(ax.figure).draw()
+    texts = [text for text in ax.texts if text.get_visible() and text.get_text() in fitted.labels]
+    return {text.get_text(): text.get_window_extent() for text in texts}
+
+
+def assert_legible(ax, fitted):
+    boxes = drawn_labels(ax, fitted)
+    assert boxes
+    assert not any(a.overlaps(b) for a, b in combinations(boxes.values(), 2))
+    points = ax.transData.transform(ax.collections[0].get_offsets())
+    assert not any(box.count_contains(points) for box in boxes.values())
+    frame = ax.bbox.padded(2)
+    assert all(frame.contains(*box.p0) and frame.contains(*box.p1) for box in boxes.values())
+    caption = ax.texts[0].get_text().replace("\n", " ")
+    remark = f"Only the {len(boxes)} most telling of {len(fitted.labels):,}"
+    assert (remark in caption) == (len(boxes) < len(fitted.labels))
+    return boxes
+
+
+@pytest.mark.parametrize(("count", "least"), [(5, 5), (30, 30), (100, 70), (200, 18), (1000, 8)])
+def test_labels_never_overlap_and_the_caption_counts_them(count, least):
+    fitted = random_map(count)
+    assert len(assert_legible(pm.plot.map(fitted, blank_axes()), fitted)) >= least
+
+
+def test_a_map_of_one_dimension_names_its_objects():
+    fitted = random_map(25, dims=1)
+    assert len(assert_legible(pm.plot.map(fitted, blank_axes()), fitted)) == 25
+
+
+def test_labels_follow_a_resize_and_a_zoom():
+    fitted, figure = random_map(60), Figure((9, 8))
+    ax = pm.plot.map(fitted, figure.add_subplot())
+    roomy = assert_legible(ax, fitted)
+    figure.set_size_inches(3.5, 3)
+    cramped = assert_legible(ax, fitted)
+    assert len(cramped) < len(roomy)
+    ax.set(xlim=(-0.5, 0.5), ylim=(-0.5, 0.5))
+    assert set(assert_legible(ax, fitted)) - set(cramped)
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1e-9, 1e150])
+def test_the_unit_does_not_move_labels(unit):
+    plain, scaled = random_map(20), random_map(20, unit=unit)
+    expected = drawn_labels(pm.plot.map(plain, blank_axes()), plain)
+    found = drawn_labels(pm.plot.map(scaled, blank_axes()), scaled)
+    assert found.keys() == expected.keys()
+    assert all(np.allclose(found[name].p0, expected[name].p0, atol=1) for name in found)
+
+
+def test_the_most_telling_are_the_given_and_the_outlying():
+    points = np.random.default_rng(0).normal(size=(500, 2))
+    points[77] = (30, 30)
+    assert most_telling(points, [3], np.arange(500), 10)[:2] == [3, 77]
+    assert sorted(most_telling(np.zeros((4, 2)), [], np.arange(4), 10)) == [0, 1, 2, 3]
+
+
+def test_long_names_keep_both_ends():
+    short = lettering.fitted("Sample " + "very " * 500 + "long\n17", 100, 7)
+    assert short.startswith("Sample") and short.endswith("long 17") and "…" in short
+    assert 85 < lettering.width_of(short, 7) <= 100
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_hull_matches_scipy(seed):
+    points = np.random.default_rng(seed).integers(6, size=(40, 2)) / 4
+    expected = points[ConvexHull(points).vertices]
+    assert np.allclose(np.unique(hull(points), axis=0), np.unique(expected, axis=0))
+
+
+def test_hull_of_a_line_and_of_one_spot():
+    assert hull(np.array([[0.0, 0], [1, 1], [2, 2]])).tolist() == [[0, 0], [2, 2]]
+    assert hull(np.ones((3, 2))).tolist() == [[1, 1]]
+
+
+def test_an_ellipse_holds_95_percent_of_a_normal_cloud():
+    from matplotlib.path import Path
+
+    points = np.random.default_rng(0).normal(size=(20_000, 2)) @ [[3, 1], [0, 0.5]]
+    assert Path(ellipse(points)).contains_points(points).mean() == pytest.approx(0.95, abs=0.006)
+
+
+def random_tree(count, seed):
+    random = np.random.default_rng(seed)
+    ends = np.array([(random.integers(max(0, node - 6), node), node) for node in range(1, count)])
+    return random.permutation(count)[ends], random
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_layered_forest_has_no_overlap_and_no_crossing(seed):
+    ends, random = random_tree(40, seed)
+    ends, breadths = ends[seed % 3 :], random.uniform(10, 80, 40)
+    layers, centres = layered(ends, breadths, from_middle=seed % 2)
+    for a, b in combinations(range(40), 2):
+        if layers[a] == layers[b]:
+            assert abs(centres[a] - centres[b]) > (breadths[a] + breadths[b]) / 2 - 1e-9
+    downward = np.take_along_axis(ends, layers[ends].argsort(axis=1), axis=1)
+    assert (np.diff(layers[downward]) == 1).all()
+    for one, other in combinations(downward, 2):
+        if layers[one[0]] == layers[other[0]]:
+            assert np.prod(centres[one] - centres[other]) >= 0
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_parts_are_the_components_of_the_other_arcs(seed):
+    ends, random = random_tree(300, seed)
+    kept = random.choice(299, 12, replace=False)
+    graph = np.zeros((300, 300))
+    graph[tuple(np.delete(ends, kept, axis=0).T)] = 1
+    components = connected_components(graph, directed=False)[1]
+    lowest = [np.flatnonzero(components == component)[0] for component in components]
+    assert parts_between(ends, kept, 300).tolist() == lowest

@@ -1,0 +1,111 @@
+import dataclasses
+import json
+import re
+from html import unescape
+
+import numpy as np
+import pytest
+from PIL import Image
+from report_cases import AWKWARD, awkward, awkward_pictures, large
+from worked import T
+
+import proxmap as pm
+from proxmap.report import prose
+from proxmap.report.figures.gallery import as_png
+from proxmap.report.markup import with_code
+from proxmap.report.page import write_page
+from proxmap.report.scene import scene_of
+
+
+def page_of(analysis, folder, **options):
+    write_page(analysis, folder / "report.html", awkward_pictures(), **options)
+    return (folder / "report.html").read_text("utf-8")
+
+
+def scene_in(page):
+    return json.loads(re.search(r'type="application/json">(.*?)</script>', page)[1])
+
+
+def test_the_verdict_comes_first_and_nothing_is_missing(tmp_path):
+    page = page_of(awkward(), tmp_path, command="proxmap analyze '<a>.csv'")
+    sections = re.findall(r'<section id="(\w+)">', page)
+    assert sections == ["verdict", "explore", "figures", "tables", "reading", "methods"]
+    text = unescape(re.sub(r"</?code>", "`", page[: page.index("<script")]))
+    assert all(sentence in text for sentence in (*awkward().verdict, *awkward().notes))
+    assert "proxmap analyze '<a>.csv'" in text and f"proxmap {pm.__version__}" in text
+    assert page.count("<figure id=") == len(awkward_pictures())
+
+
+def test_the_page_is_repeatable_and_shows_no_folder(tmp_path):
+    (tmp_path / "t.csv").write_text(
+        "id,a,b\n" + "\n".join(f"r{i},{i},{i * i % 7}" for i in range(9))
+    )
+    (tmp_path / "m.csv").write_text("id,k\n" + "\n".join(f"r{i},{'xy'[i % 2]}" for i in range(9)))
+    options = {"metadata": str(tmp_path / "m.csv"), "by": "k", "permutations": 19}
+    first, second = (page_of(pm.analyze(tmp_path / "t.csv", **options), tmp_path) for _ in "ab")
+    assert first == second and tmp_path.name not in first
+    assert "proxmap.analyze('t.csv', metadata='m.csv', by='k', permutations=19)" in unescape(first)
+
+
+def test_the_scene_holds_the_map_the_arcs_and_the_neighbours():
+    analysis = awkward()
+    scene = json.loads(scene_of(analysis, 10**6).json)
+    assert scene["labels"] == AWKWARD
+    assert np.allclose(np.transpose(scene["axes"]), analysis.map.coordinates, rtol=1e-6)
+    square = analysis.dissimilarities.square() + np.diag([np.inf] * len(AWKWARD))
+    assert [near[0][0] for near in scene["nearest"]] == square.argmin(axis=1).tolist()
+    arcs = {frozenset(AWKWARD[i] for i in arc) for kind in scene["arcs"].values() for arc in kind}
+    assert arcs == {frozenset(arc[:2]) for arc in analysis.groups.tree.arcs}
+
+
+def test_a_large_page_shows_a_stated_sample_with_the_outlier(tmp_path):
+    page = page_of(large(), tmp_path)
+    scene = scene_in(page)
+    assert len(page.encode()) < 15e6
+    assert 10_000 <= len(scene["labels"]) < 20_500 and "far away" in scene["labels"]
+    assert "density of all 20,500" in page and f"{len(scene['labels']):,} in all" in page
+    assert "the first 200 of 20,500 rows" in page
+
+
+def test_heavy_figures_are_made_lighter(tmp_path):
+    noise = np.random.default_rng(0).integers(256, size=(800, 800, 3), dtype=np.uint8)
+    heavy = [awkward_pictures()[0]._replace(png=as_png(Image.fromarray(noise)))] * 2
+    assert sum(len(each.png) for each in heavy) > 3e6
+    write_page(awkward(), tmp_path / "report.html", heavy)
+    embedded = re.findall(r'base64,([^"]+)" width', (tmp_path / "report.html").read_text("utf-8"))
+    assert len(embedded) == 2 and sum(map(len, embedded)) < 2e6
+
+
+def test_columns_stop_at_the_budget():
+    wide = pm.Table(np.random.default_rng(0).random((len(AWKWARD), 900)), AWKWARD)
+    scene = scene_of(dataclasses.replace(awkward(), table=wide), 50_000)
+    assert 49_000 < len(scene.json.encode()) <= 50_000
+    assert f"only {len(json.loads(scene.json)['columns'])} columns" in scene.remark
+
+
+@pytest.mark.parametrize(
+    ("options", "phrases"),
+    [
+        ({}, ["Euclidean distances among 10 objects", "3 features, as z-scores", "ratio"]),
+        (
+            {"measure": "braycurtis", "method": "ordinal", "seed": 7, "costs": ["X2"]},
+            ["Bray-Curtis", "not standardised", "primary ties", "seed 7", "less is better: X2"],
+        ),
+    ],
+)
+def test_the_methods_state_the_settings(options, phrases):
+    analysis = pm.analyze(T, permutations=19, **options)
+    text = prose.methods(analysis)
+    assert [each for each in [*phrases, f"{analysis.map.stress1:.4f}"] if each not in text] == []
+
+
+def test_flags_are_set_as_code():
+    shown = with_code("See --min-size or `seed`, not a--b <i>.")
+    assert shown == "See <code>--min-size</code> or <code>seed</code>, not a--b &lt;i&gt;."
+
+
+def test_categories_alone_are_not_said_to_be_scaled():
+    kinds = {"a": list("xyzxyzxxyyzz"), "b": list("ppppqqqqrrrr")}
+    analysis = pm.analyze(pm.Table(np.empty((12, 0)), metadata=kinds), measure="gower")
+    assert "from Gower distances, " in analysis.verdict[0]
+    assert "computed from 2 features. " in prose.methods(analysis)
