@@ -56,7 +56,7 @@ def test_a_workbook_that_unpacks_hugely(workbook, monkeypatch):
     path = workbook(Data=[[1, 2], [5, 3]])
     with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/padding.xml", b" " * 2**21)
-    monkeypatch.setattr(workbook, "UNPACKED_WORKBOOK_BYTES", 2**20)
+    monkeypatch.setattr("proxmap.io.workbook.UNPACKED_WORKBOOK_BYTES", 2**20)
     with pytest.raises(pm.InputError, match=r"unpacks to.*CSV or Parquet"):
         pm.read(path)
 
