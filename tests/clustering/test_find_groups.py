@@ -134,8 +134,38 @@ def test_a_requested_cut_is_taken(options):
     assert sum(candidate.chosen for candidate in found.candidates) == 1
 
 
-def test_a_radius_alone_chooses_the_balls():
-    assert find_groups(V, radius=6).grouping.groups == pm.balls(V, 6).groups
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"radius": 0.5},
+        {"radius": "deviation", "deviations": 0.5},
+        {"tie": "origin"},
+        {"inclusive": True},
+        {"recompute_radius": True},
+    ],
+)
+def test_an_option_of_the_balls_chooses_them(options):
+    d = raw(np.random.default_rng(4).random((30, 2)))
+    found = find_groups(d, **options)
+    assert found.requested
+    assert found.grouping.groups == pm.balls(d, **options).groups != pm.balls(d).groups
+
+
+def test_deviations_move_the_cut():
+    found = find_groups(V, rule="deviation", deviations=1)
+    assert found.grouping.sizes.tolist() == [7, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"deviations": 1}, "`deviations` has no effect unless"),
+        ({"groups": 2, "inclusive": True}, "`groups` has no effect on the balls"),
+    ],
+)
+def test_an_option_without_effect_is_refused(options, words):
+    with pytest.raises(pm.InputError, match=words):
+        find_groups(V, **options)
 
 
 def test_a_requested_cut_is_judged():

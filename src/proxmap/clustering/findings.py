@@ -125,6 +125,10 @@ def find_groups(
     rule: str | None = None,
     min_size: int | None = None,
     radius: float | str | None = None,
+    deviations: float | None = None,
+    tie: str | None = None,
+    inclusive: bool = False,
+    recompute_radius: bool = False,
     seed: int = 0,
 ) -> GroupFindings:
     """Group objects in every way, choose one, and say whether its groups are distinct.
@@ -141,6 +145,10 @@ def find_groups(
         The cut to take, as for `Dendrite.cut`.
     radius : {"max", "deviation"} or float, optional
         The radius of the balls. Given without a cut, it chooses the balls.
+    deviations : float, optional
+        For a `rule` or a `radius` of "deviation"; 2 by default.
+    tie, inclusive, recompute_radius : optional
+        As for `balls`, which they choose. They do not go with a cut.
     seed : int, default 0
         For the samples.
 
@@ -156,21 +164,39 @@ def find_groups(
     The dendrite sets apart z as an outlier.
     The other 8 objects fall into 2 distinct groups of 4 each (mean silhouette 0.84).
     """
+    cutting = {"groups": groups, "threshold": threshold, "rule": rule, "min_size": min_size}
+    own_cut = [f"`{name}`" for name, value in cutting.items() if value is not None]
+    variant = tie is not None or inclusive or recompute_radius
+    if own_cut and variant:
+        verb = "has" if len(own_cut) == 1 else "have"
+        raise InputError(
+            f"{listed(own_cut)} {verb} no effect on the balls, whose size `radius` sets."
+        )
+    if deviations is not None and "deviation" not in (rule, radius):
+        raise InputError("`deviations` has no effect unless `rule` or `radius` is deviation.")
+    deviations = 2 if deviations is None else deviations
+    requested = bool(own_cut or variant or radius is not None)
+
     sample = draw_sample(d, seed)
     part = d if sample is None else d.take(sample)
     tree = dendrite(part)
     default = tree.cut()
     borders, comparison = Borders.of(part, tree.arcs, seed), Comparison.of(part, seed)
-    own_cut = any(option is not None for option in (groups, threshold, rule, min_size))
     if own_cut:
         size = check_count("min_size", 1 if min_size is None else min_size, highest=len(d))
         size = max(1, size * len(part) // len(d))
-        cut = tree.cut(groups, threshold=threshold, rule=rule, min_size=size)
+        cut = tree.cut(groups, threshold=threshold, rule=rule, min_size=size, deviations=deviations)
     else:
-        cut = best_cut(default, borders, comparison) if radius is None else default
-    in_balls = balls(part, "max" if radius is None else radius)
-    chosen: Grouping = cut if own_cut or radius is None else in_balls
-    requested = own_cut or radius is not None
+        cut = default if requested else best_cut(default, borders, comparison)
+    in_balls = balls(
+        part,
+        "max" if radius is None else radius,
+        deviations=deviations,
+        tie="sum" if tie is None else tie,
+        inclusive=inclusive,
+        recompute_radius=recompute_radius,
+    )
+    chosen: Grouping = in_balls if requested and not own_cut else cut
 
     grouping = chosen if sample is None else extended(d, sample, chosen)
     assessment = assess_groups(d, grouping, seed=seed)
