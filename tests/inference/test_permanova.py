@@ -5,7 +5,7 @@ from itertools import combinations, permutations
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist, squareform
-from scipy.stats import f_oneway, false_discovery_control
+from scipy.stats import f_oneway
 from shared_data import reference, reference_dissimilarities, shared_path
 from worked import codes
 
@@ -127,7 +127,8 @@ def test_pairwise_tests_are_those_of_each_two_groups():
 def test_adjustments():
     p = np.array([0.04, 0.001, 0.03, 0.5, 0.03])
     assert holm(p) == pytest.approx([0.12, 0.005, 0.12, 0.5, 0.12])
-    assert benjamini_hochberg(p) == pytest.approx(false_discovery_control(p))
+    assert benjamini_hochberg(list(p)) == pytest.approx([0.05, 0.005, 0.05, 0.5, 0.05])
+    assert benjamini_hochberg([0.3]) == [0.3]
 
 
 def test_objects_without_a_group_are_left_out_by_name():

@@ -7,7 +7,7 @@ from shared_data import reference, reference_table
 from worked import DP, codes
 
 import proxmap as pm
-from proxmap.inference.variables import weighted_averages
+from proxmap.inference.variables import fit_features, weighted_averages
 
 RANDOM = np.random.default_rng(0)
 POINTS = RANDOM.normal(size=(30, 2)) @ [[2, 1], [0, 1]]
@@ -69,6 +69,14 @@ def test_a_first_column_of_site_numbers_is_the_key():
     frame = pd.DataFrame({"site": np.arange(30) + 101, "x": POINTS[:, 0]})
     fitted = pm.fit_variables(pm.Table(POINTS, frame.site), frame[::-1].reset_index(drop=True))
     assert [(fit.name, round(fit.r_squared, 9)) for fit in fitted.ranked] == [("x", 1)]
+
+
+def test_features_alone_are_fitted_without_remarks():
+    map = pm.classical(pm.Table(NOISE))
+    features, whole = fit_features(map), pm.fit_variables(map)
+    pd.testing.assert_frame_equal(features.to_pandas(), whole.to_pandas())
+    assert (codes(features), codes(whole)) == (set(), {"own-features"})
+    assert fit_features(pm.classical(DP)) is None
 
 
 def test_the_maps_own_features_get_no_p_value_under_any_name():

@@ -65,6 +65,19 @@ def test_a_loaded_map_is_the_saved_one(kind, tmp_path):
     assert (tmp_path / "second").read_bytes() == (tmp_path / "first").read_bytes()
 
 
+def test_a_loaded_map_knows_whether_it_is_collapsed_or_arbitrary(tmp_path):
+    far_apart = pm.dissimilarities(np.vstack([ROWS[:8], ROWS[8:16] + 99]), standardize="none")
+    for m, expected in (
+        (pm.mds(far_apart, level="ordinal", collapse="keep"), (True, False)),
+        (pm.mds(far_apart, level="ordinal", ties="secondary"), (False, False)),
+        (pm.classical(pm.Dissimilarities(np.ones(10))), (False, True)),
+    ):
+        pm.save_map(m, tmp_path / "map")
+        loaded = pm.load_map(tmp_path / "map")
+        assert (loaded.collapsed, loaded.arbitrary) == (m.collapsed, m.arbitrary) == expected
+        assert loaded.transformation == m.transformation
+
+
 @pytest.mark.parametrize("name", ["table", "cities", "counts"])
 def test_files_of_version_1_open_and_place_as_they_did(name):
     """These files are never written again: every release must read them."""

@@ -62,13 +62,13 @@ def holm(p_values: Floats) -> Floats:
     return np.minimum(adjusted, 1)
 
 
-def benjamini_hochberg(p_values: Floats) -> Floats:
+def benjamini_hochberg(p_values: list[float]) -> list[float]:
     """Adjust p-values so that they bound the expected share of false findings."""
-    order = np.argsort(p_values)[::-1]
-    adjusted = np.empty(len(order))
-    scaled = p_values[order] * len(order) / np.arange(len(order), 0, -1)
-    adjusted[order] = np.minimum.accumulate(scaled)
-    return adjusted
+    if len(p_values) < 2:  # nothing to adjust, and SciPy's statistics take long to import
+        return p_values
+    from scipy.stats import false_discovery_control
+
+    return false_discovery_control(p_values).tolist()
 
 
 class _Band(NamedTuple):

@@ -2,26 +2,32 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxmap.core.arrays import TIE, Floats, Integers
+from proxmap.core.arrays import TIE, Floats, Integers, read_only
 from proxmap.core.factors import as_variables, categories, factor, group_sums
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note, Result
-from proxmap.core.samples import simple_sample
+from proxmap.core.samples import Sample, simple_sample
 from proxmap.core.table import Table, as_table
 from proxmap.core.threads import one_blas_thread, run_tasks, spans, using_threads
 from proxmap.errors import InputError, check_count, counted, listed
 from proxmap.inference.permutations import benjamini_hochberg, check_permutations, p_value, shuffles
 from proxmap.inference.procrustes import as_points, measured_data, unit_sized
+from proxmap.scaling.result import Map
 
-_BATCHES_AT_ONCE = 8
-_DENSE_CELLS = 2**22
+# Beyond so many objects, an r² is known to two digits.
+_SAMPLE = 10_000
+_PERMUTATIONS = 999
+# These bound the memory of the shuffles under way, and of a sparse table's dense columns.
+_BATCHES_AT_ONCE, _DENSE_CELLS = 8, 2**22
+# A text column with more levels for each object than this mostly names single objects.
+_MOST_LEVELS = 0.75
 # An axis shorter than this share of the longest is rounding error.
 _FLAT = 1e-7
 
@@ -135,8 +141,8 @@ def fit_variables(
     variables: Any = None,
     *,
     strata: Any = None,
-    permutations: int = 999,
-    sample: int = 10_000,
+    permutations: int = _PERMUTATIONS,
+    sample: int = _SAMPLE,
     seed: int = 0,
     executor: Executor | None = None,
     n_jobs: int | None = None,
@@ -180,8 +186,8 @@ def fit_variables(
     (array([0.6, 0.8]), 1.0)
     """
     labels, points = as_points(map)
-    among = simple_sample(labels, check_count("sample", sample, lowest=3), seed).positions
-    measured = measured_data(map)
+    drawn = simple_sample(labels, check_count("sample", sample, lowest=3), seed)
+    among, measured = drawn.positions, measured_data(map)
     table = own = None if measured is None else measured.features_among(among)
     if variables is not None:
         given = as_variables(variables, labels)
@@ -192,21 +198,20 @@ def fit_variables(
     fitter = _Fitter(points[among], blocks, check_permutations(permutations), seed, executor)
     with using_threads(n_jobs), one_blas_thread():
         circular = _own_columns(table, own)
-        fits: list[Vector | Factor] = list(fitter.vectors(table, circular))
-        for name, cells in table.metadata.items():
-            fits += fitter.factor(name, cells, name in circular)
-    tested = {fit.name: fit.p_value for fit in fits if fit.p_value is not None}
-    adjusted = dict(
-        zip(tested, benjamini_hochberg(np.array([*tested.values()])).tolist(), strict=True)
-    )
-    fits = _best_first([fit._replace(p_adjusted=adjusted.get(fit.name)) for fit in fits])
-    return FittedVariables(
-        vectors=tuple(fit for fit in fits if isinstance(fit, Vector)),
-        factors=tuple(fit for fit in fits if isinstance(fit, Factor)),
-        permutations=fitter.permutations,
-        sampled=len(among) < len(labels),
-        notes=tuple(_notes(table, fits, circular, len(among), len(labels))),
-    )
+        found = fitter.fit(table, circular, drawn)
+    return replace(found, notes=(*_notes(table, found.ranked, circular), *found.notes))
+
+
+@one_blas_thread()
+def fit_features(map: Map, *, seed: int = 0) -> FittedVariables | None:
+    """Fit the features behind a map, if it has any that vary. Only a sample gets a note."""
+    if (measured := measured_data(map)) is None:
+        return None
+    drawn = simple_sample(map.labels, _SAMPLE, seed)
+    table = measured.features_among(drawn.positions)
+    fitter = _Fitter(map.coordinates[drawn.positions], None, _PERMUTATIONS, seed, None)
+    found = fitter.fit(table, _own_columns(table, table), drawn)
+    return found if found.ranked else None
 
 
 @dataclass(frozen=True)
@@ -218,6 +223,23 @@ class _Fitter:
     permutations: int
     seed: int
     executor: Executor | None
+
+    def fit(self, table: Table, circular: set[str], sample: Sample) -> FittedVariables:
+        """Fit all columns of a sample's table, and test those that are not `circular`."""
+        fits: list[Vector | Factor] = list(self.vectors(table, circular))
+        for name, cells in table.metadata.items():
+            fits += self.factor(name, cells, name in circular)
+        tested = {fit.name: fit.p_value for fit in fits if fit.p_value is not None}
+        adjusted = dict(zip(tested, benjamini_hochberg([*tested.values()]), strict=True))
+        fits = _best_first([fit._replace(p_adjusted=adjusted.get(fit.name)) for fit in fits])
+        text = f"Variables were fitted to a random sample of {len(sample):,} objects."
+        return FittedVariables(
+            vectors=tuple(fit for fit in fits if isinstance(fit, Vector)),
+            factors=tuple(fit for fit in fits if isinstance(fit, Factor)),
+            permutations=self.permutations,
+            sampled=sample.is_partial,
+            notes=sample.notes("variables", text),
+        )
 
     def vectors(self, table: Table, circular: set[str]) -> Iterator[Vector]:
         """Fit numeric columns, those with the same gaps together."""
@@ -235,13 +257,14 @@ class _Fitter:
         levels, codes = categories(cells)
         known = codes >= 0
         codes, points = codes[known], self.points[known]
-        if not 2 <= len(levels) <= 0.75 * len(codes) or not np.ptp(points, axis=0).any():
+        if not 2 <= len(levels) <= _MOST_LEVELS * len(codes) or not np.ptp(points, axis=0).any():
             return []
         sizes = np.bincount(codes)
         centroids = np.hstack([group_sums(codes[None], x, len(sizes)).T for x in points.T])
         explained = partial(_between_centroids, unit_sized(points)[0], codes)
         (r_squared,), (p,) = self._test(explained, known, is_own)
-        return [Factor(name, levels, sizes, centroids / sizes[:, None], r_squared, p, len(codes))]
+        centroids = read_only(centroids / sizes[:, None])
+        return [Factor(name, levels, read_only(sizes), centroids, r_squared, p, len(codes))]
 
     def _regress(self, names: list[str], values: Floats, is_own: bool) -> Iterator[Vector]:
         known = ~np.isnan(values[:, 0])
@@ -255,7 +278,7 @@ class _Fitter:
         values /= np.linalg.norm(values, axis=0)
         slopes = (values.T @ basis / lengths[:rank]) @ axes[:rank]
         steepness = np.linalg.norm(slopes, axis=1, keepdims=True)
-        directions = slopes / np.where(steepness > TIE, steepness, np.inf)
+        directions = read_only(slopes / np.where(steepness > TIE, steepness, np.inf))
         figures = self._test(partial(_along_axes, basis, values), known, is_own)
         for name, direction, r_squared, p in zip(names, directions, *figures, strict=True):
             yield Vector(name, direction, r_squared, p, len(basis))
@@ -319,9 +342,7 @@ def _best_first(fits: list[Vector | Factor]) -> list[Vector | Factor]:
     return sorted(fits, key=lambda fit: (-round(fit.r_squared, 9), fit.name))
 
 
-def _notes(
-    table: Table, fits: list[Vector | Factor], circular: set[str], used: int, objects: int
-) -> Iterator[Note]:
+def _notes(table: Table, fits: list[Vector | Factor], circular: set[str]) -> Iterator[Note]:
     fitted = {fit.name for fit in fits}
     if own := sorted(circular & fitted):
         text = f"The map was made from {listed(own)}: their r² describes it, and has no p-value."
@@ -329,9 +350,6 @@ def _notes(
     if unfitted := [name for name in (*table.columns, *table.metadata) if name not in fitted]:
         text = f"Not fitted, for want of variation or of repeated values: {listed(unfitted)}."
         yield Note("unfitted-variables", text)
-    if used < objects:
-        text = f"Variables were fitted to a random sample of {used:,} objects."
-        yield Note("sampled-variables", text)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -412,7 +430,7 @@ def weighted_averages(map: Any, abundances: Any = None) -> WeightedAverages:
     text = f"Species that occur nowhere have no place on the map: {listed(absent)}."
     return WeightedAverages(
         columns=table.columns.take(present),
-        coordinates=(values.T @ points)[present] / totals[present, None],
-        totals=totals[present],
+        coordinates=read_only((values.T @ points)[present] / totals[present, None]),
+        totals=read_only(totals[present]),
         notes=(Note("absent-species", text),) if absent else (),
     )

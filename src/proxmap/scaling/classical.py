@@ -15,7 +15,7 @@ from proxmap.core.threads import one_blas_thread, using_threads
 from proxmap.errors import InputError, check_choice, check_count, counted
 from proxmap.inputs import as_dissimilarities
 from proxmap.scaling import landmarks, spectrum
-from proxmap.scaling.degenerate import SOLVERS, check_dims, shape_notes
+from proxmap.scaling.degenerate import SOLVERS, check_dims, is_arbitrary, shape_notes
 from proxmap.scaling.fit import score
 from proxmap.scaling.orientation import settle_axes
 from proxmap.scaling.pairs import Pairs
@@ -166,6 +166,7 @@ def _exact(d: Dissimilarities, dims: int, correction: str | None, seed: int) -> 
         method="classical",
         fit=_fit(pairs, scored, len(d)),
         seed=seed,
+        arbitrary=is_arbitrary(pairs, dims),
         notes=(*d.notes, *shape_notes(pairs, coordinates), *_tie_notes(values, dims, pairs)),
         dissimilarities=d,
         axis_eigenvalues=read_only(kept * unit * unit),

@@ -66,7 +66,8 @@ def without_collapse(
     cause = _cause(labels, found.coordinates, radius)
     if refit is None:
         text = f"The map has collapsed, so its low stress means nothing: {cause}."
-        return found, [Note("collapsed", f"{text} Setting `collapse` to refit mends it.")]
+        note = Note("collapsed", f"{text} Setting `collapse` to refit mends it.")
+        return found._replace(collapsed=True), [note]
     for share in _METRIC_SHARES:
         found = refit(share)._replace(metric_share=share)
         if dot_radius(pairs, order, found.coordinates) is None:

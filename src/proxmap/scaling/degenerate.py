@@ -102,13 +102,18 @@ def heavy_pair_notes(pairs: Pairs, coordinates: Floats, labels: Labels) -> list[
     return [Note("heavy-pair", text)]
 
 
+def is_arbitrary(pairs: Pairs, dims: int) -> bool:
+    """Whether all objects are equally far apart, and too many for a map to show that."""
+    return pairs.all_tied and pairs.survey.largest > 0 and pairs.objects > dims + 1
+
+
 def shape_notes(pairs: Pairs, coordinates: Floats) -> list[Note]:
     """Say where the picture means nothing, or has axes that hold nothing."""
     n, dims = coordinates.shape
     if n > 1 and pairs.survey.largest == 0:
         return [Note("identical", "All objects are identical, so the map is a single point.")]
     notes = []
-    if pairs.all_tied and n > dims + 1:
+    if is_arbitrary(pairs, dims):
         text = "All dissimilarities are equal, so the picture is arbitrary: it shows no structure."
         notes.append(Note("arbitrary", text))
     if spare := sum(not axis.any() for axis in coordinates.T):

@@ -17,7 +17,7 @@ from proxmap.core.threads import one_blas_thread, using_threads
 from proxmap.errors import InputError, check_choice, check_count, listed
 from proxmap.inputs import as_sources
 from proxmap.scaling.collapse import without_collapse
-from proxmap.scaling.degenerate import check_dims, refuse_separate_parts, shape_notes
+from proxmap.scaling.degenerate import check_dims, is_arbitrary, refuse_separate_parts, shape_notes
 from proxmap.scaling.engine import rounds
 from proxmap.scaling.engine.individuals import IndividualStarter, split
 from proxmap.scaling.engine.problem import Problem
@@ -220,6 +220,8 @@ def _result(
         best_found=found.best_found,
         seed=request.seed,
         metric_share=found.metric_share,
+        collapsed=found.collapsed,
+        arbitrary=is_arbitrary(Pairs(mean), request.dims),
         notes=(*sources.notes, *notes, *search_notes(found, fit, len(points))),
         dissimilarities=mean,
         weights=mean.weights,

@@ -19,6 +19,7 @@ from proxmap.scaling.degenerate import (
     SOLVERS,
     check_dims,
     heavy_pair_notes,
+    is_arbitrary,
     refuse_separate_parts,
     refuse_unseen_weight,
     shape_notes,
@@ -211,6 +212,8 @@ def _exact(d: Dissimilarities, request: Request, weights: Any, collapse: str) ->
         best_found=found.best_found,
         seed=request.seed,
         metric_share=found.metric_share,
+        collapsed=found.collapsed,
+        arbitrary=is_arbitrary(pairs, request.dims),
         notes=(
             *d.notes,
             *shape_notes(pairs, coordinates),

@@ -12,6 +12,7 @@ from proxmap.errors import counted
 
 if TYPE_CHECKING:
     from proxmap.scaling.placing.placer import Placed, Placer
+    from proxmap.scaling.transformations import Transformation
 
 #: Kruskal's words for stress-1, each after its upper bound.
 GUIDE = (0.025, "excellent"), (0.05, "good"), (0.10, "fair"), (0.20, "poor")
@@ -92,6 +93,10 @@ class Map(Result):
     seed : int
     metric_share : float
         The share of ratio stress that was mixed in to keep an ordinal map from collapsing.
+    collapsed : bool
+        Whether groups of objects have shrunk to dots, so that the low stress means nothing.
+    arbitrary : bool
+        Whether all dissimilarities are equal, so that the picture shows no structure.
     notes : tuple of Note
     dissimilarities : Dissimilarities or None
         What was mapped. A map loaded from a file has none.
@@ -119,6 +124,8 @@ class Map(Result):
     best_found: int = 1
     seed: int = 0
     metric_share: float = 0.0
+    collapsed: bool = False
+    arbitrary: bool = False
     notes: tuple[Note, ...] = ()
     dissimilarities: Dissimilarities | None = None
     weights: Floats | None = None
@@ -139,6 +146,13 @@ class Map(Result):
     def ties(self) -> str:
         """The rule for tied dissimilarities at ordinal level."""
         return self.fit.ties
+
+    @property
+    def transformation(self) -> "Transformation":
+        """The level, the rule for ties and the metric share as one object, with words for them."""
+        from proxmap.scaling.transformations import TRANSFORMATIONS
+
+        return TRANSFORMATIONS[self.level](self.ties, self.metric_share)
 
     @property
     def stress1(self) -> float:

@@ -64,6 +64,7 @@ class Found(NamedTuple):
     metric_share: float = 0.0
     #: Each source's stretch of each axis, where there are sources.
     stretches: Floats | None = None
+    collapsed: bool = False
 
 
 def best_map(pairs: Pairs, ranks: Integers, request: Request, order: PairOrder | None) -> Found:

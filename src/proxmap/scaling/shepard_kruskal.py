@@ -12,7 +12,7 @@ from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.result import Note
 from proxmap.errors import InputError, check_count, counted
 from proxmap.inputs import as_dissimilarities
-from proxmap.scaling.degenerate import check_dims, refuse_separate_parts, shape_notes
+from proxmap.scaling.degenerate import check_dims, is_arbitrary, refuse_separate_parts, shape_notes
 from proxmap.scaling.engine import layout
 from proxmap.scaling.engine.loss import UNCAPPED, axes_for, forces_for, pull, unwrap, wrap
 from proxmap.scaling.fit import finish, pair_fit
@@ -115,6 +115,7 @@ def shepard_kruskal(
         algorithm="shepard-kruskal",
         converged=converged,
         iterations=len(history) - 1,
+        arbitrary=is_arbitrary(pairs, points.shape[1]),
         notes=(*d.notes, *shape_notes(pairs, coordinates), *_doubts(history, converged, len(d))),
         dissimilarities=d,
         weights=pairs.weights,

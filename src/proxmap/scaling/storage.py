@@ -244,6 +244,7 @@ def _map_from(record: dict[str, Any]) -> Map:
     _require(fit.level in LEVELS and fit.ties in TIE_RULES, "fit")
     _require(record["method"] in ("classical", *LEVELS) and dims > 0, "method")
     power = record["weight_power"]
+    codes = {code for code, _ in record["notes"]}
     common = {
         "coordinates": read_only(_numbers(record, "coordinates", count, dims)),
         "labels": labels,
@@ -252,6 +253,8 @@ def _map_from(record: dict[str, Any]) -> Map:
         **{name: kind(record[name]) for name, kind in _HISTORY.items()},
         "weight_power": None if power is None else float(power),
         "notes": tuple(Note(str(code), str(text)) for code, text in record["notes"]),
+        # The format keeps these two as notes.
+        **{name: name in codes for name in ("collapsed", "arbitrary")},
         "fitted_placer": _placer_from(record["placer"], labels, dims),
     }
     return ClassicalMap(**common, **record["classical"]) if record["classical"] else Map(**common)
