@@ -1,64 +1,132 @@
 """The boundary: what a user passes to a method is interpreted here, once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from proxmap.core import matrices
 from proxmap.core.arrays import as_floats
-from proxmap.core.dissimilarities import Dissimilarities, is_distance_matrix
-from proxmap.core.frames import is_frame, is_series, split_frame
+from proxmap.core.dissimilarities import Dissimilarities, from_similarities, is_distance_matrix
+from proxmap.core.frames import FrameParts, is_frame, is_series, split_frame
 from proxmap.core.labels import chosen_index
 from proxmap.core.result import Note, Result
 from proxmap.core.sources import Sources
 from proxmap.core.table import Table, as_table
 from proxmap.distances.computed import dissimilarities
-from proxmap.errors import InputError, counted
+from proxmap.errors import InputError, counted, listed
+
+Data = Table | Dissimilarities | Sources
+
+# The options of `read` that also apply to a bare array or frame.
+_IN_MEMORY_OPTIONS = ("kind", "asymmetry", "similarity", "top")
+
+
+def load(source: Any, *, needs_table: bool = False, **read_options: Any) -> Data:
+    """Read one or more files, or interpret data that are already in memory.
+
+    Parameters
+    ----------
+    source : path, list of paths, or data
+        A bare array or frame is a table, unless it is flat, looks like a matrix or lists pairs.
+        A mapping or a list of matrices holds several sources.
+    needs_table : bool
+        Whether the caller's options are for features, so that bare data are taken as a table.
+    **read_options
+        Those of `read`. None and False count as not given.
+    """
+    options = {name: x for name, x in read_options.items() if x is not None and x is not False}
+    if paths_in(source):
+        from proxmap.io.read import read
+
+        return read(source, **options)
+    if isinstance(source, Result):
+        _refuse(list(options), "files, and these data are not one")
+        return source if isinstance(source, Data) else as_table(source)
+    if not needs_table and (listed_matrices := _listed_pairs(source, options)) is not None:
+        return listed_matrices
+    for_files = [name for name in options if name not in _IN_MEMORY_OPTIONS]
+    _refuse(for_files, "files, and these data are not one")
+    if _is_several(source):
+        _refuse(list(options), "one matrix, and these are several")
+        return Sources(source)
+    kind, asymmetry = options.get("kind"), options.get("asymmetry")
+    if rule := options.get("similarity"):
+        return from_similarities(source, rule, top=options.get("top"), asymmetry=asymmetry)
+    if kind == "matrix" or asymmetry is not None:
+        return Dissimilarities(source, asymmetry=asymmetry)
+    if kind not in (None, "table"):
+        raise InputError(
+            f"These data are not of `kind` {kind!r}. It is table, matrix or, for a data frame "
+            "with two columns of objects and one of values, pairs."
+        )
+    return Table(source) if needs_table or kind else as_data(source)
 
 
 def as_dissimilarities(data: Any) -> Dissimilarities:
-    """Accept anything that a method can work on.
-
-    Sources give their mean, a frame that lists pairs gives their matrix, and a table gets the
-    defaults of `dissimilarities`.
-    """
+    """Accept any data in memory: sources give their mean, and a table its default measure."""
     if isinstance(data, list | tuple) and data and isinstance(data[0], Dissimilarities):
         data = Sources(data)
-    data = _with_pairs_read(data)
+    elif paths_in(data) or _is_several(data):
+        # A method opens no files, and a mapping or a stack need not hold sources: these refuse.
+        data = as_table(data) if isinstance(data, str | PathLike) else as_data(data)
+    else:
+        data = load(data)
     if isinstance(data, Sources):
         return data.mean()
-    data = as_data(data)
     return dissimilarities(data) if isinstance(data, Table) else data
 
 
 def as_sources(data: Any) -> Sources:
     """Accept `Sources`, a sequence or mapping of matrices, or a frame that lists their pairs."""
-    data = _with_pairs_read(data)
-    if isinstance(data, Sources):
-        return data
-    if isinstance(data, Result | str) or is_frame(data) or not isinstance(data, Iterable):
+    if isinstance(data, Iterable) and not isinstance(data, Result | str) and not is_frame(data):
+        return Sources(data)
+    sources = data if isinstance(data, Result) else _listed_pairs(data, {})
+    if not isinstance(sources, Sources):
         raise InputError(
             "This needs several sources: give a list of matrices, one from each, or a list of "
             "pairs with a column for the source."
         )
-    return Sources(data)
+    return sources
+
+
+def paths_in(source: Any) -> tuple[Path, ...]:
+    """Return the files that a source names; none if it is data."""
+    names = source if isinstance(source, list | tuple) else [source]
+    is_named = all(isinstance(name, str | PathLike) for name in names)
+    return tuple(map(Path, names)) if is_named else ()
+
+
+def _listed_pairs(data: Any, options: dict[str, Any]) -> Dissimilarities | Sources | None:
+    if not is_frame(data):
+        return None
+    from proxmap.io.long_frames import listed_pairs
+
+    return listed_pairs(data, options)
+
+
+def _is_several(data: Any) -> bool:
+    if isinstance(data, list | tuple) and data:
+        return isinstance(data[0], Dissimilarities) or len(getattr(data[0], "shape", ())) == 2
+    return isinstance(data, Mapping) or (isinstance(data, np.ndarray) and data.ndim == 3)
 
 
 def as_data(data: Any) -> Table | Dissimilarities:
     """Take a bare array or frame as a table or, if flat or like one, as a matrix with a note."""
-    if isinstance(data, Dissimilarities):
-        return data
-    if isinstance(data, Result | str | PathLike) or hasattr(data, "tocsr"):
-        return as_table(data)
+    if isinstance(data, Result):
+        return data if isinstance(data, Dissimilarities) else as_table(data)
     if is_distance_matrix(data) or matrices.is_typed_triangle(data):
         return Dissimilarities(data)
-    if is_series(data) and (data.name not in (None, "") or chosen_index(data) is not None):
+    is_feature = is_series(data) and (data.name not in (None, "") or chosen_index(data) is not None)
+    if is_feature or hasattr(data, "tocsr"):
         return Table(data)
-    if not is_frame(data) and not isinstance(data, np.ndarray):
+    if is_frame(data):
+        data = split_frame(data)
+    elif not isinstance(data, np.ndarray):
         data = as_floats(data, "A table or matrix")
-    if data.shape != (0,) and len(data.shape) == 1:
+    if isinstance(data, np.ndarray) and data.ndim == 1 and len(data):
         found = f"A flat list of {counted(len(data), 'number')} was taken as a matrix's triangle"
     elif _is_matrix(data):
         found = "The square of numbers was taken as a matrix of dissimilarities"
@@ -68,21 +136,16 @@ def as_data(data: Any) -> Table | Dissimilarities:
     return Dissimilarities(data, notes=[note])
 
 
-def _with_pairs_read(data: Any) -> Any:
-    if not is_frame(data):
-        return data
-    from proxmap.io.long_frames import listed_pairs
-
-    return data if (found := listed_pairs(data, {})) is None else found
-
-
-def _is_matrix(data: Any) -> bool:
-    if not is_frame(data):
-        is_square = data.ndim == 2 and data.shape[0] == data.shape[1] > 1
-        return is_square and matrices.looks_like_matrix(as_floats(data, "A table or matrix"))
-    # A frame may have a column of labels.
-    if not 0 <= data.shape[1] - data.shape[0] <= 1 or data.shape[0] < 2:
+def _is_matrix(data: FrameParts | np.ndarray) -> bool:
+    values = data.values if isinstance(data, FrameParts) else data
+    if values.ndim != 2 or not 1 < values.shape[0] == values.shape[1]:
         return False
-    parts = split_frame(data)
-    same_names = parts.labels is not None and set(map(str, parts.labels)) == set(parts.columns)
-    return same_names or matrices.looks_like_matrix(parts.values)
+    if isinstance(data, FrameParts) and data.has_matrix_labels():
+        return True
+    return matrices.looks_like_matrix(as_floats(values, "A table or matrix"))
+
+
+def _refuse(options: list[str], purpose: str) -> None:
+    if options:
+        names = listed([f"`{name}`" for name in options])
+        raise InputError(f"{names} {'is' if len(options) == 1 else 'are'} for {purpose}.")

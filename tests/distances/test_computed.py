@@ -18,7 +18,7 @@ import proxmap as pm
 from proxmap.core.threads import using_threads
 from proxmap.distances.measures import MEASURES
 from proxmap.distances.recipe import Recipe
-from proxmap.inputs import as_data, as_dissimilarities
+from proxmap.inputs import as_dissimilarities, load
 
 NAMED = pm.Table(T.values, columns=["a", "b", "c"])
 MIXED = pl.DataFrame({"soil": ["peat", "clay"] * 3, "depth": [1, 2, None, 4, 5, 9]})
@@ -227,7 +227,7 @@ def test_bare_matrices_are_taken_as_such_with_a_note():
 
 def test_everything_else_is_a_table():
     for data in T, T.values, T.values[:3], csr_array(T.values), T.to_polars(), [[1.0]]:
-        assert isinstance(as_data(data), pm.Table)
+        assert isinstance(load(data), pm.Table)
         assert as_dissimilarities(data).measure == "euclidean"
     assert "matrix-as-table" in codes(as_dissimilarities(pm.Table(DP.square())))
 

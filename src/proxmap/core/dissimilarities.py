@@ -11,7 +11,7 @@ import numpy as np
 
 from proxmap.core import matrices
 from proxmap.core.arrays import Floats, Integers, as_floats, read_only
-from proxmap.core.frames import is_frame, split_frame
+from proxmap.core.frames import FrameParts, is_frame, split_frame
 from proxmap.core.labels import Labels, make_labels
 from proxmap.core.memory import require_memory
 from proxmap.core.result import Note, Result
@@ -230,8 +230,8 @@ def labelled_matrix(
     elif matrices.is_typed_triangle(values):
         labels = None if labels is None else list(labels)
         values = matrices.typed_triangle(values, None if labels is None else len(labels))
-    elif is_frame(values):
-        values, found = _aligned_frame(values)
+    elif is_frame(values) or isinstance(values, FrameParts):
+        values, found = _aligned_frame(split_frame(values) if is_frame(values) else values)
         labels = found if labels is None else labels
     array = as_floats(values, "A matrix")
     if array.ndim != 1 and (array.ndim != 2 or not 0 < array.shape[0] == array.shape[1]):
@@ -266,8 +266,7 @@ def pair_weights(weights: Any, labels: Labels) -> Floats:
     return read_only(np.nan_to_num(array))
 
 
-def _aligned_frame(frame: Any) -> tuple[Floats, Iterable[object] | None]:
-    parts = split_frame(frame)
+def _aligned_frame(parts: FrameParts) -> tuple[Floats, Iterable[object] | None]:
     counting = [str(position) for position in range(len(parts.columns))]
     if parts.columns == counting and parts.labels is None:
         return parts.values, None

@@ -29,6 +29,12 @@ class FrameParts:
     text: dict[str, tuple[str, ...]]
     labels: Sequence[object] | None
     notes: tuple[Note, ...]
+    #: The frame's pandas index, if it has one.
+    index: Any
+
+    def has_matrix_labels(self) -> bool:
+        """Whether the rows and the numeric columns have the same names."""
+        return self.labels is not None and set(map(str, self.labels)) == set(self.columns)
 
 
 def is_frame(data: object) -> bool:
@@ -55,7 +61,7 @@ def split_frame(data: Any) -> FrameParts:
     """Split a frame. Rows are named by a pandas index, or else by a first column of names."""
     import narwhals as nw
 
-    labels = chosen_index(data)
+    index, labels = getattr(data, "index", None), chosen_index(data)
     if hasattr(data, "set_axis"):
         data = data.set_axis([str(name) for name in data.columns], axis="columns")
     try:
@@ -91,7 +97,7 @@ def split_frame(data: Any) -> FrameParts:
     values = np.empty((len(frame), len(numeric)))
     for position, numbers in enumerate(numeric.values()):
         values[:, position] = numbers
-    return FrameParts(values, list(numeric), text, labels, notes)
+    return FrameParts(values, list(numeric), text, labels, notes, index)
 
 
 def _numbers_rows(column: Any) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from proxmap.core.arrays import Integers, as_floats, read_only
-from proxmap.core.frames import cell_text, is_frame, is_series, split_frame
+from proxmap.core.frames import FrameParts, cell_text, is_frame, is_series, split_frame
 from proxmap.core.labels import Labels, make_labels, row_labels
 from proxmap.core.result import Note, Result
 from proxmap.errors import InputError, counted
@@ -66,9 +66,8 @@ class Table(Result):
     ) -> None:
         if is_series(values):
             values = values.to_frame("X1" if values.name in (None, "") else values.name)
-        given = values
-        if is_frame(values):
-            parts = split_frame(values)
+        given = parts = split_frame(values) if is_frame(values) else values
+        if isinstance(parts, FrameParts):
             labels = parts.labels if labels is None else labels
             columns = parts.columns if columns is None else columns
             values, metadata = parts.values, {**parts.text, **(metadata or {})}
