@@ -1,3 +1,4 @@
+import pickle
 from functools import partial
 
 import numpy as np
@@ -7,7 +8,8 @@ from scipy import sparse
 from worked import T, codes
 
 import proxmap as pm
-from proxmap.ranking.methods import rank
+from proxmap.ranking.criteria import NORMALIZATIONS
+from proxmap.ranking.methods import RANKINGS
 
 METHODS = {
     **{b: partial(pm.multidimensional_mean, base=b) for b in ("mean", "max", "range", "zscore")},
@@ -86,7 +88,6 @@ def test_costs_weights_and_targets_follow_the_formulas(method):
     x[:, 3] = abs(x[:, 3] - 1)
     assert ranking.scores == near(naive_scores(method, x, np.isin(range(5), [1, 3]), w), 1e-12)
     assert ranking.variance_shares.sum() == pytest.approx(1)
-    assert np.ptp(ranking.scores - ranking.scorer.parts(ranking.weights).sum(axis=1)) < 1e-12
 
 
 def test_a_target_range_and_the_stated_directions():
@@ -199,7 +200,6 @@ def test_frames_and_sparse_tables():
         (T, {"targets": ["X1"]}, "`targets` must map"),
         (T, {"weights": [1, -1, 1]}, "negative"),
         (T, {"base": "median"}, "`base`"),
-        (T, {"method": "topsis", "base": "max"}, "`base` is for the mean"),
         (T, {"edges": [2, 1]}, "rising"),
         (T, {"edges": [1], "classes": 2}, "leave out `classes`"),
         (T, {"classes": 0}, "`classes`"),
@@ -209,4 +209,37 @@ def test_frames_and_sparse_tables():
 )
 def test_refusals_name_the_cause(data, options, message):
     with pytest.raises(pm.InputError, match=message):
-        rank(data, **options)
+        pm.multidimensional_mean(data, **options)
+
+
+def test_a_base_is_refused_for_a_method_with_its_own_scale():
+    with pytest.raises(pm.InputError, match="`base`"):
+        pm.analyze(T, rank=True, ranking="topsis", base="max")
+
+
+@pytest.mark.parametrize("base", NORMALIZATIONS)
+@pytest.mark.parametrize("method", RANKINGS.values())
+def test_every_method_on_every_normalization_is_monotone_and_splits_its_scores(method, base):
+    values = np.random.default_rng(2).lognormal(size=(12, 3))
+    values[0] = values[1] * [1.1, 0.9, 1.1]
+    plain, scaled = (pm.topsis(values * unit, costs="X2").criteria for unit in (1, [1, 1e6, 1e-6]))
+    scorer, weights = method(plain, base), np.array([0.5, 0.3, 0.2])
+    scores = scorer.scores(weights)
+    assert scores[0] > scores[1]
+    assert method(scaled, base).scores(weights) == near(scores, 1e-12)
+    assert np.ptp(scores - scorer.parts(weights).sum(axis=1)) < 1e-12
+
+
+@every_method
+def test_results_are_frozen_and_can_be_pickled(method):
+    ranking = METHODS[method](T, targets={"X1": 4.5})
+    ranges = pm.rank_ranges(ranking, draws=20)
+    for record in ranking, ranking.classes, ranking.criteria, ranges:
+        values = [getattr(record, name) for name in dir(record) if not name.startswith("_")]
+        arrays = [each for each in values if isinstance(each, np.ndarray)]
+        assert {each.flags.writeable for each in arrays if each is not ranking.classes.sizes} == {
+            False
+        }
+    ranges.by_method.clear()
+    assert [ranks.flags.writeable for ranks in ranges.by_method.values()] == [False] * 6
+    assert pickle.loads(pickle.dumps(ranges)).verdict == ranges.verdict

@@ -1,4 +1,4 @@
-"""Splitting scores into classes."""
+"""From scores to ranks and classes, with one rule for ties."""
 
 import math
 from dataclasses import dataclass
@@ -6,21 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.core.arrays import Floats, as_floats, read_only
+from proxmap.core.arrays import TIE, Floats, Integers, as_floats, read_only
 from proxmap.core.grouping import Grouping
 from proxmap.core.labels import Labels
 from proxmap.errors import InputError, check_choice, check_count, counted, listed
 from proxmap.ranking.criteria import Criteria
-from proxmap.ranking.scoring import slack
 
 CLASS_RULES = ("width", "quantile", "deviation")
-MOST_CLASSES = 1000
-_METHODS = {
+_RULE_NAMES = {
     "width": "equal widths",
     "quantile": "quantiles",
     "deviation": "mean and mean ± sd",
     "edges": "given edges",
 }
+# More classes are surely a slip. Finer rounding would be lost in the tolerance for ties.
+_MOST_CLASSES, _MOST_DECIMALS = 1000, 8
+# Sturges' rule, 1 + log₂ n, with the factor of log₁₀ n rounded as textbooks print it.
+_STURGES = 3.322
+# Scores have no unit and are sums of terms near 1, so a smaller difference is rounding.
+_NOISE = 1e-13
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -59,16 +63,16 @@ class Classes(Grouping):
 class ClassOptions:
     """How scores are rounded and split; see `multidimensional_mean`."""
 
-    classes: int | None
-    class_rule: str | None
-    edges: Any
-    decimals: int | None
+    classes: int | None = None
+    class_rule: str | None = None
+    edges: Any = None
+    decimals: int | None = None
 
     def __post_init__(self) -> None:
         if self.classes is not None:
-            check_count("classes", self.classes, highest=MOST_CLASSES)
+            check_count("classes", self.classes, highest=_MOST_CLASSES)
         if self.decimals is not None:
-            check_count("decimals", self.decimals, lowest=0, highest=8)
+            check_count("decimals", self.decimals, lowest=0, highest=_MOST_DECIMALS)
         if self.class_rule is not None:
             check_choice("class_rule", self.class_rule, CLASS_RULES)
         if self.edges is not None and (self.classes or self.class_rule):
@@ -81,7 +85,23 @@ class ClassOptions:
         if self.decimals is None:
             return scores
         unit = 10**self.decimals
-        return np.floor((scores + slack(scores)) * unit + 0.5) / unit
+        return np.floor((scores + _slack(scores)) * unit + 0.5) / unit
+
+
+def _slack(scores: Floats | float) -> Floats:
+    """Return how far a value may lie from each score and still be tied with it."""
+    return np.maximum(TIE * np.abs(scores), _NOISE)
+
+
+def ranks_of(scores: Floats) -> Integers:
+    """Rank from 1 for the highest score. Tied scores share the best of their ranks: 1, 2, 2, 4."""
+    order = np.argsort(-scores)
+    descending = scores[order]
+    places = np.arange(1, len(scores) + 1)
+    places[1:][-np.diff(descending) <= _slack(descending[1:])] = 0
+    ranks = np.empty_like(places)
+    ranks[order] = np.maximum.accumulate(places)
+    return ranks
 
 
 def make_classes(scores: Floats, criteria: Criteria, options: ClassOptions) -> Classes:
@@ -89,7 +109,7 @@ def make_classes(scores: Floats, criteria: Criteria, options: ClassOptions) -> C
     rule = "edges" if options.edges is not None else options.class_rule or "width"
     bounds = _bounds(scores, rule, options)
     inner = bounds[:-1, 1]
-    membership = np.searchsorted(inner + slack(inner), scores)
+    membership = np.searchsorted(inner + _slack(inner), scores)
     means = np.empty((len(bounds), len(criteria.columns)))
     for column, values in zip(means.T, criteria.original.T, strict=True):
         seen = ~np.isnan(values)
@@ -100,7 +120,7 @@ def make_classes(scores: Floats, criteria: Criteria, options: ClassOptions) -> C
         labels=criteria.labels,
         membership=read_only(membership),
         names=tuple(str(number) for number in range(1, len(bounds) + 1)),
-        method=_METHODS[rule],
+        method=_RULE_NAMES[rule],
         bounds=read_only(bounds),
         columns=criteria.columns,
         means=read_only(means),
@@ -109,10 +129,10 @@ def make_classes(scores: Floats, criteria: Criteria, options: ClassOptions) -> C
 
 def _bounds(scores: Floats, rule: str, options: ClassOptions) -> Floats:
     low, high = scores.min(), scores.max()
-    count = options.classes or math.floor(1.5 + 3.322 * math.log10(len(scores)))
+    count = options.classes or math.floor(1.5 + _STURGES * math.log10(len(scores)))
     if rule == "edges":
         edges = _given_edges(options.edges, low, high)
-    elif high - low <= slack(high):
+    elif high - low <= _slack(high):
         edges = np.array([low, high])
     elif rule == "quantile":
         edges = np.quantile(scores, np.linspace(0, 1, count + 1))
@@ -137,9 +157,9 @@ def _rounded_bounds(low: float, high: float, count: int, unit: int) -> Floats:
 def _given_edges(given: Any, low: float, high: float) -> Floats:
     """Check the user's edges, and add a class at either end for the scores beyond them."""
     edges = as_floats(given, "`edges`").ravel()
-    if not 0 < len(edges) <= MOST_CLASSES or np.isnan(edges).any() or (np.diff(edges) <= 0).any():
-        raise InputError(f"`edges` must be up to {MOST_CLASSES:,} numbers in rising order.")
-    below = [min(low, edges[0])] if low < edges[0] - slack(low) else []
-    above = [high] if high > edges[-1] + slack(high) else []
+    if not 0 < len(edges) <= _MOST_CLASSES or np.isnan(edges).any() or (np.diff(edges) <= 0).any():
+        raise InputError(f"`edges` must be up to {_MOST_CLASSES:,} numbers in rising order.")
+    below = [min(low, edges[0])] if low < edges[0] - _slack(low) else []
+    above = [high] if high > edges[-1] + _slack(high) else []
     edges = np.concatenate([below, edges, above])
     return edges if len(edges) > 1 else edges.repeat(2)

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from proxmap.core.arrays import Floats, Integers, as_floats
+from proxmap.core.arrays import Floats, Integers, as_floats, read_only
 from proxmap.core.labels import Labels
 from proxmap.core.memory import require_memory
 from proxmap.core.result import Note
@@ -18,9 +18,22 @@ from proxmap.distances.missing import handle_missing
 from proxmap.errors import InputError, listed
 from proxmap.io.options import choose_many
 
-MORE_IS_BETTER = "more is better"
-LESS_IS_BETTER = "less is better"
 _OTHER_BASES = "Set `base` to range or zscore, which need no true zero."
+# The table, its normalised copy and a method's working take five floats for each cell.
+_BYTES_PER_CELL = 40
+
+
+class Direction(NamedTuple):
+    """Which way a feature points. With a `target` range, the distance from it is the cost."""
+
+    is_cost: bool = False
+    target: tuple[float, float] | None = None
+
+    def __str__(self) -> str:
+        if self.target is None:
+            return "less is better" if self.is_cost else "more is better"
+        low, high = self.target
+        return f"best at {low:g}" if low == high else f"best from {low:g} to {high:g}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +45,7 @@ class Criteria:
     #: The features in their own units, and the same with each target's distance in its place.
     original: Floats
     values: Floats
-    directions: dict[str, str]
+    directions: tuple[Direction, ...]
     #: They sum to 1.
     weights: Floats
     notes: tuple[Note, ...]
@@ -40,12 +53,12 @@ class Criteria:
     @cached_property
     def is_cost(self) -> NDArray[np.bool_]:
         """Whether less is better in each column of `values`."""
-        return np.array([self.directions[name] != MORE_IS_BETTER for name in self.columns])
+        return read_only(np.array([direction.is_cost for direction in self.directions]))
 
     @cached_property
     def moments(self) -> Moments:
         """The extremes, mean and standard deviation of each column of `values`."""
-        return moments(self.values)
+        return Moments(*map(read_only, moments(self.values)))
 
 
 def make_criteria(
@@ -55,12 +68,9 @@ def make_criteria(
     table = as_table(data)
     if not table.columns:
         raise InputError("A ranking needs at least one column of numbers.")
-    directions = dict.fromkeys(table.columns, MORE_IS_BETTER)
-    directions.update((name, LESS_IS_BETTER) for name in _named(costs, table, "costs"))
-    best = _target_ranges(targets, table)
-    if both := [name for name in best if directions[name] == LESS_IS_BETTER]:
+    less, best = _named(costs, table, "costs"), _target_ranges(targets, table)
+    if both := [name for name in best if name in less]:
         raise InputError(f"{listed(both)} cannot be in both `costs` and `targets`. Choose one.")
-    directions.update((name, _target_direction(*span)) for name, span in best.items())
     numbers, weight_notes = feature_weights(weights, table.columns)
     weight_of = dict(zip(table.columns, numbers / numbers.max(), strict=True))
     table = handle_missing(_dense(table, np.flatnonzero(numbers)), missing)
@@ -68,11 +78,15 @@ def make_criteria(
     for name in best.keys() & set(table.columns):
         column, (low, high) = values[:, table.columns.positions[name]], best[name]
         column[:] = np.maximum(np.maximum(low - column, column - high), 0)
-    kept = np.array([weight_of[name] for name in table.columns])
-    directions = {name: directions[name] for name in table.columns}
-    notes = (*table.notes, *weight_notes)
+    kept, lower = np.array([weight_of[name] for name in table.columns]), {*less, *best}
     return Criteria(
-        table.labels, table.columns, table.values, values, directions, kept / kept.sum(), notes
+        labels=table.labels,
+        columns=table.columns,
+        original=read_only(table.values),
+        values=read_only(values),
+        directions=tuple(Direction(name in lower, best.get(name)) for name in table.columns),
+        weights=read_only(kept / kept.sum()),
+        notes=(*table.notes, *weight_notes),
     )
 
 
@@ -97,12 +111,8 @@ def _target_ranges(targets: Any, table: Table) -> dict[str, tuple[float, float]]
     return ranges
 
 
-def _target_direction(low: float, high: float) -> str:
-    return f"best at {low:g}" if low == high else f"best from {low:g} to {high:g}"
-
-
 def _dense(table: Table, columns: Integers) -> Table:
-    needed = 40 * len(table) * len(columns)
+    needed = _BYTES_PER_CELL * len(table) * len(columns)
     require_memory(needed, "The ranking", "Rank by fewer features, chosen with `features`.")
     if len(columns) == len(table.columns) and not table.is_sparse:
         return table
@@ -111,23 +121,30 @@ def _dense(table: Table, columns: Integers) -> Table:
     return Table(values, table.labels, table.columns.take(columns), notes=table.notes)
 
 
-def by_mean(criteria: Criteria) -> Floats:
-    """Return x / mean, and 2 − x / mean for a cost."""
+class Normalization(NamedTuple):
+    """A way to put all features on one scale, on which more is better."""
+
+    #: What its values are called.
+    name: str
+    formula: str
+    apply: Callable[[Criteria], Floats]
+
+
+def _by_mean(criteria: Criteria) -> Floats:
     _require_true_zero(criteria)
     ratios = _ratios(criteria, criteria.moments.mean)
     ratios[:, criteria.is_cost] = 2 - ratios[:, criteria.is_cost]
     return ratios
 
 
-def by_maximum(criteria: Criteria) -> Floats:
-    """Return x / max, and min / x for a cost."""
+def _by_maximum(criteria: Criteria) -> Floats:
     _require_true_zero(criteria)
     low = criteria.moments.lowest
     ratios = _ratios(criteria, criteria.moments.highest)
     for column in np.flatnonzero(criteria.is_cost & ~criteria.moments.constant):
         name, values = criteria.columns[column], criteria.values[:, column]
         if low[column] == 0:
-            state = "is 0" if criteria.directions[name] == LESS_IS_BETTER else "is on target"
+            state = "is on target" if criteria.directions[column].target else "is 0"
             raise InputError(
                 f"Row {criteria.labels[np.nanargmin(values)]!r}, column {name!r} {state}, so the "
                 "ratio min/x would be 0 for all other objects. Set `base` to mean, range or zscore."
@@ -136,30 +153,38 @@ def by_maximum(criteria: Criteria) -> Floats:
     return ratios
 
 
-def by_range(criteria: Criteria) -> Floats:
-    """Return (x − min) / (max − min), and (max − x) / (max − min) for a cost."""
+def _by_range(criteria: Criteria) -> Floats:
     low, high, _, _ = criteria.moments
     return _scaled(criteria, np.where(criteria.is_cost, high, low), high - low)
 
 
-def z_scores(criteria: Criteria) -> Floats:
-    """Return (x − mean) / sd, with the sign changed for a cost."""
+def _z_scores(criteria: Criteria) -> Floats:
     return _scaled(criteria, criteria.moments.mean, criteria.moments.sd)
 
 
-def by_length(criteria: Criteria) -> Floats:
-    """Return x / √Σx², with the sign changed for a cost."""
+def _by_length(criteria: Criteria) -> Floats:
     # In this form nothing overflows, and a column with gaps is not too short.
     lengths = np.hypot(criteria.moments.mean, criteria.moments.sd) * len(criteria.labels) ** 0.5
     return _scaled(criteria, np.zeros(len(lengths)), lengths)
 
 
-BASES: dict[str, Callable[[Criteria], Floats]] = {
-    "mean": by_mean,
-    "max": by_maximum,
-    "range": by_range,
-    "zscore": z_scores,
+NORMALIZATIONS = {
+    "mean": Normalization("ratios to the mean", "z = x / mean; for a cost, 2 − x / mean", _by_mean),
+    "max": Normalization("ratios to the best", "z = x / max; for a cost, min / x", _by_maximum),
+    "range": Normalization(
+        "range-scaled values",
+        "z = (x − min) / (max − min); for a cost, (max − x) / (max − min)",
+        _by_range,
+    ),
+    "zscore": Normalization(
+        "z-scores", "z = (x − mean) / sd; for a cost, (mean − x) / sd", _z_scores
+    ),
+    "vector": Normalization(
+        "vector-normalised values", "z = x / √Σx²; for a cost, −x / √Σx²", _by_length
+    ),
 }
+#: Those that the option `base` offers.
+BASES = ("mean", "max", "range", "zscore")
 
 
 def _scaled(criteria: Criteria, origins: Floats, units: Floats) -> Floats:
@@ -179,16 +204,15 @@ def _ratios(criteria: Criteria, bases: Floats) -> Floats:
 
 
 def _require_true_zero(criteria: Criteria) -> None:
-    for name, values, low, high in zip(
-        criteria.columns, criteria.values.T, *criteria.moments[:2], strict=True
-    ):
+    for column, name in enumerate(criteria.columns):
+        values, low = criteria.values[:, column], criteria.moments.lowest[column]
         if low < 0:
             raise InputError(
                 f"Row {criteria.labels[np.nanargmin(values)]!r}, column {name!r} is {low:g}, and "
                 f"ratios of negative values mean nothing. {_OTHER_BASES}"
             )
         # With every object on target, the distances are rightly all 0.
-        if high == 0 and not criteria.directions[name].startswith("best"):
+        if criteria.moments.highest[column] == 0 and not criteria.directions[column].target:
             raise InputError(
                 f"Column {name!r} is 0 throughout, so nothing can be divided by it. {_OTHER_BASES}"
             )

@@ -1,5 +1,7 @@
-"""How far ranks move under another method, or under other weights."""
+"""Sensitivity analysis: how far ranks move under another method, or under other weights."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
@@ -14,17 +16,21 @@ from proxmap.core.result import Result
 from proxmap.core.seeds import generator
 from proxmap.core.threads import run_tasks, spans, using_threads
 from proxmap.errors import InputError, check_count, listed
-from proxmap.ranking.methods import all_scorers
+from proxmap.ranking.classes import ranks_of
+from proxmap.ranking.methods import RANKINGS
 from proxmap.ranking.result import Ranking
-from proxmap.ranking.scoring import ranks_of
 
+# The draws together sort about so many scores, which keeps the cost level as the list grows.
 _RANKS_IN_ALL = 2_000_000
-_FEWEST_DRAWS, _MOST_DRAWS = 20, 1000
+# The share of the draws that is left out at either end. The fewest draws put one there, and with
+# the most its quantile is settled.
+_TAIL, _FEWEST_DRAWS, _MOST_DRAWS = 0.05, 20, 1000
+# Enough work to be worth a thread.
 _RANKS_PER_TASK = 100_000
-_TAIL = 0.05
-# The width of a typical range of ranks, as a share of the list, up to which each word applies.
+# A convention: the width of a typical range, as a share of the list, up to which each word applies.
 _GRADES = (0.1, "firm"), (0.25, "fairly firm"), (np.inf, "not firm")
-_DOMINANT_SHARE = 0.5
+# A feature decides the ranking if it makes half the variance, and far more than its weight implies.
+_DOMINANT_SHARE, _BEYOND_WEIGHT = 0.5, 1.75
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -35,10 +41,8 @@ class RankRanges(Result):
     ----------
     ranking : Ranking
         The ranking that was assessed.
-    by_method : dict of str to ndarray of shape (n,)
-        The ranks from every method that suits the data.
     method_best, method_worst : ndarray of shape (n,)
-        The extremes of those ranks.
+        The extremes of the ranks in `by_method`.
     weight_best, weight_worst : ndarray of shape (n,)
         The range that holds the ranking's own rank and the middle 90% of the draws.
     spread : float
@@ -48,13 +52,18 @@ class RankRanges(Result):
     """
 
     ranking: Ranking
-    by_method: dict[str, Integers]
     method_best: Integers
     method_worst: Integers
     weight_best: Integers
     weight_worst: Integers
     spread: float
     draws: int
+    _by_method: tuple[tuple[str, Integers], ...]
+
+    @property
+    def by_method(self) -> dict[str, Integers]:
+        """The ranks from every method that suits the data, by its name."""
+        return dict(self._by_method)
 
     @property
     def labels(self) -> Labels:
@@ -69,12 +78,12 @@ class RankRanges(Result):
     @cached_property
     def best(self) -> Integers:
         """Each object's best rank in either range."""
-        return np.minimum(self.method_best, self.weight_best)
+        return read_only(np.minimum(self.method_best, self.weight_best))
 
     @cached_property
     def worst(self) -> Integers:
         """Each object's worst rank in either range."""
-        return np.maximum(self.method_worst, self.weight_worst)
+        return read_only(np.maximum(self.method_worst, self.weight_worst))
 
     @cached_property
     def typical_range(self) -> int:
@@ -142,7 +151,7 @@ class RankRanges(Result):
         ranking = self.ranking
         at = ranking.variance_shares.argmax()
         share, weight = ranking.variance_shares[at], ranking.weights[at]
-        if share < max(_DOMINANT_SHARE, 1.75 * weight):
+        if share < max(_DOMINANT_SHARE, _BEYOND_WEIGHT * weight):
             return ""
         amount = f"{share:.0%}" if share < 1 else "all"
         return (
@@ -197,23 +206,30 @@ def rank_ranges(
     if draws is None:
         draws = min(max(_RANKS_IN_ALL // len(ranking.labels), _FEWEST_DRAWS), _MOST_DRAWS)
     draws = check_count("draws", draws)
-    weights = ranking.criteria.weights
-    by_method = {
-        name: ranking.ranks if name == ranking.name else ranks_of(scorer.scores(weights))
-        for name, scorer in all_scorers(ranking.criteria)
-    }
+    by_method = dict(_ranks_by_method(ranking))
     with using_threads(n_jobs):
         best, worst = _perturbed_range(ranking, float(spread), draws, seed)
     return RankRanges(
         ranking=ranking,
-        by_method=by_method,
         method_best=read_only(np.min(list(by_method.values()), axis=0)),
         method_worst=read_only(np.max(list(by_method.values()), axis=0)),
         weight_best=read_only(np.minimum(best, ranking.ranks)),
         weight_worst=read_only(np.maximum(worst, ranking.ranks)),
         spread=float(spread),
         draws=draws,
+        _by_method=tuple(by_method.items()),
     )
+
+
+def _ranks_by_method(ranking: Ranking) -> Iterator[tuple[str, Integers]]:
+    for method in RANKINGS.values():
+        for base in method.bases:
+            scorer = method(ranking.criteria, base)
+            if (method, base) == (type(ranking.scorer), ranking.scorer.base):
+                yield scorer.name, ranking.ranks
+                continue
+            with suppress(InputError):  # ratios without a true zero
+                yield scorer.name, read_only(ranks_of(scorer.scores(ranking.weights)))
 
 
 def _perturbed_range(ranking: Ranking, spread: float, draws: int, seed: int) -> Integers:

@@ -1,13 +1,90 @@
 """The rankings: the multidimensional mean, Hellwig's measure and TOPSIS."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
+import numpy as np
+
+from proxmap.core.arrays import Floats
 from proxmap.errors import InputError, check_choice
 from proxmap.ranking.classes import ClassOptions
-from proxmap.ranking.criteria import BASES, Criteria, by_length, make_criteria, z_scores
-from proxmap.ranking.result import NAMES, Ranking, make_ranking
-from proxmap.ranking.scoring import Hellwig, Mean, Scorer, Topsis
+from proxmap.ranking.criteria import BASES, make_criteria
+from proxmap.ranking.result import Ranking, Scorer, make_ranking, quotient
+
+
+class Mean(Scorer):
+    """The weighted mean."""
+
+    key = short_title = "mean"
+    title = "multidimensional mean"
+    formula = "score = Σ w z, with weights w that sum to 1"
+    bases = BASES
+
+    @cached_property
+    def _cells(self) -> Floats:
+        return self._filled(self.normalized)
+
+    def scores(self, weights: Floats) -> Floats:
+        """Return Σ w z / Σ w."""
+        return self._average(self._cells, weights)
+
+    def parts(self, weights: Floats) -> Floats:
+        """Return the terms of the sum."""
+        return self._terms(self._cells, weights)
+
+
+class Hellwig(Scorer):
+    """Nearness to the ideal object."""
+
+    key = "hellwig"
+    title = short_title = "Hellwig's measure"
+    formula = "score = 1 − d / (mean d + 2 sd d), where d = √Σ w (z − max z)²"
+    bases = ("zscore",)
+
+    def scores(self, weights: Floats) -> Floats:
+        """Return 1 − d / (mean d + 2 sd d)."""
+        distances = np.sqrt(self._average(self._to_ideal, weights))
+        return 1 - distances / self._critical_distance(distances)
+
+    def parts(self, weights: Floats) -> Floats:
+        """Return each feature's part of the distance, on the scale of the scores."""
+        terms = self._distance_terms(self._to_ideal, weights)
+        return terms / -self._critical_distance(terms.sum(axis=1))
+
+    @staticmethod
+    def _critical_distance(distances: Floats) -> float:
+        return float(distances.mean() + 2 * distances.std()) or 1.0
+
+
+class Topsis(Scorer):
+    """Nearness to the ideal object, relative to the worst one."""
+
+    key = "topsis"
+    title = short_title = "TOPSIS"
+    formula = (
+        "score = D⁻ / (D⁺ + D⁻), where D⁺ and D⁻ are the distances in w z to max z and to min z"
+    )
+    bases = ("vector",)
+
+    @cached_property
+    def _to_anti_ideal(self) -> Floats:
+        return self._filled((self.normalized - np.fmin.reduce(self.normalized)) ** 2)
+
+    def scores(self, weights: Floats) -> Floats:
+        """Return D⁻ / (D⁺ + D⁻)."""
+        to_best = np.sqrt(self._average(self._to_ideal, weights**2))
+        to_worst = np.sqrt(self._average(self._to_anti_ideal, weights**2))
+        return quotient(to_worst, to_best + to_worst, 0.5)
+
+    def parts(self, weights: Floats) -> Floats:
+        """Split (D⁻ − D⁺) / 2 (D⁺ + D⁻), which is the score less a half."""
+        to_best = self._distance_terms(self._to_ideal, weights**2)
+        to_worst = self._distance_terms(self._to_anti_ideal, weights**2)
+        return quotient(to_worst - to_best, 2 * (to_best + to_worst).sum(axis=1, keepdims=True), 0)
+
+
+RANKINGS: dict[str, type[Scorer]] = {method.key: method for method in (Mean, Hellwig, Topsis)}
 
 
 def multidimensional_mean(
@@ -66,10 +143,10 @@ def multidimensional_mean(
     >>> ranking.classes.groups
     [['2', '6', '10'], ['4', '8'], ['3', '7', '9'], ['1', '5']]
     """
-    check_choice("base", base, BASES)
+    check_choice("base", base, Mean.bases)
     options = ClassOptions(classes, class_rule, edges, decimals)
     criteria = make_criteria(table, costs, targets, weights, missing)
-    return make_ranking(criteria, Mean(BASES[base](criteria)), options, "mean", base)
+    return make_ranking(Mean(criteria, base), options)
 
 
 def hellwig(
@@ -108,7 +185,7 @@ def hellwig(
     """
     options = ClassOptions(classes, class_rule, edges, decimals)
     criteria = make_criteria(table, costs, targets, weights, missing)
-    return make_ranking(criteria, Hellwig(z_scores(criteria)), options, "hellwig")
+    return make_ranking(Hellwig(criteria, "zscore"), options)
 
 
 def topsis(
@@ -146,33 +223,16 @@ def topsis(
     """
     options = ClassOptions(classes, class_rule, edges, decimals)
     criteria = make_criteria(table, costs, targets, weights, missing)
-    return make_ranking(criteria, Topsis(by_length(criteria)), options, "topsis")
+    return make_ranking(Topsis(criteria, "vector"), options)
 
 
-RANKINGS: dict[str, Callable[..., Ranking]] = {
-    "mean": multidimensional_mean,
-    "hellwig": hellwig,
-    "topsis": topsis,
-}
-
-
-def rank(table: Any, method: str | None = None, **options: Any) -> Ranking:
-    """Rank by the named method. An option that is None keeps its default."""
-    method = method or "mean"
-    check_choice("ranking", method, RANKINGS)
-    given = {name: value for name, value in options.items() if value is not None}
-    if method != "mean" and "base" in given:
-        raise InputError(f"`base` is for the mean: {NAMES[method, None]} has its own scale.")
-    return RANKINGS[method](table, **given)
-
-
-def all_scorers(criteria: Criteria) -> Iterator[tuple[str, Scorer]]:
-    """Yield, by name and one at a time, every method that can score these features."""
-    for base, normalize in BASES.items():
-        try:
-            normalized = normalize(criteria)
-        except InputError:  # ratios without a true zero
-            continue
-        yield NAMES["mean", base], Mean(normalized)
-    yield NAMES["hellwig", None], Hellwig(z_scores(criteria))
-    yield NAMES["topsis", None], Topsis(by_length(criteria))
+def rank(table: Any, method: str | None = None, base: str | None = None, **options: Any) -> Ranking:
+    """Rank by the named method, with the options of `multidimensional_mean`. Any may be None."""
+    check_choice("ranking", method := method or Mean.key, RANKINGS)
+    scorer = RANKINGS[method]
+    if base is not None and len(scorer.bases) == 1:
+        raise InputError(f"`base` is for the mean: {scorer.title} has its own scale.")
+    check_choice("base", base := scorer.bases[0] if base is None else base, scorer.bases)
+    features = [options.pop(name, None) for name in ("costs", "targets", "weights", "missing")]
+    classing = ClassOptions(**options)
+    return make_ranking(scorer(make_criteria(table, *features), base), classing)

@@ -1,8 +1,9 @@
-"""A ranking, and how it is put together from its scores."""
+"""A ranking, and what a method supplies to make one."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,20 +11,89 @@ from proxmap.core.arrays import Floats, Integers, read_only
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note, Result
 from proxmap.errors import counted, listed
-from proxmap.ranking.classes import Classes, ClassOptions, make_classes
-from proxmap.ranking.criteria import MORE_IS_BETTER, Criteria
-from proxmap.ranking.scoring import Scorer, ranks_of
+from proxmap.ranking.classes import Classes, ClassOptions, make_classes, ranks_of
+from proxmap.ranking.criteria import NORMALIZATIONS, Criteria, Normalization
 
-#: What each method and base is called in text and tables.
-NAMES = {
-    ("mean", "mean"): "multidimensional mean",
-    ("mean", "max"): "mean of ratios to the best",
-    ("mean", "range"): "mean of range-scaled values",
-    ("mean", "zscore"): "mean of z-scores",
-    ("hellwig", None): "Hellwig's measure",
-    ("topsis", None): "TOPSIS",
-}
-_SHOWN = 5
+# A summary fits a few lines, so it names only so many leaders, and features of each direction.
+_LEADERS, _NAMED_FEATURES = 5, 20
+# A constant part's covariance with the scores is rounding, below this share of their variance.
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer(ABC):
+    """A method of ranking, applied to some features under any one of `NORMALIZATIONS`.
+
+    An object with gaps is scored on the features that it has.
+    """
+
+    #: The method as an option names it; in words; and in words before another base than its own.
+    key: ClassVar[str]
+    title: ClassVar[str]
+    short_title: ClassVar[str]
+    formula: ClassVar[str]
+    #: The normalisations that it is offered with, its own first.
+    bases: ClassVar[tuple[str, ...]]
+
+    criteria: Criteria
+    base: str
+
+    @abstractmethod
+    def scores(self, weights: Floats) -> Floats:
+        """Return each object's score."""
+
+    @abstractmethod
+    def parts(self, weights: Floats) -> Floats:
+        """Split each score among the features: the rows sum to the scores, less a constant."""
+
+    @property
+    def normalization(self) -> Normalization:
+        """The way to `normalized`, with its name and formula."""
+        return NORMALIZATIONS[self.base]
+
+    @property
+    def name(self) -> str:
+        """The method and its base, in words."""
+        is_own = self.base == self.bases[0]
+        return self.title if is_own else f"{self.short_title} of {self.normalization.name}"
+
+    @cached_property
+    def normalized(self) -> Floats:
+        """The features on one scale. Ratios without a true zero are refused."""
+        return read_only(self.normalization.apply(self.criteria))
+
+    @cached_property
+    def _observed(self) -> Floats | None:
+        gaps = np.isnan(self.normalized)
+        return (~gaps).astype(float) if gaps.any() else None
+
+    @cached_property
+    def _to_ideal(self) -> Floats:
+        """The squared gaps to the best value of each feature."""
+        return self._filled((self.normalized - np.fmax.reduce(self.normalized)) ** 2)
+
+    def _filled(self, cells: Floats) -> Floats:
+        return cells if self._observed is None else np.nan_to_num(cells)
+
+    def _total(self, weights: Floats) -> Floats:
+        return weights.sum(keepdims=True) if self._observed is None else self._observed @ weights
+
+    def _average(self, cells: Floats, weights: Floats) -> Floats:
+        return quotient(cells @ weights, self._total(weights), 0)
+
+    def _terms(self, cells: Floats, weights: Floats) -> Floats:
+        return quotient(cells * weights, self._total(weights)[:, None], 0)
+
+    def _distance_terms(self, squares: Floats, weights: Floats) -> Floats:
+        """Split a distance d among the features, each getting its squared gap over d."""
+        terms = self._terms(squares, weights)
+        return quotient(terms, np.sqrt(terms.sum(axis=1, keepdims=True)), 0)
+
+
+def quotient(numerator: Floats, denominator: Floats, otherwise: float) -> Floats:
+    """Divide, giving `otherwise` where the denominator is 0."""
+    out = np.full_like(numerator, otherwise)
+    return np.divide(numerator, denominator, out=out, where=denominator > 0)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -42,9 +112,6 @@ class Ranking(Result):
     variance_shares : ndarray of shape (p,)
         The covariance of each feature's part of the score with the score, over the score's
         variance. They sum to 1; a feature that opposes the others has a negative share.
-    method : {"mean", "hellwig", "topsis"}
-    base : {"mean", "max", "range", "zscore"} or None
-        The base of a multidimensional mean.
     notes : tuple of Note
 
     Examples
@@ -59,16 +126,28 @@ class Ranking(Result):
     ranks: Integers
     classes: Classes
     variance_shares: Floats
-    method: str
-    base: str | None
-    criteria: Criteria
     scorer: Scorer
     notes: tuple[Note, ...] = ()
 
     @property
     def name(self) -> str:
         """The method, in words."""
-        return NAMES[self.method, self.base]
+        return self.scorer.name
+
+    @property
+    def method(self) -> str:
+        """The method: "mean", "hellwig" or "topsis"."""
+        return self.scorer.key
+
+    @property
+    def base(self) -> str | None:
+        """The base of a multidimensional mean: "mean", "max", "range" or "zscore"; else None."""
+        return self.scorer.base if len(self.scorer.bases) > 1 else None
+
+    @property
+    def criteria(self) -> Criteria:
+        """The features with their directions and weights."""
+        return self.scorer.criteria
 
     @property
     def columns(self) -> Labels:
@@ -78,41 +157,43 @@ class Ranking(Result):
     @property
     def directions(self) -> dict[str, str]:
         """For each feature, "more is better", "less is better" or where it is best."""
-        return dict(self.criteria.directions)
+        return dict(zip(self.columns, map(str, self.criteria.directions), strict=True))
 
     @property
     def weights(self) -> Floats:
         """The features' weights, which sum to 1."""
-        return read_only(self.criteria.weights)
+        return self.criteria.weights
 
     @property
     def normalized(self) -> Floats:
         """The features on the method's scale, where more is better; NaN where one has no value."""
-        return read_only(self.scorer.normalized)
+        return self.scorer.normalized
 
     @cached_property
     def order(self) -> Integers:
         """The objects' positions from the best to the worst, ties by label."""
-        return np.lexsort((self.labels.ranks, self.ranks))
+        return read_only(np.lexsort((self.labels.ranks, self.ranks)))
 
     def stated_directions(self) -> str:
         """Say which way the features point."""
+        if not self.criteria.is_cost.any():
+            return "More is better in every feature"
         by_direction: dict[str, list[str]] = {}
         for name, direction in self.directions.items():
             by_direction.setdefault(direction, []).append(name)
-        if list(by_direction) == [MORE_IS_BETTER]:
-            return "More is better in every feature"
-        text = "; ".join(f"{way}: {listed(names, 20)}" for way, names in by_direction.items())
+        text = "; ".join(
+            f"{way}: {listed(names, _NAMED_FEATURES)}" for way, names in by_direction.items()
+        )
         return text[0].upper() + text[1:]
 
     def summary(self) -> str:
         """Give the method, the directions and the leaders."""
         title = f"Ranking of {counted(len(self.labels), 'object')} by {self.name}"
         lines = [title, self.stated_directions()]
-        for at in self.order[:_SHOWN]:
+        for at in self.order[:_LEADERS]:
             lines.append(f"  {self.ranks[at]}. {self.labels[at]} ({self.scores[at]:.4g})")
-        if len(self.labels) > _SHOWN:
-            lines.append(f"  and {len(self.labels) - _SHOWN:,} more")
+        if len(self.labels) > _LEADERS:
+            lines.append(f"  and {len(self.labels) - _LEADERS:,} more")
         return "\n".join(lines)
 
     def to_dict(self) -> dict[str, Any]:
@@ -130,10 +211,9 @@ class Ranking(Result):
         }
 
 
-def make_ranking(
-    criteria: Criteria, scorer: Scorer, options: ClassOptions, method: str, base: str | None = None
-) -> Ranking:
+def make_ranking(scorer: Scorer, options: ClassOptions) -> Ranking:
     """Score, rank and class the objects."""
+    criteria = scorer.criteria
     exact = scorer.scores(criteria.weights)
     scores = options.rounded(exact)
     ranks = ranks_of(scores)
@@ -143,9 +223,6 @@ def make_ranking(
         ranks=read_only(ranks),
         classes=make_classes(scores, criteria, options),
         variance_shares=read_only(_variance_shares(scorer, criteria.weights, exact, ranks)),
-        method=method,
-        base=base,
-        criteria=criteria,
         scorer=scorer,
         notes=(*criteria.notes, *_notes(criteria, ranks)),
     )
@@ -155,8 +232,7 @@ def _variance_shares(scorer: Scorer, weights: Floats, scores: Floats, ranks: Int
     if ranks.max() == 1:
         return np.zeros(len(weights))
     covariances = (scores - scores.mean()) @ scorer.parts(weights)
-    # A constant part has no covariance but for rounding.
-    covariances[np.abs(covariances) < 1e-12 * covariances.sum()] = 0
+    covariances[np.abs(covariances) < _ROUNDING * covariances.sum()] = 0
     return covariances / covariances.sum()
 
 
