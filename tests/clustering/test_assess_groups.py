@@ -110,7 +110,7 @@ def test_a_sample_is_declared_and_close(count, monkeypatch):
     groups = np.append(random.integers(count, size=2996), [count] * 4)
     d = pm.dissimilarities(random.normal(size=(3000, 2)) + 9 * groups[:, None])
     exact = pm.assess_groups(d, groups)
-    monkeypatch.setattr(assessing, "EXACT_UP_TO", 500)
+    monkeypatch.setattr(assessing, "_EXACT_UP_TO", 500)
     monkeypatch.setattr(assessing, "_PAIR_BUDGET", 10**6)
     found = pm.assess_groups(d, groups)
     assert found.sampled and "sampled-assessment" in codes(found) and not exact.sampled

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from shared_data import reference_dissimilarities
@@ -5,8 +7,8 @@ from sklearn.datasets import load_iris, make_moons
 from worked import CITIES, V, codes
 
 import proxmap as pm
-from proxmap.clustering import findings as group_sample
-from proxmap.clustering.findings import find_groups
+from proxmap.clustering.clusterer import Clusterer, Proposal
+from proxmap.clustering.findings import CLUSTERERS, find_groups
 
 
 def raw(values, labels=None):
@@ -160,12 +162,59 @@ def test_deviations_move_the_cut():
     ("options", "words"),
     [
         ({"deviations": 1}, "`deviations` has no effect unless"),
-        ({"groups": 2, "inclusive": True}, "`groups` has no effect on the balls"),
+        ({"groups": 2, "inclusive": True}, "`inclusive` has no effect on the dendrite"),
+        ({"method": "balls", "groups": 2}, "`groups` has no effect on the balls"),
+        ({"method": "tree"}, "Choose from: dendrite, balls"),
     ],
 )
 def test_an_option_without_effect_is_refused(options, words):
     with pytest.raises(pm.InputError, match=words):
         find_groups(V, **options)
+
+
+@pytest.mark.parametrize("method", CLUSTERERS)
+def test_every_clusterer_finds_plain_groups_in_any_unit_and_order(method):
+    values, truth = planted([12, 9, 7], 2, apart=40)
+    # A lone object makes the default radius of the balls wider than the groups.
+    values, truth = np.vstack([values, [0, 15]]), np.append(truth, 3)
+    order = np.random.default_rng(0).permutation(29)
+    found = find_groups(raw(values, range(29)), method=method)
+    moved = find_groups(raw(values[order] * 1e-9, order), method=method)
+    assert found.requested and found.chosen.clusterer.name == method
+    assert pm.adjusted_rand(found.grouping, truth) == 1
+    assert moved.grouping.groups == found.grouping.groups
+
+
+def test_a_new_clusterer_is_compared_chosen_and_worded(monkeypatch):
+    def runs(task, groups=2):
+        membership = np.arange(len(task.d)) * groups // len(task.d)
+        names = tuple("abc"[:groups])
+        found = pm.Grouping(labels=task.d.labels, membership=membership, names=names, method="runs")
+        return Proposal(found, (found,))
+
+    new = Clusterer(name="runs", candidates=runs, also_reads=("groups",), opening="The runs give")
+    monkeypatch.setitem(CLUSTERERS, new.name, new)
+    assert find_groups(V).to_dict()["sizes"][4] == "5, 4"
+    found = find_groups(V, method="runs", groups=3)
+    assert found.to_dict()["chosen"] == [False] * 4 + [True]
+    assert found.verdict[0].startswith("The runs give 3 groups of 3 each")
+    assert found.cut.groups == pm.dendrite(V).cut().groups
+
+
+def test_findings_are_frozen_and_can_be_pickled():
+    found = find_groups(raw(np.vstack([planted([20, 20], 2)[0], [0, 500]])))
+    diagram = pm.czekanowski(V)
+    for record in found, found.assessment, found.cut, found.balls, found.tree.arcs, diagram:
+        fields = [getattr(record, name) for name in record.__dataclass_fields__]
+        assert {each.flags.writeable for each in fields if isinstance(each, np.ndarray)} == {False}
+    copy = pickle.loads(pickle.dumps(found))
+    assert (copy.cut.groups, copy.balls.groups) == (found.cut.groups, found.balls.groups)
+
+
+def test_a_default_cut_that_only_peels_says_whether_its_gap_is_clear():
+    near, far = (find_groups(raw([*range(20), end])).verdict[0] for end in (20.2, 40))
+    assert near.endswith("only sets apart object 21, at no clear gap.")
+    assert far.endswith("only sets apart object 21.")
 
 
 def test_a_requested_cut_is_judged():
@@ -211,7 +260,7 @@ def test_a_large_table_is_sampled_and_keeps_its_rare_cluster():
     values, truth = planted([15_000, 10_000, 25, 1], 3, apart=30)
     values[-1] = 900
     found = find_groups(raw(values))
-    assert len(found.sample) == len(found.tree.labels) == group_sample.SAMPLE_SIZE
+    assert len(found.sample) == len(found.tree.labels) == 5000
     assert pm.adjusted_rand(found.grouping, truth) == 1
     assert found.outliers == ("25026",)
     assert "sampled-groups" in codes(found)

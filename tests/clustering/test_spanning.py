@@ -8,7 +8,7 @@ from scipy.spatial.distance import pdist, squareform
 
 import proxmap as pm
 from proxmap.clustering import spanning
-from proxmap.clustering.arcs import sorted_arcs
+from proxmap.clustering.cuts import sorted_arcs
 from proxmap.clustering.kdtree import span_points, suits_tree
 from proxmap.core.arrays import tie_ranks
 

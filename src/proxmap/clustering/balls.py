@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from proxmap.clustering.clusterer import Clusterer, GroupingTask, Proposal
 from proxmap.clustering.cuts import above_mean, check_number
-from proxmap.clustering.spanning import visit_tiles
+from proxmap.clustering.spanning import TILE_CELLS, visit_tiles
 from proxmap.core import progress
 from proxmap.core.arrays import TIE, Floats, Integers, read_only, tie_ranks
 from proxmap.core.compiling import kernel
@@ -22,11 +23,10 @@ from proxmap.inputs import as_dissimilarities
 
 RADII = ("max", "deviation")
 BALL_TIES = ("sum", "origin")
-#: Every round's counts are kept for up to this many objects, since they take n × rounds.
-COUNTS_KEPT_UP_TO = 100
+# Every round's counts are kept for up to this many objects, since they take n × rounds.
+_COUNTS_KEPT_UP_TO = 100
 # A sum from which distances were subtracted is known to this share of its first value.
 _ROUNDING = 1e-13
-_TILE_CELLS = 150_000
 
 
 class Round(NamedTuple):
@@ -158,7 +158,7 @@ def balls(
         d = as_dissimilarities(data)
         origin_ranks = _origin_ranks(d) if tie == "origin" else None
         search = _Search(d, radius, deviations, bool(inclusive), origin_ranks)
-        nearest = nearest_distances(d, d.labels.order)
+        nearest = _nearest_distances(d, d.labels.order)
         taken = tuple(search.rounds(nearest, bool(recompute_radius)))
     membership = np.empty(len(d), dtype=np.int64)
     for group, ball in enumerate(taken):
@@ -175,6 +175,20 @@ def balls(
         nearest=read_only(nearest[d.labels.ranks]),
         _balls=taken,
     )
+
+
+def _candidates(task: GroupingTask, **options: Any) -> Proposal:
+    found = balls(task.d, **options)
+    return Proposal(found, (found,))
+
+
+BALLS = Clusterer(
+    name="balls",
+    candidates=_candidates,
+    selected_by=("radius", "tie", "inclusive", "recompute_radius"),
+    also_reads=("deviations",),
+    opening="The requested balls give",
+)
 
 
 @dataclass(frozen=True)
@@ -194,7 +208,7 @@ class _Search:
         while recompute and len(left):
             yield (ball := next(self._of_radius(left, radius)))
             left = left[~np.isin(left, ball.members)]
-            radius = self._radius(left, nearest_distances(self.d, left)) or radius
+            radius = self._radius(left, _nearest_distances(self.d, left)) or radius
         yield from self._of_radius(left, radius)
 
     def _radius(self, objects: Integers, nearest: Floats) -> _Radius | None:
@@ -210,20 +224,20 @@ class _Search:
 
     def _of_radius(self, left: Integers, radius: _Radius) -> Iterator[_Ball]:
         reach = radius.length * (1 + TIE if self.inclusive else 1 - TIE)
-        counts, sums = ball_contents(self.d, left, reach)
-        doubt = _ROUNDING * sums
+        counts, sums = _ball_contents(self.d, left, reach)
+        error = _ROUNDING * sums
         # An object alone in its ball is in no other, so the rounds can pass it over.
         alone = left[:0]
         while counts.max(initial=0) > 1:
             fullest = np.flatnonzero(counts == counts.max())
-            centre = left[fullest[self._best(left[fullest], sums[fullest], doubt[fullest])]]
+            centre = left[fullest[self._best(left[fullest], sums[fullest], error[fullest])]]
             inside = self.d.block(np.array([centre]), left)[0] <= reach
             yield _Ball(int(centre), left[inside], radius, self._shown(left, counts, alone))
             alone = np.append(alone, left[~inside & (counts <= 1)])
             stay = ~inside & (counts > 1)
-            lost_counts, lost_sums = contents_among(self.d, left[stay], left[inside], reach)
+            lost_counts, lost_sums = _contents_among(self.d, left[stay], left[inside], reach)
             counts, sums = counts[stay] - lost_counts, sums[stay] - lost_sums
-            left, doubt = left[stay], doubt[stay]
+            left, error = left[stay], error[stay]
             progress.report("Taking balls", len(self.d) - len(left), len(self.d))
         alone = np.append(alone, left)
         alone = alone[np.argsort(self.d.labels.ranks[alone])]
@@ -233,15 +247,15 @@ class _Search:
             shown = self._shown(left[:0], counts[:0], alone[turn:])
             yield _Ball(centre, alone[turn : turn + 1], radius, shown)
 
-    def _best(self, centres: Integers, sums: Floats, doubt: Floats) -> int:
+    def _best(self, centres: Integers, sums: Floats, error: Floats) -> int:
         """Choose among the centres of equally full balls."""
         if self.origin_ranks is not None:
             return int(np.argmin(self.origin_ranks[centres]))
-        return int(np.argmax(sums - doubt <= (sums + doubt).min() * (1 + TIE)))
+        return int(np.argmax(sums - error <= (sums + error).min() * (1 + TIE)))
 
     def _shown(self, left: Integers, counts: Floats, alone: Integers) -> dict[str, int] | None:
         labels = self.d.labels
-        if len(labels) > COUNTS_KEPT_UP_TO:
+        if len(labels) > _COUNTS_KEPT_UP_TO:
             return None
         held = np.zeros(len(labels), dtype=np.int64)
         held[left], held[alone] = counts, 1
@@ -273,7 +287,7 @@ def _notes(d: Dissimilarities, rule: float | str, radius: _Radius) -> Iterator[N
         )
 
 
-def nearest_distances(d: Dissimilarities, objects: Integers) -> Floats:
+def _nearest_distances(d: Dissimilarities, objects: Integers) -> Floats:
     """Return each object's distance to the nearest of the others; NaN if all are missing."""
     nearest = np.full(len(objects), np.nan)
 
@@ -288,7 +302,7 @@ def nearest_distances(d: Dissimilarities, objects: Integers) -> Floats:
     return nearest
 
 
-def ball_contents(d: Dissimilarities, objects: Integers, reach: float) -> tuple[Floats, Floats]:
+def _ball_contents(d: Dissimilarities, objects: Integers, reach: float) -> tuple[Floats, Floats]:
     """Count the objects within reach of each, itself included, and sum their distances."""
     counts, sums = np.zeros((2, len(objects)))
 
@@ -301,12 +315,12 @@ def ball_contents(d: Dissimilarities, objects: Integers, reach: float) -> tuple[
     return counts, sums
 
 
-def contents_among(
+def _contents_among(
     d: Dissimilarities, objects: Integers, members: Integers, reach: float
 ) -> tuple[Floats, Floats]:
     """Count the `members` within reach of each object, and sum their distances."""
     counts, sums = np.zeros((2, len(objects)))
-    height = min(len(members), round(_TILE_CELLS**0.5))
+    height = min(len(members), round(TILE_CELLS**0.5))
 
     def visit(span: tuple[int, int]) -> None:
         columns = slice(*span)
@@ -315,7 +329,7 @@ def contents_among(
             unused = np.zeros(len(tile))
             _tally(tile, reach, unused, unused, counts[columns], sums[columns])
 
-    run_tasks(visit, spans(len(objects), _TILE_CELLS // height))
+    run_tasks(visit, spans(len(objects), TILE_CELLS // height))
     return counts, sums
 
 

@@ -1,24 +1,89 @@
-"""The rules that decide which arcs of a dendrite to delete."""
+"""The arcs of a dendrite, and the rules that decide which of them to delete."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxmap.clustering.arcs import Arcs
-from proxmap.clustering.spanning import SLACK, connected_parts
-from proxmap.core.arrays import Floats, Integers, read_only
+from proxmap.clustering.spanning import SLACK, Forest, Links, connected_components
+from proxmap.core.arrays import Floats, Integers, read_only, tie_ranks
 from proxmap.core.compiling import kernel
 from proxmap.core.grouping import Grouping, by_size, group_names
+from proxmap.core.labels import Labels
 from proxmap.core.result import Note
-from proxmap.errors import InputError, check_count, counted
+from proxmap.errors import InputError, check_count, counted, listed
 
 RULES = ("gap", "natural", "deviation")
-#: The gap rule calls a smaller ratio of successive arcs no clear gap.
-CLEAR_GAP = 1.5
+# Successive arcs within one cloud often differ by a smaller ratio, so that is no clear gap.
+_CLEAR_GAP = 1.5
 # An arc below this share of the longest is a zero that rounding has disturbed.
 _NEGLIGIBLE = 1e-13
+
+
+class Arc(NamedTuple):
+    """Two joined objects, their dissimilarity, and the stage that joined them."""
+
+    a: str
+    b: str
+    length: float
+    stage: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Arcs:
+    """A dendrite's arcs from the longest; among tied arcs, the later stage and then by label.
+
+    Indexing or iterating gives named tuples (a, b, length, stage), whose ends are labels.
+
+    Attributes
+    ----------
+    first, second : ndarray of shape (arcs,)
+        The two ends, as positions in `labels`. The first has the lower label.
+    lengths, stages : ndarray of shape (arcs,)
+    """
+
+    labels: Labels
+    first: Integers
+    second: Integers
+    lengths: Floats
+    stages: Integers
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [self[position] for position in range(len(self))[index]]
+        a, b = self.labels[self.first[index]], self.labels[self.second[index]]
+        return Arc(a, b, float(self.lengths[index]), int(self.stages[index]))
+
+    def __iter__(self) -> Iterator[Arc]:
+        return (self[position] for position in range(len(self)))
+
+    def __repr__(self) -> str:
+        shown = listed([f"{arc.a} – {arc.b} ({arc.length:.6g})" for arc in self[:8]])
+        return f"{counted(len(self), 'arc')}: {shown}{', …' if len(self) > 8 else ''}"
+
+    def parts_without(self, deleted: Integers) -> Integers:
+        """Return each object's connected component once some arcs are deleted."""
+        kept = np.delete(self.first, deleted), np.delete(self.second, deleted)
+        return connected_components(len(self.labels), *kept)
+
+
+def sorted_arcs(labels: Labels, links: Links) -> Arcs:
+    """Give stages to a forest's links, whose ends are places in the order of labels, and sort."""
+    # A cluster's shortest link is in the tree, so the tree alone gives the stages.
+    stages = Forest(np.arange(len(labels))).join_all(links)
+    lower = np.minimum(links.sources, links.targets)
+    higher = np.maximum(links.sources, links.targets)
+    order = np.argsort(lower * len(labels) + higher)
+    priority = tie_ranks(links.lengths) * (stages.max(initial=0) + 1) + stages
+    order = order[np.argsort(-priority[order], kind="stable")]
+    first, second = read_only(labels.order[lower[order]]), read_only(labels.order[higher[order]])
+    return Arcs(labels, first, second, read_only(links.lengths[order]), read_only(stages[order]))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -51,8 +116,13 @@ def arc_ratios(lengths: Floats) -> Floats:
     return positive[:-1] / positive[1:]
 
 
+def is_clear_gap(ratios: Any) -> Any:
+    """Whether each ratio of an arc to the next marks a gap between groups."""
+    return ratios * SLACK >= _CLEAR_GAP
+
+
 def gap_range(objects: int) -> int:
-    """Return the most groups that the gap rule may make."""
+    """Return the most groups that the gap rule may make, by Sturges' rule."""
     return round(1 + math.log2(objects))
 
 
@@ -65,7 +135,7 @@ def cut_into(arcs: Arcs, groups: int, min_size: int) -> Cut:
             f"Missing pairs split the objects into {parts:,} parts that no arc joins, so `groups` "
             f"must be {parts:,} or more, not {groups:,}."
         )
-    deleted = allowed_deletions(arcs, min_size, groups - parts, len(arcs))
+    deleted = _allowed_deletions(arcs, min_size, groups - parts, len(arcs))
     if len(deleted) < groups - parts:
         raise InputError(
             f"With at least {counted(min_size, 'object')} in each, the dendrite gives no more than "
@@ -77,7 +147,7 @@ def cut_into(arcs: Arcs, groups: int, min_size: int) -> Cut:
 def cut_above(arcs: Arcs, threshold: float, rule: str, min_size: int) -> Cut:
     """Delete the arcs that are longer than a threshold."""
     longer = int(np.count_nonzero(arcs.lengths > threshold * SLACK))
-    deleted = allowed_deletions(arcs, min_size, longer, longer)
+    deleted = _allowed_deletions(arcs, min_size, longer, longer)
     return cut_of(arcs, deleted, rule, min_size, threshold=threshold)
 
 
@@ -95,9 +165,9 @@ def cut_at_gap(arcs: Arcs, min_size: int) -> Cut:
     widest = float(ratios.max(initial=1))
     count = int(np.argmax(ratios * SLACK >= widest)) + 1 if widest > SLACK else 0
     notes: tuple[Note, ...] = ()
-    if widest * SLACK < CLEAR_GAP and n > 2:
+    if not is_clear_gap(widest) and n > 2:
         found = (
-            f"the best ratio of one long arc to the next is {widest:.3g}, below {CLEAR_GAP}"
+            f"the best ratio of one long arc to the next is {widest:.3g}, below {_CLEAR_GAP}"
             if count
             else "no arc that may be deleted is longer than the next, so there is one group"
         )
@@ -123,7 +193,7 @@ def cut_naturally(arcs: Arcs, min_size: int) -> Cut:
 
 def deletable(arcs: Arcs, min_size: int, most: int) -> tuple[Integers, Floats]:
     """Return the first arcs that may be deleted, and the ratio of each to the next of them."""
-    allowed = allowed_deletions(arcs, min_size, most, len(arcs))
+    allowed = _allowed_deletions(arcs, min_size, most, len(arcs))
     lengths = arcs.lengths[allowed]
     if 0 < len(allowed) < most:  # the last is compared with the arc after it, which stays
         lengths = np.append(lengths, arcs.lengths[allowed[-1] + 1 :][:1])
@@ -138,7 +208,7 @@ def _tie_note(arcs: Arcs, deleted: Integers, min_size: int) -> tuple[Note, ...]:
     tied = int(np.count_nonzero(arcs.lengths * SLACK >= last.length))
     if tied <= deleted[-1] + 1:
         return ()
-    if len(allowed_deletions(arcs, min_size, len(deleted) + 1, tied)) == len(deleted):
+    if len(_allowed_deletions(arcs, min_size, len(deleted) + 1, tied)) == len(deleted):
         return ()
     text = (
         f"The cut is tied: {last.a} – {last.b} was deleted, but another arc of the same length "
@@ -158,8 +228,7 @@ def cut_of(
     ratio: float | None = None,
 ) -> Cut:
     """Return the groups that are left without some arcs."""
-    kept = np.delete(arcs.first, deleted), np.delete(arcs.second, deleted)
-    membership = by_size(connected_parts(len(arcs.labels), *kept), arcs.labels)
+    membership = by_size(arcs.parts_without(deleted), arcs.labels)
     how = {"groups": "longest arcs", "threshold": f"arcs above {threshold or 0:.6g}"}
     sizes = f", at least {min_size:,} in a group" if min_size > 1 else ""
     return Cut(
@@ -176,34 +245,34 @@ def cut_of(
     )
 
 
-def allowed_deletions(arcs: Arcs, min_size: int, most: int, among: int) -> Integers:
+def _allowed_deletions(arcs: Arcs, min_size: int, most: int, among: int) -> Integers:
     """Return up to `most` of the first `among` arcs, skipping any that leaves too small a part."""
     if min_size == 1:
         return np.arange(min(most, among))
     n = len(arcs.labels)
-    peeled, parents, lower_ends = np.empty((3, n), dtype=np.int64)
+    leaves_first, parents, lower_ends = np.empty((3, n), dtype=np.int64)
     degrees = np.bincount(arcs.first, minlength=n) + np.bincount(arcs.second, minlength=n)
     sizes = np.ones(n, dtype=np.int64)
-    _hang(arcs.first, arcs.second, degrees, peeled, parents, lower_ends, sizes)
+    _root(arcs.first, arcs.second, degrees, leaves_first, parents, lower_ends, sizes)
     places, above, spans = np.empty((3, n), dtype=np.int64)
     roots, losses = np.zeros((2, 2 * n), dtype=np.int64)
-    _lay_out(peeled, parents, sizes, places, above, spans, roots[n:])
+    _preorder(leaves_first, parents, sizes, places, above, spans, roots[n:])
     deleted = np.empty(min(most, among), dtype=np.int64)
     tops = places[lower_ends[:among]]
     return deleted[: _delete(tops, above, spans, roots, losses, min_size, deleted)]
 
 
 @kernel
-def _hang(
+def _root(
     first: Integers,
     second: Integers,
     degrees: Integers,
-    peeled: Integers,
+    leaves_first: Integers,
     parents: Integers,
     lower_ends: Integers,
     sizes: Integers,
 ) -> None:
-    """Root the forest by peeling its leaves; `peeled` lists children before their parents."""
+    """Root the forest by peeling its leaves; `leaves_first` lists children before their parents."""
     # Once an object has one arc left, the sum of the positions of its arcs names that arc.
     arc_sums = np.empty(len(degrees), np.int64)
     for i in range(len(degrees)):
@@ -215,7 +284,7 @@ def _hang(
     for start in range(len(degrees)):
         i = start
         while 0 <= degrees[i] <= 1:
-            peeled[done], parents[i] = i, i
+            leaves_first[done], parents[i] = i, i
             done += 1
             if degrees[i] == 1:
                 arc = arc_sums[i]
@@ -229,8 +298,8 @@ def _hang(
 
 
 @kernel
-def _lay_out(
-    peeled: Integers,
+def _preorder(
+    leaves_first: Integers,
     parents: Integers,
     sizes: Integers,
     places: Integers,
@@ -238,11 +307,11 @@ def _lay_out(
     spans: Integers,
     roots: Integers,
 ) -> None:
-    """Place each object just before all that hang from it; give its parent, size and root there."""
-    n, taken = len(peeled), 0
+    """Place each object just before its descendants; give its parent, size and root there."""
+    n, taken = len(leaves_first), 0
     free = np.empty(n, np.int64)
     for step in range(n):
-        i = peeled[n - 1 - step]
+        i = leaves_first[n - 1 - step]
         if parents[i] == i:
             place, taken = taken, taken + sizes[i]
             above[place], roots[place] = -1, place
@@ -267,20 +336,20 @@ def _delete(
     """Try the arcs in turn, each in O(log n), by the places of their lower ends.
 
     `roots` and `losses` are segment trees over the places. The largest root on the way up from a
-    place is that of its part; the losses within its span are what no longer hangs from it.
+    place is that of its part; the losses within its span are the descendants that were cut off.
     """
     n, count = len(spans), 0
     for arc in range(len(tops)):
         if count == len(deleted):
             break
         top = tops[arc]
-        size = _hanging(top, spans, losses) if spans[top] >= min_size else 0
+        size = _subtree_size(top, spans, losses) if spans[top] >= min_size else 0
         if size < min_size:
             continue
         root, node = 0, n + top
         while node:
             root, node = max(root, roots[node]), node // 2
-        if _hanging(root, spans, losses) - size < min_size:
+        if _subtree_size(root, spans, losses) - size < min_size:
             continue
         deleted[count] = arc
         count += 1
@@ -301,8 +370,8 @@ def _delete(
 
 
 @kernel
-def _hanging(place: int, spans: Integers, losses: Integers) -> int:
-    """Count the objects that still hang from a place, its own included."""
+def _subtree_size(place: int, spans: Integers, losses: Integers) -> int:
+    """Count the objects that are still in the subtree of a place."""
     size, low = spans[place], len(spans) + place
     high = low + size
     while low < high:

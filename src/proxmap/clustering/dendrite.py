@@ -1,5 +1,6 @@
-"""The dendrite of Wrocław taxonomy: the shortest tree that joins all objects."""
+"""The dendrite of Wrocław taxonomy: the minimum spanning tree, whose cuts are single linkage."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -7,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from proxmap.clustering import cuts
-from proxmap.clustering.arcs import Arcs, sorted_arcs
-from proxmap.clustering.cuts import Cut, above_mean, check_number
+from proxmap.clustering.clusterer import Clusterer, GroupingTask, Proposal
+from proxmap.clustering.cuts import Arcs, Cut, above_mean, check_number, sorted_arcs
 from proxmap.clustering.kdtree import span_points, suits_tree
 from proxmap.clustering.spanning import Links, span_tiles
 from proxmap.core.arrays import Floats
@@ -64,7 +65,7 @@ class Dendrite(Result):
         min_size: int = 1,
         deviations: float = 2,
     ) -> Cut:
-        """Make groups by deleting the longest arcs.
+        """Make groups by deleting the longest arcs: single-linkage clustering.
 
         With the arcs sorted as a₁ ≥ a₂ ≥ …, and iₖ = aₖ₋₁ / aₖ, making k groups deletes the first
         k − 1. Give at most one of `groups`, `threshold` and `rule`. Costs O(n log n).
@@ -188,3 +189,25 @@ def _forest_note(tree: Dendrite) -> Note:
         f"The dendrite is a forest: no known pair joins its {tree.parts:,} parts, "
         f"{listed(parts, 5)}. Give a dissimilarity between them to get one tree.",
     )
+
+
+def _candidates(task: GroupingTask, min_size: int = 1, **options: Any) -> Proposal:
+    """Make the cut that the options ask for, and that of each rule."""
+    tree, sample = dendrite(task.d), task.sample
+    min_size = check_count("min_size", min_size, highest=sample.population)
+    cut = tree.cut(**options, min_size=max(1, min_size * len(sample) // sample.population))
+    compared = []
+    for rule in cuts.RULES:
+        with suppress(InputError):  # there may be no natural division
+            compared.append(cut if cut.rule == rule and cut.min_size == 1 else tree.cut(rule=rule))
+    return Proposal(cut, tuple(compared), tree)
+
+
+DENDRITE = Clusterer(
+    name="dendrite",
+    candidates=_candidates,
+    selected_by=("groups", "threshold", "rule", "min_size"),
+    also_reads=("deviations",),
+    opening="The requested cut of the dendrite gives",
+    remedy="`min_size` looks past such outliers",
+)

@@ -1,125 +1,51 @@
-"""Are the groups real? The cuts and the balls side by side, the best of them, and a verdict."""
+"""Group objects by every method, choose one grouping, and test whether its groups are distinct."""
 
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from proxmap.clustering.balls import BallGrouping, balls
-from proxmap.clustering.cuts import Cut
-from proxmap.clustering.dendrite import Dendrite, dendrite
+from proxmap.clustering.balls import BALLS
+from proxmap.clustering.clusterer import Clusterer, GroupingTask, Proposal
+from proxmap.clustering.cuts import (
+    Arcs,
+    Cut,
+    arc_ratios,
+    cut_of,
+    deletable,
+    gap_range,
+    is_clear_gap,
+)
+from proxmap.clustering.dendrite import DENDRITE, Dendrite
 from proxmap.clustering.quality import GroupAssessment, adjusted_rand, assess_groups, profiles
-from proxmap.clustering.search import best_cut, judgements, small_groups
-from proxmap.clustering.separation import COMPARED_UP_TO, Borders, Comparison
-from proxmap.clustering.spanning import SLACK
-from proxmap.clustering.verdict import verdict
-from proxmap.core.arrays import Floats, Integers
+from proxmap.clustering.separation import Borders, least_group, only_peels, small_groups
+from proxmap.clustering.verdict import Candidate, GroupFindings
+from proxmap.core.arrays import Floats, Integers, read_only, tie_ranks
 from proxmap.core.dissimilarities import Dissimilarities
-from proxmap.core.grouping import Grouping, by_size
-from proxmap.core.result import Note, Result
-from proxmap.core.samples import stratify
-from proxmap.core.seeds import Stream, generator
-from proxmap.core.threads import run_tasks, spans
+from proxmap.core.grouping import Grouping
 from proxmap.distances.computed import ComputedDissimilarities
-from proxmap.errors import InputError, check_count, listed
+from proxmap.errors import InputError, check_choice, listed
 
-# Groups that are distinct with this share of the allowance for chance are a hint.
-_HINT = 0.4
-#: `find_groups` groups up to this many objects exactly; fewer if they have many features.
-EXACT_UP_TO = 20_000
-_MANY_FEATURES = 100
-SAMPLE_SIZE = 5000
-# Objects are assigned by about so many of the sample, with some from every group.
-_GUIDES, _LEAST_GUIDES = 1000, 10
-_TILE_CELLS = 200_000
+#: Every method, in the order in which they are shown, and in which options select them.
+CLUSTERERS = {clusterer.name: clusterer for clusterer in (DENDRITE, BALLS)}
 
-
-class Candidate(NamedTuple):
-    """One way to group, with its silhouette and its adjusted Rand index with the chosen way."""
-
-    name: str
-    grouping: Grouping
-    silhouette: float
-    agreement: float
-    chosen: bool
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class GroupFindings(Result):
-    """The groups of an analysis, and how far to trust them.
-
-    Attributes
-    ----------
-    grouping : Grouping
-        The chosen groups of all objects. Outliers have small groups of their own.
-    assessment : GroupAssessment
-        Their figures.
-    structure : {"clear", "weak", "none"}
-        "clear" if all neighbouring groups are distinct. "weak" if they nearly are or, for a
-        `requested` grouping, if only some are.
-    outliers : tuple of str
-    variance_shares : ndarray or None
-        For a table with some structure, the share of each feature's variance that lies between the
-        groups, leaving out the outliers.
-    requested : bool
-        Whether the user's options decided the grouping.
-    tree : Dendrite
-    cut : Cut
-        The chosen cut of the tree; the default one if the balls were requested.
-    balls : BallGrouping
-    candidates : tuple of Candidate
-        The cut by each rule, the default first, then the balls and any other chosen cut.
-    sample : ndarray or None
-        The positions of the objects that `tree`, `cut`, `balls` and `candidates` cover, if those
-        are a sample.
-    notes : tuple of Note
-    """
-
-    grouping: Grouping
-    assessment: GroupAssessment
-    structure: str
-    outliers: tuple[str, ...]
-    variance_shares: Floats | None
-    requested: bool
-    tree: Dendrite
-    cut: Cut
-    balls: BallGrouping
-    candidates: tuple[Candidate, ...]
-    sample: Integers | None
-    notes: tuple[Note, ...]
-
-    @cached_property
-    def verdict(self) -> tuple[str, ...]:
-        """The findings in one to three sentences."""
-        return verdict(self)
-
-    @property
-    def are_indistinct(self) -> bool:
-        """Whether there are several groups that could not all be shown to be distinct."""
-        return self.structure != "clear" and len(self.grouping.names) > 1
-
-    def summary(self) -> str:
-        """Give the verdict."""
-        return "\n".join(self.verdict)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return the candidates side by side."""
-        sizes = [sorted(c.grouping.sizes.tolist(), reverse=True) for c in self.candidates]
-        return {
-            "method": [c.name for c in self.candidates],
-            "groups": [len(each) for each in sizes],
-            "sizes": [listed(each, 6) for each in sizes],
-            "silhouette": [c.silhouette for c in self.candidates],
-            "agreement": [c.agreement for c in self.candidates],
-            "chosen": [c.chosen for c in self.candidates],
-        }
+# Each deletion that is tried costs a pass over the tree, and a reader has no use for more groups.
+_MOST_DELETIONS = 100
+# Every cut of up to this many arcs is tried; of the deeper ones, those at the widest gaps.
+_SHALLOW, _WIDEST_GAPS = 7, 3
+# Outliers are rare: they are sought among the longest arcs, one in so many.
+_OUTLIER_ONE_IN = 10
+# The first least size that is tried, one in so many objects, admits three equal groups.
+_FIRST_ONE_IN = 3
+# A convenient division has no group below this share, since a splinter would divide nothing.
+_FAIR_SHARE = 0.08
 
 
 def find_groups(
     d: Dissimilarities,
     *,
+    method: str | None = None,
     groups: int | None = None,
     threshold: float | None = None,
     rule: str | None = None,
@@ -141,6 +67,8 @@ def find_groups(
     Parameters
     ----------
     d : Dissimilarities
+    method : str, optional
+        The clusterer whose grouping to take, by its name in `CLUSTERERS`.
     groups, threshold, rule, min_size : optional
         The cut to take, as for `Dendrite.cut`.
     radius : {"max", "deviation"} or float, optional
@@ -164,68 +92,63 @@ def find_groups(
     The dendrite sets apart z as an outlier.
     The other 8 objects fall into 2 distinct groups of 4 each (mean silhouette 0.84).
     """
-    cutting = {"groups": groups, "threshold": threshold, "rule": rule, "min_size": min_size}
-    own_cut = [f"`{name}`" for name, value in cutting.items() if value is not None]
-    variant = tie is not None or inclusive or recompute_radius
-    if own_cut and variant:
-        verb = "has" if len(own_cut) == 1 else "have"
-        raise InputError(
-            f"{listed(own_cut)} {verb} no effect on the balls, whose size `radius` sets."
-        )
-    if deviations is not None and "deviation" not in (rule, radius):
-        raise InputError("`deviations` has no effect unless `rule` or `radius` is deviation.")
-    deviations = 2 if deviations is None else deviations
-    requested = bool(own_cut or variant or radius is not None)
+    given: dict[str, Any] = {"groups": groups, "threshold": threshold, "rule": rule}
+    given |= {"min_size": min_size, "radius": radius, "deviations": deviations, "tie": tie}
+    given |= {"inclusive": inclusive or None, "recompute_radius": recompute_radius or None}
+    given = {name: value for name, value in given.items() if value is not None}
+    selected = _selected(method, given)
+    task = GroupingTask.of(d, seed)
+    proposals = {clusterer: clusterer.propose(task, given) for clusterer in CLUSTERERS.values()}
+    tree = cast(Dendrite, proposals[DENDRITE].model)
+    borders = Borders.of(task.d, tree.arcs, seed)
+    source = selected or DENDRITE
+    chosen = proposals[source].grouping
+    if selected is None:
+        chosen = _best_cut(cast(Cut, chosen), borders, task)
 
-    sample = draw_sample(d, seed)
-    part = d if sample is None else d.take(sample)
-    tree = dendrite(part)
-    default = tree.cut()
-    borders, comparison = Borders.of(part, tree.arcs, seed), Comparison.of(part, seed)
-    if own_cut:
-        size = check_count("min_size", 1 if min_size is None else min_size, highest=len(d))
-        size = max(1, size * len(part) // len(d))
-        cut = tree.cut(groups, threshold=threshold, rule=rule, min_size=size, deviations=deviations)
-    else:
-        cut = default if requested else best_cut(default, borders, comparison)
-    in_balls = balls(
-        part,
-        "max" if radius is None else radius,
-        deviations=deviations,
-        tie="sum" if tie is None else tie,
-        inclusive=inclusive,
-        recompute_radius=recompute_radius,
-    )
-    chosen: Grouping = in_balls if requested and not own_cut else cut
-
-    grouping = chosen if sample is None else extended(d, sample, chosen)
+    grouping = task.extended(chosen)
     assessment = assess_groups(d, grouping, seed=seed)
-    structure = _structure(borders, chosen.membership, requested)
+    structure = borders.structure(chosen.membership, requested=selected is not None)
     lone = d.labels.order[small_groups(grouping.sizes)[grouping.membership[d.labels.order]]]
-    notes = (*tree.notes, *grouping.notes, *assessment.notes, *_comparison_note(len(part)))
+    notes = (*tree.notes, *grouping.notes, *assessment.notes, *task.notes)
     return GroupFindings(
         grouping=grouping,
         assessment=assessment,
         structure=structure,
         outliers=tuple(d.labels.take(lone)),
         variance_shares=None if structure == "none" else _shares_without(lone, d, assessment),
-        requested=requested,
-        tree=tree,
-        cut=cut,
-        balls=in_balls,
-        candidates=_side_by_side(tree, default, in_balls, chosen, comparison),
-        sample=sample,
+        requested=selected is not None,
+        candidates=tuple(_side_by_side(proposals, source, chosen, task)),
+        sample=read_only(task.sample.positions) if task.sample.is_partial else None,
         notes=tuple(note for note in dict.fromkeys(notes) if note not in d.notes),
     )
 
 
-def _structure(borders: Borders, membership: Integers, requested: bool) -> str:
-    distinct = list(judgements(borders, membership))
-    if all(distinct):
-        return "clear"
-    if requested:
-        return "weak" if any(distinct) else "none"
-    return "weak" if all(judgements(replace(borders, caution=_HINT), membership)) else "none"
+def _selected(method: str | None, given: dict[str, Any]) -> Clusterer | None:
+    """Return the clusterer that the user asks for, if any, and refuse options without effect."""
+    if "deviations" in given and "deviation" not in (given.get("rule"), given.get("radius")):
+        raise InputError("`deviations` has no effect unless `rule` or `radius` is deviation.")
+    if method is not None:
+        check_choice("method", method, CLUSTERERS)
+    implied = (name for name, each in CLUSTERERS.items() if given.keys() & set(each.selected_by))
+    if (method := method or next(implied, None)) is None:
+        return None
+    # Beside another method, `radius` sizes the balls that are compared with it.
+    usable = *CLUSTERERS[method].options, "radius"
+    if idle := [f"`{name}`" for name in given if name not in usable]:
+        verb = "has" if len(idle) == 1 else "have"
+        raise InputError(f"{listed(idle)} {verb} no effect on the {method}.")
+    return CLUSTERERS[method]
+
+
+def _side_by_side(
+    proposals: dict[Clusterer, Proposal], source: Clusterer, chosen: Grouping, task: GroupingTask
+) -> Iterator[Candidate]:
+    """Score what the clusterers propose, and last the chosen grouping if it is not among those."""
+    sources = {way: clusterer for clusterer, each in proposals.items() for way in each.compared}
+    for way, clusterer in (sources | {chosen: source}).items():
+        figures = task.silhouette(way.membership), adjusted_rand(way, chosen)
+        yield Candidate(way, clusterer, proposals[clusterer].model, *figures, way is chosen)
 
 
 def _shares_without(
@@ -239,77 +162,80 @@ def _shares_without(
     return profiles(values, membership, len(grouping.names)).variance_shares
 
 
-def _side_by_side(
-    tree: Dendrite, default: Cut, in_balls: BallGrouping, chosen: Grouping, comparison: Comparison
-) -> tuple[Candidate, ...]:
-    ways: list[Grouping] = [default]
-    with suppress(InputError):  # there may be no natural division
-        ways.append(tree.cut(rule="natural"))
-    ways += [tree.cut(rule="deviation"), in_balls]
-    by_name = {way.method: way for way in (*ways, chosen)}
-    return tuple(
-        Candidate(
-            name,
-            way,
-            comparison.silhouette(way.membership),
-            adjusted_rand(way, chosen),
-            way is chosen,
-        )
-        for name, way in by_name.items()
-    )
+class _Trial(NamedTuple):
+    deleted: Integers
+    min_size: int
+    parts: Integers
 
 
-def _comparison_note(objects: int) -> tuple[Note, ...]:
-    if objects <= COMPARED_UP_TO:
-        return ()
-    text = f"The methods' silhouettes are compared on a random {COMPARED_UP_TO:,} objects."
-    return (Note("sampled-comparison", text),)
+def _best_cut(default: Cut, borders: Borders, task: GroupingTask) -> Cut:
+    """Return the finest cut whose groups are all distinct, or else the one of best silhouette.
+
+    Outliers are set apart first, so that they neither hide groups nor pass for them.
+    """
+    arcs, least = borders.arcs, least_group(len(default.labels))
+    peeled = _outlier_arcs(arcs, default)
+    trials = list(_trials(arcs, peeled, least))
+    # Of equally fine cuts, that of the longest arcs: a least size may have forced the others.
+    finest_first = sorted(trials, key=lambda trial: (-len(trial.deleted), trial.deleted.sum()))
+    for trial in (*finest_first, *_many_small_groups(arcs)):
+        if all(borders.judgements(trial.parts)):
+            return _as_cut(arcs, trial, default)
+    shallow = [trial for trial in trials if 0 < len(trial.deleted) - len(peeled) <= _SHALLOW]
+    fair = [trial for trial in shallow if trial.min_size >= _FAIR_SHARE * len(default.labels)]
+    if not shallow:
+        return _as_cut(arcs, trials[0], default) if len(peeled) else default
+    scores = np.array([task.silhouette(trial.parts) for trial in fair or shallow])
+    return _as_cut(arcs, (fair or shallow)[np.argmax(tie_ranks(scores))], default)
 
 
-def draw_sample(d: Dissimilarities, seed: int) -> Integers | None:
-    """Return the positions of a sample with every distant cluster in it, if one is needed."""
-    if not isinstance(d, ComputedDissimilarities):
-        return None
-    limit = EXACT_UP_TO * min(1, _MANY_FEATURES / d.features.shape[1]) ** 0.5
-    if len(d) <= max(limit, SAMPLE_SIZE):
-        return None
-    random = generator(seed, Stream.GROUP_SAMPLE)
-    return stratify(d, None, random).draw(SAMPLE_SIZE, random).positions
+def _outlier_arcs(arcs: Arcs, default: Cut) -> Integers:
+    """Return the arcs that hold small parts above a clear gap, or in a cut that only peels."""
+    n = len(arcs.labels)
+    deepest = max(gap_range(n) - 1, min(n // _OUTLIER_ONE_IN, _MOST_DELETIONS))
+    ratios = arc_ratios(arcs.lengths)[:deepest]
+    depths = (np.flatnonzero(is_clear_gap(ratios)) + 1).tolist()
+    if only_peels(default.sizes):
+        depths.append(len(default.deleted))
+    for depth in sorted(depths, reverse=True):
+        parts = arcs.parts_without(np.arange(depth))
+        lone = small_groups(np.bincount(parts))[parts]
+        if lone.any():
+            return np.flatnonzero(lone[arcs.first[:depth]] | lone[arcs.second[:depth]])
+    return np.arange(0)
 
 
-def extended(d: Dissimilarities, sample: Integers, grouping: Grouping) -> Grouping:
-    """Give each object outside the sample the group of the nearest of some sampled objects."""
-    membership = np.zeros(len(d), dtype=np.int64)
-    guides = _guides(grouping)
-    positions, groups = sample[guides], grouping.membership[guides]
-
-    def assign(span: tuple[int, int]) -> None:
-        tile = d.block(positions, np.arange(*span))
-        nearest = tile <= np.fmin.reduce(tile, axis=0) * SLACK
-        membership[slice(*span)] = groups[nearest.argmax(axis=0)]
-
-    if len(grouping.names) > 1:
-        run_tasks(assign, spans(len(d), _TILE_CELLS // len(guides)), task="Assigning to groups")
-    membership[sample] = grouping.membership
-    text = (
-        f"The table is large, so groups were found in a sample of {len(sample):,} of its "
-        f"{len(d):,} objects, drawn to include distant ones. Each other object joined the nearest "
-        f"of {len(guides):,} of those. `dendrite` and `balls` are exact at any size."
-    )
-    return Grouping(
-        labels=d.labels,
-        membership=by_size(membership, d.labels),
-        names=grouping.names,
-        method=f"{grouping.method}, on a sample",
-        notes=(*grouping.notes, Note("sampled-groups", text)),
-    )
+def _trials(arcs: Arcs, peeled: Integers, least: int) -> Iterator[_Trial]:
+    """Yield the outliers alone, then further cuts with a least size that halves again and again."""
+    yield (start := _Trial(peeled, 1, arcs.parts_without(peeled)))
+    small_parts, seen = np.count_nonzero(np.bincount(start.parts) < least), {peeled.tobytes()}
+    largest = len(arcs.labels) // _FIRST_ONE_IN
+    sizes = {max(least, largest >> step) for step in range(largest.bit_length() + 1)}
+    for min_size in sorted(sizes, reverse=True):
+        allowed, ratios = deletable(arcs, min_size, _MOST_DELETIONS)
+        allowed = allowed[arcs.lengths[allowed] > 0]
+        widest = np.argsort(-tie_ranks(ratios), kind="stable")[:_WIDEST_GAPS] + 1
+        for count in sorted({*range(1, _SHALLOW + 1), *widest.tolist(), len(allowed)}):
+            deleted = np.union1d(peeled, allowed[:count])
+            if deleted.tobytes() in seen:
+                continue
+            seen.add(deleted.tobytes())
+            parts = arcs.parts_without(deleted)
+            # A part may have owed its size to the outliers that hung from it.
+            if np.count_nonzero(np.bincount(parts) < least) == small_parts:
+                yield _Trial(deleted, min_size, parts)
 
 
-def _guides(grouping: Grouping) -> Integers:
-    """Take evenly spaced members of each group; the sample is in stratified order."""
-    by_group = np.argsort(grouping.membership, kind="stable")
-    chosen = []
-    for members in np.split(by_group, np.cumsum(grouping.sizes)[:-1]):
-        count = min(len(members), max(_LEAST_GUIDES, len(members) * _GUIDES // len(by_group)))
-        chosen.append(members[np.arange(count) * len(members) // count])
-    return np.concatenate(chosen)
+def _many_small_groups(arcs: Arcs) -> Iterator[_Trial]:
+    """Yield the cut at the widest gap of all, which finds replicates and the like."""
+    ratios = arc_ratios(arcs.lengths)[: len(arcs) // 2]
+    if is_clear_gap(ratios.max(initial=1)):
+        deleted = np.arange(np.argmax(tie_ranks(ratios)) + 1)
+        yield _Trial(deleted, 1, arcs.parts_without(deleted))
+
+
+def _as_cut(arcs: Arcs, trial: _Trial, default: Cut) -> Cut:
+    if np.array_equal(trial.deleted, default.deleted):
+        return default
+    cut = cut_of(arcs, trial.deleted, "groups", trial.min_size)
+    return replace(cut, method="dendrite, best cut")

@@ -1,13 +1,11 @@
-"""The shortest tree of many points with few features: Borůvka's stages on a k-d tree.
-
-Kernels take the number of features as the length of a tuple, `axes`. So they are compiled for that
-number, and their loops over the features unroll.
-
-The shortest tree of many points with few features: Borůvka's stages on a k-d tree.
+"""The minimum spanning tree of many points with few features: Borůvka's stages on a k-d tree.
 
 Each point knows either its nearest point in another cluster, or a floor under the distance to it.
 A stage searches only from the points whose floor is not above their cluster's best known link.
 Lengths are squared until the end.
+
+Kernels take the number of features as the length of a tuple, `axes`. So they are compiled for that
+number, and their loops over the features unroll.
 """
 
 from functools import partial
@@ -15,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from proxmap.clustering.spanning import SLACK, TASK, Forest, Links, gathered, pair_key, precedes
+from proxmap.clustering.spanning import SLACK, TASK, Forest, Links, concatenated, pair_key, precedes
 from proxmap.core import progress
 from proxmap.core.arrays import Floats, Integers, power_of_two
 from proxmap.core.compiling import kernel
@@ -23,13 +21,17 @@ from proxmap.core.threads import run_tasks, spans
 
 Axes = tuple[int, ...]
 
+# Scanning so many points costs about as much as descending one level further.
 _LEAF_SIZE = 20
-_TASK_POINTS = 2**16
+# Enough work to be worth a thread. A search costs more with every feature, so its tasks shrink
+# towards the second number, which keeps Ctrl-C prompt.
+_TASK_POINTS, _LEAST_TASK_POINTS = 2**16, 256
 # Below this, a pass over all pairs takes less time than is worth compiling for.
 _LEAST_POINTS = 2**14
+# A search visits about 2 ** features leaves, so the tree needs this many points for each of those.
+_POINTS_PER_ORTHANT = 256
 _SLACK = SLACK**2
-_SEARCH_TASK_POINTS = 2**16
-# A task remembers the best link that it has found for this many clusters.
+# A task remembers the best link of this many clusters: a power of two, to serve as a hash.
 _REMEMBERED = 256
 
 
@@ -123,7 +125,7 @@ def _select(keys: Floats, rank: int) -> tuple[float, int]:
     """Return the key of a rank, and how many equal keys rank below it. `keys` is overwritten."""
     count, state = len(keys), 1
     while True:
-        state = (state * 1103515245 + 12345) & 0x7FFFFFFF
+        state = (state * 1103515245 + 12345) & 0x7FFFFFFF  # C's rand(), to place the pivots
         at = state * count >> 31
         a, b, c = keys[at], keys[at >> 1], keys[count - 1 - (at >> 2)]
         low, high = (a, b) if a < b else (b, a)
@@ -156,7 +158,7 @@ class _Nearest(NamedTuple):
 
 def suits_tree(points: int, features: int) -> bool:
     """Whether a k-d tree is quicker than visiting every pair."""
-    return points >= max(_LEAST_POINTS, 2 ** min(features + 8, 62))
+    return points >= max(_LEAST_POINTS, _POINTS_PER_ORTHANT << features)
 
 
 def span_points(rows: Floats, order: Integers) -> Links:
@@ -174,8 +176,7 @@ def _run_stages(axes: Axes, tree: KdTree) -> Links:
     n = len(tree.ranks)
     forest, known = Forest(tree.ranks, _SLACK), _Nearest(np.full(n, -1), np.zeros(n))
     owners = np.full(len(tree.lowest), -1)
-    # A search costs more with every feature, so tasks shrink to keep Ctrl-C prompt.
-    tasks = spans(n, max(256, _SEARCH_TASK_POINTS >> len(axes)))
+    tasks = spans(n, max(_LEAST_TASK_POINTS, _TASK_POINTS >> len(axes)))
     while forest.count > 1:
         limits = np.full(forest.count, np.inf)
         _forget_insiders(forest.clusters, tree.ranks, known, limits)
@@ -184,7 +185,7 @@ def _run_stages(axes: Axes, tree: KdTree) -> Links:
         sources = np.flatnonzero(known.targets >= 0)
         forest.join(Links(sources, known.targets[sources], known.lengths[sources]))
         progress.report(TASK, n - forest.count, n - 1)
-    return gathered(forest.arcs)
+    return concatenated(forest.arcs)
 
 
 @kernel

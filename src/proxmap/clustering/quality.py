@@ -5,23 +5,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxmap.core.arrays import TIE, Floats, Integers, power_of_two
+from proxmap.clustering.spanning import SLACK, TILE_CELLS
+from proxmap.core.arrays import Floats, Integers, power_of_two, read_only
 from proxmap.core.compiling import kernel
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.factors import categories, group_cells, joined_groups
 from proxmap.core.grouping import Grouping
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note, Result
+from proxmap.core.samples import Sample
 from proxmap.core.seeds import generator
 from proxmap.core.table import as_table
 from proxmap.core.threads import run_tasks, spans, using_threads
 from proxmap.errors import InputError, counted, listed
 from proxmap.inputs import as_dissimilarities
 
-#: Up to this many objects, every pair is used; above it, a sample of about this size.
-EXACT_UP_TO = 5000
-_PAIR_BUDGET = 4 * EXACT_UP_TO**2
-_TILE_CELLS = 200_000
+# Up to this many objects every pair is used, which takes a moment; above it, a sample of this size.
+_EXACT_UP_TO = 5000
+# A small group gets up to the second number of places in the sample, and always has a pair.
+_LEAST_QUOTA, _SMALL_QUOTA = 2, 50
+# Very many groups swell the sample. Then only some of it is scored, but enough for a fair mean.
+_PAIR_BUDGET, _LEAST_SCORED = 4 * _EXACT_UP_TO**2, 100
 # A feature that varies by less than this share of its size differs by rounding alone.
 _CONSTANT = 1e-14
 
@@ -196,12 +200,12 @@ def as_grouping(groups: Any, labels: Labels) -> Grouping:
 def _pair_figures(d: Dissimilarities, grouping: Grouping, seed: int) -> dict[str, Any]:
     """Work out the medoids, the silhouettes and Dunn's index."""
     count, sizes = len(grouping.names), grouping.sizes
-    compared, scored = _samples(grouping, seed)
+    compared, sample = _samples(grouping, seed)
+    scored = sample.positions
     scores, within, dunn = _scan(d, grouping, compared, scored)
     own = grouping.membership[scored]
     with np.errstate(invalid="ignore"):
         by_group = np.bincount(own, scores, count) / np.bincount(own, minlength=count)
-        weights = (sizes / np.bincount(grouping.membership[compared], minlength=count))[own]
     single = np.count_nonzero(sizes) < 2
 
     # In a group without a scored object or a known pair, the lowest label stands in.
@@ -209,7 +213,7 @@ def _pair_figures(d: Dissimilarities, grouping: Grouping, seed: int) -> dict[str
     medoids[grouping.membership[compared[::-1]]] = compared[::-1]
     least = np.full(count, np.inf)
     np.fmin.at(least, own, within)
-    central = np.flatnonzero(within <= least[own] * (1 + TIE))[::-1]
+    central = np.flatnonzero(within <= least[own] * SLACK)[::-1]
     medoids[own[central]] = scored[central]
     text = (
         f"The medoids, the silhouette and Dunn's index are estimated from {len(scored):,} of the "
@@ -217,28 +221,30 @@ def _pair_figures(d: Dissimilarities, grouping: Grouping, seed: int) -> dict[str
     )
     return {
         "medoids": tuple(d.labels[i] if i >= 0 else "" for i in medoids.tolist()),
-        "silhouette": np.nan if single else float(np.average(scores, weights=weights)),
-        "group_silhouettes": np.full(count, np.nan) if single else by_group,
+        "silhouette": np.nan if single else float(np.average(scores, weights=sample.weights)),
+        "group_silhouettes": read_only(np.full(count, np.nan) if single else by_group),
         "dunn": np.nan if single else dunn,
-        "sampled": len(scored) < len(d),
-        "notes": (Note("sampled-assessment", text),) if len(scored) < len(d) else (),
+        "sampled": sample.is_partial,
+        "notes": sample.notes("assessment", text),
     }
 
 
-def _samples(grouping: Grouping, seed: int) -> tuple[Integers, Integers]:
+def _samples(grouping: Grouping, seed: int) -> tuple[Integers, Sample]:
     """Choose, in label order, the objects to compare with and those of them to score."""
     order, sizes, random = grouping.labels.order, grouping.sizes, generator(seed)
-    if len(order) <= EXACT_UP_TO:
-        return order, order
-    floor = np.clip(EXACT_UP_TO // len(sizes), 2, 50)
-    quotas = np.maximum(floor, sizes * EXACT_UP_TO // len(order))
+    if len(order) <= _EXACT_UP_TO:
+        return order, Sample(order, np.ones(len(order)), len(order))
+    floor = np.clip(_EXACT_UP_TO // len(sizes), _LEAST_QUOTA, _SMALL_QUOTA)
+    quotas = np.maximum(floor, sizes * _EXACT_UP_TO // len(order))
     shuffled = random.permutation(len(order))
     groups = grouping.membership[order[shuffled]]
     by_group = np.argsort(groups, kind="stable")
     turns = np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
     compared = order[np.sort(shuffled[by_group[turns < np.repeat(quotas, sizes)]])]
-    affordable = max(100, _PAIR_BUDGET // len(compared))
-    return compared, compared[np.sort(random.permutation(len(compared))[:affordable])]
+    affordable = max(_LEAST_SCORED, _PAIR_BUDGET // len(compared))
+    scored = compared[np.sort(random.permutation(len(compared))[:affordable])]
+    weights = np.maximum(1, sizes / quotas)[grouping.membership[scored]]
+    return compared, Sample(scored, weights * (len(compared) / len(scored)), len(order))
 
 
 def _scan(
@@ -256,7 +262,7 @@ def _scan(
         tile[together] = np.inf
         return *silhouettes(means, own), np.fmin.reduce(tile, axis=None), widest
 
-    bands = spans(len(scored), _TILE_CELLS // len(compared))
+    bands = spans(len(scored), TILE_CELLS // len(compared))
     scores, within, closest, widest = zip(*run_tasks(visit, bands, task="Assessing"), strict=True)
     gap, diameter = min(closest), max(widest)
     dunn = gap / diameter if diameter else np.inf if gap else 0.0
@@ -325,7 +331,7 @@ def profiles(values: Any, membership: Integers, groups: int) -> Profiles:
             cells, owners = cells[~missing], owners[~missing]
         if counts.any():
             means[:, feature], overall[feature], shares[feature] = _profile(cells, owners, counts)
-    return Profiles(means, overall, shares)
+    return Profiles(read_only(means), read_only(overall), read_only(shares))
 
 
 def _profile(cells: Floats, owners: Integers, counts: Integers) -> tuple[Floats, float, float]:

@@ -7,64 +7,72 @@ with a chance gap in it. The bars were set by simulation, which benchmarks/group
 """
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from proxmap.clustering.arcs import Arcs
-from proxmap.clustering.quality import mean_distances, silhouettes
+from proxmap.clustering.cuts import Arcs
+from proxmap.clustering.quality import mean_distances
 from proxmap.clustering.spanning import SLACK
 from proxmap.core.arrays import TIE, Floats, Integers, tie_ranks
 from proxmap.core.dissimilarities import Dissimilarities
-from proxmap.core.samples import simple_sample
 from proxmap.core.seeds import Stream, generator
-from proxmap.core.threads import run_tasks, spans
 
-#: Groupings are compared on at most this many objects.
-COMPARED_UP_TO = 2000
+# Outliers come in parts of under a hundredth of the objects, kept within these sizes. Among very
+# few objects, a pair is already a group.
+_LEAST_GROUP, _ALWAYS_A_GROUP, _PAIRS_COUNT_BELOW = 3, 10, 12
+# A gap is this many times the longest arc within the groups, and more by chance in small ones.
+_GAP, _GAP_BY_CHANCE = 1.6, 14
+# Clouds are this many deviations apart; any two pieces of an even spread are 3.46. By chance, a
+# group of m adds the next two numbers over √m and over m.
+_APART, _APART_BY_CHANCE = 3.75, (3, 11)
+# A group that is this many times smaller than its neighbour may be its tail, and must lie farther.
+_TAIL_RATIO, _APART_FROM_TAIL = 4, 1.5
+# Groups that are distinct with this share of the allowance for chance are a hint.
+_HINT = 0.4
 # The larger group is thinned to the first number, unless the smaller would fall below the second.
 _MEMBERS_TESTED, _LEAST_TESTED, _MOST_TESTED = 200, 20, 1000
+# Of very many borders, this many of the narrowest and of the widest settle whether all or any hold.
 _EXTREME_BORDERS = 100
+# About half of the 1/16 that the halves of a chain score.
 _MOST_MIXING = 0.035
-_MOST_STRAIGHTENED = 100
-_ELONGATED, _LONG_STEP = 1.6, 1.35
+# Shortest paths and triples are cubic, so they use at most so many members of each group.
+_MOST_ON_PATHS, _MOST_IN_TRIPLES = 100, 40
+# In a compact group of many dimensions, the median pair is within this ratio of the nearest one.
+_ELONGATED = 1.6
+# A path's steps may exceed by this ratio the least that keeps everything connected.
+_LONG_STEP = 1.35
 # So many arcs of the least length mark it as the step of a grid, such as a rating scale.
 _GRID_ARCS = 4
 # Groups are pieces of a chain if this share of their triples is in line. Noise scores 1/3.
-_IN_LINE, _MOST_LINED_UP = 0.85, 40
+_IN_LINE = 0.85
+# A high power of the dissimilarities favours short steps, so that paths follow a chain.
+_STEP_POWER = 4
 # Dissimilarities within this ratio have levelled off.
 _LEVEL = 1.01
 # A gap in a chain counts if chance leaves one so wide at most this often.
 _CHANCE_GAP = 0.02
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """The dissimilarities of all objects, or of a sample, held for scoring many groupings."""
+def least_group(objects: int) -> int:
+    """Return the fewest objects that count as a group, and not as outliers."""
+    if objects < _PAIRS_COUNT_BELOW:
+        return 2
+    return min(max(objects // 100, _LEAST_GROUP), _ALWAYS_A_GROUP)
 
-    objects: Integers
-    square: Floats
 
-    @classmethod
-    def of(cls, d: Dissimilarities, seed: int) -> "Comparison":
-        """Compute the matrix."""
-        objects = simple_sample(d.labels, COMPARED_UP_TO, seed).positions
-        square = np.empty((len(objects), len(objects)))
+def small_groups(sizes: Integers) -> NDArray[np.bool_]:
+    """Mark the groups of outliers: the small ones, unless they hold over a third of the objects."""
+    small = sizes < least_group(int(sizes.sum()))
+    return small & (3 * sizes[small].sum() <= sizes.sum()) & (sizes.sum() > 3)
 
-        def fill(span: tuple[int, int]) -> None:
-            square[slice(*span)] = d.block(objects[slice(*span)], objects)
 
-        run_tasks(fill, spans(len(objects), 128))
-        return cls(objects, square)
-
-    def silhouette(self, membership: Integers) -> float:
-        """Return a grouping's mean silhouette; NaN for a single group."""
-        present, own = np.unique(membership[self.objects], return_inverse=True)
-        if len(present) < 2:
-            return np.nan
-        means = mean_distances(self.square, own, own, len(present))
-        return float(silhouettes(means, own)[0].mean())
+def only_peels(sizes: Integers) -> bool:
+    """Whether groups of these sizes are just one group and its outliers."""
+    return len(sizes) > 1 and np.count_nonzero(~small_groups(sizes)) == 1
 
 
 class Border(NamedTuple):
@@ -86,45 +94,63 @@ class Borders:
     #: The step of the grid on which the data lies, or 0. One step is no gap.
     step: float
     #: How much of the allowance for chance in small groups is made.
-    caution: float = 1
+    allowance: float = 1
 
     @classmethod
-    def of(cls, d: Dissimilarities, arcs: Arcs, seed: int) -> "Borders":
+    def of(cls, d: Dissimilarities, arcs: Arcs, seed: int) -> Self:
         """Prepare the tests."""
         shortest = arcs.lengths[arcs.lengths > 0][-_GRID_ARCS:]
         gridded = len(shortest) == _GRID_ARCS and shortest[0] <= shortest[-1] * SLACK
         shuffled = d.labels.order[generator(seed, Stream.BORDERS).permutation(len(d))]
         return cls(d, arcs, shuffled, shortest[0] if gridded else 0.0)
 
-    def between(self, membership: Integers, large: np.ndarray) -> list[Border]:
+    def structure(self, membership: Integers, requested: bool) -> str:
+        """Grade a grouping "clear", "weak" or "none", as `GroupFindings.structure` describes."""
+        distinct = list(self.judgements(membership))
+        if all(distinct):
+            return "clear"
+        if requested:
+            return "weak" if any(distinct) else "none"
+        return "weak" if all(replace(self, allowance=_HINT).judgements(membership)) else "none"
+
+    def judgements(self, membership: Integers) -> Iterator[bool]:
+        """Yield whether each border is distinct, and False for whatever cannot be tested."""
+        sizes = np.bincount(membership)
+        counted = ~small_groups(sizes)
+        found = self._between(membership, counted & (sizes > 1))
+        if not found or (sizes[counted] == 1).any():
+            yield False
+        yield from (self._is_distinct(membership, border) for border in found)
+
+    def _between(self, membership: Integers, large: NDArray[np.bool_]) -> list[Border]:
         """Return the borders between the groups that are marked `large`, the narrowest first.
 
         Other groups are passed over, and two groups that they connect are neighbours. Of very many
         borders, only the narrowest and the widest are returned.
         """
         starts, ends = membership[self.arcs.first], membership[self.arcs.second]
-        hosts = list(range(len(large)))
+        parents = list(range(len(large)))
 
-        def host(group: int) -> int:
-            while hosts[group] != group:
-                hosts[group] = hosts[hosts[group]]
-                group = hosts[group]
+        def root(group: int) -> int:
+            while parents[group] != group:
+                parents[group] = parents[parents[group]]
+                group = parents[group]
             return group
 
         borders: dict[tuple[int, int], Border] = {}
         for arc in np.flatnonzero(starts != ends)[::-1].tolist():
-            a, b = sorted((host(starts[arc]), host(ends[arc])))
+            a, b = sorted((root(starts[arc]), root(ends[arc])))
             if not large[a]:
-                hosts[a] = b
+                parents[a] = b
             elif not large[b]:
-                hosts[b] = a
+                parents[b] = a
             elif a != b:
                 borders.setdefault((a, b), Border(a, b, self.arcs.lengths[arc]))
         found = list(borders.values())
         del found[_EXTREME_BORDERS:-_EXTREME_BORDERS]
         return found
 
-    def is_distinct(self, membership: Integers, border: Border) -> bool:
+    def _is_distinct(self, membership: Integers, border: Border) -> bool:
         """Whether the two groups at a border stand apart."""
         if border.width <= self.step * SLACK:
             return False
@@ -133,14 +159,14 @@ class Borders:
         a, b = self.shuffled[groups == border.a], self.shuffled[groups == border.b]
         inside = (starts == ends) & ((starts == border.a) | (starts == border.b))
         inner = self.arcs.lengths[inside]
-        if border.width > _gap_bar(min(len(a), len(b))) * inner.max(initial=0):
+        if border.width > (_GAP + _GAP_BY_CHANCE / min(len(a), len(b))) * inner.max(initial=0):
             return True
         if not self._are_clouds(a, b):
             return False
         chance = len(self.d) * _chance_of_gap(border.width, inner)
-        if chance <= _CHANCE_GAP / self.caution**2:
+        if chance <= _CHANCE_GAP / self.allowance**2:
             return True
-        return not _is_chain(*self._square(a[:_MOST_LINED_UP], b[:_MOST_LINED_UP]))
+        return not _is_chain(*self._square(a[:_MOST_IN_TRIPLES], b[:_MOST_IN_TRIPLES]))
 
     def _are_clouds(self, a: Integers, b: Integers) -> bool:
         """Whether two groups lie far apart for their spread, with few objects in between."""
@@ -149,11 +175,11 @@ class Borders:
         share = min(1, max(_MEMBERS_TESTED / larger, _LEAST_TESTED / smaller))
         a, b = (group[: min(round(len(group) * share), _MOST_TESTED)] for group in (a, b))
         square, side = self._square(a, b)
-        bar = _spread_bar(smaller, larger, self.caution)
-        if not (_spread(square, side) > bar and _mixing(square, side) <= _MOST_MIXING):
+        bar = _separation_bar(smaller, larger, self.allowance)
+        if not (_separation(square, side) > bar and _mixing(square, side) <= _MOST_MIXING):
             return False
-        few = np.flatnonzero(np.arange(len(side)) - side * len(a) < _MOST_STRAIGHTENED)
-        return _spread(_straightened(square[np.ix_(few, few)], side[few]), side[few]) > bar
+        few = np.flatnonzero(np.arange(len(side)) - side * len(a) < _MOST_ON_PATHS)
+        return _separation(_geodesics(square[np.ix_(few, few)], side[few]), side[few]) > bar
 
     def _square(self, a: Integers, b: Integers) -> tuple[Floats, Integers]:
         """Return the dissimilarities of two groups, scaled to at most 1, and each object's side."""
@@ -163,7 +189,7 @@ class Borders:
         return square, np.repeat([0, 1], [len(a), len(b)])
 
 
-def _spread(square: Floats, side: Integers) -> float:
+def _separation(square: Floats, side: Integers) -> float:
     """Return how many standard deviations apart two groups lie on the line through their centres.
 
     An object's place on that line is the difference of its mean squared distances to the groups.
@@ -191,7 +217,7 @@ def _mixing(square: Floats, side: Integers) -> float:
     return across / (2 * smaller * count)
 
 
-def _straightened(square: Floats, side: Integers) -> Floats:
+def _geodesics(square: Floats, side: Integers) -> Floats:
     """Measure elongated groups by paths of short steps, which makes a bent chain straight.
 
     Along a gradient on which species come and go, the ends share nothing, and distances level off.
@@ -211,6 +237,7 @@ def _straightened(square: Floats, side: Integers) -> Floats:
 
 
 def _shortest_paths(steps: Floats) -> Floats:
+    """Run Floyd and Warshall's algorithm, which at this size is quicker than importing SciPy's."""
     for via in range(len(steps)):
         np.minimum(steps, steps[:, via, None] + steps[via], out=steps)
     return steps
@@ -249,21 +276,13 @@ def _is_chain(square: Floats, side: Integers) -> bool:
 
 def _lengthwise(square: Floats) -> Integers:
     """Order the members of a group from one of its ends."""
-    # A high power favours short steps, so that paths follow a chain.
-    paths = _shortest_paths(np.nan_to_num(square, nan=1.0) ** 4)
+    paths = _shortest_paths(np.nan_to_num(square, nan=1.0) ** _STEP_POWER)
     end = np.argmax(tie_ranks(paths.sum(axis=1)))
     return np.argsort(tie_ranks(paths[end]), kind="stable")
 
 
-def _gap_bar(smaller: int) -> float:
-    """How many times longer than every arc within the groups the arc between them must be."""
-    return 1.6 + 14 / smaller
-
-
-def _spread_bar(smaller: int, larger: int, caution: float) -> float:
-    """How many deviations apart the centres must be. Any two pieces of an even spread are 3.46.
-
-    Small groups vary more by chance, and a small one beside a large one may be its tail.
-    """
-    chance = caution * (3 / smaller**0.5 + 11 / smaller)
-    return 3.75 + chance + 1.5 * max(0, math.log(larger / (4 * smaller)))
+def _separation_bar(smaller: int, larger: int, allowance: float) -> float:
+    """Return how many deviations apart the centres of two groups of these sizes must be."""
+    chance = _APART_BY_CHANCE[0] / smaller**0.5 + _APART_BY_CHANCE[1] / smaller
+    tail = max(0, math.log(larger / (_TAIL_RATIO * smaller)))
+    return _APART + allowance * chance + _APART_FROM_TAIL * tail

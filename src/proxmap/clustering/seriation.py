@@ -1,8 +1,8 @@
 """Czekanowski's diagram: the matrix, reordered so that alike objects are adjacent.
 
-The optimal leaf ordering of an average-linkage tree, by dynamic programming.
-
-SciPy's ``optimal_leaf_ordering`` mostly misses the optimum, by a tenth on 50 random points.
+The order is Bar-Joseph's optimal leaf ordering of an average-linkage tree. SciPy's
+``optimal_leaf_ordering`` mostly misses the optimum, and importing its ``linkage`` takes longer than
+all of this.
 """
 
 from dataclasses import dataclass
@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxmap.core.arrays import TIE, Floats, Integers
+from proxmap.clustering.spanning import TILE_CELLS
+from proxmap.core.arrays import TIE, Floats, Integers, read_only
 from proxmap.core.labels import Labels
 from proxmap.core.matrices import upper_triangle
 from proxmap.core.result import Note, Result
@@ -20,10 +21,10 @@ from proxmap.core.threads import spans
 from proxmap.errors import check_count, counted
 from proxmap.inputs import as_dissimilarities
 
-_MOST_OBJECTS = 1000
+# The ordering is cubic, and takes seconds at this size. More shades cannot be told apart.
+_MOST_OBJECTS, _MOST_CLASSES = 1000, 100
 # The ordering sees whole numbers up to this, so that rounding errors decide nothing.
 _STEPS = 2**24 - 1
-_CELLS_AT_ONCE = 2**18
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -94,28 +95,26 @@ def czekanowski(data: Any, *, classes: int = 5, max_objects: int = 300, seed: in
     >>> list(pm.czekanowski(pm.Table([0, 9, 1, 7], labels="abcd")).labels)
     ['a', 'c', 'd', 'b']
     """
-    classes = check_count("classes", classes, highest=100)
+    classes = check_count("classes", classes, highest=_MOST_CLASSES)
     max_objects = check_count("max_objects", max_objects, highest=_MOST_OBJECTS)
     d = as_dissimilarities(data)
-    objects, notes = simple_sample(d.labels, max_objects, seed).positions, d.notes
-    if len(d) > max_objects:
-        text = (
-            f"The diagram shows a random {max_objects:,} of the {len(d):,} objects; "
-            "see `max_objects`."
-        )
-        notes = (*notes, Note("sampled-diagram", text))
+    sample = simple_sample(d.labels, max_objects, seed)
+    objects = sample.positions
+    text = (
+        f"The diagram shows a random {len(sample):,} of the {len(d):,} objects; see `max_objects`."
+    )
     square = d.block(objects, objects)
-    order = leaf_order(_in_steps(square))
+    order = _leaf_order(_in_steps(square))
     values, edges = square[np.ix_(order, order)], _class_edges(upper_triangle(square), classes)
     shades = np.searchsorted(edges[1:-1] * (1 + TIE), values)
     return Diagram(
-        order=objects[order],
+        order=read_only(objects[order]),
         labels=d.labels.take(objects[order]),
-        values=values,
-        classes=np.where(np.isnan(values), -1, shades),
-        edges=edges,
-        sampled=len(objects) < len(d),
-        notes=notes,
+        values=read_only(values),
+        classes=read_only(np.where(np.isnan(values), -1, shades)),
+        edges=read_only(edges),
+        sampled=sample.is_partial,
+        notes=(*d.notes, *sample.notes("diagram", text)),
     )
 
 
@@ -141,19 +140,19 @@ class _Branch(NamedTuple):
     halves: tuple["_Branch", ...] = ()
 
 
-def leaf_order(square: Floats) -> Integers:
+def _leaf_order(square: Floats) -> Integers:
     """Of the orders that keep the branches whole, return the one of least neighbour distances."""
     # The length of the best order of the smallest branch with two leaves, from one to the other.
     lengths = np.zeros_like(square)
     branches = [_Branch(np.array([leaf])) for leaf in range(len(square))]
     root = branches[0]
-    for first, second in _merges(square):
+    for first, second in _average_linkage(square):
         a, b = branches[first], branches[second]
-        to_b = _shortest_sums(_ways(a, a.leaves, lengths), square[np.ix_(a.leaves, b.leaves)])
-        across = _shortest_sums(to_b, _ways(b, b.leaves, lengths))
+        to_b = _min_plus(_path_lengths(a, a.leaves, lengths), square[np.ix_(a.leaves, b.leaves)])
+        across = _min_plus(to_b, _path_lengths(b, b.leaves, lengths))
         lengths[np.ix_(a.leaves, b.leaves)], lengths[np.ix_(b.leaves, a.leaves)] = across, across.T
         root = branches[first] = _Branch(np.append(a.leaves, b.leaves), (a, b))
-    ends = np.unravel_index(_ways(root, root.leaves, lengths).argmin(), square.shape)
+    ends = np.unravel_index(_path_lengths(root, root.leaves, lengths).argmin(), square.shape)
     order, waiting = [], [(root, root.leaves[ends[0]], root.leaves[ends[1]])]
     while waiting:
         branch, start, end = waiting.pop()
@@ -161,14 +160,16 @@ def leaf_order(square: Floats) -> Integers:
             order.append(start)
             continue
         a, b = branch.halves if start in branch.halves[0].leaves else branch.halves[::-1]
-        from_start, to_end = (_ways(h, np.array([x]), lengths) for h, x in ((a, start), (b, end)))
+        from_start, to_end = (
+            _path_lengths(h, np.array([x]), lengths) for h, x in ((a, start), (b, end))
+        )
         totals = from_start.T + square[np.ix_(a.leaves, b.leaves)] + to_end
         last, following = np.unravel_index(totals.argmin(), totals.shape)
         waiting += [(b, b.leaves[following], end), (a, start, a.leaves[last])]
     return np.array(order if order[0] < order[-1] else order[::-1])
 
 
-def _merges(square: Floats) -> list[tuple[int, int]]:
+def _average_linkage(square: Floats) -> list[tuple[int, int]]:
     """Join the two clusters of least mean distance until one is left; the first keeps its place."""
     means, sizes, merges = square.copy(), np.ones(len(square)), []
     np.fill_diagonal(means, np.inf)
@@ -181,7 +182,7 @@ def _merges(square: Floats) -> list[tuple[int, int]]:
     return merges
 
 
-def _ways(branch: _Branch, starts: Integers, lengths: Floats) -> Floats:
+def _path_lengths(branch: _Branch, starts: Integers, lengths: Floats) -> Floats:
     """Return the best lengths through a branch; an order ends in the half that it did not start."""
     ways = lengths[np.ix_(starts, branch.leaves)]
     if branch.halves:
@@ -191,7 +192,7 @@ def _ways(branch: _Branch, starts: Integers, lengths: Floats) -> Floats:
     return ways
 
 
-def _shortest_sums(first: Floats, second: Floats) -> Floats:
+def _min_plus(first: Floats, second: Floats) -> Floats:
     """Return the least ``first[i, k] + second[k, j]`` over k."""
-    bands = spans(len(first), _CELLS_AT_ONCE // second.size)
+    bands = spans(len(first), TILE_CELLS // second.size)
     return np.concatenate([(first[slice(*band), :, None] + second).min(axis=1) for band in bands])

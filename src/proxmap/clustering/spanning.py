@@ -1,10 +1,8 @@
-"""The shortest tree under any measure, from a few passes over tiles of dissimilarities.
+"""The minimum spanning tree under any measure, by Borůvka's algorithm on tiles of dissimilarities.
 
-A first pass lists each object's nearest neighbours, which settles most arcs. Once few clusters are
-left, a last pass finds the shortest link between each two of them. Objects are known here by their
-place in the order of labels.
-
-One stage of the dendrite: every cluster takes its shortest link, and the clusters merge.
+In each stage every cluster takes its shortest link, and the clusters merge. A first pass lists each
+object's nearest neighbours, which settles most stages. Once few clusters are left, a last pass
+finds the shortest link between each two. Objects are known by their place in the order of labels.
 
 Links have one order on every path: by length, then (where lengths are tied) by the labels of their
 ends. The shortest tree under that order is unique, so it does not matter how it is found.
@@ -23,14 +21,17 @@ from proxmap.core.threads import run_tasks, spans
 
 Outcome = TypeVar("Outcome")
 
-# A tile of this side stays in the processor's cache between being computed and being read.
 _SIDE = 384
+#: A tile of this size stays in the processor's cache between being computed and being read.
+TILE_CELLS = _SIDE**2
 #: A length is tied with those up to this multiple of it.
 SLACK = 1 + TIE
 TASK = "Building the dendrite"
+# Longer lists settle more stages in one pass, but slow the pass down.
 _NEIGHBOURS = 6
 # The last pass keeps a link for each two clusters, so it waits until those are O(n).
 _LINKS_PER_OBJECT = 32
+# With no more clusters than this, one pass is quicker than two.
 _FEW_CLUSTERS = 200
 
 
@@ -62,7 +63,7 @@ class Links(NamedTuple):
         return Links(self.sources[which], self.targets[which], self.lengths[which])
 
 
-def gathered(parts: list[Links]) -> Links:
+def concatenated(parts: list[Links]) -> Links:
     """Put lists of links end to end."""
     empty = Links(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
     return Links(*(np.concatenate(column) for column in zip(empty, *parts, strict=True)))
@@ -81,18 +82,13 @@ class Forest:
         self.count = len(ranks)
         self.arcs: list[Links] = []
 
-    def shortest(self, offers: Links) -> Integers:
-        """Return the position of each cluster's first offer, or −1 where it makes none."""
-        chosen = np.full(self.count, -1)
-        _pick(self.clusters, self.ranks, *offers, self.slack, chosen)
-        return chosen
-
     def join(self, offers: Links) -> Integers:
         """Run a stage, and return the positions of the offers that became arcs.
 
         A cluster whose first offer leads to one of its own members waits.
         """
-        chosen = self.shortest(offers)
+        chosen = np.full(self.count, -1)
+        _pick(self.clusters, self.ranks, *offers, self.slack, chosen)
         self.count = _merge(self.clusters, offers.sources, offers.targets, chosen, self.count)
         chosen = chosen[chosen >= 0]
         self.arcs.append(offers.take(chosen))
@@ -102,7 +98,7 @@ class Forest:
         """Run stages until no link joins two clusters; return each link's stage, 0 if unused."""
         stages = np.zeros(len(links.lengths), dtype=np.int64)
         positions = np.tile(np.arange(len(stages)), 2)
-        offers = gathered([links, Links(links.targets, links.sources, links.lengths)])
+        offers = concatenated([links, Links(links.targets, links.sources, links.lengths)])
         stage = 0
         while len(positions):
             stage += 1
@@ -112,8 +108,11 @@ class Forest:
         return stages
 
 
-def connected_parts(objects: int, sources: Integers, targets: Integers) -> Integers:
-    """Number the sets of objects that some links connect, and return each object's set."""
+def connected_components(objects: int, sources: Integers, targets: Integers) -> Integers:
+    """Return each object's component, numbered from 0 in the order of their first objects.
+
+    SciPy's would add its import, a quarter of a second, to every analysis. This kernel is at hand.
+    """
     parts = np.arange(objects)
     _merge(parts, sources, targets, np.arange(len(sources)), objects)
     return parts
@@ -141,6 +140,7 @@ def _pick(
     slack: float,
     chosen: Integers,
 ) -> None:
+    """Give each cluster the position of its first offer."""
     for offer in range(len(sources)):
         cluster = clusters[sources[offer]]
         held = chosen[cluster]
@@ -196,9 +196,9 @@ def span_tiles(d: Dissimilarities) -> Links:
         before = forest.count
         _join_neighbours(forest, *_nearest_outsiders(d, forest.clusters))
         if forest.count == before:  # only missing pairs are left
-            return gathered(forest.arcs)
+            return concatenated(forest.arcs)
     forest.join_all(_links_between(d, forest.clusters))
-    return gathered(forest.arcs)
+    return concatenated(forest.arcs)
 
 
 def _nearest_outsiders(d: Dissimilarities, clusters: Integers) -> tuple[Integers, Floats]:
@@ -237,7 +237,7 @@ def _links_between(d: Dissimilarities, clusters: Integers) -> Links:
     def visit(rows: slice, columns: slice) -> Links:
         down, across = sorted_clusters[rows], sorted_clusters[columns]
         if down[0] == across[-1]:
-            return gathered([])
+            return concatenated([])
         shape = down[-1] - down[0] + 1, across[-1] - across[0] + 1
         lengths, keys = np.full(shape, np.inf), np.zeros(shape, dtype=np.int64)
         tile = d.block(positions[rows], positions[columns])
@@ -245,7 +245,7 @@ def _links_between(d: Dissimilarities, clusters: Integers) -> Links:
         found = lengths < np.inf
         return Links(keys[found] >> 32, keys[found] & (2**32 - 1), lengths[found])
 
-    return gathered(visit_tiles(len(d), visit, TASK))
+    return concatenated(visit_tiles(len(d), visit, TASK))
 
 
 @kernel
