@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 import proxmap as pm
-from proxmap.report.figures.gallery import draw_pictures
+from proxmap.report.gallery import draw_pictures
 
 AWKWARD = [
     *("<b>", "</script>", "=1+2", "$5 to $6_", "_x", "%{x}", "https://example.org/a"),

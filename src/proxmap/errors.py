@@ -1,8 +1,12 @@
 """The error that bad input raises, and the checks and wording that its messages share."""
 
+import re
 from collections.abc import Collection, Iterable
 from itertools import islice
 from numbers import Integral
+
+# Control characters, line separators and changes of direction.
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 class InputError(ValueError):
@@ -26,6 +30,13 @@ def listed(names: Collection[object], limit: int = 8) -> str:
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     """Write a count with its noun: "1 row", "2,000 rows"."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def inert(text: str) -> str:
+    r"""Spell out control characters, such as \n and \x1b, which a terminal would obey."""
+    if text.isprintable():
+        return text
+    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def check_choice(option: str, value: object, choices: Iterable[str]) -> None:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from proxmap.analysis.settings import Settings
 from scipy.sparse import csr_array
 from scipy.spatial.distance import pdist
 from shared_data import shared_path
@@ -11,7 +12,6 @@ from worked import CITIES, DP, STAR, TRI, T, codes
 
 import proxmap as pm
 from proxmap.analysis import stages
-from proxmap.analysis.settings import Settings
 from proxmap.examples import example_path
 
 RANDOM = np.random.default_rng(0)

@@ -10,8 +10,9 @@ from pathlib import Path
 import click
 import numpy as np
 import pytest
-
 from proxmap.analysis.settings import METHODS, Settings
+from proxmap.report.figures.formats import FIGURE_FORMATS
+
 from proxmap.cli import terminal
 from proxmap.cli.main import cli
 from proxmap.clustering.cuts import RULES
@@ -26,7 +27,6 @@ from proxmap.ranking.classes import CLASS_RULES
 from proxmap.ranking.criteria import BASES
 from proxmap.ranking.methods import RANKINGS
 from proxmap.report.exchange import CSV_STYLES
-from proxmap.report.figures.formats import FIGURE_FORMATS
 from proxmap.scaling.classical import CORRECTIONS
 from proxmap.scaling.mds import COLLAPSE_CHOICES
 from proxmap.scaling.scoring import TIE_RULES

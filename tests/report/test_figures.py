@@ -15,10 +15,10 @@ from report_cases import AWKWARD, COLUMNS, KINDS, awkward, awkward_pictures, lar
 from worked import CITIES, T, V
 
 import proxmap as pm
-from proxmap.report.figures.gallery import as_vector, own_settings, write_figures
-from proxmap.report.figures.panel import blank_axes
-from proxmap.report.figures.style import COLOURS, series_of
-from proxmap.report.figures.trees import groups_of_cut
+from proxmap.plot.panel import blank_axes
+from proxmap.plot.style import COLOURS, series_of
+from proxmap.plot.trees import groups_of_cut
+from proxmap.report.gallery import as_vector, own_settings, write_figures
 
 OF_A_TABLE = [
     *("map", "map_groups", "dendrite_map", "dendrite", "arcs", "balls", "czekanowski"),
@@ -82,7 +82,7 @@ def test_files_are_the_same_under_any_settings_which_are_left_alone(tmp_path):
 def test_writing_needs_neither_pyplot_nor_plotly(tmp_path):
     script = (
         "import sys, proxmap as pm; from proxmap.report.page import write_page;"
-        "from proxmap.report.figures.gallery import write_figures;"
+        "from proxmap.report.gallery import write_figures;"
         "a = pm.analyze(pm.Dissimilarities([3, 4, 5]));"
         "write_page(a, 'r.html', write_figures(a, 'f', 'svg'));"
         "print([m for m in ('matplotlib.pyplot', 'plotly') if m in sys.modules])"
@@ -193,7 +193,7 @@ def test_the_ranking_runs_from_the_best():
 
 
 def test_profiles_are_shaded_by_standard_scores():
-    from proxmap.report.figures.matrices import _standard_scores
+    from proxmap.plot.matrices import _standard_scores
 
     found = pm.assess_groups(T, list("aabbbcccca"), T)
     scores = _standard_scores(found.means, found.overall_means, found.sizes, found.variance_shares)

@@ -8,11 +8,11 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import ConvexHull
 
 import proxmap as pm
-from proxmap.report.figures import style as lettering
-from proxmap.report.figures.labelling import most_telling
-from proxmap.report.figures.panel import blank_axes
-from proxmap.report.figures.plane import ellipse, hull
-from proxmap.report.figures.trees import layered, parts_between
+from proxmap.plot import style as lettering
+from proxmap.plot.labelling import most_telling
+from proxmap.plot.panel import blank_axes
+from proxmap.plot.plane import ellipse, hull
+from proxmap.plot.trees import layered, parts_between
 
 
 def random_map(count, seed=0, unit=1.0, dims=2):

@@ -6,13 +6,13 @@ from html import unescape
 import numpy as np
 import pytest
 from PIL import Image
+from proxmap.report.markup import with_code
 from report_cases import AWKWARD, awkward, awkward_pictures, large
 from worked import T
 
 import proxmap as pm
 from proxmap.report import prose
-from proxmap.report.figures.gallery import as_png
-from proxmap.report.markup import with_code
+from proxmap.report.gallery import as_png
 from proxmap.report.page import write_page
 from proxmap.report.scene import scene_of
 

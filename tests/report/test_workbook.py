@@ -1,10 +1,10 @@
 import numpy as np
 import openpyxl
 import pytest
+from proxmap.report.precision import column_decimals, plain_cells
 from report_cases import AWKWARD, COLUMNS, awkward
 
 from proxmap.report import workbook
-from proxmap.report.precision import column_decimals, plain_cells
 
 
 def written(folder):

@@ -1,1 +1,1 @@
-"""The whole job, stage by stage."""
+"""The whole job: a section for each topic, and the pipeline that runs them."""

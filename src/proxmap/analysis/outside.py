@@ -6,33 +6,36 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxmap.analysis.settings import Settings
-from proxmap.analysis.stages import Data
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.factors import Categories, as_variables, factor, without_column
 from proxmap.core.grouping import Grouping
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note
+from proxmap.core.sources import Sources
 from proxmap.core.table import Table
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.errors import InputError, listed
+from proxmap.options import Settings
+
+Data = Table | Dissimilarities | Sources
 
 _NO_GROUP = "(none)"
+# The options that name a column of categories.
+_FACTORS = "by", "strata"
 
 
 class Outside(NamedTuple):
-    """Outside knowledge, in the order of the objects. `groups` and `strata` are "" if unknown."""
+    """Outside knowledge, in the order of the objects, as a `Study` holds it."""
 
     metadata: Table | None
     by: Grouping | None
-    groups: list[str] | None
-    strata: list[str] | None
+    factors: dict[str, list[str]]
 
 
 def set_aside(data: Data, settings: Settings) -> tuple[Data, dict[str, Any]]:
     """Take the columns that `by` and `strata` name out of a table: they must not shape the map."""
     taken: dict[str, Any] = {}
-    for option, name in settings.given("by", "strata").items():
+    for option, name in settings.given(*_FACTORS).items():
         if not (isinstance(data, Table) and isinstance(name, str)):
             continue
         name = _as_headed(name, [*data.columns, *data.metadata])
@@ -50,12 +53,10 @@ def gather(data: Data, taken: dict[str, Any], d: Dissimilarities, settings: Sett
     """Join everything from outside to the objects of `d`, which are those of `data` or fewer."""
     given = _metadata(settings.metadata, data.labels, d.labels)
     texts = {**_unused_texts(d), **(given.metadata if given else {})}
-    if settings.strata is not None and settings.by is None and given is None:
-        raise InputError("`strata` restrict the tests of `by` and `metadata`. Give one of those.")
     headings = [*taken, *texts, *(given.columns if given else ())]
     factors = {
         option: _as_headed(chosen, headings) if isinstance(chosen, str) else chosen
-        for option, chosen in settings.given("by", "strata").items()
+        for option, chosen in settings.given(*_FACTORS).items()
     }
     found: dict[str, Categories] = {}
     for option, chosen in factors.items():
@@ -71,7 +72,7 @@ def gather(data: Data, taken: dict[str, Any], d: Dissimilarities, settings: Sett
     return Outside(
         _together(given, texts, d.labels),
         _grouping(found["by"], d.labels, factors["by"]) if "by" in found else None,
-        *(found[option].cells() if option in found else None for option in ("by", "strata")),
+        {option: categories.cells() for option, categories in found.items()},
     )
 
 

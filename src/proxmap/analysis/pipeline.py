@@ -1,25 +1,46 @@
 """The whole job: from a file to a map, groups, a ranking and the verdict on each."""
 
-from dataclasses import fields, replace
+import inspect
+import textwrap
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack, get_type_hints
 
-from proxmap.analysis import assessing, outside, stages
-from proxmap.analysis.result import Analysis
-from proxmap.analysis.settings import Settings
-from proxmap.analysis.verdict import verdict
-from proxmap.clustering.findings import find_groups
+from proxmap.analysis import outside
+from proxmap.analysis.result import Analysis, Study
+from proxmap.analysis.section import Section, TitledTable, by_tier
+from proxmap.analysis.sections.data import DataSection, load, measure, paths_in
+from proxmap.analysis.sections.groups import GroupsSection
+from proxmap.analysis.sections.map import MapSection, make_map
+from proxmap.analysis.sections.permanova import PermanovaSection
+from proxmap.analysis.sections.ranking import RankingSection
+from proxmap.analysis.sections.soundness import ChanceSection, DimensionsSection, MisfitSection
+from proxmap.analysis.sections.sources import SourcesSection
+from proxmap.analysis.sections.variables import FeaturesSection, VariablesSection
+from proxmap.analysis.tables import row_count
 from proxmap.core.result import Note
-from proxmap.core.sources import Sources
 from proxmap.core.threads import one_blas_thread, using_threads
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.errors import listed
-from proxmap.ranking.firmness import rank_ranges
+from proxmap.options import TOPICS, AnalysisOptions, Settings, declared
 
-_GROUPING_OPTIONS = "groups", "threshold", "rule", "min_size", "radius", "seed"
+#: In the order in which they run, and in which every writer shows them.
+SECTIONS: tuple[Section, ...] = (
+    DataSection(),
+    MapSection(),
+    ChanceSection(),
+    DimensionsSection(),
+    MisfitSection(),
+    FeaturesSection(),
+    VariablesSection(),
+    PermanovaSection(),
+    SourcesSection(),
+    GroupsSection(),
+    RankingSection(),
+)
 
 
-def analyze(source: Any, **options: Any) -> Analysis:
+def analyze(source: Any, **options: Unpack[AnalysisOptions]) -> Analysis:
     """Map, group and rank some objects, and say how far to trust each result.
 
     Costs the map, the grouping, and an assessment that is bounded at every size: each of its
@@ -31,23 +52,9 @@ def analyze(source: Any, **options: Any) -> Analysis:
         Several files, or several matrices, are sources such as respondents: their mean is mapped.
         A data frame may list pairs, as a file may.
     **options
-        An option that does not apply to the data or the method is refused.
-
-        - Reading a file: every option of `read`. For an array, `kind`, `similarity`, `top` and
-          `asymmetry`.
-        - Dissimilarities: `measure`, `standardize`, `weights`, `missing` and `p`, as in
-          `dissimilarities`. The ranking uses the same `weights` and `missing`.
-        - The map: `method` ("ratio", "interval", "ordinal" or "classical") and `dims`; `ties`,
-          `starts`, `max_iter`, `tol`, `solver`, `collapse` and `pair_weights` (its `weights`) as in
-          `mds`; `correction` as in `classical`.
-        - Groups: `groups`, `threshold`, `rule` and `min_size` cut the dendrite; `radius` sets the
-          balls.
-        - The ranking, made only if `costs`, `targets` or ``rank=True`` is given: `ranking` ("mean",
-          "hellwig" or "topsis"), `base`, `classes`, `class_rule`, `edges` and `decimals`.
-        - Outside variables: `metadata` is a file, table, data frame or mapping of columns, joined
-          by label. `by` is the groups to test and `strata` the blocks to permute within, each a
-          column's name, a sequence or a mapping by label. `permutations` is for every test.
-        - `seed`, `n_jobs` and `executor`.
+        Listed below. None means the default, and an option that does not apply to the data or the
+        method is refused. `metadata` may also be a table, a data frame or a mapping of columns;
+        `by` and `strata` a sequence, or a mapping by label.
 
     Returns
     -------
@@ -61,48 +68,62 @@ def analyze(source: Any, **options: Any) -> Analysis:
     >>> print(analysis.verdict[0])
     The ratio map of 5 objects in 2 dimensions has a stress-1 of 0.0...
     """
-    settings = Settings.of(**options)
-    stages.check_ranking_is_wanted(settings)
+    settings = Settings(**options)
+    sections = [section for section in SECTIONS if section.applies(settings)]
     with using_threads(settings.n_jobs), one_blas_thread():
-        analysis = _findings(source, settings)
-    return replace(analysis, verdict=verdict(analysis), notes=_notes(analysis))
+        study = study_of(source, settings)
+        for section in sections:
+            study = section.before_map(study)
+        analysis = Analysis(**vars(study), map=make_map(study.dissimilarities, settings))
+        for section in sections:
+            analysis = section.after_map(analysis)
+    paragraphs = (Note(each.topic, " ".join(each.verdict(analysis))) for each in sections)
+    return replace(analysis, verdict=tuple(filter(None, paragraphs)), notes=_notes(analysis))
 
 
-def _findings(source: Any, settings: Settings) -> Analysis:
-    # Every step that can refuse the input comes before the slow ones.
-    data = stages.load(source, settings)
+def study_of(source: Any, settings: Settings) -> Study:
+    """Read and measure the input, and join to it what is known from outside."""
+    data = load(source, settings)
     features, taken = outside.set_aside(data, settings)
-    d = stages.measure(features, settings)
-    table = d.table if isinstance(d, ComputedDissimilarities) else None
+    d = measure(features, settings)
     known = outside.gather(data, taken, d, settings)
-    found = assessing.group_test(d, known, settings)
-    if settings.wants_ranking:
-        found["ranking"] = stages.make_ranking(table, settings)
-        found["rank_ranges"] = rank_ranges(found["ranking"], seed=settings.seed)
-    map = stages.make_map(d, settings)
-    found["groups"] = find_groups(d, **settings.given(*_GROUPING_OPTIONS))
-    found |= assessing.soundness(map, d, settings) | assessing.meaning(map, d, known, settings)
-    if isinstance(data, Sources):
-        found |= assessing.agreement(data, map, settings)
-    paths = stages.paths_in(source)
-    files = (*paths, *stages.paths_in(settings.metadata))
-    return Analysis(
-        name=listed([_name(path) for path in paths], 3) or "data",
-        inputs=tuple(path for path in files if path != Path("-")),
+    paths = paths_in(source)
+    names = ["standard input" if path == Path("-") else path.name for path in paths]
+    return Study(
+        name=listed(names, 3) or "data",
+        inputs=tuple(path for path in (*paths, *paths_in(settings.metadata)) if path != Path("-")),
         settings=settings,
         data=data,
-        table=table,
+        table=d.table if isinstance(d, ComputedDissimilarities) else None,
         dissimilarities=d,
         metadata=known.metadata,
-        map=map,
-        **found,
+        factors=known.factors,
+        by=known.by,
     )
 
 
-def _name(path: Path) -> str:
-    return "standard input" if path == Path("-") else path.name
+def tables_of(analysis: Analysis) -> list[TitledTable]:
+    """Return every table of an analysis that has rows."""
+    tables = by_tier(table for section in SECTIONS for table in section.tables(analysis))
+    return [table for table in tables if row_count(table.columns)]
 
 
 def _notes(analysis: Analysis) -> tuple[Note, ...]:
-    parts = [*(getattr(analysis, field.name) for field in fields(analysis)), analysis]
+    names = "data", "table", "dissimilarities", *inspect.get_annotations(Analysis), *vars(analysis)
+    parts = [*(getattr(analysis, name) for name in names), analysis]
     return tuple(dict.fromkeys(note for part in parts for note in getattr(part, "notes", ())))
+
+
+def _show_keywords() -> None:
+    """Put the options where `help` and notebooks look; editors read them from the annotation."""
+    types, signature = get_type_hints(AnalysisOptions), inspect.signature(analyze)
+    parameters, lines = [signature.parameters["source"]], ["", "Other Parameters", "-" * 16]
+    for name, option in (item for topic in TOPICS for item in declared(topic).items()):
+        details = {"default": option.default, "annotation": types[name]}
+        parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, **details))
+        lines += [name, textwrap.indent(textwrap.fill(option.description, 92), "    ")]
+    vars(analyze)["__signature__"] = signature.replace(parameters=parameters)
+    analyze.__doc__ = "\n".join([inspect.getdoc(analyze) or "", *lines])
+
+
+_show_keywords()

@@ -1,10 +1,10 @@
-"""Everything that one analysis found."""
+"""Everything that one analysis found: before the map, and in all."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from proxmap.analysis.settings import Settings
 from proxmap.core.arrays import Floats
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.grouping import Grouping
@@ -12,6 +12,7 @@ from proxmap.core.labels import Labels
 from proxmap.core.result import Note, Result
 from proxmap.core.sources import Sources
 from proxmap.core.table import Table
+from proxmap.options import Settings
 from proxmap.scaling.result import Map
 
 if TYPE_CHECKING:
@@ -29,7 +30,27 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Analysis(Result):
+class Study:
+    """The input, and what is found before the map. `Analysis` describes the parts."""
+
+    name: str
+    inputs: tuple[Path, ...]
+    settings: Settings
+    data: Table | Dissimilarities | Sources
+    table: Table | None
+    dissimilarities: Dissimilarities
+    metadata: Table | None
+    #: Each object's category under `by` and `strata`, if they were given; "" where unknown.
+    factors: Mapping[str, list[str]]
+    by: Grouping | None
+    permanova: "Permanova | None" = None
+    ranking: "Ranking | None" = None
+    rank_ranges: "RankRanges | None" = None
+    notes: tuple[Note, ...] = ()
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Analysis(Study, Result):
     """A map, groups and a ranking, with the assessment of each and a verdict in words.
 
     A part that does not apply to the data is None. Rows are in the order of `labels` throughout.
@@ -83,14 +104,9 @@ class Analysis(Result):
         The notes of every stage, each once.
     """
 
-    name: str
-    inputs: tuple[Path, ...]
-    settings: Settings
-    data: Table | Dissimilarities | Sources
-    table: Table | None
-    dissimilarities: Dissimilarities
+    # Notes come in this order, so a study's findings are repeated in their places.
     map: Map
-    metadata: Table | None = None
+    metadata: Table | None
     diagnostics: "Diagnostics | None" = None
     neighbours: "Neighbours | None" = None
     chance: "ChanceTest | None" = None
@@ -100,7 +116,7 @@ class Analysis(Result):
     features: "FittedVariables | None" = None
     species: "WeightedAverages | None" = None
     variables: "FittedVariables | None" = None
-    by: Grouping | None = None
+    by: Grouping | None
     permanova: "Permanova | None" = None
     groups: "GroupFindings | None" = None
     ranking: "Ranking | None" = None

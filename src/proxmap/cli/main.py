@@ -1,80 +1,91 @@
-"""The commands, with their options and help. What they do is loaded only when one runs."""
+"""The program: click's commands, options and help, made from their declarations."""
 
 import gc
+import inspect
 import io
 import sys
-from importlib import import_module
 from typing import Any
 
 import click
 
 from proxmap import __version__
-from proxmap.cli.options import (
-    CLASSES,
-    CSV_STYLE,
-    DIRECTIONS,
-    EXPLAIN,
-    FEATURES,
-    GROUPING,
-    INPUT,
-    JSON,
-    MAPPING,
-    MEASURING,
-    N_JOBS,
-    RANKINGS,
-    READING,
-    REAL,
-    SCHEDULER,
-    SEED,
-    WHOLE,
-    option,
-    section,
-    table_output,
-    words,
-)
-from proxmap.cli.session import guarded
-from proxmap.cli.values import Word
-from proxmap.examples import EXAMPLES
+from proxmap.cli.commands import COMMANDS, Command
+from proxmap.cli.request import Request
+from proxmap.cli.terminal import guarded
+from proxmap.errors import InputError
+from proxmap.options import TOPICS, Option, declared
+from proxmap.values import Choice, Flag, Kind, Numbers
+
+_HEADINGS = {name: heading for topic, heading in TOPICS.items() for name in declared(topic)}
+_HEADINGS |= {"save_map": "The map", "indscal": "The map", "grouping": "Groups"}
+_HEADINGS |= {"scheduler": "Running"}
 
 
 class _Command(click.Command):
-    """A command that runs the function of its name in a module of this package."""
+    """Parses by a command's declaration, and runs it."""
 
-    def __init__(self, name: str, module: str, help: str, examples: str, params: list[Any]) -> None:
-        super().__init__(name, help=help, params=params)
-        self.module, self.examples = module, examples
+    def __init__(self, declaration: Command) -> None:
+        self.declaration = declaration
+        params: list[click.Parameter] = list(declaration.arguments)
+        for name, option in declaration.options.items():
+            if option.kind is not None:
+                spellings = declaration.spellings.get(name, "--" + name.replace("_", "-"))
+                params.append(_parameter(name, spellings, option, option.kind))
+        super().__init__(declaration.name, help=inspect.getdoc(declaration.run), params=params)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta["arguments"] = list(args)
         try:
             return super().parse_args(ctx, args)
         except click.NoSuchOption as error:
-            from proxmap.analysis.settings import SYNONYMS
-
-            ours = SYNONYMS.get(error.option_name.lstrip("-").replace("-", "_"))
-            if any(param.name == ours for param in self.params):
-                message = f"No such option '{error.option_name}'. Did you mean '--{ours}'?"
-                raise click.UsageError(message, ctx) from None
+            typed = error.option_name.lstrip("-").replace("-", "_")
+            for param in self.params:
+                if (option := Request.options.get(str(param.name))) and typed in option.synonyms:
+                    text = f"No such option '{error.option_name}'. Did you mean '{param.opts[0]}'?"
+                    raise click.UsageError(text, ctx) from None
             raise
 
     def invoke(self, ctx: click.Context) -> None:
-        given = {name: v for name, v in ctx.params.items() if v is not None and v is not False}
+        typed = ctx.params | self.declaration.implied
+        names = [each.name for each in self.declaration.arguments if each.name != "files"]
+        arguments = [typed.pop(str(name)) for name in names]
         with guarded():
-            getattr(import_module(f"proxmap.cli.{self.module}"), f"run_{self.name}")(given)
+            self.declaration.run(Request(**typed), *arguments)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
         for param in self.get_params(ctx):
             if isinstance(param, click.Option) and (record := param.get_help_record(ctx)):
-                sections.setdefault(getattr(param, "section", "Options"), []).append(record)
+                sections.setdefault(_HEADINGS.get(str(param.name), "Options"), []).append(record)
         for title, records in sections.items():
             with formatter.section(title):
                 formatter.write_dl(records)
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Examples"):
-            for line in self.examples.strip().splitlines():
-                formatter.write(f"  {line.strip()}\n")
+            for line in self.declaration.examples:
+                formatter.write(f"  {line}\n")
+
+
+def _parameter(name: str, spellings: str, option: Option, kind: Kind) -> click.Option:
+    def parse(ctx: click.Context, param: click.Parameter, typed: Any) -> Any:
+        try:
+            return None if typed in (None, ()) else kind.parse(*typed if kind.repeats else [typed])
+        except InputError as error:
+            raise click.BadParameter(str(error)) from None
+
+    help = option.description + (f" As in {kind.example}." if isinstance(kind, Numbers) else "")
+    if isinstance(kind, Flag):
+        return click.Option([*spellings.split(), name], help=help, is_flag=True)
+    words = kind.words if isinstance(kind, Choice) else ()
+    return click.Option(
+        [*spellings.split(), name],
+        help=help,
+        metavar=kind.placeholder,
+        multiple=kind.repeats,
+        callback=parse,
+        shell_complete=lambda ctx, param, start: [word for word in words if word.startswith(start)],
+    )
 
 
 class _Group(click.Group):
@@ -84,206 +95,9 @@ class _Group(click.Group):
         return list(self.commands)
 
 
-_ANALYZE = _Command(
-    "analyze",
-    "whole",
-    """Map, group and rank, with a verdict and a report.
-
-    FILE is a table of objects by features, a matrix of dissimilarities or a list of pairs; - is
-    standard input. Several files are sources, such as respondents. Writes coordinates.csv,
-    groups.csv, summary.json, report.html, results.xlsx and figures/ into a folder. Ranks only
-    when told which way the features point, by --costs, --targets or --rank.""",
-    """
-    proxmap analyze --example wine --open
-    proxmap analyze regions.xlsx --costs unemployment,emissions
-    proxmap analyze counts.csv --measure braycurtis --method ordinal --metadata sites.csv --by use
-    proxmap analyze ratings.csv --similarity subtract --top 9""",
-    [
-        *INPUT,
-        option("-o --output", "Where to write. Default: FILE's name + '-proxmap'.", "FOLDER"),
-        option("--open", "Open the report in a browser."),
-        option("--no-report", "Skip the page, the workbook and the figures."),
-        option("--figure-format", "{}. Default: png.", words("png svg pdf")),
-        CSV_STYLE,
-        JSON,
-        EXPLAIN,
-        *MEASURING,
-        *MAPPING,
-        *GROUPING,
-        *DIRECTIONS,
-        *section(
-            "The ranking",
-            option("--rank", "Rank, with more being better in every feature."),
-            option("--ranking", "{}. Default: mean.", RANKINGS),
-        ),
-        *CLASSES,
-        *section(
-            "Outside variables and tests",
-            option("--metadata", "Variables to fit onto the map, joined by label.", "FILE"),
-            option("--by", "Test this column's groups by PERMANOVA.", "COLUMN"),
-            option("--strata", "Permute only within this column's blocks.", "COLUMN"),
-            option("--permutations", "The number of permutations of each test.", WHOLE),
-        ),
-        *READING,
-        SEED,
-        N_JOBS,
-        SCHEDULER,
-    ],
-)
-
-_MAP = _Command(
-    "map",
-    "maps",
-    """Place the objects on a map (multidimensional scaling).
-
-    Several files, or a list of pairs with a column of sources, are mapped by their mean or by
-    --indscal. Parquet is streamed part by part when FILE or the output is a folder.""",
-    """
-    proxmap map --example cities --method classical
-    proxmap map table.csv --method ordinal -o coordinates.csv --save-map table.proxmap
-    proxmap map anna.csv ben.csv carl.csv --indscal
-    proxmap map rows/ -o coordinates/""",
-    [
-        *INPUT,
-        *table_output("csv json parquet ordination"),
-        EXPLAIN,
-        *MEASURING,
-        *MAPPING,
-        *section("The map", option("--indscal", "Give each source its own weights on the axes.")),
-        *READING,
-        SEED,
-        N_JOBS,
-        SCHEDULER,
-    ],
-)
-
-_GROUP = _Command(
-    "group",
-    "steps",
-    """Group the objects, by the dendrite or by balls.
-
-    Without --method, both are compared, and the groups are those of 'proxmap analyze'.""",
-    """
-    proxmap group --example textbook-matrix --rule natural --explain
-    proxmap group regions.xlsx --groups 4 --min-size 3 -o groups.csv
-    proxmap group regions.xlsx --method balls --radius deviation --deviations 1""",
-    [
-        *INPUT,
-        *table_output("csv json parquet"),
-        EXPLAIN,
-        *section(
-            "Groups", option("--method", "Use one method alone: {}.", words("dendrite balls"))
-        ),
-        *GROUPING,
-        *section(
-            "Groups",
-            option("--deviations", "The t of a deviation's mean + t × sd. Default: 2.", REAL),
-            option("--tie", "Between equally full balls: {}.", words("sum origin")),
-            option("--inclusive", "A ball also holds what is exactly at its radius."),
-            option("--recompute-radius", "Take a new radius in each round."),
-        ),
-        *MEASURING,
-        *READING,
-        SEED,
-        N_JOBS,
-    ],
-)
-
-_RANK = _Command(
-    "rank",
-    "steps",
-    """Rank the objects, and say how firm the ranks are.
-
-    More is better in every feature that --costs and --targets do not name.""",
-    """
-    proxmap rank --example textbook-table --decimals 2 --explain
-    proxmap rank regions.xlsx --costs unemployment,emissions --weights income=2 -o ranking.csv
-    proxmap rank regions.xlsx --ranking hellwig --class-rule deviation""",
-    [
-        *INPUT,
-        *table_output("csv json parquet"),
-        EXPLAIN,
-        *DIRECTIONS,
-        *section(
-            "The ranking",
-            option("--ranking --method ranking", "{}. Default: mean.", RANKINGS),
-        ),
-        *CLASSES,
-        *FEATURES,
-        *READING,
-        SEED,
-        N_JOBS,
-    ],
-)
-
-_DISTANCES = _Command(
-    "distances",
-    "steps",
-    """Write the matrix of dissimilarities.
-
-    It goes to standard output as CSV, unless --output or --format says otherwise. A matrix as FILE
-    is converted.""",
-    """
-    proxmap distances --example meadows --measure braycurtis -o bray.csv
-    proxmap distances table.csv --format phylip -o table.dist""",
-    [
-        *INPUT,
-        *table_output("csv json phylip qiime", "Write the matrix to this file."),
-        *MEASURING,
-        *READING,
-        N_JOBS,
-    ],
-)
-
-_PLACE = _Command(
-    "place",
-    "maps",
-    """Put new objects on a saved map.
-
-    MAP comes from --save-map. FILE has rows with the map's features or, for the map of a matrix,
-    dissimilarities to the mapped objects. Parquet is streamed part by part when FILE or the output
-    is a folder, and a rerun does only the missing parts.""",
-    """
-    proxmap place table.proxmap new.csv -o placed.csv
-    proxmap place table.proxmap rows/ -o placed/ --scheduler tcp://127.0.0.1:8786""",
-    [
-        click.Argument(["map"], metavar="MAP"),
-        click.Argument(["files"], metavar="FILE", callback=lambda ctx, param, name: (name,)),
-        *table_output("csv json parquet"),
-        *READING,
-        N_JOBS,
-        SCHEDULER,
-    ],
-)
-
-_INSPECT = _Command(
-    "inspect",
-    "inspecting",
-    """Show how a file is understood.
-
-    Each guess names the option that overrides it. The other commands take the same options.""",
-    """
-    proxmap inspect export.xlsx
-    proxmap inspect export.csv --header 5 --decimal comma""",
-    [*INPUT, JSON, *READING],
-)
-
-_EXAMPLE = _Command(
-    "example",
-    "bundled",
-    "List the bundled data sets, or save one as a file.",
-    """
-    proxmap example
-    proxmap example regions""",
-    [
-        click.Argument(["name"], type=Word(*EXAMPLES), required=False, metavar="[NAME]"),
-        option("-o --output", "The file or folder to save to. Default: here.", "PATH"),
-    ],
-)
-
 cli = _Group(
     "proxmap",
-    commands=[_ANALYZE, _MAP, _GROUP, _RANK, _DISTANCES, _PLACE, _INSPECT, _EXAMPLE],
+    commands=[_Command(declaration) for declaration in COMMANDS],
     help="Maps, groups and rankings from a table or its dissimilarities, with a verdict on each.",
     epilog="Start with 'proxmap analyze FILE', or try 'proxmap analyze --example wine'. "
     "'proxmap COMMAND --help' has the options and examples.",

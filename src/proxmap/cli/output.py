@@ -1,18 +1,20 @@
-"""Where the result of a one-step command goes, and in which form."""
+"""Where the result of a command goes, and in which form."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from proxmap.cli import terminal
-from proxmap.cli.request import Given, refuse
-from proxmap.core.result import Note
+from proxmap.cli.request import Request
 from proxmap.errors import InputError
 from proxmap.io.writing import Destination, write_text
-from proxmap.report.exchange import table_csv
-from proxmap.report.summary import Record, json_text
-from proxmap.report.tables import Columns
+
+if TYPE_CHECKING:
+    from proxmap.analysis.section import Step
+    from proxmap.analysis.tables import Columns
+    from proxmap.scaling.result import Map
 
 _FORMAT_OF_ENDING = {
     ".json": "json",
@@ -22,6 +24,8 @@ _FORMAT_OF_ENDING = {
     ".dist": "phylip",
 }
 _OTHER_ENDINGS = {".xlsx", ".xls", ".ods", ".html", ".png", ".svg", ".pdf", ".npy", ".gz", ".zip"}
+# Where the table goes to a file, so many of its rows are printed as well.
+_ECHOED_ROWS = 10
 
 
 class OutputFile:
@@ -49,7 +53,7 @@ class OutputFile:
 
 
 class Output:
-    """The options `output`, `format`, `csv_style`, `json` and `explain`, taken out of `given`.
+    """What `output`, `format`, `csv_style`, `json` and `explain` ask for.
 
     Attributes
     ----------
@@ -58,66 +62,87 @@ class Output:
     """
 
     def __init__(
-        self, given: Given, inputs: Iterable[Path], formats: str, default: str | None = None
+        self,
+        request: Request,
+        formats: str,
+        *,
+        default: str | None = None,
+        also: Iterable[Path] = (),
     ) -> None:
-        name = given.pop("output", None)
+        name, self._request = request.output, request
         path = None if name in (None, "-") else Path(name)
-        self.format: str | None = given.pop("format", None)
-        if path is None and "as_json" in given:
+        self.format: str | None = request.format
+        if path is None and request.json:
             if self.format not in (None, "json"):
                 raise InputError("`json` and `format` both ask for standard output. Give `output`.")
             self.format = "json"
         elif path is not None:
             self.format = self.format or _format_of(path, formats.split())
-        elif name == "-" or "csv_style" in given:
+        elif name == "-" or request.csv_style:
             self.format = self.format or "csv"
         self.format = self.format or default
         if self.format != "csv":
-            refuse(given, "csv_style", f"on the format {self.format}")
-        if "as_json" in given or (self.format and path is None):
-            refuse(given, "explain", "when standard output holds data for a program")
+            request.refuse("csv_style", reason=f"on the format {self.format}")
+        if self.format and path is None:
+            request.refuse("explain", reason="when standard output holds data for a program")
         if self.format == "parquet" and path is None:
             raise InputError("Parquet goes to a file. Name one with `output`.")
         is_tsv = path is not None and path.suffix.casefold() == ".tsv"
-        self.csv_style: str = given.pop("csv_style", "tab" if is_tsv else "comma")
-        self.explain: bool = given.pop("explain", False)
-        self._as_json: bool = given.pop("as_json", False)
-        self.file = None if path is None else OutputFile(name, inputs)
+        self.csv_style: str = request.csv_style or ("tab" if is_tsv else "comma")
+        self._file = None if path is None else OutputFile(name, [*request.inputs, *also])
 
-    def deliver(
-        self,
-        *,
-        notes: Iterable[Note],
-        table: Callable[[], Columns],
-        record: Callable[[], Record],
-        text: Callable[[int | None], list[str]],
-        pieces: Iterable[str] | None = None,
-    ) -> None:
-        """Write and print a result, making only the forms of it that were asked for.
+    def deliver(self, step: "Step", pieces: Iterable[str] | None = None) -> None:
+        """Write and print a result. `pieces` is the data in a format of the command's own."""
+        from proxmap.analysis.tables import titled
+        from proxmap.report.exchange import json_text, table_csv
 
-        `text` is told how many rows to show. `pieces` is the data in a format of the command's own.
-        """
-        notes = tuple(dict.fromkeys(notes))
+        notes = tuple(dict.fromkeys(step.notes))
+        working = list(step.working()) if self._request.explain else []
         if self.format == "json":
-            pieces = [json_text(record(), notes)]
+            pieces = [json_text(step.record(), notes)]
         elif self.format == "csv" and pieces is None:
-            pieces = table_csv(table(), self.csv_style)
+            pieces = table_csv(step.table(), self.csv_style)
         # The file comes first, so that it is written even if nobody reads on.
-        if self.file is not None:
-            with self.file.writing() as path:
+        if self._file is not None:
+            with self._file.writing() as path:
                 if pieces is None:
-                    _write_parquet(table(), path)
+                    _write_parquet(step.table(), path)
                 else:
                     write_text(path, pieces)
+        elif pieces is not None:
+            for heading, remark in step.remarks.items():
+                terminal.remark(heading, remark)
         terminal.show_notes(notes)
-        if self.file is not None:
-            terminal.remark("Wrote", str(self.file.path))
-        if self.file is None and pieces is not None:
+        if self._file is not None:
+            terminal.remark("Wrote", str(self._file.path))
+        if self._file is None and pieces is not None:
             terminal.send(pieces)
-        elif self._as_json:
-            terminal.send([json_text(record(), notes)])
+        elif self._request.json:
+            terminal.send([json_text(step.record(), notes)])
         else:
-            terminal.show(text(terminal.shown_rows() if self.file is None else 10))
+            text = step.text(_ECHOED_ROWS if self._file else terminal.shown_rows())
+            verdict = titled("Verdict", terminal.as_flags(step.verdict)) if step.verdict else []
+            terminal.show([*working, "", *text, *verdict])
+
+
+def map_file(request: Request, results: Iterable[Path]) -> OutputFile | None:
+    """Check the file of `save_map` before the work starts."""
+    if (name := request.save_map) is None:
+        return None
+    if name == "-" or Path(name).resolve() in [path.resolve() for path in results]:
+        raise InputError(f"Other results go to {name}. Give `save_map` a file of its own.")
+    return OutputFile(name, request.inputs)
+
+
+def save(fitted: "Map", file: OutputFile | None) -> None:
+    """Save the map, if that was asked for."""
+    if file is None:
+        return
+    from proxmap.scaling.storage import save_map
+
+    with file.writing() as path:
+        save_map(fitted, path)
+    terminal.remark("Wrote", str(file.path))
 
 
 def _format_of(path: Path, formats: list[str]) -> str:
@@ -131,7 +156,7 @@ def _format_of(path: Path, formats: list[str]) -> str:
     return found
 
 
-def _write_parquet(columns: Columns, path: Path) -> None:
+def _write_parquet(columns: "Columns", path: Path) -> None:
     import polars
 
     plain = {

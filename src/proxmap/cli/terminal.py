@@ -1,18 +1,32 @@
-"""Everything that is printed: results on standard output, notes and progress on standard error."""
+"""Everything that is printed, and how a command ends.
 
+Results go to standard output; notes, progress and errors go to standard error.
+"""
+
+import errno
+import os
 import re
 import shutil
+import signal
 import sys
 import textwrap
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
 from proxmap.core import progress
-from proxmap.report.inert import inert
+from proxmap.errors import InputError, inert
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+BAD_INPUT = 2
+# A shell reports a process that a signal ended as 128 + the signal's number.
+INTERRUPTED, TERMINATED, PIPE_CLOSED = 130, 143, 141
 
 # What the library's messages call things that the command line names otherwise.
 _OTHER_NAMES = {
@@ -25,8 +39,8 @@ _OTHER_NAMES = {
 _NAME = re.compile(r"""`(\w+)(?:=["']?([\w.-]+)["']?)?`""")
 _SHOWN_ROWS = 60
 _WIDEST = 100
-# Work that ends within this many seconds shows no progress; then it is redrawn so often.
-_PATIENCE, _REDRAW = 0.7, 0.1
+# Work that ends within this many seconds shows no progress.
+_PATIENCE = 0.7
 
 
 def as_flags(text: str) -> str:
@@ -93,8 +107,73 @@ def show_notes(notes: Iterable[str]) -> None:
         remark("Note", note)
 
 
+class _ProgressLine:
+    """One line of standard error that is redrawn in place, from any thread."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._display: Progress | None = None
+        self.start()
+
+    def start(self) -> None:
+        self._due, self._announced = time.monotonic() + _PATIENCE, False
+
+    def update(self, task: str, done: int, total: int | None) -> None:
+        with self._lock:
+            if task == progress.COMPILING and not self._announced:
+                self._announced = True
+                self.clear()
+                sys.stderr.write(f"{task}...\n")
+            elif sys.stderr.isatty() and time.monotonic() >= self._due:
+                self._draw("Compiling" if task == progress.COMPILING else task, done, total)
+
+    def clear(self) -> None:
+        with self._lock:
+            if self._display:
+                self._display.stop()
+                self._display = None
+
+    def _draw(self, task: str, done: int, total: int | None) -> None:
+        from rich.console import Console
+        from rich.progress import Progress, TextColumn
+
+        line = f"{task}..." + (f" {done / total:.0%}" if total else "")
+        if self._display is None:
+            self._display = Progress(
+                TextColumn("{task.description}", markup=False),
+                console=Console(stderr=True),
+                transient=True,
+                redirect_stdout=False,
+            )
+            self._display.add_task(line)
+            self._display.start()
+        self._display.update(self._display.task_ids[0], description=line)
+
+
+_PROGRESS = _ProgressLine()
+
+
 @contextmanager
-def showing_progress() -> Iterator[None]:
+def guarded() -> Iterator[None]:
+    """Run a command with its progress shown, and turn its failures into exit codes."""
+    try:
+        with _unwinding_on_termination(), _showing_progress():
+            yield
+            sys.stdout.flush()
+    except InputError as error:
+        _fail(str(error))
+    except MemoryError:
+        _fail("There is not enough memory. Use fewer objects or features.")
+    except BrokenPipeError:
+        _leave(PIPE_CLOSED)
+    except OSError as error:
+        _fail(_reason(error))
+    except KeyboardInterrupt:
+        _leave(INTERRUPTED)
+
+
+@contextmanager
+def _showing_progress() -> Iterator[None]:
     """Show the progress of long work on a terminal, and the one-off compilation anywhere."""
     _PROGRESS.start()
     try:
@@ -104,39 +183,38 @@ def showing_progress() -> Iterator[None]:
         _PROGRESS.clear()
 
 
-class _ProgressLine:
-    """One line of standard error that is redrawn in place, from any thread."""
-
-    def __init__(self) -> None:
-        self._lock = threading.RLock()
-        self.start()
-
-    def start(self) -> None:
-        self._width, self._next_at = 0, time.monotonic() + _PATIENCE
-        self._announced = False
-
-    def update(self, task: str, done: int, total: int | None) -> None:
-        with self._lock:
-            if task == progress.COMPILING and not self._announced:
-                self._announced = True
-                self.clear()
-                sys.stderr.write(f"{task}...\n")
-            elif sys.stderr.isatty() and time.monotonic() >= self._next_at:
-                self._next_at = time.monotonic() + _REDRAW
-                task = "Compiling" if task == progress.COMPILING else task
-                share = f" {done / total:.0%}" if total else ""
-                line = f"{task}...{share}"[: shutil.get_terminal_size().columns - 1]
-                self._draw(line)
-
-    def clear(self) -> None:
-        with self._lock:
-            if self._width:
-                self._draw("")
-
-    def _draw(self, line: str) -> None:
-        sys.stderr.write(f"\r{line.ljust(self._width)}\r")
-        sys.stderr.flush()
-        self._width = len(line)
+@contextmanager
+def _unwinding_on_termination() -> Iterator[None]:
+    """Let SIGTERM clear away unfinished files, as Ctrl-C does."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    before = signal.signal(signal.SIGTERM, lambda *_: sys.exit(TERMINATED))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
-_PROGRESS = _ProgressLine()
+def _reason(error: OSError) -> str:
+    reason = error.strerror or str(error)
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"Cannot write the results: {reason}. Free some space, or write somewhere else."
+    path = error.filename2 or error.filename
+    return f"{path}: {reason}." if path else f"{reason}."
+
+
+def _fail(message: str) -> NoReturn:
+    with suppress(OSError):
+        remark("Error", message)
+    _leave(BAD_INPUT)
+
+
+def _leave(code: int) -> NoReturn:
+    for stream in sys.stdout, sys.stderr:
+        try:
+            stream.flush()
+        except OSError:
+            # Python flushes again as it exits, and would print a traceback of its own.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    sys.exit(code)

@@ -1,1 +1,1 @@
-"""Text, tables, figures and the page. Nothing is computed here."""
+"""The writers, which loop over the sections of an analysis and compute nothing."""

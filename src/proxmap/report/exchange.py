@@ -1,23 +1,33 @@
-"""Tables, matrices and maps as the text that other programs read.
+"""Tables, records, matrices and maps as the text that other programs read.
 
 Each writer yields its text in pieces. Numbers keep every digit, so they read back exactly.
 """
 
+import json
+import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from os import PathLike, fspath
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from proxmap import __version__
+from proxmap.analysis.section import Record
+from proxmap.analysis.tables import Columns, row_count
 from proxmap.core import progress
 from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.result import Note
 from proxmap.core.table import label_heading
 from proxmap.core.threads import spans
 from proxmap.errors import InputError, counted, listed
-from proxmap.report.tables import Columns, row_count
-from proxmap.scaling.result import Map
 
+if TYPE_CHECKING:
+    from proxmap.scaling.result import Map
+
+#: Raised when a key is removed or changes its meaning, not when one is added.
+FORMAT_VERSION = 1
 #: The largest matrix that is written.
 MOST_OBJECTS = 50_000
 _CELLS_PER_PIECE = 1_000_000
@@ -55,6 +65,17 @@ def table_csv(columns: Columns, style: str = "comma") -> Iterator[str]:
         progress.report("Writing", stop, rows)
 
 
+def json_text(record: Record, notes: Iterable[Note]) -> str:
+    """Write strict JSON, in which NaN and infinity are null, with one top-level key a line."""
+    whole = {"format_version": FORMAT_VERSION, "proxmap_version": __version__, **record}
+    whole["notes"] = [{"code": note.code, "text": note} for note in notes]
+    lines = (
+        f"  {json.dumps(key)}: {json.dumps(_plain(value), allow_nan=False)}"
+        for key, value in whole.items()
+    )
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
 def refuse_huge_matrix(d: Dissimilarities) -> None:
     """Refuse a matrix whose text would fill a disk."""
     if len(d) > MOST_OBJECTS:
@@ -88,7 +109,7 @@ def matrix_phylip(d: Dissimilarities) -> Iterator[str]:
     yield from _matrix_rows(d, [name.ljust(10) for name in names], CsvStyle(" ", "."))
 
 
-def ordination(fitted: Map) -> Iterator[str]:
+def ordination(fitted: "Map") -> Iterator[str]:
     """Yield a map in scikit-bio's ordination format.
 
     A map that is not classical has no eigenvalues, so its axes' sums of squares stand for them.
@@ -103,6 +124,26 @@ def ordination(fitted: Map) -> Iterator[str]:
     yield f"Species\t0\t0\n\nSite\t{count}\t{dims}\n"
     yield _named_rows(names, _number_rows(coordinates, tabs, coordinates.size), tabs)
     yield "\nBiplot\t0\t0\n\nSite constraints\t0\t0\n"
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        is_ready = value.dtype.kind in "biu" or (
+            value.dtype.kind == "f" and np.isfinite(value).all()
+        )
+        return value.tolist() if is_ready else _plain(value.tolist())
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if hasattr(value, "_asdict"):
+        return _plain(value._asdict())
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [item if isinstance(item, str) else _plain(item) for item in value]
+    # An option given as an object, such as a function or a data frame.
+    return fspath(value) if isinstance(value, PathLike) else f"<{type(value).__name__}>"
 
 
 def _matrix_rows(d: Dissimilarities, names: Sequence[str], marks: CsvStyle) -> Iterator[str]:

@@ -3,19 +3,19 @@
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from proxmap.analysis.pipeline import SECTIONS
+from proxmap.analysis.result import Analysis
+from proxmap.analysis.section import Record
 from proxmap.core import progress
 from proxmap.core.result import Note
 from proxmap.errors import check_choice, listed
 from proxmap.io.writing import Destination, write_text
-from proxmap.report.exchange import CSV_STYLES, table_csv
-from proxmap.report.figures.formats import FIGURE_FORMATS
-from proxmap.report.summary import analysis_record, json_text
-from proxmap.report.tables import ranking_table
+from proxmap.options import Settings
+from proxmap.report.exchange import CSV_STYLES, json_text, table_csv
 
-if TYPE_CHECKING:
-    from proxmap.analysis.result import Analysis
+FIGURE_FORMATS = ("png", "svg", "pdf")
 
 
 class Written(NamedTuple):
@@ -25,14 +25,23 @@ class Written(NamedTuple):
     notes: tuple[Note, ...]
 
 
-def expected_files(*, ranked: bool, report: bool) -> list[str]:
+def expected_files(settings: Settings, *, report: bool) -> list[str]:
     """Name the files that an analysis will write, apart from its figures."""
-    names = ["coordinates.csv", "groups.csv", *["ranking.csv"] * ranked, "summary.json"]
-    return names + ["report.html", "results.xlsx"] * report
+    names = [f"{each.file}.csv" for each in SECTIONS if each.file and each.applies(settings)]
+    return [*names, "summary.json", *["report.html", "results.xlsx"] * report]
+
+
+def summary_json(analysis: Analysis) -> str:
+    """Write the figures and the verdict of an analysis as JSON."""
+    record: Record = {}
+    for section in SECTIONS:
+        record |= section.record(analysis)
+    record["verdict"] = [{"topic": note.code, "text": note} for note in analysis.verdict]
+    return json_text(record, analysis.notes)
 
 
 def write_analysis(
-    analysis: "Analysis",
+    analysis: Analysis,
     folder: str | PathLike[str],
     *,
     report: bool = True,
@@ -75,16 +84,12 @@ def write_analysis(
     """
     check_choice("figure_format", figure_format, FIGURE_FORMATS)
     check_choice("csv_style", csv_style, CSV_STYLES)
-    tables = {"coordinates": analysis.map.to_dict()}
-    if analysis.groups is not None:
-        tables["groups"] = analysis.groups.grouping.to_dict()
-    if analysis.rank_ranges is not None:
-        tables["ranking"] = ranking_table(analysis.rank_ranges)
     destination = Destination(Path(folder), analysis.inputs, of_analysis=True)
     with destination.staging() as stage:
-        for name, columns in tables.items():
-            write_text(stage / f"{name}.csv", table_csv(columns, csv_style))
-        write_text(stage / "summary.json", [json_text(analysis_record(analysis), analysis.notes)])
+        for section in SECTIONS:
+            if section.file and (table := next(iter(section.tables(analysis)), None)):
+                write_text(stage / f"{section.file}.csv", table_csv(table.columns, csv_style))
+        write_text(stage / "summary.json", [summary_json(analysis)])
         notes = _write_report(analysis, stage, figure_format, command, wording) if report else ()
         names = tuple(sorted(path.name + "/" * path.is_dir() for path in stage.iterdir()))
     if destination.left_over:
@@ -94,13 +99,13 @@ def write_analysis(
 
 
 def _write_report(
-    analysis: "Analysis",
+    analysis: Analysis,
     stage: Path,
     figure_format: str,
     command: str | None,
     wording: Callable[[str], str],
 ) -> tuple[Note, ...]:
-    from proxmap.report.figures.gallery import write_figures
+    from proxmap.report.gallery import write_figures
     from proxmap.report.page import write_page
     from proxmap.report.workbook import write_workbook
 

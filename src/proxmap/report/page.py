@@ -1,28 +1,52 @@
-"""Putting the page together."""
+"""The page, in which users' words stay words."""
 
 import base64
 import hashlib
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
+from html import escape
 from importlib import resources, util
 from os import PathLike
-from pathlib import Path
-from typing import Any
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple
 
 import jinja2
+from markupsafe import Markup
 
 from proxmap import __version__
+from proxmap.analysis.pipeline import SECTIONS, tables_of
 from proxmap.analysis.result import Analysis
+from proxmap.analysis.tables import (
+    cell_number,
+    column_decimals,
+    is_number,
+    plain_cells,
+    row_count,
+)
 from proxmap.core.table import Table, label_heading
-from proxmap.report import markup, prose
-from proxmap.report.figures.gallery import Picture, draw_pictures, in_few_colours
-from proxmap.report.markup import ShownTable, shown_table, with_code
-from proxmap.report.scene import scene_of
-from proxmap.report.tables import DESCRIPTIONS, TITLES, analysis_tables, row_count
+from proxmap.errors import counted
+from proxmap.report.gallery import Picture, draw_pictures, in_few_colours
+from proxmap.report.scene import clipped, scene_of
 
 _MOST_BYTES = 14_500_000
 _FIGURE_BYTES = 3_000_000
 _PREVIEW_ROWS = 5
 _PIXELS_PER_INCH = 104
+# How much of a table is shown, and of one cell.
+_MOST_ROWS, _MOST_COLUMNS, _MOST_SIGNS = 200, 24, 120
+_OPTION = re.compile(r"``?([^`]+)``?|(?<!\S)(--[a-z][a-z-]*)")
+
+
+class ShownTable(NamedTuple):
+    """The first rows and columns of a table."""
+
+    title: str
+    extent: str
+    headings: list[str]
+    numeric: list[bool]
+    body: Markup
+    is_open: bool
+    description: str = ""
 
 
 def write_page(
@@ -48,20 +72,22 @@ def write_page(
     """
     scripts = [_plotly(), _resource("report.js")]
     template = jinja2.Template(_resource("report.html"), autoescape=True, trim_blocks=True)
-    read_notes = set(analysis.data.notes)
+    read_notes, fitted = set(analysis.data.notes), analysis.map
+    headings = {section.topic: section.heading for section in SECTIONS}
     content = {
         "name": analysis.name,
         "version": __version__,
-        "subtitle": prose.subtitle(analysis),
-        "verdict": [(prose.topic(note), with_code(wording(note))) for note in analysis.verdict],
+        "subtitle": f"{counted(len(fitted.labels), 'object')} · {fitted.method} map in "
+        f"{counted(fitted.dims, 'dimension')} · stress-1 {fitted.stress1:.3f}",
+        "verdict": [(headings[note.code], _with_code(wording(note))) for note in analysis.verdict],
         "figures": _figures(figures or draw_pictures(analysis)),
         "tables": _tables(analysis),
         "input_summary": f"{analysis.data.summary()}.",
         "preview": _preview(analysis.data) if isinstance(analysis.data, Table) else None,
-        "reading_notes": [with_code(wording(note)) for note in analysis.data.notes],
-        "other_notes": [with_code(wording(n)) for n in analysis.notes if n not in read_notes],
-        "methods": prose.methods(analysis),
-        "command": command or prose.python_call(analysis),
+        "reading_notes": [_with_code(wording(note)) for note in analysis.data.notes],
+        "other_notes": [_with_code(wording(n)) for n in analysis.notes if n not in read_notes],
+        "methods": _methods(analysis),
+        "command": command or _python_call(analysis),
         "style": _resource("report.css"),
         "scripts": scripts,
         "script_hashes": " ".join(map(_allowance, scripts)),
@@ -69,6 +95,37 @@ def write_page(
     scene = scene_of(analysis, _MOST_BYTES - len(_encoded(template.render(content))))
     page = template.render(content, scene=scene.json, map_remark=scene.remark)
     Path(path).write_bytes(_encoded(page))
+
+
+def _methods(analysis: Analysis) -> str:
+    """Describe the run as a paper's methods section would."""
+    sentences = [sentence for section in SECTIONS for sentence in section.methods(analysis)]
+    software = f"The software was proxmap {__version__}, with seed {analysis.settings.seed}."
+    return " ".join([*sentences, software])
+
+
+def _python_call(analysis: Analysis) -> str:
+    """Write the call that repeats the run. Files go by their names alone, and data as `...`."""
+    options = analysis.settings.given(without=("executor",))
+    others = {PurePath(v).name for v in options.values() if isinstance(v, str | PathLike)}
+    files = [p.name for p in analysis.inputs if p.name not in others or p.name == analysis.name]
+    files = list(dict.fromkeys(files))
+    source = _literal(files[0] if len(files) == 1 else files) if files else "data"
+    arguments = [source, *(f"{name}={_literal(value)}" for name, value in options.items())]
+    return f"proxmap.analyze({', '.join(arguments)})"
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, PathLike) or (isinstance(value, str) and PurePath(value).is_absolute()):
+        return repr(PurePath(value).name)
+    if isinstance(value, str | int | float):
+        return repr(str(value)) if isinstance(value, str) else str(value)
+    if isinstance(value, list | tuple) and len(value) <= 100:
+        items = ", ".join(map(_literal, value))
+        return f"({items})" if isinstance(value, tuple) and len(value) > 1 else f"[{items}]"
+    if isinstance(value, Mapping) and len(value) <= 100:
+        return f"{{{', '.join(f'{_literal(k)}: {_literal(v)}' for k, v in value.items())}}}"
+    return "..."
 
 
 def _resource(name: str) -> str:
@@ -109,21 +166,56 @@ def _figures(pictures: Sequence[Picture]) -> list[dict[str, Any]]:
 
 def _tables(analysis: Analysis) -> list[ShownTable]:
     return [
-        shown_table(TITLES[name], columns, row_count(columns), len(columns))._replace(
-            description=DESCRIPTIONS[name]
-        )
-        for name, columns in analysis_tables(analysis).items()
-        if name not in ("notes", "verdict")
+        _shown(title, columns, row_count(columns), len(columns))._replace(description=description)
+        for _, title, description, columns, _ in tables_of(analysis)
     ]
 
 
 def _preview(table: Table) -> ShownTable:
-    values = table.values[:_PREVIEW_ROWS, : markup.MOST_COLUMNS]
+    values = table.values[:_PREVIEW_ROWS, :_MOST_COLUMNS]
     values = values.toarray() if table.is_sparse else values
     body = dict(zip(table.columns, values.T, strict=False))
     body |= {name: cells[:_PREVIEW_ROWS] for name, cells in table.metadata.items()}
     columns = {label_heading(body): table.labels[:_PREVIEW_ROWS], **body}
     width = 1 + len(table.columns) + len(table.metadata)
-    return shown_table("The table as it was read", columns, len(table), width)._replace(
-        is_open=True
-    )
+    return _shown("The table as it was read", columns, len(table), width)._replace(is_open=True)
+
+
+def _with_code(text: str) -> Markup:
+    """Escape a note, and set its flags and what it has in backticks as code."""
+    return Markup(_OPTION.sub(r"<code>\1\2</code>", escape(clipped(text, 4000))))
+
+
+def _shown(title: str, columns: Mapping[str, Any], rows: int, width: int) -> ShownTable:
+    """Write the start of a table, which in all has `rows` rows and `width` columns."""
+    every = {
+        name: plain_cells(columns[name][:_MOST_ROWS]) for name in list(columns)[:_MOST_COLUMNS]
+    }
+    # A column without values, such as the p-values of features, is left out.
+    headings = [name for name, cells in every.items() if rows > len(cells) or set(cells) != {None}]
+    cells = [every[name] for name in headings]
+    numeric = [any(map(is_number, column)) for column in cells]
+    written = [_written(column, kind) for column, kind in zip(cells, numeric, strict=True)]
+    body = "\n".join(f"<tr>{''.join(row)}</tr>" for row in zip(*written, strict=True))
+    shown = len(cells[0])
+    extent = f"the first {shown:,} of {rows:,} rows" if shown < rows else f"{rows:,} rows"
+    extent = "1 row" if rows == 1 else extent
+    extent += f", the first {len(every)} of {width:,} columns" if len(every) < width else ""
+    names = [clipped(name, _MOST_SIGNS) for name in headings]
+    return ShownTable(title, extent, names, numeric, Markup(body), rows <= 12)
+
+
+def _written(cells: list[Any], is_numeric: bool) -> list[str]:
+    start = '<td class="n">' if is_numeric else "<td>"
+    texts = map(_cell_text, cells, column_decimals(cells))
+    return [f"{start}{escape(text)}</td>" for text in texts]
+
+
+def _cell_text(cell: Any, decimals: int | None) -> str:
+    if cell is None:
+        return ""
+    if isinstance(cell, bool):
+        return "yes" if cell else "no"
+    if isinstance(cell, str):
+        return clipped(cell, _MOST_SIGNS)
+    return cell_number(cell, decimals)

@@ -6,17 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from proxmap.analysis.pipeline import SECTIONS
 from proxmap.analysis.result import Analysis
+from proxmap.analysis.section import by_tier
 from proxmap.clustering.quality import as_grouping
 from proxmap.core.arrays import Floats, Integers
 from proxmap.core.grouping import Grouping
 from proxmap.core.labels import Labels
 from proxmap.core.table import Table
-from proxmap.report.figures.labelling import most_telling
-from proxmap.report.figures.maps import notable
-from proxmap.report.figures.plane import projected
-from proxmap.report.figures.style import series_index, series_of
-from proxmap.report.markup import clipped
+from proxmap.plot.labelling import most_telling
+from proxmap.plot.maps import notable
+from proxmap.plot.plane import projected
+from proxmap.plot.style import series_index, series_of
 
 _MOST_AXES = 6
 _MOST_ARCS = 10_000
@@ -74,6 +75,13 @@ def scene_of(analysis: Analysis, budget: int) -> Scene:
     if analysis.groups and len(analysis.groups.tree.arcs) > _MOST_ARCS:
         remarks.append(f"The dendrite shows its {_MOST_ARCS:,} longest arcs.")
     return Scene(_encoded({**scene, "columns": columns}), " ".join(remarks))
+
+
+def clipped(text: str, length: int) -> str:
+    """Drop the middle of a text that is too long."""
+    if len(text) <= length:
+        return text
+    return f"{text[: length - length // 3 - 1]}…{text[len(text) - length // 3 :]}"
 
 
 def _encoded(value: Any) -> str:
@@ -155,40 +163,24 @@ def _density(plane: Floats) -> dict[str, Any]:
 
 
 def _columns(analysis: Analysis, shown: Integers) -> Iterator[Column]:
-    if analysis.by:
-        yield _categories(analysis.by.method, "Groups", analysis.by, shown)
-    if findings := analysis.groups:
-        yield _categories("Group", "Groups", findings.grouping, shown)
-        for candidate in findings.candidates if findings.sample is None else ():
-            if not candidate.chosen:
-                name = candidate.name[0].upper() + candidate.name[1:]
-                yield _categories(name, "Groups", candidate.grouping, shown)
-    if ranking := analysis.ranking:
-        yield _categories("Class of the ranking", "Groups", ranking.classes, shown)
-        yield _quantities("Score", "Results", ranking.scores[shown], digits=4)
-        yield _quantities("Rank", "Results", ranking.ranks[shown])
-    if analysis.diagnostics and not analysis.diagnostics.sampled:
-        stress = np.empty(len(analysis.labels))
-        stress[analysis.diagnostics.positions] = analysis.diagnostics.object_stress
-        yield _quantities("Stress", "Results", stress[shown].round(3))
-    if analysis.metadata:
-        labels = analysis.labels.take(shown)
-        for name, cells in analysis.metadata.metadata.items():
-            if not (analysis.by and name == analysis.by.method):
-                grouping = as_grouping([cells[i] or "missing" for i in shown.tolist()], labels)
-                yield _categories(name, "Outside variables", grouping, np.arange(len(shown)))
-        yield from _table_columns(analysis.metadata, "Outside variables", shown)
-    if analysis.table:
-        yield from _table_columns(analysis.table, "Features", shown)
+    colourings = by_tier(each for section in SECTIONS for each in section.colourings(analysis))
+    for heading, name, values, digits, _ in colourings:
+        if isinstance(values, Grouping):
+            yield _categories(name, heading, values, shown)
+        elif isinstance(values, Table):
+            for position, column in enumerate(values.columns[:_MOST_COLUMNS]):
+                cells = values.values[shown, position]
+                cells = cells.toarray().ravel() if values.is_sparse else cells
+                yield _quantities(column, heading, cells, digits)
+        elif isinstance(values, np.ndarray):
+            yield _quantities(name, heading, values[shown], digits)
+        else:
+            texts = [values[i] or "missing" for i in shown.tolist()]
+            grouping = as_grouping(texts, analysis.labels.take(shown))
+            yield _categories(name, heading, grouping, np.arange(len(shown)))
 
 
-def _table_columns(table: Table, section: str, shown: Integers) -> Iterator[Column]:
-    for position, name in enumerate(table.columns[:_MOST_COLUMNS]):
-        values = table.values[shown, position]
-        yield _quantities(name, section, values.toarray().ravel() if table.is_sparse else values)
-
-
-def _quantities(name: str, section: str, values: np.ndarray, digits: int = 7) -> Column:
+def _quantities(name: str, section: str, values: np.ndarray, digits: int) -> Column:
     return {"name": clipped(name, 80), "section": section, "values": _numbers(values, digits)}
 
 

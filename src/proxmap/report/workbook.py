@@ -10,12 +10,12 @@ from typing import Any
 import xlsxwriter
 
 from proxmap import __version__
+from proxmap.analysis.pipeline import tables_of
 from proxmap.analysis.result import Analysis
+from proxmap.analysis.tables import Columns, column_decimals, is_number, plain_cells, row_count
 from proxmap.core.progress import report
 from proxmap.core.result import Note
 from proxmap.errors import listed
-from proxmap.report.precision import column_decimals, is_number, plain_cells
-from proxmap.report.tables import Columns, analysis_tables, row_count
 
 #: Excel holds ten times as many rows, but they would take minutes to write and to open.
 MOST_ROWS = 100_000
@@ -31,7 +31,11 @@ def write_workbook(analysis: Analysis, path: str | PathLike[str]) -> tuple[Note,
     the whole. A table of more than 100,000 rows is left out; the note that says so is returned,
     and stands on its sheet.
     """
-    file, tables = io.BytesIO(), analysis_tables(analysis)
+    file, tables = io.BytesIO(), {table.name: table.columns for table in tables_of(analysis)}
+    sentences = ("verdict", "topic", analysis.verdict), ("notes", "code", analysis.notes)
+    for name, heading, notes in sentences:
+        if notes:
+            tables[name] = {heading: [note.code for note in notes], "text": list(map(str, notes))}
     with xlsxwriter.Workbook(file, {"in_memory": True}) as workbook:
         # A fixed date makes the bytes repeatable.
         created = datetime(2000, 1, 1)

@@ -1,0 +1,278 @@
+"""The input: how it is read, what it holds, and the dissimilarities that it gives.
+
+Measuring is imported late, so that inspecting a file loads no compiler.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from os import PathLike
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from proxmap.analysis.section import WORKING_COLUMNS, WORKING_ROWS, Record, Section, Step
+from proxmap.analysis.tables import Columns, aligned, take_rows, titled
+from proxmap.core.arrays import Floats
+from proxmap.core.dissimilarities import Dissimilarities, from_similarities
+from proxmap.core.frames import is_frame
+from proxmap.core.labels import Labels
+from proxmap.core.memory import require_memory
+from proxmap.core.phrases import measure_name
+from proxmap.core.result import Note, Result
+from proxmap.core.sources import Sources
+from proxmap.core.table import Table, as_table
+from proxmap.errors import InputError, counted, listed
+from proxmap.options import MeasureOptions, ReadOptions, Settings
+from proxmap.values import File
+
+if TYPE_CHECKING:
+    from proxmap.analysis.result import Analysis
+
+Data = Table | Dissimilarities | Sources
+
+# Species counts: at least so many columns, and so large a share of zeros, among so many rows.
+_LEAST_SPECIES, _LEAST_ZEROS, _GLANCED_ROWS = 8, 0.3, 2000
+# Python's objects and the text, for each number of a JSON document.
+_BYTES_PER_NUMBER = 100
+# How much of a file an inspection shows.
+_ROWS, _COLUMNS, _FEATURES = 8, 7, 60
+# Each way to standardise, as a formula and in words.
+_STANDARDIZED = {
+    "zscore": ("(x − mean) / sd", "as z-scores"),
+    "range": ("(x − min) / (max − min)", "scaled to the range 0 to 1"),
+    "robust": (
+        "(x − median) / MAD",
+        "centred on their medians and divided by their median absolute deviations",
+    ),
+    "mean": ("x / mean", "divided by their means"),
+    "max": ("x / max", "divided by their maxima"),
+    "none": ("x", "not standardised"),
+}
+
+
+class DataSection(Section):
+    """What was analysed, and with which options."""
+
+    def text(self, analysis: "Analysis") -> Iterator[str]:
+        yield f"{analysis.name}: {analysis.data.summary()}"
+        if analysis.table is not None:
+            yield analysis.dissimilarities.summary()
+
+    def working(self, analysis: "Analysis") -> Iterator[str]:
+        return measuring_steps(analysis.dissimilarities)
+
+    def methods(self, analysis: "Analysis") -> Iterator[str]:
+        d, objects = analysis.dissimilarities, counted(len(analysis.labels), "object")
+        if recipe := getattr(d, "recipe", None):
+            name = measure_name(d.measure)
+            name += f" (p = {recipe.p:g})" if recipe.measure == "minkowski" else ""
+            features = counted(len(recipe.columns) + len(recipe.text_columns), "feature")
+            scaled = f", {_STANDARDIZED[recipe.standardize][1]}" if recipe.columns else ""
+            weighted = " and weighted" if analysis.settings.weights is not None else ""
+            yield (
+                f"{name[0].upper()}{name[1:]} among {objects} were computed from "
+                f"{features}{scaled}{weighted}."
+            )
+            return
+        rule, origin = analysis.settings.similarity, "given as a matrix"
+        converted = f", converted from similarities by the rule “{rule}”" if rule else ""
+        gaps = f", with {counted(d.missing_pairs, 'pair')} missing" if d.missing_pairs else ""
+        if isinstance(analysis.data, Sources):
+            origin = f"the means of {counted(len(analysis.data), 'source')}"
+        yield f"The dissimilarities among {objects} were {origin}{converted}{gaps}."
+
+    def record(self, analysis: "Analysis") -> Record:
+        settings = {}
+        for name, value in analysis.settings.given().items():
+            option = analysis.settings.options[name]
+            is_file = isinstance(option.kind, File) and isinstance(value, str | PathLike)
+            if not option.is_local:
+                settings[name] = PurePath(value).name if is_file else value
+        return {
+            "input": analysis.name,
+            "settings": settings,
+            "objects": len(analysis.labels),
+            "columns": None if analysis.table is None else analysis.table.columns,
+            "measure": analysis.dissimilarities.measure,
+        }
+
+
+def paths_in(source: Any) -> tuple[Path, ...]:
+    """Return the files that a source names; none if it is data."""
+    names = source if isinstance(source, list | tuple) else [source]
+    is_named = all(isinstance(name, str | PathLike) for name in names)
+    return tuple(map(Path, names)) if is_named else ()
+
+
+def load(source: Any, settings: Settings) -> Data:
+    """Read one or more files, or take data that are already in memory."""
+    from proxmap.inputs import as_data
+
+    options = settings.given(ReadOptions)
+    if paths_in(source):
+        from proxmap.io.read import read
+
+        return read(source, **options)
+    is_table = settings.given(MeasureOptions) or settings.wants_ranking
+    if not isinstance(source, Result) and is_frame(source) and not is_table:
+        from proxmap.io.long_frames import listed_pairs
+
+        if (found := listed_pairs(source, options)) is not None:
+            return found
+    is_bare = not isinstance(source, Result)
+    usable = ("kind", "asymmetry", "similarity", "top") if is_bare else ()
+    _refuse([name for name in options if name not in usable], "files, and these data are not one")
+    if isinstance(source, Table | Dissimilarities | Sources):
+        return source
+    if _is_several(source):
+        _refuse(list(options), "one matrix, and these are several")
+        return Sources(source)
+    if settings.similarity is not None:
+        return from_similarities(source, settings.similarity, **settings.given("top", "asymmetry"))
+    if settings.kind == "matrix" or settings.asymmetry is not None:
+        return Dissimilarities(source, asymmetry=settings.asymmetry)
+    if settings.kind not in (None, "table"):
+        raise InputError(
+            f"These data are not of `kind` {settings.kind!r}. It is table, matrix or, for a data "
+            "frame with two columns of objects and one of values, pairs."
+        )
+    return as_table(source) if is_table or settings.kind else as_data(source)
+
+
+def _refuse(options: list[str], purpose: str) -> None:
+    if options:
+        names = listed([f"`{name}`" for name in options])
+        raise InputError(f"{names} {'is' if len(options) == 1 else 'are'} for {purpose}.")
+
+
+def _is_several(source: Any) -> bool:
+    if isinstance(source, Mapping):
+        return True
+    if isinstance(source, list | tuple) and source:
+        source = source[0]
+        return isinstance(source, Dissimilarities) or len(getattr(source, "shape", ())) == 2
+    return isinstance(source, np.ndarray) and source.ndim == 3
+
+
+def measure(data: Data, settings: Settings) -> Dissimilarities:
+    """Return the dissimilarities of a table, the mean of several sources, or a matrix as it is."""
+    from proxmap.distances.computed import dissimilarities
+
+    if not isinstance(data, Table):
+        settings.refuse(MeasureOptions, reason="on data that are dissimilarities already")
+        return data.mean() if isinstance(data, Sources) else data
+    d = dissimilarities(data, **settings.given(MeasureOptions, "n_jobs"))
+    if settings.measure is None and _looks_like_counts(data):
+        text = (
+            "The table has many zeros and no negative value. If these are abundances of species, "
+            "set `measure` to braycurtis: Euclidean distance counts shared absences as likeness."
+        )
+        return d.with_notes(Note("species-counts", text))
+    return d
+
+
+def _looks_like_counts(table: Table) -> bool:
+    if len(table.columns) < _LEAST_SPECIES:
+        return False
+    values = table.values[:: max(1, len(table) // _GLANCED_ROWS)]
+    cells = values.data if table.is_sparse else values
+    zeros = 1 - np.count_nonzero(cells) / np.prod(values.shape)
+    return bool(zeros >= _LEAST_ZEROS and not (cells < 0).any() and (cells > 1).any())
+
+
+def measuring_steps(d: Dissimilarities) -> Iterator[str]:
+    """Show the standardised table, if there is one, and the matrix."""
+    from proxmap.distances.computed import ComputedDissimilarities
+
+    if isinstance(d, ComputedDissimilarities) and d.recipe.standardize != "none":
+        recipe, first = d.recipe, d.table.take(np.arange(min(len(d), WORKING_ROWS)))
+        cells = first.to_dict()
+        values = np.array([cells[name] for name in recipe.columns]).reshape(-1, len(first)).T
+        scales = {"feature": recipe.columns, "centre": recipe.centres, "divisor": recipe.divisors}
+        yield from titled(
+            f"Standardised table: {_STANDARDIZED[recipe.standardize][0]}",
+            *aligned(scales, WORKING_ROWS, digits=6),
+            "",
+            *first_rows_text((values - recipe.centres) / recipe.divisors, d.labels, recipe.columns),
+        )
+    some = np.arange(min(len(d), WORKING_COLUMNS))
+    title = d.summary() + (f": the first {len(some)}" if len(some) < len(d) else "")
+    yield from titled(title, *aligned(d.take(some).to_dict()))
+
+
+def first_rows_text(first_rows: Floats, labels: Labels, columns: Labels) -> list[str]:
+    """Lay out the first rows of a table of `labels` by `columns`."""
+    if not columns:
+        return []
+    table = Table(first_rows, labels[: len(first_rows)], columns)
+    lines, rest = aligned(table.to_dict(), across=WORKING_COLUMNS), len(labels) - len(first_rows)
+    return lines + [f"… and {rest:,} more objects"] * bool(rest)
+
+
+def matrix_step(d: Dissimilarities) -> Step:
+    """Show the whole matrix."""
+
+    def record() -> Record:
+        needed = _BYTES_PER_NUMBER * len(d) ** 2
+        require_memory(needed, f"The matrix of {len(d):,} objects as JSON", "Set `format` to csv.")
+        return {"measure": d.measure, "labels": d.labels, "matrix": d.square()}
+
+    return Step(d.notes, d.to_dict, record, lambda rows: [d.summary()])
+
+
+def inspection_text(data: Data, wording: Callable[[str], str]) -> list[str]:
+    """Show the kind and size of the data, its first cells and every guess that was made."""
+    lines = [data.summary(), f"Objects: {listed(data.labels, 12)}"]
+    if isinstance(data, Table):
+        lines += titled("Features", *aligned(_features(data), _FEATURES, digits=10))
+        if data.metadata:
+            lines += titled("Text columns, kept as metadata", listed(data.metadata, 30))
+    else:
+        figures = _pairs(data)
+        lines.append(f"Values from {figures['lowest']:.6g} to {figures['highest']:.6g}")
+    if isinstance(data, Sources):
+        lines.append(f"Sources: {listed(data.names, 12)}")
+    lines += titled("First rows", *aligned(_first_rows(data), across=_COLUMNS, digits=10))
+    notes = [f"- {wording(note)}" for note in data.notes]
+    return [*lines, *titled("How it was read", *notes or ["Nothing had to be guessed."])]
+
+
+def inspection_record(data: Data) -> Record:
+    """Describe the data for a program."""
+    common = {"objects": len(data.labels), "labels": data.labels}
+    if isinstance(data, Table):
+        text = {"text_columns": list(data.metadata)}
+        return {"kind": "table", **common, "columns": data.columns, **text} | {
+            "features": _features(data)
+        }
+    if isinstance(data, Sources):
+        return {"kind": "sources", **common, "sources": data.names, **_pairs(data)}
+    return {"kind": "matrix", **common, **_pairs(data)}
+
+
+def _features(table: Table) -> Columns:
+    values = table.values
+    return {
+        "feature": table.columns,
+        "missing": np.isnan(values).sum(axis=0),
+        "lowest": np.fmin.reduce(values),
+        "highest": np.fmax.reduce(values),
+        "sum": np.nansum(values, axis=0),
+    }
+
+
+def _pairs(data: Dissimilarities | Sources) -> dict[str, Any]:
+    values = data.values.ravel() if isinstance(data, Sources) else data.condensed()
+    return {
+        "missing_pairs": int(np.isnan(values).sum()),
+        "lowest": np.fmin.reduce(values, initial=np.nan),
+        "highest": np.fmax.reduce(values, initial=np.nan),
+        "sum": np.nansum(values),
+    }
+
+
+def _first_rows(data: Data) -> Columns:
+    if isinstance(data, Sources):
+        ratings = data.to_dict()
+        return take_rows(ratings, np.arange(min(_ROWS, len(ratings["source"]))))
+    return data.take(np.arange(min(_ROWS, len(data)))).to_dict()

@@ -1,0 +1,226 @@
+"""The groups that the dendrite and the balls find."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from proxmap.analysis.result import Analysis
+from proxmap.analysis.section import (
+    BRIEF_ROWS,
+    MAIN,
+    WORKING_ROWS,
+    Colouring,
+    Figure,
+    Record,
+    Section,
+    Step,
+    TitledTable,
+    attributes,
+)
+from proxmap.analysis.sections.data import measuring_steps
+from proxmap.analysis.tables import aligned, titled
+from proxmap.clustering.balls import BallGrouping, balls
+from proxmap.clustering.cuts import Cut
+from proxmap.clustering.dendrite import Dendrite, dendrite
+from proxmap.clustering.findings import GroupFindings, find_groups
+from proxmap.clustering.quality import GroupAssessment, assess_groups
+from proxmap.clustering.seriation import Diagram, czekanowski
+from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.grouping import Grouping
+from proxmap.errors import counted, listed
+from proxmap.options import GroupOptions, Settings
+
+# How many members of each group the summary of an analysis names.
+_BRIEF_MEMBERS = 8
+_CUTS = {
+    "gap": "The gap rule takes the largest ratio among the first few arcs",
+    "natural": "The natural rule takes the smallest ratio that is below the next one",
+    "deviation": "The deviation rule deletes the arcs above a threshold of mean + t × sd",
+    "threshold": "The arcs above the threshold are deleted",
+    "groups": "For k groups, the k − 1 longest arcs are deleted",
+}
+
+
+class GroupsSection(Section):
+    """The chosen groups, and the methods side by side."""
+
+    topic, heading, file = "groups", "Groups", "groups"
+
+    # Grouping needs no map, but is too slow to keep the map's refusals waiting.
+    def after_map(self, analysis: Analysis) -> Analysis:
+        return replace(analysis, groups=_find(analysis.dissimilarities, analysis.settings))
+
+    def verdict(self, analysis: Analysis) -> tuple[str, ...]:
+        return analysis.groups.verdict if analysis.groups else ()
+
+    def text(self, analysis: Analysis) -> Iterator[str]:
+        if found := analysis.groups:
+            groups = _members_text(found.grouping, BRIEF_ROWS, _BRIEF_MEMBERS)
+            yield from titled(self.heading, *groups, "", *aligned(found.to_dict()))
+
+    def working(self, analysis: Analysis) -> list[str]:
+        return _steps_of_both(analysis.groups) if analysis.groups else []
+
+    def methods(self, analysis: Analysis) -> Iterator[str]:
+        if found := analysis.groups:
+            sample = "" if found.sample is None else f" of a sample of {len(found.sample):,}"
+            yield (
+                f"Cuts of the dendrite (the minimum spanning tree){sample} were compared with the "
+                f"ball method at radius {found.balls.radius:.4g}; the groups reported are those of "
+                f"“{found.grouping.method}”."
+            )
+
+    def record(self, analysis: Analysis) -> Record:
+        found = analysis.groups
+        return {"groups": found and _record(found.assessment) | _comparison(found)}
+
+    def tables(self, analysis: Analysis) -> Iterator[TitledTable]:
+        if found := analysis.groups:
+            about = "Each object's group."
+            yield TitledTable("groups", "Groups", about, found.grouping.to_dict(), MAIN)
+            about = "Each group's size, most central member and feature means."
+            yield TitledTable("profiles", "Group profiles", about, found.assessment.to_dict(), MAIN)
+            about = "The dendrite's cuts and the balls, side by side."
+            yield TitledTable("groupings", "Groupings compared", about, found.to_dict(), MAIN)
+            about = "The dendrite from its longest arc, each with its ratio to the next."
+            yield TitledTable("arcs", "Arcs", about, found.tree.to_dict(), MAIN)
+
+    def figures(self, analysis: Analysis) -> Iterator[Figure]:
+        if (found := analysis.groups) is None:
+            return
+        if len(found.tree.arcs):
+            yield from map(Figure, ("dendrite_map", "dendrite", "arcs"))
+        yield Figure("balls")
+        if len(analysis.labels) > 2:
+            yield Figure("czekanowski")
+        if found.assessment.columns and len(found.assessment.names) > 1:
+            yield Figure("profiles")
+
+    def colourings(self, analysis: Analysis) -> Iterator[Colouring]:
+        if found := analysis.groups:
+            yield Colouring("Groups", "Group", found.grouping)
+            for each in found.candidates if found.sample is None else ():
+                if not each.chosen:
+                    yield Colouring("Groups", each.name[0].upper() + each.name[1:], each.grouping)
+
+
+def ordered_matrix(analysis: Analysis) -> Diagram:
+    """Return Czekanowski's diagram. Only its figure needs it, so an analysis does not hold it."""
+    return czekanowski(analysis.dissimilarities, seed=analysis.settings.seed)
+
+
+def groups_step(d: Dissimilarities, settings: Settings, method: str | None) -> Step:
+    """Group by the "dendrite" or by "balls" alone, or else by both as an analysis does."""
+    options = settings.given(GroupOptions)
+    if method == "balls":
+        in_balls = balls(d, **options)
+        assessment = assess_groups(d, in_balls, seed=settings.seed)
+        return _step(d, assessment, partial(_ball_steps, in_balls))
+    if method == "dendrite":
+        cut = (tree := dendrite(d)).cut(**options)
+        assessment = assess_groups(d, cut, seed=settings.seed)
+        return _step(d, assessment, partial(_dendrite_steps, tree, cut))
+    found = _find(d, settings)
+    step = _step(d, found.assessment, partial(_steps_of_both, found))
+    return step._replace(
+        notes=(*d.notes, *found.notes),
+        record=lambda: step.record() | _comparison(found),
+        text=lambda rows: step.text(rows) + titled("Methods compared", *aligned(found.to_dict())),
+        verdict=" ".join(found.verdict),
+    )
+
+
+def _find(d: Dissimilarities, settings: Settings) -> GroupFindings:
+    return find_groups(d, **settings.given(GroupOptions, "seed"))
+
+
+def _step(d: Dissimilarities, found: GroupAssessment, working: Callable[[], list[str]]) -> Step:
+    return Step(
+        (*d.notes, *found.grouping.notes, *found.notes),
+        found.grouping.to_dict,
+        lambda: _record(found) | attributes(found.grouping, "labels membership groups"),
+        partial(_profiles_text, found),
+        lambda: [*measuring_steps(d), *working()],
+    )
+
+
+def _record(found: GroupAssessment) -> Record:
+    figures = attributes(found, "names sizes medoids silhouette dunn sampled")
+    return {"method": found.grouping.method, **figures}
+
+
+def _comparison(found: GroupFindings) -> Record:
+    return {
+        **attributes(found, "structure outliers verdict"),
+        "dendrite_length": found.tree.length,
+        "ball_radius": found.balls.radius,
+        "candidates": found.to_dict(),
+    }
+
+
+def _members_text(grouping: Grouping, rows: int | None, members: int | None) -> list[str]:
+    """List the groups, each with its first `members`."""
+    lines = [f"{counted(len(grouping.names), 'group')} ({grouping.method})"]
+    for name, group in list(zip(grouping.names, grouping.groups, strict=True))[:rows]:
+        lines.append(f"  {name} ({len(group):,}): {listed(group, members or len(group))}")
+    if rows is not None and len(grouping.names) > rows:
+        lines.append(f"  … and {len(grouping.names) - rows:,} more")
+    return lines
+
+
+def _profiles_text(assessment: GroupAssessment, rows: int | None) -> list[str]:
+    """List the groups and their profiles."""
+    lines = _members_text(assessment.grouping, rows, rows)
+    if len(assessment.names) == 1:
+        return lines
+    figures = f"Mean silhouette {assessment.silhouette:.3f}, Dunn's index {assessment.dunn:.3f}"
+    return [*lines, "", *aligned(assessment.to_dict(), rows, across=8), "", figures]
+
+
+def _steps_of_both(found: GroupFindings) -> list[str]:
+    return [*_dendrite_steps(found.tree, found.cut), *_ball_steps(found.balls)]
+
+
+def _dendrite_steps(tree: Dendrite, cut: Cut) -> list[str]:
+    """Show the arcs stage by stage, then their ratios and the cut."""
+    arcs, stages = tree.arcs, []
+    for stage in np.unique(arcs.stages).tolist():
+        made = np.flatnonzero(arcs.stages == stage)
+        made = made[np.lexsort([tree.labels.ranks[end[made]] for end in (arcs.second, arcs.first)])]
+        first = [arcs[at] for at in made[:WORKING_ROWS]]
+        shown = [f"{arc.a}–{arc.b} ({arc.length:.5g})" for arc in first]
+        more = f" and {len(made) - WORKING_ROWS:,} more" if len(made) > WORKING_ROWS else ""
+        joined = "object joins its nearest" if stage == 1 else "cluster joins its nearest"
+        stages.append(f"Stage {stage}, each {joined}: {', '.join(shown)}{more}")
+    k, table = np.arange(1, len(arcs) + 1), tree.to_dict()
+    ratios = np.append(np.nan, table.pop("ratio"))[: len(arcs)]
+    table = {"k": k, **table, "ratio": ratios, "deleted": np.isin(k - 1, cut.deleted)}
+    figure = cut.threshold if cut.ratio is None else cut.ratio
+    rule = _CUTS[cut.rule] + ("." if figure is None else f": {figure:.6g}.")
+    if cut.min_size > 1:
+        rule += f" An arc is skipped if it would leave a group of fewer than {cut.min_size:,}."
+    return [
+        *titled("Dendrite", *stages, f"Total length {tree.length:.6g}"),
+        *titled(
+            "Arcs from the longest; ratio k is arc k − 1 over arc k",
+            *aligned(table, WORKING_ROWS),
+            f"{rule} Groups: {len(cut.names):,}.",
+        ),
+    ]
+
+
+def _ball_steps(found: BallGrouping) -> list[str]:
+    """Show the radius, and each round's counts and ball."""
+    lines = aligned({"object": found.labels, "nearest neighbour at": found.nearest}, WORKING_ROWS)
+    for number, step in enumerate(found.rounds[:WORKING_ROWS], 1):
+        origin = "" if step.radius_set_by is None else f", set by {step.radius_set_by}"
+        lines += ["", f"Round {number}: radius {step.radius:.6g}{origin}"]
+        if step.counts:
+            counts = ", ".join(f"{label}: {count}" for label, count in step.counts.items())
+            lines.append(f"  Objects in the ball of {counts}")
+        lines.append(f"  Centre {step.centre} takes {listed(step.members, WORKING_ROWS)}")
+    if len(found.rounds) > WORKING_ROWS:
+        lines.append(f"… and {len(found.rounds) - WORKING_ROWS:,} more rounds")
+    return titled("Balls", *lines)

@@ -1,0 +1,360 @@
+"""The map: making it, how well it fits, and whether the search settled."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from proxmap.analysis.result import Analysis
+from proxmap.analysis.section import (
+    DETAIL,
+    MAIN,
+    WORKING_ROWS,
+    Colouring,
+    Figure,
+    Record,
+    Section,
+    Step,
+    TitledTable,
+    attributes,
+)
+from proxmap.analysis.sections.data import measuring_steps
+from proxmap.analysis.tables import Columns, aligned, from_rows, titled
+from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.phrases import measure_name, percent
+from proxmap.errors import counted, listed
+from proxmap.options import MapOptions, RunOptions, Settings
+from proxmap.scaling.classical import ClassicalMap, classical
+from proxmap.scaling.dimensions import choose_dims
+from proxmap.scaling.mds import mds
+from proxmap.scaling.null_model import PERFECT
+from proxmap.scaling.result import GUIDE, Map
+
+if TYPE_CHECKING:
+    from proxmap.inference.diagnostics import Diagnostics
+    from proxmap.scaling.placing.newcomers import Placed
+
+#: Up to these stresses, distances can be relied on, and the broad layout can.
+FAITHFUL, USABLE = 0.1, 0.2
+_READINGS = (
+    (0.05, "Its distances can be read with confidence"),
+    (FAITHFUL, "Its distances are reliable except for small differences"),
+    (USABLE, "It shows the broad layout of the data, but not the fine detail"),
+    (np.inf, "It is only a rough sketch of the data"),
+)
+# Kruskal drew his guide from ordinal maps of about this size or less.
+_GUIDED_OBJECTS = 30
+_SCALED = {"zscore": "z-scores", "none": ""}
+# The whole spectrum of a larger matrix takes longer than its map.
+_SPECTRUM_UP_TO = 1000
+_DISPARITIES = {
+    "ratio": "the best multiple of δ",
+    "interval": "the best rising line a + bδ",
+    "ordinal": "d made non-decreasing in δ by pooling adjacent violators",
+}
+
+
+def make_map(d: Dissimilarities, settings: Settings) -> Map:
+    """Map by the chosen method."""
+    if settings.method != "classical":
+        options = settings.given(MapOptions, RunOptions, without=("method", "pair_weights"))
+        return mds(d, level=settings.method, weights=settings.pair_weights, **options)
+    dims: Any = settings.dims
+    if dims == "auto":
+        dims, note = choose_dims(d, level="ratio", ties="primary", weights=None, seed=settings.seed)
+        d = d.with_notes(note)
+    options = settings.given(MapOptions, RunOptions, without=("method", "dims", "executor"))
+    return classical(d, dims, **options)
+
+
+class MapSection(Section):
+    """The coordinates, their stress, and the objects and pairs behind it."""
+
+    topic, heading, file = "map", "The map", "coordinates"
+
+    def after_map(self, analysis: Analysis) -> Analysis:
+        from proxmap.inference.diagnostics import diagnose, nearest_neighbours
+
+        d, seed = analysis.dissimilarities, analysis.settings.seed
+        return replace(
+            analysis,
+            neighbours=nearest_neighbours(d, seed) if len(d) > 1 else None,
+            diagnostics=diagnose(analysis.map, seed=seed) if has_shape(analysis.map) else None,
+        )
+
+    def verdict(self, analysis: Analysis) -> Iterator[str]:
+        map, n = analysis.map, len(analysis.labels)
+        if not map.coordinates.any():
+            objects = "There is one object" if n == 1 else f"All {n:,} objects are identical"
+            yield f"{objects}, so the map is a single point."
+            return
+        subject = (
+            f"The {map.method} map of {n:,} objects in {counted(map.dims, 'dimension')}"
+            f"{_measure(analysis)}"
+        )
+        sample = f", estimated from {map.fit.pairs:,} pairs" if map.fit.sampled else ""
+        if map.stress1 < PERFECT:
+            what = "the order of the dissimilarities" if map.level == "ordinal" else "the data"
+            yield f"{subject} reproduces {what} (stress-1 below {PERFECT}{sample})."
+        else:
+            digits = 2 if map.r_squared < 0.99 else 3
+            figures = f"R² = {map.r_squared:.{digits}f}{sample}{_guide(map)}"
+            yield f"{subject} has a stress-1 of {map.stress1:.3f} ({figures})."
+        yield from _reading(analysis)
+        yield from _search(analysis)
+
+    def text(self, analysis: Analysis) -> list[str]:
+        return titled("Map", *_fit_text(analysis.map))
+
+    def working(self, analysis: Analysis) -> Iterator[str]:
+        if analysis.diagnostics is not None:
+            yield from _stress_steps(analysis.map, analysis.diagnostics)
+
+    def methods(self, analysis: Analysis) -> Iterator[str]:
+        fitted = analysis.map
+        how = f"multidimensional scaling at {fitted.level} level"
+        how += f" with {fitted.ties} ties" if fitted.level == "ordinal" else ""
+        how += " and weighted pairs" if fitted.weights is not None else ""
+        how += f", taking the best of {fitted.starts:,} starts" if fitted.starts > 1 else ""
+        if isinstance(fitted, ClassicalMap):
+            how, correction = "classical scaling", analysis.settings.correction
+            how += f", corrected after {correction.title()}" if correction else ""
+        yield f"The objects were mapped in {counted(fitted.dims, 'dimension')} by {how}."
+        if fitted.algorithm == "landmarks":
+            yield "A sample was fitted exactly, and the other objects were placed against it."
+        estimated = f", estimated from {fitted.fit.pairs:,} pairs" if fitted.fit.sampled else ""
+        yield f"Kruskal's stress-1 was {fitted.stress1:.4f}{estimated}."
+
+    def record(self, analysis: Analysis) -> Record:
+        found = analysis.diagnostics
+        names = "worst_pairs neighbourhood neighbours_kept neighbours_by_chance sampled"
+        return {"map": map_record(analysis.map), "diagnostics": found and attributes(found, names)}
+
+    def tables(self, analysis: Analysis) -> Iterator[TitledTable]:
+        about = "Each object's place on the map."
+        yield TitledTable("coordinates", "Coordinates", about, analysis.map.to_dict(), MAIN)
+        about = "How well the map's distances follow the dissimilarities."
+        yield TitledTable("fit", "Fit", about, _fit_table(analysis))
+        if found := analysis.diagnostics:
+            about = "Each object's own stress, and its share of the misfit."
+            yield TitledTable("objects", "Stress per object", about, found.to_dict())
+            pairs = from_rows(
+                ("a", "b", "dissimilarity", "distance", "disparity"), found.worst_pairs
+            )
+            yield TitledTable("pairs", "Worst pairs", "The pairs that the map fits worst.", pairs)
+
+    def figures(self, analysis: Analysis) -> Iterator[Figure]:
+        yield Figure("map")
+        if analysis.map.dims > 2:
+            yield Figure("map_1_3", "map", {"axes": (0, 2)})
+            yield Figure("map_2_3", "map", {"axes": (1, 2)})
+        if analysis.by and (found := analysis.groups) and len(found.grouping.names) > 1:
+            yield Figure("map_groups", "map", {"groups": found.grouping, "variables": False})
+        if analysis.diagnostics:
+            yield Figure("shepard", tier=DETAIL)
+            yield Figure("object_stress", tier=DETAIL)
+
+    def colourings(self, analysis: Analysis) -> Iterator[Colouring]:
+        if (found := analysis.diagnostics) and not found.sampled:
+            stress = np.empty(len(analysis.labels))
+            stress[found.positions] = found.object_stress
+            yield Colouring("Results", "Stress", stress.round(3), tier=DETAIL)
+
+
+def has_shape(map: Map) -> bool:
+    """Whether a map is more than a point or a pair, and so can be assessed."""
+    return len(map.labels) > 2 and bool(map.coordinates.any())
+
+
+def is_too_easy(map: Map) -> bool:
+    """Whether an ordinal map would have a low stress whatever the data."""
+    return map.level == "ordinal" and (map.fit.quotient < 2 or _has_collapsed(map))
+
+
+def _has_collapsed(map: Map) -> bool:
+    return any(note.code == "collapsed" for note in map.notes)
+
+
+def _measure(analysis: Analysis) -> str:
+    d = analysis.dissimilarities
+    recipe = getattr(d, "recipe", None)
+    if recipe is None:
+        return ""
+    name = measure_name(d.measure)
+    scaled = _SCALED.get(recipe.standardize, f"{recipe.standardize}-scaled features")
+    return f", from {name}{f' of {scaled}' if scaled and recipe.columns else ''},"
+
+
+def _guide(map: Map) -> str:
+    if map.level != "ordinal" or len(map.labels) > _GUIDED_OBJECTS or is_too_easy(map):
+        return ""
+    for (low, better), (high, worse) in pairwise(GUIDE):
+        if low < map.stress1 <= high:
+            return f"; between {better} and {worse} on Kruskal's guide"
+    return f"; {map.fit.guide} on Kruskal's guide"
+
+
+def _reading(analysis: Analysis) -> Iterator[str]:
+    map, found = analysis.map, analysis.diagnostics
+    if len(map.labels) <= map.dims + 1:
+        yield "So few objects leave the map almost nothing to get wrong."
+    elif _has_collapsed(map):
+        yield "It has collapsed, so its low stress means nothing."
+    elif is_too_easy(map):
+        yield (
+            f"With only {map.fit.pairs:,} pairs for {map.coordinates.size:,} coordinates, a low "
+            "ordinal stress means little."
+        )
+    elif any(note.code == "arbitrary" for note in map.notes):
+        yield "All dissimilarities are equal, so the picture is arbitrary."
+    elif map.stress1 >= PERFECT and found is not None:
+        reading = next(words for bound, words in _READINGS if map.stress1 <= bound)
+        if found.neighbourhood < 2:
+            yield f"{reading}."
+            return
+        among = f" in a sample of {len(found.labels):,}" if found.sampled else ""
+        yield (
+            f"{reading}: it keeps {percent(found.neighbours_kept)} of each object's "
+            f"{found.neighbourhood} nearest neighbours{among} "
+            f"({percent(found.neighbours_by_chance)} by chance)."
+        )
+
+
+def _search(analysis: Analysis) -> Iterator[str]:
+    map, values = analysis.map, analysis.eigenvalues
+    if map.algorithm == "landmarks":
+        yield "A sample was fitted, and the other objects were placed against it."
+    if map.metric_share:
+        yield "A little metric stress was mixed in, since a purely ordinal map would collapse."
+    if isinstance(map, ClassicalMap):
+        if values is not None and 0 < values[0] < np.inf:
+            positive = np.maximum(values / values[0], 0)
+            share = percent(positive[: map.dims].sum() / positive.sum())
+            yield f"Its axes hold {share} of the sum of the positive eigenvalues."
+    elif not map.converged:
+        yield "The search had not converged, so a better map may exist."
+    elif map.stress1 < PERFECT:
+        return
+    elif map.starts == 1:
+        yield "The search converged from its single start."
+    elif map.best_found == 1:
+        yield (
+            f"The search converged, but only 1 of {map.starts:,} starts reached this stress, so a "
+            "slightly better map may exist."
+        )
+    else:
+        times = "twice" if map.best_found == 2 else f"{map.best_found:,} times"
+        yield (
+            f"The search converged, and found this stress independently {times} in "
+            f"{map.starts:,} starts."
+        )
+
+
+def map_step(fitted: Map, d: Dissimilarities) -> Step:
+    """Show a map with every object's place."""
+
+    def working() -> Iterator[str]:
+        from proxmap.inference.diagnostics import diagnose
+
+        yield from measuring_steps(d)
+        if len(d) > 1:
+            yield from _stress_steps(fitted, diagnose(fitted, seed=fitted.seed))
+
+    return Step(
+        fitted.notes,
+        fitted.to_dict,
+        lambda: map_record(fitted) | attributes(fitted, "labels coordinates"),
+        lambda rows: [*_fit_text(fitted), "", *aligned(fitted.to_dict(), rows)],
+        working,
+    )
+
+
+def placing_step(fitted: Map, placed: "Placed") -> Step:
+    """Show the places of new objects."""
+    title = (
+        f"{counted(len(placed), 'object')} placed on a {fitted.method} map with stress-1 "
+        f"{fitted.stress1:.4f}; misfit is each object's own"
+    )
+    return Step(
+        placed.notes,
+        placed.to_dict,
+        lambda: attributes(placed, "labels coordinates misfit"),
+        lambda rows: [title, "", *aligned(placed.to_dict(), rows)],
+    )
+
+
+def map_record(fitted: Map) -> Record:
+    """Return a map's settings and fit."""
+    return {
+        **attributes(fitted, "method dims algorithm converged iterations starts best_found seed"),
+        **attributes(fitted.fit, "level ties stress1 stress2 energy r_squared quotient"),
+        **attributes(fitted.fit, "guide sampled"),
+        **_spectrum(fitted),
+    }
+
+
+def _spectrum(fitted: Map) -> Record:
+    """Return what a classical map can say of its eigenvalues at little cost; nothing for others."""
+    if not isinstance(fitted, ClassicalMap):
+        return {}
+    record, d = attributes(fitted, "axis_eigenvalues correction constant"), fitted.dissimilarities
+    if d is not None and (len(d) <= _SPECTRUM_UP_TO or d.euclidean_rows is not None):
+        record |= attributes(fitted, "share_positive share_absolute")
+    if d is not None and len(d) <= _SPECTRUM_UP_TO:
+        record |= attributes(fitted, "eigenvalues")
+    return record
+
+
+def _fit_text(fitted: Map) -> list[str]:
+    lines = fitted.summary().splitlines()
+    spectrum = _spectrum(fitted)
+    if "axis_eigenvalues" in spectrum:
+        lines.append(f"Eigenvalues: {listed([f'{v:.6g}' for v in spectrum['axis_eigenvalues']])}")
+    if "share_positive" in spectrum:
+        lines[-1] += (
+            f" ({spectrum['share_positive']:.1%} of the positive sum, "
+            f"{spectrum['share_absolute']:.1%} of the absolute sum)"
+        )
+    return lines
+
+
+def _fit_table(analysis: Analysis) -> Columns:
+    fitted = analysis.map
+    rows = list(zip(*fitted.fit.to_dict().values(), strict=True))
+    rows += [("starts", fitted.starts), ("best_found", fitted.best_found)]
+    if analysis.chance is not None:
+        rows.append(("chance_stress1", analysis.chance.expected))
+        rows.append(("chance_p", analysis.chance.p_value))
+    if analysis.diagnostics is not None:
+        rows.append(("neighbours_kept", analysis.diagnostics.neighbours_kept))
+    return from_rows(("figure", "value"), rows)
+
+
+def _stress_steps(fitted: Map, diagnostics: "Diagnostics") -> Iterator[str]:
+    """Show the eigenvalues of a classical map, and how stress follows from the pairs."""
+    if (values := _spectrum(fitted).get("eigenvalues")) is not None:
+        yield from titled(
+            "Classical scaling: the eigenvalues of −δ²/2, with its rows and columns centred",
+            *aligned({"axis": np.arange(1, len(values) + 1), "eigenvalue": values}, WORKING_ROWS),
+            "Each axis is an eigenvector, scaled so that its squares sum to its eigenvalue.",
+        )
+    pairs, fit = diagnostics.shepard, fitted.fit
+    ends = zip(pairs.first.tolist(), pairs.second.tolist(), strict=True)
+    table = {
+        "pair": [f"{fitted.labels[a]} – {fitted.labels[b]}" for a, b in ends],
+        "dissimilarity δ": pairs.dissimilarities,
+        "distance d": pairs.distances,
+        "disparity d̂": pairs.disparities,
+        "d − d̂": pairs.distances - pairs.disparities,
+    }
+    yield from titled(
+        f"Stress: {'a sample of the pairs' if pairs.sampled else 'the pairs'}, in the order of δ",
+        f"At {fit.level} level, the disparities are {_DISPARITIES[fit.level]}.",
+        *aligned(table, WORKING_ROWS),
+        f"stress-1 = √(Σ (d − d̂)² / Σ d²) = {fit.stress1:.6f}",
+        f"stress-2 = √(Σ (d − d̂)² / Σ (d − mean d)²) = {fit.stress2:.6f}",
+        f"R² = the squared correlation of d and d̂ = {fit.r_squared:.6f}",
+        f"Q = pairs / (objects × dimensions) = {fit.quotient:.3g}",
+    )

@@ -1,0 +1,228 @@
+"""Whether the map can be trusted: against chance, in other dimensions, and point by point."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from proxmap.analysis.result import Analysis
+from proxmap.analysis.section import DETAIL, Figure, Record, Section, TitledTable, attributes
+from proxmap.analysis.sections.map import FAITHFUL, USABLE, has_shape, is_too_easy
+from proxmap.core.arrays import Floats
+from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.phrases import named, p_equals, percent
+from proxmap.distances.computed import ComputedDissimilarities
+from proxmap.errors import counted
+from proxmap.inference.chance import chance_test, compared_level
+from proxmap.inference.permutations import SIGNIFICANT
+from proxmap.inference.stability import jackknife
+from proxmap.options import Settings
+from proxmap.scaling import spectrum
+from proxmap.scaling.classical import ClassicalMap
+from proxmap.scaling.dimensions import MOST_DIMS, StressByDimension, stress_by_dimension
+from proxmap.scaling.null_model import PERFECT, SAMPLE
+from proxmap.scaling.result import Map
+
+# With fewer objects, every order of the dissimilarities fits a plane.
+_LEAST_COMPARED = 4
+# Beyond these sizes, a refit for each object and a whole spectrum take longer than the map.
+_MOST_JACKKNIFED, _MOST_EIGENVALUES = 200, 500
+# Shuffling a table with more cells than this takes longer than fitting it.
+_WIDE_CELLS, _WIDE_PERMUTATIONS = 2**18, 49
+# Worth a sentence: an object with so many times the mean misfit, a pair that is off by this share,
+# and a point whose jackknife error is this share of the map's radius.
+_STANDS_OUT, _VISIBLE, _LOOSE = 2, 0.15, 0.25
+
+
+def is_noise(analysis: Analysis) -> bool:
+    """Whether the map is both a loose picture and no better than chance."""
+    test = analysis.chance
+    return test is not None and test.p_value > SIGNIFICANT and analysis.map.stress1 > FAITHFUL
+
+
+class ChanceSection(Section):
+    """The stress beside that of random data."""
+
+    topic, heading = "chance", "Against chance"
+
+    def after_map(self, analysis: Analysis) -> Analysis:
+        map, features = analysis.map, _feature_count(analysis.dissimilarities)
+        n = len(map.labels)
+        # A map that has room for all the data fits them, random or not.
+        if not _can_be_compared(map) or min(n - 1, features) <= map.dims:
+            return analysis
+        options = analysis.settings.given("seed", "executor", "permutations")
+        if _WIDE_CELLS < min(n, SAMPLE) * features < np.inf:
+            options.setdefault("permutations", _WIDE_PERMUTATIONS)
+        return replace(analysis, chance=chance_test(map, **options))
+
+    def verdict(self, analysis: Analysis) -> Iterator[str]:
+        test = analysis.chance
+        if test is None:
+            return
+        by_columns = test.permuted == "columns"
+        random = "shuffled columns" if by_columns else "shuffled dissimilarities"
+        stresses = f"mean stress {test.expected:.3f}"
+        if test.sampled or abs(test.observed - analysis.map.stress1) > 0.01:
+            basis = "as ratio maps" if test.level != analysis.map.method else "in short searches"
+            if test.sampled:
+                sample = f"a sample of {test.objects:,} objects"
+                basis = (
+                    f"on {sample}" if test.level == analysis.map.method else f"{basis} of {sample}"
+                )
+            stresses = f"{basis}, stress {test.observed:.3f} against a mean of {test.expected:.3f}"
+        figures = (
+            f"{stresses}; {p_equals(test.p_value)}, {counted(test.permutations, 'permutation')}"
+        )
+        if test.p_value <= SIGNIFICANT:
+            slight = "only slightly " if test.observed > 0.9 * test.expected else ""
+            yield f"The data fit {slight}better than chance ({random}: {figures})."
+            if not by_columns and analysis.map.stress1 > USABLE:
+                yield "That is a low bar, which the distances between random points also pass."
+            return
+        yield f"The data fit no better than chance ({random}: {figures})."
+        if (1 + test.permutations) * SIGNIFICANT < 1:
+            yield "So few permutations cannot show any difference."
+        elif len(analysis.labels) < 10:
+            yield "With so few objects, this test has little power."
+        elif analysis.map.stress1 > FAITHFUL:
+            yield "Any pattern on the map may be noise."
+        else:
+            yield "The low stress is therefore no evidence of structure."
+
+    def methods(self, analysis: Analysis) -> Iterator[str]:
+        if test := analysis.chance:
+            sample = f", on a sample of {test.objects:,} objects" if test.sampled else ""
+            yield (
+                f"It was compared with the stress of {test.permutations:,} data sets made by "
+                f"permuting the {test.permuted}{sample}."
+            )
+
+    def record(self, analysis: Analysis) -> Record:
+        names = "observed expected p_value permutations permuted objects sampled"
+        return {"chance": analysis.chance and attributes(analysis.chance, names)}
+
+
+class DimensionsSection(Section):
+    """Whether another number of dimensions would serve better."""
+
+    topic, heading = "dimensions", "Dimensions"
+
+    def after_map(self, analysis: Analysis) -> Analysis:
+        map, d = analysis.map, analysis.dissimilarities
+        found = _by_dimension(map, d, analysis.settings) if _can_be_compared(map) else None
+        return replace(analysis, dimensions=found, eigenvalues=_eigenvalues(map, d))
+
+    def verdict(self, analysis: Analysis) -> Iterator[str]:
+        found, map = analysis.dimensions, analysis.map
+        if found is None or is_noise(analysis) or is_too_easy(map) or map.dims > len(found.dims):
+            return
+        now, then = found.stress[map.dims - 1], found.stress[found.suggested - 1]
+        basis = "as ratio maps, " if found.level != map.method else ""
+        basis += f"on a sample of {found.objects:,} objects, " if found.sampled else ""
+        change = f"({basis}stress {then:.3f} against {now:.3f})"
+        if found.suggested > map.dims and min(now, map.stress1) > FAITHFUL / 4:
+            more = " or more" if found.suggested == len(found.dims) and then > FAITHFUL / 2 else ""
+            yield f"The data call for {found.suggested}{more} dimensions {change}."
+        elif found.suggested < map.dims and then <= FAITHFUL:
+            yield f"{counted(found.suggested, 'dimension').capitalize()} would do {change}."
+
+    def record(self, analysis: Analysis) -> Record:
+        names = "dims stress chance chance_low suggested sampled"
+        return {"dimensions": analysis.dimensions and attributes(analysis.dimensions, names)}
+
+    def tables(self, analysis: Analysis) -> Iterator[TitledTable]:
+        if found := analysis.dimensions:
+            about = "Stress by number of dimensions, beside that of random data."
+            yield TitledTable("dimensions", "Dimensions", about, found.to_dict())
+        if (values := analysis.eigenvalues) is not None:
+            about = "The spectrum of classical scaling."
+            columns = {"axis": np.arange(1, len(values) + 1), "eigenvalue": values}
+            yield TitledTable("eigenvalues", "Eigenvalues", about, columns)
+
+    def figures(self, analysis: Analysis) -> Iterator[Figure]:
+        if analysis.dimensions:
+            yield Figure("dimensions", tier=DETAIL)
+        if analysis.eigenvalues is not None:
+            yield Figure("eigenvalues", tier=DETAIL)
+
+
+class MisfitSection(Section):
+    """The object and the pair that the map shows worst, and its loosest point, if they matter."""
+
+    topic, heading = "misfit", "Worst fit"
+
+    def after_map(self, analysis: Analysis) -> Analysis:
+        map, options = analysis.map, analysis.settings.given("seed", "executor")
+        if has_shape(map) and map.dims + 3 <= len(map.labels) <= _MOST_JACKKNIFED:
+            return replace(analysis, stability=jackknife(map, **options))
+        return analysis
+
+    def verdict(self, analysis: Analysis) -> Iterator[str]:
+        found, stability = analysis.diagnostics, analysis.stability
+        if found is None or is_noise(analysis) or analysis.map.stress1 < 10 * PERFECT:
+            return
+        worst, pair = found.worst_objects[0], found.worst_pairs[0]
+        faults = []
+        if (times := found.object_share[worst] * len(found.labels)) >= _STANDS_OUT:
+            name = named(found.labels[worst])
+            faults.append(f"the worst fit is that of {name} ({times:.1f} times the mean misfit)")
+        if (error := abs(pair.distance - pair.disparity)) >= _VISIBLE * pair.disparity:
+            way = "too far apart" if pair.distance > pair.disparity else "too close"
+            much = percent(error / pair.disparity) if error < pair.disparity else "much"
+            faults.append(f"the worst pair, {pair.a} – {pair.b}, is drawn {much} {way}")
+        if faults:
+            among = f"in a sample of {len(found.labels):,} objects, " if found.sampled else ""
+            sentence = f"{among}{', and '.join(faults)}."
+            yield sentence[0].upper() + sentence[1:]
+        if stability is not None and stability.relative.max() >= _LOOSE:
+            loosest = stability.least_stable[0]
+            yield (
+                f"The least stable point is {named(stability.labels[loosest])}, with a jackknife error "
+                f"of {percent(stability.relative[loosest])} of the map's radius "
+                f"(the median is {percent(np.median(stability.relative))})."
+            )
+
+    def record(self, analysis: Analysis) -> Record:
+        return {"stability": analysis.stability and attributes(analysis.stability, "stability")}
+
+    def tables(self, analysis: Analysis) -> Iterator[TitledTable]:
+        if found := analysis.stability:
+            about = "How far each point moves when another object is left out."
+            yield TitledTable("stability", "Stability", about, found.to_dict())
+
+
+def _can_be_compared(map: Map) -> bool:
+    return has_shape(map) and len(map.labels) >= _LEAST_COMPARED
+
+
+def _by_dimension(map: Map, d: Dissimilarities, settings: Settings) -> StressByDimension:
+    found = stress_by_dimension(
+        d,
+        min(max(6, map.dims + 1), MOST_DIMS),
+        level=compared_level(map),
+        ties=map.ties,
+        weights=map.weights if map.weight_power is None else map.weight_power,
+        **settings.given("seed", "executor"),
+    )
+    if found.sampled or found.level != map.method or map.weights is not None:
+        return found
+    # The map itself had the longest search.
+    reached = np.where(found.dims >= map.dims, map.stress1, np.inf)
+    return replace(found, stress=np.minimum(found.stress, reached))
+
+
+def _feature_count(d: Dissimilarities) -> float:
+    return len(d.recipe.weights) if isinstance(d, ComputedDissimilarities) else np.inf
+
+
+def _eigenvalues(map: Map, d: Dissimilarities) -> Floats | None:
+    is_cheap = len(d) <= _MOST_EIGENVALUES or (
+        spectrum.has_long_rows(d) and _feature_count(d) <= _MOST_EIGENVALUES
+    )
+    if not is_cheap or len(d) < 2 or d.missing_pairs:
+        return None
+    if isinstance(map, ClassicalMap):
+        return map.eigenvalues
+    values, unit = spectrum.all_eigenvalues(d, None, 0.0)
+    return values * unit * unit

@@ -1,0 +1,177 @@
+"""What the map means: the table's features and species, and outside variables, laid onto it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from proxmap.analysis.result import Analysis
+from proxmap.analysis.section import (
+    BRIEF_ROWS,
+    DETAIL,
+    INPUT,
+    Colouring,
+    Figure,
+    Record,
+    Section,
+    TitledTable,
+    attributes,
+)
+from proxmap.analysis.sections.map import has_shape
+from proxmap.analysis.sections.soundness import is_noise
+from proxmap.analysis.tables import Columns, aligned, from_rows, titled
+from proxmap.core.phrases import joined, p_equals
+from proxmap.distances.computed import ComputedDissimilarities
+from proxmap.inference.permutations import SIGNIFICANT
+from proxmap.inference.variables import FittedVariables, Vector, fit_variables, weighted_averages
+
+_ABUNDANCE_MEASURES = "braycurtis", "hellinger", "jaccard", "chord"
+# A feature names an axis if the map explains this much of it, and it points this nearly along it.
+_TELLING, _ALONG = 0.4, 0.8
+_NAMED_AXES, _NAMED_FEATURES = 3, 3
+
+
+class FeaturesSection(Section):
+    """The table's own columns on the map that they made."""
+
+    topic, heading = "features", "Features"
+
+    def after_map(self, analysis: Analysis) -> Analysis:
+        map, d = analysis.map, analysis.dissimilarities
+        if not has_shape(map) or not isinstance(d, ComputedDissimilarities):
+            return analysis
+        features = fit_variables(map, seed=analysis.settings.seed)
+        # That a map's own features have no p-values needs no note here.
+        notes = tuple(note for note in features.notes if note.code == "sampled-variables")
+        has_species = d.measure in _ABUNDANCE_MEASURES and not (d.table.values < 0).sum()
+        return replace(
+            analysis,
+            features=replace(features, notes=notes) if features.ranked else None,
+            species=weighted_averages(map) if has_species else None,
+        )
+
+    def verdict(self, analysis: Analysis) -> Iterator[str]:
+        found, map = analysis.features, analysis.map
+        # A few objects lie along any direction by accident.
+        if found is None or is_noise(analysis) or len(map.labels) < 2 * map.dims + 4:
+            return
+        for axis in range(min(map.dims, _NAMED_AXES)):
+            along = [
+                vector
+                for vector in found.vectors
+                if vector.r_squared >= _TELLING and abs(vector.direction[axis]) >= _ALONG
+            ]
+            rising = [v for v in along if v.direction[axis] > 0][:_NAMED_FEATURES]
+            falling = [v for v in along if v.direction[axis] < 0][:_NAMED_FEATURES]
+            trends = [
+                _trend(side, verb) for side, verb in ((rising, "rise"), (falling, "fall")) if side
+            ]
+            if trends:
+                fits = sorted({f"{vector.r_squared:.2f}" for vector in (*rising, *falling)})
+                span = f"from {fits[0]} to {fits[-1]}" if len(fits) > 1 else f"= {fits[0]}"
+                yield f"Along dimension {axis + 1}, {' while '.join(trends)} (r² {span})."
+
+    def record(self, analysis: Analysis) -> Record:
+        return {"features": analysis.features and attributes(analysis.features, "vectors")}
+
+    def tables(self, analysis: Analysis) -> Iterator[TitledTable]:
+        if features := analysis.features:
+            about = "The direction in which each feature grows."
+            yield TitledTable("features", "Features on the map", about, features.to_dict())
+        if species := analysis.species:
+            about = "Each column at the weighted average of its objects."
+            yield TitledTable("species", "Species on the map", about, species.to_dict())
+
+    def figures(self, analysis: Analysis) -> Iterator[Figure]:
+        if analysis.species and analysis.map.dims > 1:
+            yield Figure("species")
+
+    def colourings(self, analysis: Analysis) -> Iterator[Colouring]:
+        if analysis.table:
+            yield Colouring("Features", "features", analysis.table, tier=INPUT)
+
+
+class VariablesSection(Section):
+    """The metadata on the map, with a permutation test of each variable (envfit)."""
+
+    topic, heading = "variables", "Outside variables"
+
+    def after_map(self, analysis: Analysis) -> Analysis:
+        if not has_shape(analysis.map) or analysis.metadata is None:
+            return analysis
+        options = analysis.settings.given("seed", "executor", "permutations")
+        strata = analysis.factors.get("strata")
+        found = fit_variables(analysis.map, analysis.metadata, strata=strata, **options)
+        return replace(analysis, variables=found if found.ranked else None)
+
+    def verdict(self, analysis: Analysis) -> Iterator[str]:
+        fits = analysis.variables.ranked if analysis.variables else []
+        tested = [(fit, fit.p_adjusted) for fit in fits if fit.p_adjusted is not None]
+        # PERMANOVA tests the groups of `by` on the data themselves, which is the better test.
+        is_by_alone = [fit.name for fit, _ in tested] == [_by(analysis)]
+        if not tested or (analysis.permanova and is_by_alone):
+            return
+        several = len(tested) > 1
+        adjusted = "; p-values adjusted for false discoveries" if several else ""
+        related = [f"{fit.name} (r² = {fit.r_squared:.2f}, {p_equals(p)})" for fit, p in tested]
+        count = sum(p <= SIGNIFICANT for _, p in tested)
+        names = [text for text, (_, p) in zip(related, tested, strict=True) if p <= SIGNIFICANT]
+        if not several:
+            yield f"{related[0]} {'follows' if count else 'does not clearly follow'} the map."
+        elif count:
+            verb = "follows" if count == 1 else "follow"
+            yield (
+                f"Of {len(tested):,} outside variables, {count:,} {verb} the map: "
+                f"{joined(names, 4)}{adjusted}."
+            )
+        else:
+            yield (
+                f"None of the {len(tested):,} outside variables clearly follows the map. The closest "
+                f"is {related[0]}{adjusted}."
+            )
+
+    def text(self, analysis: Analysis) -> Iterator[str]:
+        if found := analysis.variables:
+            yield from titled(self.heading, *aligned(found.to_dict(), BRIEF_ROWS))
+
+    def methods(self, analysis: Analysis) -> Iterator[str]:
+        if found := analysis.variables:
+            yield (
+                "Outside variables were fitted to the map by least squares, and tested with "
+                f"{found.permutations:,} permutations."
+            )
+
+    def record(self, analysis: Analysis) -> Record:
+        names = "vectors factors permutations sampled"
+        return {"variables": analysis.variables and attributes(analysis.variables, names)}
+
+    def tables(self, analysis: Analysis) -> Iterator[TitledTable]:
+        if found := analysis.variables:
+            about = "How well the map accounts for each, with its p-value."
+            yield TitledTable("variables", self.heading, about, found.to_dict())
+            about = "The centre of each category of the outside variables."
+            yield TitledTable("centroids", "Centroids", about, _centroids(found, analysis.map.dims))
+
+    def colourings(self, analysis: Analysis) -> Iterator[Colouring]:
+        if metadata := analysis.metadata:
+            for name, cells in metadata.metadata.items():
+                if name != _by(analysis):
+                    yield Colouring(self.heading, name, cells, tier=DETAIL)
+            yield Colouring(self.heading, "outside variables", metadata, tier=DETAIL)
+
+
+def _trend(vectors: list[Vector], verb: str) -> str:
+    return f"{joined([vector.name for vector in vectors])} {verb}{'s' * (len(vectors) == 1)}"
+
+
+def _by(analysis: Analysis) -> str | None:
+    """Return the heading of the column that `by` names, if it names one."""
+    return analysis.by.method if analysis.by and isinstance(analysis.settings.by, str) else None
+
+
+def _centroids(variables: FittedVariables, dims: int) -> Columns:
+    headings = "variable", "category", "size", *(f"dim{axis + 1}" for axis in range(dims))
+    rows = (
+        (factor.name, level, int(size), *centroid.tolist())
+        for factor in variables.factors
+        for level, size, centroid in zip(factor.levels, factor.sizes, factor.centroids, strict=True)
+    )
+    return from_rows(headings, rows)

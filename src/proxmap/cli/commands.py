@@ -1,0 +1,429 @@
+"""The commands: the options that each takes, and what it does.
+
+Each imports the library as it runs, so that --help loads none of it and a run only what it uses.
+"""
+
+import filecmp
+import os
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+
+from proxmap.cli import terminal
+from proxmap.cli.output import Output, map_file, save
+from proxmap.cli.request import EXAMPLE_NAMES, Request, repeating_command
+from proxmap.errors import InputError
+from proxmap.examples import EXAMPLES, example_path
+from proxmap.io.writing import Destination, written_whole
+from proxmap.options import (
+    TOPICS,
+    GroupOptions,
+    MapOptions,
+    MeasureOptions,
+    Option,
+    RankingOptions,
+    ReadOptions,
+    RunOptions,
+    names_in,
+)
+from proxmap.values import Choice, Kind
+
+if TYPE_CHECKING:
+    from proxmap.streaming.placing import PlacedPartitions
+
+Run = Callable[..., None]
+
+_FILES = click.Argument(["files"], nargs=-1, metavar="FILE...")
+_TABLE_FORMATS = "csv json parquet"
+_MAP_FORMATS = f"{_TABLE_FORMATS} ordination"
+_MATRIX_FORMATS = "csv json phylip qiime"
+_FILE_ENDINGS = {".csv", ".xlsx", ".html", ".json", ".png", ".svg", ".pdf"}
+_CUT_OPTIONS = "groups", "threshold", "rule", "min_size"
+_BALL_VARIANTS = "tie", "inclusive", "recompute_radius"
+# The options that work when Parquet is placed part by part, and those that mapping it adds.
+_PLACING = "output", "json", "label_column", "scheduler", "n_jobs"
+_MAPPING = *names_in(MeasureOptions), "method", "dims", "ties", "features", "seed", "save_map"
+
+
+class Command(NamedTuple):
+    """A command's declaration. `run` gets the request and any arguments besides the files."""
+
+    name: str
+    run: Run
+    arguments: Sequence[click.Argument]
+    options: Mapping[str, Option]
+    #: The flags of those options that are not typed as their names.
+    spellings: Mapping[str, str]
+    #: Options that the command itself stands for.
+    implied: dict[str, Any]
+    examples: list[str]
+
+
+COMMANDS: list[Command] = []
+
+
+def _command(
+    *parts: type | str | Mapping[str, Option],
+    examples: str,
+    arguments: Sequence[click.Argument] = (_FILES,),
+    spellings: Mapping[str, str] | None = None,
+    **implied: Any,
+) -> Callable[[Run], Run]:
+    """Declare a command with some topics of options and single ones; its docstring is its help."""
+    options: dict[str, Option] = {}
+    for part in parts:
+        if isinstance(part, str | type):
+            part = {name: Request.options[name] for name in names_in(part)}
+        options |= part
+    flags = {"output": "-o --output", **(spellings or {})}
+    lines = [line.strip() for line in examples.strip().splitlines()]
+
+    def declare(run: Run) -> Run:
+        name = run.__name__.removeprefix("run_")
+        taken = {key: option for key, option in options.items() if key not in implied}
+        COMMANDS.append(Command(name, run, arguments, taken, flags, implied, lines))
+        return run
+
+    return declare
+
+
+def _output(help: str, placeholder: str) -> dict[str, Option]:
+    return {"output": replace(Request.options["output"], help=help, kind=Kind(placeholder))}
+
+
+def _table_output(formats: str) -> dict[str, Option]:
+    options = {name: Request.options[name] for name in ("output", "format", "csv_style", "json")}
+    return options | {"format": replace(options["format"], kind=Choice(formats))}
+
+
+@_command(
+    "example",
+    _output("Where to write. Default: FILE's name + '-proxmap'.", "FOLDER"),
+    *("open", "no_report", "figure_format", "csv_style", "json", "explain"),
+    *(*TOPICS, "save_map", "scheduler"),
+    examples="""
+    proxmap analyze --example wine --open
+    proxmap analyze regions.xlsx --costs unemployment,emissions
+    proxmap analyze counts.csv --measure braycurtis --method ordinal --metadata sites.csv --by use
+    proxmap analyze ratings.csv --similarity subtract --top 9""",
+)
+def run_analyze(request: Request) -> None:
+    """Map, group and rank, with a verdict and a report.
+
+    FILE is a table of objects by features, a matrix of dissimilarities or a list of pairs; - is
+    standard input. Several files are sources, such as respondents. Writes coordinates.csv,
+    groups.csv, summary.json, report.html, results.xlsx and figures/ into a folder. Ranks only
+    when told which way the features point, by --costs, --targets or --rank.
+    """
+    import webbrowser
+
+    from proxmap.analysis.pipeline import SECTIONS, analyze
+    from proxmap.analysis.tables import titled
+    from proxmap.report.folder import expected_files, summary_json, write_analysis
+
+    folder, report = _folder(request.output, request.source), not request.no_report
+    names = expected_files(request, report=report)
+    Destination(folder, request.inputs).check(names)
+    saved = map_file(request, [folder, *(folder / name for name in names)])
+    with request.running() as settings:
+        analysis = analyze(request.source, **settings.given())
+    written = write_analysis(
+        replace(analysis, inputs=tuple(request.inputs)),
+        folder,
+        report=report,
+        command=repeating_command(),
+        wording=terminal.as_flags,
+        **request.given("figure_format", "csv_style"),
+    )
+    terminal.show_notes([*analysis.notes, *written.notes])
+    terminal.remark("Wrote", f"{folder}/ ({', '.join(written.names)})")
+    save(analysis.map, saved)
+    if request.open and not webbrowser.open((folder / "report.html").resolve().as_uri()):
+        terminal.remark("Note", f"Found no browser. Open {folder / 'report.html'} yourself.")
+    if request.json:
+        terminal.send([summary_json(analysis)])
+        return
+    working = [line for each in SECTIONS if request.explain for line in each.working(analysis)]
+    text = [line for section in SECTIONS for line in section.text(analysis)]
+    verdict = [line for note in analysis.verdict for line in ("", terminal.as_flags(note))]
+    terminal.show([*working, "", *text, *titled("Verdict", *verdict[1:])])
+
+
+def _folder(name: str | None, source: str | list[str]) -> Path:
+    if name == "-":
+        raise InputError("`output` is a folder. For the summary on standard output, use `json`.")
+    if name and Path(name).suffix.casefold() in _FILE_ENDINGS and not Path(name).exists():
+        raise InputError(
+            f"`output` names a folder, which gets the tables, the workbook and the report, and "
+            f"{name} looks like a file. Try {Path(name).with_suffix('')}."
+        )
+    first = source if isinstance(source, str) else source[0]
+    return Path(name or f"{'stdin' if first == '-' else Path(first).stem}-proxmap")
+
+
+@_command(
+    *("example", _table_output(_MAP_FORMATS), "explain", MeasureOptions, MapOptions),
+    *("save_map", "indscal", ReadOptions, RunOptions, "scheduler"),
+    examples="""
+    proxmap map --example cities --method classical
+    proxmap map table.csv --method ordinal -o coordinates.csv --save-map table.proxmap
+    proxmap map anna.csv ben.csv carl.csv --indscal
+    proxmap map rows/ -o coordinates/""",
+)
+def run_map(request: Request) -> None:
+    """Place the objects on a map (multidimensional scaling).
+
+    Several files, or a list of pairs with a column of sources, are mapped by their mean or by
+    --indscal. Parquet is streamed part by part when FILE or the output is a folder.
+    """
+    from proxmap.analysis.sections.data import load, measure
+    from proxmap.analysis.sections.map import make_map, map_step
+    from proxmap.analysis.sections.sources import indscal_step, make_indscal
+    from proxmap.report.exchange import ordination
+
+    saved = map_file(request, [Path(request.output)] if request.output else [])
+    if _is_streamed(request):
+        from proxmap.streaming.mapping import map_parquet
+
+        folder = _parts_folder(request, *_PLACING, *_MAPPING)
+        with request.running() as settings:
+            options = settings.given(without=("weights",)) | {"feature_weights": settings.weights}
+            placed = map_parquet(request.files[0], folder, **options)
+        _show_parts(placed, request)
+        save(placed.map, saved)
+        return
+    if request.indscal:
+        request.refuse("pair_weights", "solver", "correction", "explain", reason="on `indscal`")
+    output = Output(request, _MAP_FORMATS)
+    if request.method == "classical":
+        request.refuse("scheduler", reason="on a classical map, which has no starts to share out")
+    with request.running() as settings:
+        data = load(request.source, settings)
+        d = measure(data, settings)
+        individual = make_indscal(data, settings) if request.indscal else None
+        fitted = individual or make_map(d, settings)
+        step = indscal_step(individual, d) if individual else map_step(fitted, d)
+        save(fitted, saved)
+        output.deliver(step, ordination(fitted) if output.format == "ordination" else None)
+
+
+@_command(
+    *("example", _table_output(_TABLE_FORMATS), "explain", "grouping", GroupOptions),
+    *(MeasureOptions, ReadOptions, RunOptions),
+    spellings={"grouping": "--method"},
+    examples="""
+    proxmap group --example textbook-matrix --rule natural --explain
+    proxmap group regions.xlsx --groups 4 --min-size 3 -o groups.csv
+    proxmap group regions.xlsx --method balls --radius deviation --deviations 1""",
+)
+def run_group(request: Request) -> None:
+    """Group the objects, by the dendrite or by balls.
+
+    Without --method, both are compared, and the groups are those of 'proxmap analyze'.
+    """
+    from proxmap.analysis.sections.data import load, measure
+    from proxmap.analysis.sections.groups import groups_step
+
+    output, method = Output(request, _TABLE_FORMATS), request.grouping
+    # An option of one method alone stands for naming that method.
+    if method is None and request.given(*_BALL_VARIANTS):
+        method = "balls"
+    elif method is None and request.given("deviations"):
+        method = "balls" if request.radius == "deviation" else "dendrite"
+    if method == "balls":
+        request.refuse(*_CUT_OPTIONS, reason="on the balls, whose size `radius` sets")
+    elif method == "dendrite":
+        request.refuse("radius", *_BALL_VARIANTS, reason="on the dendrite")
+    with request.running() as settings:
+        d = measure(load(request.source, settings), settings)
+        output.deliver(groups_step(d, settings, method))
+
+
+@_command(
+    *("example", _table_output(_TABLE_FORMATS), "explain", RankingOptions, "weights", "missing"),
+    *(ReadOptions, RunOptions),
+    spellings={"ranking": "--ranking --method"},
+    rank=True,
+    examples="""
+    proxmap rank --example textbook-table --decimals 2 --explain
+    proxmap rank regions.xlsx --costs unemployment,emissions --weights income=2 -o ranking.csv
+    proxmap rank regions.xlsx --ranking hellwig --class-rule deviation""",
+)
+def run_rank(request: Request) -> None:
+    """Rank the objects, and say how firm the ranks are.
+
+    More is better in every feature that --costs and --targets do not name.
+    """
+    from proxmap.analysis.sections.data import load
+    from proxmap.analysis.sections.ranking import ranking_step
+
+    output = Output(request, _TABLE_FORMATS)
+    with request.running() as settings:
+        output.deliver(ranking_step(load(request.source, settings), settings))
+
+
+@_command(
+    *("example", _table_output(_MATRIX_FORMATS), _output("Write the matrix to this file.", "FILE")),
+    *(MeasureOptions, ReadOptions, "n_jobs"),
+    examples="""
+    proxmap distances --example meadows --measure braycurtis -o bray.csv
+    proxmap distances table.csv --format phylip -o table.dist""",
+)
+def run_distances(request: Request) -> None:
+    """Write the matrix of dissimilarities.
+
+    It goes to standard output as CSV, unless --output or --format says otherwise. A matrix as FILE
+    is converted.
+    """
+    from proxmap.analysis.sections.data import load, matrix_step, measure
+    from proxmap.report import exchange
+
+    output = Output(request, _MATRIX_FORMATS, default="csv")
+    with request.running() as settings:
+        d = measure(load(request.source, settings), settings)
+        exchange.refuse_huge_matrix(d)
+        writers = {
+            "csv": exchange.matrix_csv(d, output.csv_style),
+            "phylip": exchange.matrix_phylip(d),
+            "qiime": exchange.matrix_qiime(d),
+        }
+        output.deliver(matrix_step(d), writers.get(output.format or ""))
+
+
+@_command(
+    *(_table_output(_TABLE_FORMATS), ReadOptions, "n_jobs", "scheduler"),
+    arguments=[
+        click.Argument(["map"], metavar="MAP"),
+        click.Argument(["files"], metavar="FILE", callback=lambda ctx, param, name: (name,)),
+    ],
+    examples="""
+    proxmap place table.proxmap new.csv -o placed.csv
+    proxmap place table.proxmap rows/ -o placed/ --scheduler tcp://127.0.0.1:8786""",
+)
+def run_place(request: Request, saved: str) -> None:
+    """Put new objects on a saved map.
+
+    MAP comes from --save-map. FILE has rows with the map's features or, for the map of a matrix,
+    dissimilarities to the mapped objects. Parquet is streamed part by part when FILE or the output
+    is a folder, and a rerun does only the missing parts.
+    """
+    from proxmap.analysis.sections.data import load
+    from proxmap.analysis.sections.map import placing_step
+    from proxmap.scaling.storage import load_map
+
+    fitted = load_map(saved)
+    if _is_streamed(request):
+        from proxmap.streaming.placing import place_parquet
+
+        folder = _parts_folder(request, *_PLACING)
+        with request.running() as settings:
+            placed = place_parquet(fitted, request.files[0], folder, **settings.given())
+        _show_parts(placed, request)
+        return
+    request.refuse("scheduler", reason="unless Parquet is placed into a folder")
+    output = Output(request, _TABLE_FORMATS, also=[Path(saved)])
+    with request.running() as settings:
+        output.deliver(placing_step(fitted, fitted.place(load(request.source, settings))))
+
+
+def _is_streamed(request: Request) -> bool:
+    """Whether the input is a folder, or is Parquet and the output is a folder."""
+    source, name = request.source, request.output or "-"
+    if not isinstance(source, str):
+        return False
+    to_folder = name != "-" and (name.endswith("/") or Path(name).is_dir() or not Path(name).suffix)
+    is_parquet = Path(source).suffix.casefold() in (".parquet", ".pq")
+    return Path(source).is_dir() or (is_parquet and to_folder and request.format is None)
+
+
+def _parts_folder(request: Request, *usable: str) -> str:
+    request.refuse(without=usable, reason="when Parquet is streamed into a folder")
+    folder: str = request.output or "-"
+    if folder == "-" or Path(folder).suffix.casefold() in (".csv", ".tsv", ".json"):
+        raise InputError("A folder of Parquet files gives a folder of them. Name it with `output`.")
+    return folder
+
+
+def _show_parts(placed: "PlacedPartitions", request: Request) -> None:
+    from proxmap.analysis.section import attributes
+    from proxmap.analysis.sections.map import map_record
+    from proxmap.report.exchange import json_text
+
+    terminal.show_notes(placed.notes)
+    if request.json:
+        parts = attributes(placed, "folder files rows placed reused")
+        terminal.send([json_text(map_record(placed.map) | parts, placed.notes)])
+    else:
+        terminal.show(placed.summary().splitlines())
+
+
+@_command(
+    *("example", "json", ReadOptions),
+    examples="""
+    proxmap inspect export.xlsx
+    proxmap inspect export.csv --header 5 --decimal comma""",
+)
+def run_inspect(request: Request) -> None:
+    """Show how a file is understood.
+
+    Each guess names the option that overrides it. The other commands take the same options.
+    """
+    from proxmap.analysis.sections.data import inspection_record, inspection_text
+    from proxmap.io.read import read
+    from proxmap.report.exchange import json_text
+
+    data = read(request.source, **request.given(ReadOptions))
+    if request.json:
+        terminal.send([json_text(inspection_record(data), data.notes)])
+    else:
+        terminal.show(inspection_text(data, terminal.as_flags))
+
+
+@_command(
+    _output("The file or folder to save to. Default: here.", "PATH"),
+    arguments=[click.Argument(["name"], required=False, metavar="[NAME]")],
+    examples="""
+    proxmap example
+    proxmap example regions""",
+)
+def run_example(request: Request, name: str | None) -> None:
+    """List the bundled data sets, or save one as a file."""
+    if name is None:
+        request.refuse("output", reason="without the name of an example")
+        terminal.show(_catalogue())
+        return
+    name, place = EXAMPLE_NAMES.parse(name), request.output or "."
+    bundled, target = example_path(name), Path(place)
+    if place == "-" and bundled.suffix == ".csv":
+        terminal.send([bundled.read_text(encoding="utf-8")])
+        return
+    target = target / bundled.name if target.is_dir() or place.endswith("/") else target
+    if target.suffix.casefold() != bundled.suffix:
+        raise InputError(f"The example is a {bundled.suffix} file. Give `output` that ending.")
+    _copy(bundled, target)
+    terminal.show([f"{target}: {EXAMPLES[name].description}"])
+
+
+def _catalogue() -> list[str]:
+    lines, indent = [], max(map(len, EXAMPLES)) + 2
+    for name, example in EXAMPLES.items():
+        first, rest = name.ljust(indent), " " * indent
+        lines += textwrap.wrap(
+            example.description, 100, initial_indent=first, subsequent_indent=rest
+        )
+    return [*lines, "", "Save one with 'proxmap example NAME', or give a command --example NAME."]
+
+
+def _copy(bundled: Path, target: Path) -> None:
+    """Write a copy that is the user's own from then on, and so is never replaced."""
+    if target.is_file() and filecmp.cmp(bundled, target, shallow=False):
+        return
+    if os.path.lexists(target):
+        raise InputError(f"Will not overwrite {target}. Move it, or name another with `output`.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with written_whole(target) as draft:
+        draft.write_bytes(bundled.read_bytes())

@@ -1,0 +1,362 @@
+"""Every option of an analysis, declared once.
+
+The keywords of `analyze`, the command line, the refusals and the reference all come from here.
+Choices are spelled out, so that no numerical library loads; a test compares them with the methods'.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Annotated, Any, ClassVar, NamedTuple, NoReturn, TypedDict
+
+from proxmap.errors import InputError, listed
+from proxmap.values import Choice, Count, File, Flag, Kind, Names, Number, Numbers
+
+
+class When(NamedTuple):
+    """When an option applies, and the end of the sentence that says it "has no effect"."""
+
+    holds: Callable[["Settings"], object]
+    otherwise: str
+
+
+@dataclass(frozen=True, eq=False)
+class Option:
+    """All that the fronts know of an option, apart from its name and type."""
+
+    #: "{}" stands for a `Choice`'s words, and other options are named in backticks.
+    help: str
+    #: None for an object, which only Python can give.
+    kind: Kind | None
+    #: None leaves the choice to the method.
+    default: Any = None
+    applies: When | None = None
+    #: What other functions, and other programs, call it.
+    synonyms: tuple[str, ...] = ()
+    #: Whether it only says where the work is done or goes, and so changes no result.
+    is_local: bool = False
+
+    @property
+    def description(self) -> str:
+        """The help, with the choices and the default."""
+        text = self.help
+        if isinstance(self.kind, Choice):
+            text = text.replace("{}", f"{', '.join(self.kind.words[:-1])} or {self.kind.words[-1]}")
+        is_plain = self.default is None or isinstance(self.kind, Flag)
+        return text if is_plain else f"{text} Default: {self.default}."
+
+
+def flag(help: str, **details: Any) -> Option:
+    """Declare an option that is off unless it is given."""
+    return Option(help, Flag(), default=False, **details)
+
+
+def _at(level: str) -> When:
+    return When(lambda s: s.method == level, f"unless `method` is {level}")
+
+
+_SEARCHED = When(lambda s: s.method != "classical", "on a classical map, which needs no search")
+_RANKED = When(
+    lambda s: s.wants_ranking,
+    "without a ranking. Ask for one with `costs`, or with `rank` if more is better throughout",
+)
+_BY_DEVIATION = When(
+    lambda s: "deviation" in (s.rule, s.radius), "unless `rule` or `radius` is deviation"
+)
+_TESTED = When(lambda s: s.given("by", "metadata"), "without `by` or `metadata` to test")
+_METHODS = Choice(
+    "classical ratio interval ordinal",
+    known_as={"nmds": "ordinal", "nonmetric": "ordinal", "pcoa": "classical", "metric": "ratio"},
+)
+_MEASURES = Choice(
+    "euclidean manhattan cityblock hamming chebyshev minkowski mahalanobis cosine correlation "
+    "chord hellinger braycurtis jaccard canberra matching gower greatcircle",
+    is_open=True,
+)
+_SIMILARITIES = Choice("subtract sqrt correlation reciprocal log")
+_MISSING = Choice("drop-rows drop-columns mean pairwise", is_open=True)
+_NAMES = Names("NAMES")
+
+
+class ReadOptions(TypedDict, total=False):
+    """How the input is read. Of these, an array takes `kind` and the last three."""
+
+    kind: Annotated[str | None, Option("What the file holds: {}.", Choice("table matrix pairs"))]
+    sheet: Annotated[str | int | None, Option("The workbook's sheet, by name or number.", Kind())]
+    encoding: Annotated[str | None, Option("The text's encoding, such as cp1250.", Kind())]
+    separator: Annotated[str | None, Option("One character, or tab or space.", Kind("MARK"))]
+    decimal: Annotated[str | None, Option("The decimal mark: point or comma.", Kind("MARK"))]
+    header: Annotated[int | None, Option("The column names' line; 0 for none.", Count(lowest=0))]
+    label_column: Annotated[str | int | None, Option("The column of names; 0 for none.", Kind())]
+    features: Annotated[Iterable[str] | None, Option("Use only these columns.", _NAMES)]
+    exclude: Annotated[Iterable[str] | None, Option("Leave out these rows or columns.", _NAMES)]
+    keep_totals: Annotated[bool, flag("Keep a row that is the sum of the others.")]
+    transpose: Annotated[bool, flag("The objects are in the columns.")]
+    asymmetry: Annotated[
+        str | None, Option("Where a pair's two cells differ, take: {}.", Choice("mean lower upper"))
+    ]
+    similarity: Annotated[
+        str | None, Option("Large values mean alike; convert them by: {}.", _SIMILARITIES)
+    ]
+    top: Annotated[float | None, Option("The top of the scale of similarities.", Number())]
+
+
+class MeasureOptions(TypedDict, total=False):
+    """The keywords of `dissimilarities`. A ranking uses the same `weights` and `missing`."""
+
+    measure: Annotated[
+        str | Callable[..., float] | None,
+        Option(
+            "How objects differ: {}. Default: euclidean.",
+            _MEASURES,
+            synonyms=("metric", "distance"),
+        ),
+    ]
+    standardize: Annotated[
+        str | None, Option("{}.", Choice("auto zscore range robust mean max none"))
+    ]
+    weights: Annotated[
+        Mapping[str, float] | Iterable[float] | None,
+        Option("The features' weights.", Numbers("income=2,jobs=0.5 or 2,0.5,1", by_name=True)),
+    ]
+    missing: Annotated[str | None, Option("For missing cells: {}.", _MISSING)]
+    p: Annotated[float | None, Option("The exponent of minkowski.", Number())]
+
+
+class MapOptions(TypedDict, total=False):
+    """The keywords of `mds` and `classical`."""
+
+    method: Annotated[
+        str | None,
+        Option(
+            "{}. Classical is PCoA, and ordinal is NMDS.", _METHODS, "ratio", synonyms=("level",)
+        ),
+    ]
+    dims: Annotated[
+        int | str | None,
+        Option("The number of axes.", Count("auto"), 2, synonyms=("n_components", "ndim", "k")),
+    ]
+    ties: Annotated[
+        str | None,
+        Option("For an ordinal map: {}.", Choice("primary secondary"), "primary", _at("ordinal")),
+    ]
+    pair_weights: Annotated[
+        Any,
+        Option(
+            "A power of the dissimilarity (-1 is Sammon's), or a matrix.",
+            File(or_number=True),
+            applies=_SEARCHED,
+        ),
+    ]
+    starts: Annotated[
+        int | str | None, Option("How many starts to try.", Count("auto"), applies=_SEARCHED)
+    ]
+    max_iter: Annotated[
+        int | None, Option("The most steps of one start.", Count(lowest=0), applies=_SEARCHED)
+    ]
+    tol: Annotated[
+        float | None,
+        Option("Stop when stress falls by less than this share.", Number(), applies=_SEARCHED),
+    ]
+    solver: Annotated[
+        str | None,
+        Option("{}; auto uses landmarks for large tables.", Choice("auto exact landmarks")),
+    ]
+    collapse: Annotated[
+        str | None,
+        Option("An ordinal map that collapses: {}.", Choice("refit keep"), applies=_at("ordinal")),
+    ]
+    correction: Annotated[
+        str | None,
+        Option("For a classical map: {}.", Choice("lingoes cailliez"), applies=_at("classical")),
+    ]
+
+
+class GroupOptions(TypedDict, total=False):
+    """The keywords of `Dendrite.cut` and `balls`."""
+
+    groups: Annotated[int | None, Option("Cut the dendrite into so many groups.", Count())]
+    threshold: Annotated[float | None, Option("Cut the arcs that are longer than this.", Number())]
+    rule: Annotated[
+        str | None,
+        Option("Cut by a rule: {} (natural is the textbook's).", Choice("gap natural deviation")),
+    ]
+    min_size: Annotated[int | None, Option("Make no cut that leaves a smaller group.", Count())]
+    radius: Annotated[
+        float | str | None, Option("Group by balls of this radius.", Number("max", "deviation"))
+    ]
+    deviations: Annotated[
+        float | None,
+        Option("The t of a deviation's mean + t × sd. Default: 2.", Number(), None, _BY_DEVIATION),
+    ]
+    tie: Annotated[str | None, Option("Between equally full balls: {}.", Choice("sum origin"))]
+    inclusive: Annotated[bool, flag("A ball also holds what is exactly at its radius.")]
+    recompute_radius: Annotated[bool, flag("Take a new radius in each round of the balls.")]
+
+
+class RankingOptions(TypedDict, total=False):
+    """The keywords of the rankings. One of the first three must ask for a ranking."""
+
+    rank: Annotated[bool, flag("Rank, with more being better in every feature.")]
+    costs: Annotated[Iterable[str] | None, Option("Features in which less is better.", _NAMES)]
+    targets: Annotated[
+        Mapping[str, Any] | None,
+        Option("Features' best values or ranges.", Numbers("pH=7,age=30..45", ranges=True)),
+    ]
+    ranking: Annotated[
+        str | None, Option("{}. Default: mean.", Choice("mean hellwig topsis"), applies=_RANKED)
+    ]
+    base: Annotated[
+        str | None,
+        Option(
+            "The mean's scale: {}. Default: mean.", Choice("mean max range zscore"), None, _RANKED
+        ),
+    ]
+    classes: Annotated[int | None, Option("The number of classes.", Count(), applies=_RANKED)]
+    class_rule: Annotated[
+        str | None,
+        Option("Split by: {}. Default: width.", Choice("width quantile deviation"), None, _RANKED),
+    ]
+    edges: Annotated[
+        Iterable[float] | None,
+        Option("Your own bounds of the classes.", Numbers("0.8,1,1.2"), applies=_RANKED),
+    ]
+    decimals: Annotated[
+        int | None, Option("Round the scores first, as by hand.", Count(lowest=0), applies=_RANKED)
+    ]
+
+
+class OutsideOptions(TypedDict, total=False):
+    """What is known besides the data, and how it is tested."""
+
+    metadata: Annotated[Any, Option("Variables to fit onto the map, joined by label.", File())]
+    by: Annotated[Any, Option("Test this column's groups by PERMANOVA.", Kind("COLUMN"))]
+    strata: Annotated[
+        Any, Option("Permute only within this column's blocks.", Kind("COLUMN"), applies=_TESTED)
+    ]
+    permutations: Annotated[int | None, Option("The number of permutations of each test.", Count())]
+
+
+class RunOptions(TypedDict, total=False):
+    """How the work is run."""
+
+    seed: Annotated[
+        int | None,
+        Option(
+            "The same seed gives the same result.", Count(lowest=0), 0, synonyms=("random_state",)
+        ),
+    ]
+    n_jobs: Annotated[
+        int | None,
+        Option("The number of threads. Default: all.", Count(lowest=None), is_local=True),
+    ]
+    executor: Annotated[
+        Executor | None, Option("Where starts and permutations run.", None, is_local=True)
+    ]
+
+
+class AnalysisOptions(
+    ReadOptions,
+    MeasureOptions,
+    MapOptions,
+    GroupOptions,
+    RankingOptions,
+    OutsideOptions,
+    RunOptions,
+):
+    """The keywords of `analyze`."""
+
+
+#: The headings under which the help and the reference list the options.
+TOPICS: dict[type, str] = {
+    MeasureOptions: "Features",
+    MapOptions: "The map",
+    GroupOptions: "Groups",
+    RankingOptions: "The ranking",
+    OutsideOptions: "Outside variables and tests",
+    ReadOptions: "Reading the file",
+    RunOptions: "Running",
+}
+
+
+def declared(topic: type) -> dict[str, Option]:
+    """Return a topic's options by name."""
+    return {name: hint.__metadata__[0] for name, hint in topic.__annotations__.items()}
+
+
+def names_in(*parts: type | str) -> list[str]:
+    """Return the names of some topics' options, and of some single ones."""
+    return [n for part in parts for n in ([part] if isinstance(part, str) else declared(part))]
+
+
+class Settings:
+    """The options of a run, checked. Each is an attribute, which has its default unless given.
+
+    Examples
+    --------
+    >>> settings = Settings(method="ordinal", dims=2, groups=3)
+    >>> settings.ties, settings.given(), settings.given(MapOptions)
+    ('primary', {'method': 'ordinal', 'groups': 3}, {'method': 'ordinal'})
+    """
+
+    options: ClassVar[Mapping[str, Option]] = declared(AnalysisOptions)
+    _values: dict[str, Any]
+
+    def __init__(self, **values: Any) -> None:
+        for name, value in values.items():
+            if name not in self.options:
+                raise InputError(f"An analysis has no option {name!r}. {self._hint(name)}")
+            if value is not None and (kind := self.options[name].kind):
+                kind.check(name, value)
+        # None means the default, and so does a flag that is off.
+        vars(self)["_values"] = {
+            name: value
+            for name, option in self.options.items()
+            if (value := values.get(name)) is not None
+            and (not isinstance(option.kind, Flag) or value)
+        }
+        rules = {name: self.options[name].applies for name in self._values}
+        for rule in filter(None, rules.values()):
+            if not rule.holds(self):
+                alike = [name for name in rules if rules[name] == rule]
+                self.refuse(*alike, reason=rule.otherwise)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self.options:
+            raise AttributeError(f"There is no option {name!r}.")
+        return self._values.get(name, self.options[name].default)
+
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        raise AttributeError("Settings cannot be changed.")
+
+    def __repr__(self) -> str:
+        return f"Settings({', '.join(f'{name}={v!r}' for name, v in self.given().items())})"
+
+    @property
+    def wants_ranking(self) -> bool:
+        """Whether any option says which way the features point."""
+        return bool(self.given("rank", "costs", "targets"))
+
+    def given(self, *parts: type | str, without: Sequence[str] = ()) -> dict[str, Any]:
+        """Return those options of some topics or names (or of all) that are not defaults."""
+        return {
+            name: value
+            for name, value in self._stated(parts, without).items()
+            if type(value) is not type(default := self.options[name].default) or value != default
+        }
+
+    def refuse(self, *parts: type | str, reason: str, without: Sequence[str] = ()) -> None:
+        """Refuse those options of some topics or names (or of all) that were stated in vain."""
+        if names := [f"`{name}`" for name in self._stated(parts, without)]:
+            verb = "has" if len(names) == 1 else "have"
+            raise InputError(f"{listed(names)} {verb} no effect {reason}.")
+
+    def _stated(self, parts: Sequence[type | str], without: Sequence[str]) -> dict[str, Any]:
+        names = names_in(*parts) if parts else self._values
+        return {n: self._values[n] for n in names if n in self._values and n not in without}
+
+    def _hint(self, name: str) -> str:
+        near = [ours for ours, option in self.options.items() if name in option.synonyms]
+        near = near or get_close_matches(name, self.options)
+        return f"Did you mean `{near[0]}`?" if near else f"It has: {', '.join(self.options)}."

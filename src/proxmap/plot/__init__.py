@@ -1,0 +1,48 @@
+"""Every figure of the report, on matplotlib axes.
+
+Each function takes an `Analysis`, or the one result that it draws, and axes to draw on. Without
+axes it makes a pyplot figure of a fitting size. It returns the axes.
+
+Examples
+--------
+>>> import proxmap as pm
+>>> ax = pm.plot.map(pm.mds(pm.Dissimilarities([3, 4, 5], labels="ABC")))
+>>> ax.get_title("left")
+'Ratio map of 3 objects'
+"""
+
+from proxmap.plot.fit import draw_dimensions as dimensions
+from proxmap.plot.fit import draw_eigenvalues as eigenvalues
+from proxmap.plot.fit import draw_object_stress as object_stress
+from proxmap.plot.fit import draw_shepard as shepard
+from proxmap.plot.fit import draw_source_stress as source_stress
+from proxmap.plot.fit import draw_source_weights as source_weights
+from proxmap.plot.group_maps import draw_balls as balls
+from proxmap.plot.group_maps import draw_dendrite_map as dendrite_map
+from proxmap.plot.maps import draw_map as map
+from proxmap.plot.maps import draw_regions as regions
+from proxmap.plot.maps import draw_species as species
+from proxmap.plot.matrices import draw_czekanowski as czekanowski
+from proxmap.plot.matrices import draw_profiles as profiles
+from proxmap.plot.ranks import draw_ranking as ranking
+from proxmap.plot.trees import draw_arcs as arcs
+from proxmap.plot.trees import draw_dendrite as dendrite
+
+__all__ = [
+    "arcs",
+    "balls",
+    "czekanowski",
+    "dendrite",
+    "dendrite_map",
+    "dimensions",
+    "eigenvalues",
+    "map",
+    "object_stress",
+    "profiles",
+    "ranking",
+    "regions",
+    "shepard",
+    "source_stress",
+    "source_weights",
+    "species",
+]

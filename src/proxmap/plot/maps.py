@@ -1,0 +1,362 @@
+"""The map itself, and the map with species or with bootstrap regions."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.patches import FancyArrow
+
+from proxmap.analysis.result import Analysis
+from proxmap.analysis.sections.soundness import is_noise
+from proxmap.clustering.quality import as_grouping
+from proxmap.clustering.verdict import INDISTINCT
+from proxmap.core.arrays import Floats
+from proxmap.core.grouping import Grouping
+from proxmap.errors import InputError, check_choice, counted
+from proxmap.inference.permutations import SIGNIFICANT
+from proxmap.inference.variables import Factor, FittedVariables, Vector, WeightedAverages
+from proxmap.plot.labelling import Labelling, Tag
+from proxmap.plot.panel import marker_key, part_of
+from proxmap.plot.plane import CROWD, Plane, checked_axes, ellipse, hull, projected
+from proxmap.plot.style import BLUE, FAINT, Series, series_of
+from proxmap.scaling.result import Map
+
+if TYPE_CHECKING:
+    from proxmap.inference.regions import Regions
+
+COLOUR = "#44357a"
+_FADED = "#8d85ad"
+_MOST_ARROWS = 8
+_MOST_CENTROIDS = 10
+_MOST_SPECIES = 80
+_FEW_FEATURES = 30
+_HULLS_UP_TO = 110
+
+
+class Overlay:
+    """The variables that fit best, leaving out the factor that the colours already show."""
+
+    def __init__(
+        self, vectors: Sequence[Vector], factors: Sequence[Factor], coloured_by: str
+    ) -> None:
+        self._all = [vector for vector in vectors if vector.r_squared > 0]
+        self._vectors = self._all[:_MOST_ARROWS]
+        self._factors: list[Factor] = []
+        for factor in factors:
+            levels = sum(len(each.levels) for each in [*self._factors, factor])
+            if factor.name != coloured_by and _is_firm(factor) and levels <= _MOST_CENTROIDS:
+                self._factors.append(factor)
+
+    def caption(self) -> str:
+        """Say what the marks mean."""
+        sentences = []
+        if self._vectors:
+            some = len(self._all) > _MOST_ARROWS
+            which = f" (the best {_MOST_ARROWS} of {len(self._all):,})" if some else ""
+            faded = (
+                ""
+                if all(map(_is_firm, self._vectors))
+                else f"; pale if the adjusted p > {SIGNIFICANT}"
+            )
+            sentences.append(
+                f"Arrows point the way a variable grows{which}, with length in proportion to its "
+                f"correlation with the map{faded}."
+            )
+        if self._factors:
+            sentences.append("Crosses are the centroids of categories that differ on the map.")
+        return " ".join(sentences)
+
+    def headroom(self, fitted: Map) -> Floats:
+        """Return a point that makes room for the arrows above a map of one dimension."""
+        if fitted.dims > 1:
+            return np.empty((0, 2))
+        return np.array([(0, np.ptp(fitted.coordinates) * (0.25 + 0.036 * len(self._vectors)))])
+
+    def draw(self, plane: Plane) -> None:
+        """Draw the marks, and queue their names."""
+        if self._vectors:
+            self._draw_arrows(plane)
+        for factor in self._factors:
+            spots = _in_plane(factor.centroids, plane)
+            plane.panel.draw_dots(spots, 5.5, COLOUR, marker="+", linewidths=0.9)
+            plane.marks.append(spots)
+            for level, spot in zip(factor.levels, spots, strict=True):
+                plane.tags.append(Tag(f"{factor.name}: {level}", spot, "variable", COLOUR))
+
+    def _draw_arrows(self, plane: Plane) -> None:
+        tips = np.array([vector.direction * vector.r_squared**0.5 for vector in self._vectors])
+        tips = _in_plane(tips, plane)
+        view = plane.ax.viewLim
+        room = np.abs(np.where(tips > 0, view.p1, view.p0))
+        tips *= 0.78 / ((np.abs(tips) / room).max() or 1.0)
+        point = view.width / plane.panel.size[0]
+        for row, (vector, tip) in enumerate(zip(self._vectors, tips, strict=True)):
+            colour = COLOUR if _is_firm(vector) else _FADED
+            # On a line, all arrows would lie on one another.
+            tail = np.array([0, view.y1 - 12 * point * (row + 1) if plane.map.dims == 1 else 0])
+            # Sized in points and then scaled, so that no unit is too small for its head.
+            arrow = FancyArrow(
+                0, 0, *tip / point, width=0.6, head_width=3.6, length_includes_head=True
+            )
+            arrow.set_xy(arrow.get_xy() * point + tail)
+            arrow.set(color=colour, linewidth=0, alpha=0.85, zorder=2.4)
+            plane.ax.add_artist(arrow)
+            plane.avoid(np.array([[tail, tail + tip]]))
+            plane.marks.append(np.array([tail + tip]))
+            plane.tags.append(Tag(vector.name, tail + tip, "variable", colour, 7.5))
+
+
+def _is_firm(variable: Vector | Factor) -> bool:
+    return variable.p_adjusted is None or variable.p_adjusted <= SIGNIFICANT
+
+
+def _in_plane(coordinates: Floats, plane: Plane) -> Floats:
+    return np.pad(coordinates, ((0, 0), (0, 1)))[:, plane.axes]
+
+
+def draw_map(
+    result: Analysis | Map,
+    ax: Axes | None = None,
+    *,
+    groups: Any = None,
+    variables: FittedVariables | bool = True,
+    outline: str = "auto",
+    labels: bool = True,
+    axes: Sequence[int] = (0, 1),
+) -> Axes:
+    """Draw a map, with its groups, its fitted variables and its stress.
+
+    Above 3,000 objects it shows their density. Costs O(n).
+
+    Parameters
+    ----------
+    result : Analysis or Map
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; a new pyplot figure by default.
+    groups : Grouping, sequence, mapping by label, or False, optional
+        What the colours show. An analysis has its `by` column, or else the groups that it found.
+    variables : FittedVariables or bool
+        The arrows and centroids. An analysis has its outside variables, or else its features.
+    outline : {"auto", "hull", "ellipse", "none"}
+        What surrounds a group. Ellipses are named, and hold 95% of a normal cloud. By default,
+        groups have hulls up to 110 objects, ellipses up to 250, and only their names above that.
+        Groups that the analysis could not show to be distinct have no outline.
+    labels : bool
+        Whether to name the objects, as many as fit.
+    axes : pair of int
+        The dimensions to show, counted from 0.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import proxmap as pm
+    >>> triangle = pm.mds(pm.Dissimilarities([3, 4, 5], labels="ABC"))
+    >>> pm.plot.map(triangle, groups=["x", "x", "y"]).get_xlabel()
+    'Dimension 1'
+    """
+    check_choice("outline", outline, ("auto", "hull", "ellipse", "none"))
+    fitted = part_of(result, Map, "map")
+    grouping = _grouping(result, groups, fitted)
+    series = series_of(grouping, len(fitted.labels))
+    is_own = isinstance(result, Analysis) and grouping is not None and grouping is result.by
+    legend_title = grouping.method if grouping and is_own else "Group"
+    overlay = _overlay(result, variables, legend_title)
+    # A figure travels without the verdict, and an outline makes any division look real.
+    indistinct = _are_indistinct(result, grouping)
+    if outline == "auto":
+        outline = "none" if indistinct else _default_outline(len(fitted.labels))
+    shapes = _outlines(fitted, series, outline, axes)
+    captions = [_fit_sentence(fitted)]
+    if isinstance(result, Analysis) and is_noise(result):
+        captions.append("The fit is no better than chance.")
+    if indistinct:
+        captions.append(INDISTINCT)
+    captions.append(overlay.caption())
+    if outline == "ellipse" and shapes:
+        captions.append("An ellipse holds about 95% of its group.")
+    plane = Plane(
+        ax,
+        fitted,
+        series,
+        _title(fitted),
+        " ".join(captions),
+        axes=axes,
+        legend_title=legend_title,
+        also=np.vstack([overlay.headroom(fitted), *(corners for corners, _ in shapes)]),
+    )
+    for corners, colour in shapes:
+        plane.draw_shape(corners, colour)
+    if outline == "ellipse" or plane.is_crowded:
+        plane.name_groups()
+    overlay.draw(plane)
+    return plane.finish(notable(result), labels=labels)
+
+
+def draw_species(
+    result: Analysis | Map,
+    ax: Axes | None = None,
+    *,
+    species: WeightedAverages | None = None,
+    axes: Sequence[int] = (0, 1),
+) -> Axes:
+    """Draw each species at the mean of its sites, weighted by abundance.
+
+    Parameters
+    ----------
+    result : Analysis or Map
+    ax : matplotlib.axes.Axes, optional
+    species : WeightedAverages, optional
+        Needed with a `Map`.
+    axes : pair of int
+        The dimensions to show, counted from 0.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import proxmap as pm
+    >>> counts = [[5, 1, 0], [3, 3, 1], [0, 2, 6], [1, 0, 4], [2, 5, 2]]
+    >>> pm.plot.species(pm.analyze(pm.Table(counts), measure="braycurtis")).get_title("left")
+    'Species on the map'
+    """
+    fitted = part_of(result, Map, "map")
+    lacking = "no species: it needs a table of abundances and a measure such as braycurtis"
+    scores = part_of(species or result, WeightedAverages, "species", lacking)
+    if fitted.dims == 1:
+        raise InputError("Species need a map of two dimensions or more. Raise `dims`.")
+    sites = Series("", FAINT, "o", np.arange(len(fitted.labels)), is_group=False)
+    keys = [(marker_key(FAINT), "Site"), (marker_key(COLOUR, "D", markersize=3.5), "Species")]
+    caption = "Each species lies at the mean of its sites, weighted by its abundance there."
+    plane = Plane(ax, fitted, [sites], "Species on the map", caption, axes=axes, keys=keys)
+    plane.finish(labels=False)
+    spots = scores.coordinates[:, plane.axes]
+    present = [i for i in np.argsort(-scores.totals, kind="stable") if np.isfinite(spots[i]).all()]
+    total, present = len(present), present[:_MOST_SPECIES]
+    plane.panel.draw_dots(spots[present], 3, COLOUR, marker="D")
+    Labelling(
+        plane.panel,
+        [Tag(scores.columns[i], spots[i], colour=COLOUR) for i in present],
+        np.vstack([plane.points, spots[present]]),
+        objects=total,
+        radius=2.5,
+        remark=f"Of {total:,}, the {len(present)} most abundant are shown, and {{shown}} named.",
+    )
+    return plane.ax
+
+
+def draw_regions(
+    result: "Analysis | Regions", ax: Axes | None = None, *, axes: Sequence[int] = (0, 1)
+) -> Axes:
+    """Draw a map of several sources, with each point's bootstrap region.
+
+    Parameters
+    ----------
+    result : Analysis or Regions
+    ax : matplotlib.axes.Axes, optional
+    axes : pair of int
+        The dimensions to show, counted from 0.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import proxmap as pm
+    >>> people = [[3, 4, 5 + i / 9, 5, 4 - i / 7, 3] for i in range(8)]
+    >>> pm.plot.regions(pm.bootstrap_regions(people)).get_title("left")
+    'Map with 95% confidence regions'
+    """
+    from proxmap.inference.regions import Regions
+
+    found = part_of(result, Regions, "regions", "no regions: they need several sources")
+    fitted = found.map
+    shown = checked_axes(axes, fitted.dims)
+    if fitted.dims > 1:
+        outlines = found.outlines(shown)
+    else:
+        reach = found.radius * np.sqrt(found.covariances[:, 0])
+        outlines = projected(fitted)[:, None] + reach[:, None] * [(-1, 0), (1, 0)]
+    caption = (
+        f"{_fit_sentence(fitted)} Each region shows how far its point would move with another "
+        "sample of sources."
+    )
+    series = series_of(None, len(fitted.labels))
+    title = f"Map with {found.confidence * 100:g}% confidence regions"
+    plane = Plane(ax, fitted, series, title, caption, axes=axes, also=outlines.reshape(-1, 2))
+    for corners in outlines:
+        plane.draw_shape(corners, BLUE, fill=0.13)
+    return plane.finish()
+
+
+def notable(result: Any) -> list[int]:
+    """Return the objects to name first: an analysis's outliers, and its groups' medoids."""
+    if not isinstance(result, Analysis) or result.groups is None:
+        return []
+    # In a crowd, a medoid's label would point into a blur.
+    medoids = result.groups.assessment.medoids[:12] if len(result.labels) <= CROWD else ()
+    names = {*result.groups.outliers[:8], *medoids}
+    found = [position for position, label in enumerate(result.labels) if label in names]
+    return sorted(found, key=result.labels.__getitem__)
+
+
+def _fit_sentence(fitted: Map) -> str:
+    fit = fitted.fit
+    sample = f", estimated from {fit.pairs:,} pairs" if fit.sampled else ""
+    return f"Stress-1 {fit.stress1:.3f}, R² {fit.r_squared:.3f}{sample}."
+
+
+def _title(fitted: Map) -> str:
+    kind = "INDSCAL" if fitted.algorithm == "indscal" else fitted.method.capitalize()
+    return f"{kind} map of {counted(len(fitted.labels), 'object')}"
+
+
+def _are_indistinct(result: Any, grouping: Grouping | None) -> bool:
+    """Whether these are the analysis's own groups, and it could not show them to be distinct."""
+    found = result.groups if isinstance(result, Analysis) else None
+    return found is not None and grouping is found.grouping and found.are_indistinct
+
+
+def _grouping(result: Any, groups: Any, fitted: Map) -> Grouping | None:
+    if groups is None and isinstance(result, Analysis):
+        return result.by or (result.groups.grouping if result.groups else None)
+    return None if groups is None or groups is False else as_grouping(groups, fitted.labels)
+
+
+def _overlay(result: Any, variables: Any, coloured_by: str) -> Overlay:
+    if variables is True and isinstance(result, Analysis):
+        outside, features = result.variables, result.features
+        vectors = outside.vectors if outside else ()
+        # Abundances peak along a gradient, which no arrow shows; a few of many features say little.
+        if features and not (vectors or result.species) and len(features.vectors) <= _FEW_FEATURES:
+            vectors = features.vectors
+        return Overlay(vectors, outside.factors if outside else (), coloured_by)
+    if variables is None or isinstance(variables, bool):
+        return Overlay((), (), coloured_by)
+    given = part_of(variables, FittedVariables, "variables", "no outside variables")
+    return Overlay(given.vectors, given.factors, coloured_by)
+
+
+def _default_outline(count: int) -> str:
+    # The hull of a large group shows only its strays.
+    return "hull" if count <= _HULLS_UP_TO else "ellipse" if count <= CROWD else "none"
+
+
+def _outlines(
+    fitted: Map, series: list[Series], outline: str, axes: Sequence[int]
+) -> list[tuple[np.ndarray, str]]:
+    if outline == "none" or fitted.dims == 1 or len(series) == 1:
+        return []
+    points = projected(fitted, checked_axes(axes, fitted.dims))
+    shape, least = (ellipse, 4) if outline == "ellipse" else (hull, 2)
+    return [
+        (shape(points[each.members]), each.colour)
+        for each in series
+        if each.is_group and len(each.members) >= least
+    ]

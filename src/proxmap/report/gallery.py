@@ -1,0 +1,136 @@
+"""The figures of an analysis, as files and as pictures for the page."""
+
+import io
+import re
+import threading
+import warnings
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from PIL import Image
+
+from proxmap import plot
+from proxmap.analysis.pipeline import SECTIONS
+from proxmap.analysis.result import Analysis
+from proxmap.analysis.section import by_tier
+from proxmap.core.progress import report
+from proxmap.plot.panel import Sheet, blank_axes
+from proxmap.plot.style import FAMILY
+
+DPI = 200
+
+_SETTINGS = {
+    "pdf.fonttype": 42,  # TrueType, which journals ask for
+    "svg.fonttype": "none",  # Text stays editable.
+    "svg.hashsalt": "proxmap",
+    "text.hinting": "no_hinting",
+}
+_UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+_SVG_FONT = re.compile(f"""(<text [^>]*'{FAMILY}')""".encode())
+_settings_lock = threading.Lock()
+
+
+class Picture(NamedTuple):
+    """A figure as the page shows it, with its size in inches and its title and caption."""
+
+    name: str
+    png: bytes
+    width: float
+    height: float
+    description: str
+
+
+def write_figures(
+    analysis: Analysis, folder: str | PathLike[str], format: str = "png"
+) -> list[Picture]:
+    """Write every figure of an analysis into a folder, and return them for the page.
+
+    The same analysis gives the same bytes, whatever matplotlib's settings are.
+    """
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    pictures, vectors = _drawn(analysis, format)
+    for picture in pictures:
+        content = vectors.get(picture.name, picture.png)
+        Path(folder, f"{picture.name}.{format}").write_bytes(content)
+    return pictures
+
+
+def draw_pictures(analysis: Analysis) -> list[Picture]:
+    """Draw every figure of an analysis, in memory."""
+    return _drawn(analysis, "png")[0]
+
+
+def _drawn(analysis: Analysis, format: str) -> tuple[list[Picture], dict[str, bytes]]:
+    figures = by_tier(figure for section in SECTIONS for figure in section.figures(analysis))
+    encoding, vectors = [], {}
+    # Compression releases the interpreter, so it runs while the next figure is drawn.
+    with own_settings(), ThreadPoolExecutor(1) as encoder:
+        for done, (name, function, options, subject, _) in enumerate(figures):
+            report("Drawing figures", done, len(figures))
+            draw = getattr(plot, function or name)
+            ax = draw(analysis if subject is None else subject, blank_axes(), **options)
+            pixels = pixels_of(ax)
+            caption = ax.texts[0].get_text().replace("\n", " ")
+            details = pixels.width / DPI, pixels.height / DPI, f"{ax.get_title('left')}. {caption}"
+            encoding.append((name, encoder.submit(as_png, pixels), details))
+            if format != "png":
+                vectors[name] = as_vector(ax, format)
+    report("Drawing figures", len(figures), len(figures))
+    return [Picture(name, png.result(), *details) for name, png, details in encoding], vectors
+
+
+@contextmanager
+def own_settings() -> Iterator[None]:
+    """Draw under matplotlib's defaults, and then put the user's settings back."""
+    defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
+    settings: Any = defaults | _SETTINGS
+    with _settings_lock, matplotlib.rc_context(settings), warnings.catch_warnings():
+        # A sign that no installed font has is drawn as a box, which says as much.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield
+
+
+def pixels_of(ax: Axes) -> Image.Image:
+    """Draw the figure of some axes."""
+    sheet = _sheet(ax)
+    sheet.set_dpi(DPI)
+    canvas = FigureCanvasAgg(sheet)
+    canvas.draw()
+    return Image.fromarray(np.asarray(canvas.buffer_rgba()))
+
+
+def as_png(pixels: Image.Image) -> bytes:
+    """Compress a picture."""
+    file = io.BytesIO()
+    pixels.convert("RGB").save(file, "png", compress_level=3, dpi=(DPI, DPI))
+    return file.getvalue()
+
+
+def in_few_colours(png: bytes) -> bytes:
+    """Reduce a picture to 256 colours, and so to about a third of its size."""
+    file = io.BytesIO()
+    Image.open(io.BytesIO(png)).quantize(method=Image.Quantize.FASTOCTREE).save(file, "png")
+    return file.getvalue()
+
+
+def as_vector(ax: Axes, format: str) -> bytes:
+    """Return the figure of some axes as "svg" or "pdf"."""
+    file = io.BytesIO()
+    _sheet(ax).savefig(file, format=format, dpi=300, metadata=_UNDATED[format])
+    if format == "svg":
+        # A viewer without the font would fall back on one with serifs.
+        return _SVG_FONT.sub(rb"\1, Verdana, sans-serif", file.getvalue())
+    return file.getvalue()
+
+
+def _sheet(ax: Axes) -> Sheet:
+    assert isinstance(ax.figure, Sheet)
+    return ax.figure
