@@ -11,13 +11,11 @@ from proxmap.core.factors import Categories, as_variables, factor, without_colum
 from proxmap.core.grouping import Grouping
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note
-from proxmap.core.sources import Sources
 from proxmap.core.table import Table
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.errors import InputError, listed
+from proxmap.inputs import Data
 from proxmap.options import Settings
-
-Data = Table | Dissimilarities | Sources
 
 _NO_GROUP = "(none)"
 # The options that name a column of categories.

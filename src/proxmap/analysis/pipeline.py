@@ -9,7 +9,7 @@ from typing import Any, Unpack, get_type_hints
 from proxmap.analysis import outside
 from proxmap.analysis.result import Analysis, Study
 from proxmap.analysis.section import Section, TitledTable, by_tier
-from proxmap.analysis.sections.data import DataSection, load, measure, paths_in
+from proxmap.analysis.sections.data import DataSection, load, measure
 from proxmap.analysis.sections.groups import GroupsSection
 from proxmap.analysis.sections.map import MapSection, make_map
 from proxmap.analysis.sections.permanova import PermanovaSection
@@ -22,6 +22,7 @@ from proxmap.core.result import Note
 from proxmap.core.threads import one_blas_thread, using_threads
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.errors import listed
+from proxmap.inputs import paths_in
 from proxmap.options import TOPICS, AnalysisOptions, Settings, declared
 
 #: In the order in which they run, and in which every writer shows them.

@@ -42,7 +42,6 @@ _TABLE_FORMATS = "csv json parquet"
 _MAP_FORMATS = f"{_TABLE_FORMATS} ordination"
 _MATRIX_FORMATS = "csv json phylip qiime"
 _FILE_ENDINGS = {".csv", ".xlsx", ".html", ".json", ".png", ".svg", ".pdf"}
-_CUT_OPTIONS = "groups", "threshold", "rule", "min_size"
 _BALL_VARIANTS = "tie", "inclusive", "recompute_radius"
 # The options that work when Parquet is placed part by part, and those that mapping it adds.
 _PLACING = "output", "json", "label_column", "scheduler", "n_jobs"
@@ -104,7 +103,8 @@ def _table_output(formats: str) -> dict[str, Option]:
     "example",
     _output("Where to write. Default: FILE's name + '-proxmap'.", "FOLDER"),
     *("open", "no_report", "figure_format", "csv_style", "json", "explain"),
-    *(*TOPICS, "save_map", "scheduler"),
+    *TOPICS,
+    *("save_map", "scheduler"),
     examples="""
     proxmap analyze --example wine --open
     proxmap analyze regions.xlsx --costs unemployment,emissions
@@ -227,6 +227,7 @@ def run_group(request: Request) -> None:
     """
     from proxmap.analysis.sections.data import load, measure
     from proxmap.analysis.sections.groups import groups_step
+    from proxmap.clustering.findings import CLUSTERERS
 
     output, method = Output(request, _TABLE_FORMATS), request.grouping
     # An option of one method alone stands for naming that method.
@@ -234,10 +235,8 @@ def run_group(request: Request) -> None:
         method = "balls"
     elif method is None and request.given("deviations"):
         method = "balls" if request.radius == "deviation" else "dendrite"
-    if method == "balls":
-        request.refuse(*_CUT_OPTIONS, reason="on the balls, whose size `radius` sets")
-    elif method == "dendrite":
-        request.refuse("radius", *_BALL_VARIANTS, reason="on the dendrite")
+    if method is not None:
+        request.refuse(GroupOptions, without=CLUSTERERS[method].options, reason=f"on the {method}")
     with request.running() as settings:
         d = measure(load(request.source, settings), settings)
         output.deliver(groups_step(d, settings, method))

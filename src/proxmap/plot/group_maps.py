@@ -129,7 +129,7 @@ def draw_balls(
     where = _on_map(result, fitted, found.labels)
     series = _series(found, where, fitted)
     # Only a ratio map is in the unit of the radius, and only a good one keeps to it.
-    circled = fitted.level == "ratio" and fitted.dims == 2 and fitted.stress1 <= 0.1
+    circled = fitted.transformation.is_proportional and fitted.dims == 2 and fitted.stress1 <= 0.1
     caption = (
         "Each member is within the radius of its centre in the data"
         + ("; circles show that radius, as nearly as the map allows." if circled else ".")

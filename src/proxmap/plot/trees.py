@@ -184,7 +184,7 @@ def groups_of_cut(result: Any, cut: Cut | None) -> Grouping | None:
     if found is None or found.sample is None or cut is not found.cut:
         return cut
     chosen = found.grouping
-    if not any(each.chosen and each.grouping is cut for each in found.candidates):
+    if found.chosen.grouping is not cut:
         return cut
     membership = chosen.membership[found.sample]
     return Grouping(labels=found.cut.labels, membership=membership, names=chosen.names, method="")
@@ -227,8 +227,9 @@ def _drawings(tree: Dendrite, shown: Integers, from_middle: bool) -> list[_Drawi
     """Lay out the parts between some arcs, downward and sideways."""
     ranks = tree.labels.ranks
     all_ends = ranks[np.column_stack([tree.arcs.first, tree.arcs.second])]
-    parts = _parts_between(all_ends, shown, len(ranks))
-    lowest = np.unique(parts, return_index=True)[1]
+    # Parts are numbered by their first objects in the order of labels, whatever the rows' order.
+    parts = tree.arcs.parts_without(shown)[tree.labels.order]
+    lowest, parts = np.unique(np.unique(parts, return_index=True)[1][parts], return_inverse=True)
     names = [
         fitted(tree.labels[first], 85, SMALL) + (f" and {size - 1:,} more" if size > 1 else "")
         for first, size in zip(tree.labels.order[lowest], np.bincount(parts), strict=True)
@@ -315,16 +316,6 @@ def layered(ends: Integers, breadths: Floats, *, from_middle: bool) -> tuple[Int
         centres[list(branch.offsets)] = np.array(list(branch.offsets.values())) + shift
         edge = shift + max(branch.high)
     return layers, centres
-
-
-def _parts_between(ends: Integers, kept: Integers, count: int) -> Integers:
-    """Return the part that each node is in once the `kept` arcs are gone, by their lowest nodes."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    a, b = np.delete(ends, kept, axis=0).T
-    graph = coo_array((np.ones(len(a)), (a, b)), shape=(count, count))
-    return np.asarray(connected_components(graph, directed=False)[1])
 
 
 def _farthest_path(neighbours: list[list[int]], start: int) -> list[int]:

@@ -1,11 +1,11 @@
 """The input: how it is read, what it holds, and the dissimilarities that it gives.
 
-Measuring is imported late, so that inspecting a file loads no compiler.
+Loading and measuring are imported late, so that inspecting a file loads no compiler.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from os import PathLike
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,22 +13,20 @@ import numpy as np
 from proxmap.analysis.section import WORKING_COLUMNS, WORKING_ROWS, Record, Section, Step
 from proxmap.analysis.tables import Columns, aligned, take_rows, titled
 from proxmap.core.arrays import Floats
-from proxmap.core.dissimilarities import Dissimilarities, from_similarities
-from proxmap.core.frames import is_frame
+from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.labels import Labels
 from proxmap.core.memory import require_memory
 from proxmap.core.phrases import measure_name
-from proxmap.core.result import Note, Result
+from proxmap.core.result import Note
 from proxmap.core.sources import Sources
-from proxmap.core.table import Table, as_table
-from proxmap.errors import InputError, counted, listed
+from proxmap.core.table import Table
+from proxmap.errors import counted, listed
 from proxmap.options import MeasureOptions, ReadOptions, Settings
 from proxmap.values import File
 
 if TYPE_CHECKING:
     from proxmap.analysis.result import Analysis
-
-Data = Table | Dissimilarities | Sources
+    from proxmap.inputs import Data
 
 # Species counts: at least so many columns, and so large a share of zeros, among so many rows.
 _LEAST_SPECIES, _LEAST_ZEROS, _GLANCED_ROWS = 8, 0.3, 2000
@@ -97,64 +95,15 @@ class DataSection(Section):
         }
 
 
-def paths_in(source: Any) -> tuple[Path, ...]:
-    """Return the files that a source names; none if it is data."""
-    names = source if isinstance(source, list | tuple) else [source]
-    is_named = all(isinstance(name, str | PathLike) for name in names)
-    return tuple(map(Path, names)) if is_named else ()
-
-
-def load(source: Any, settings: Settings) -> Data:
+def load(source: Any, settings: Settings) -> "Data":
     """Read one or more files, or take data that are already in memory."""
-    from proxmap.inputs import as_data
+    from proxmap import inputs
 
-    options = settings.given(ReadOptions)
-    if paths_in(source):
-        from proxmap.io.read import read
-
-        return read(source, **options)
-    is_table = settings.given(MeasureOptions) or settings.wants_ranking
-    if not isinstance(source, Result) and is_frame(source) and not is_table:
-        from proxmap.io.long_frames import listed_pairs
-
-        if (found := listed_pairs(source, options)) is not None:
-            return found
-    is_bare = not isinstance(source, Result)
-    usable = ("kind", "asymmetry", "similarity", "top") if is_bare else ()
-    _refuse([name for name in options if name not in usable], "files, and these data are not one")
-    if isinstance(source, Table | Dissimilarities | Sources):
-        return source
-    if _is_several(source):
-        _refuse(list(options), "one matrix, and these are several")
-        return Sources(source)
-    if settings.similarity is not None:
-        return from_similarities(source, settings.similarity, **settings.given("top", "asymmetry"))
-    if settings.kind == "matrix" or settings.asymmetry is not None:
-        return Dissimilarities(source, asymmetry=settings.asymmetry)
-    if settings.kind not in (None, "table"):
-        raise InputError(
-            f"These data are not of `kind` {settings.kind!r}. It is table, matrix or, for a data "
-            "frame with two columns of objects and one of values, pairs."
-        )
-    return as_table(source) if is_table or settings.kind else as_data(source)
+    needs_table = bool(settings.given(MeasureOptions)) or settings.wants_ranking
+    return inputs.load(source, needs_table=needs_table, **settings.given(ReadOptions))
 
 
-def _refuse(options: list[str], purpose: str) -> None:
-    if options:
-        names = listed([f"`{name}`" for name in options])
-        raise InputError(f"{names} {'is' if len(options) == 1 else 'are'} for {purpose}.")
-
-
-def _is_several(source: Any) -> bool:
-    if isinstance(source, Mapping):
-        return True
-    if isinstance(source, list | tuple) and source:
-        source = source[0]
-        return isinstance(source, Dissimilarities) or len(getattr(source, "shape", ())) == 2
-    return isinstance(source, np.ndarray) and source.ndim == 3
-
-
-def measure(data: Data, settings: Settings) -> Dissimilarities:
+def measure(data: "Data", settings: Settings) -> Dissimilarities:
     """Return the dissimilarities of a table, the mean of several sources, or a matrix as it is."""
     from proxmap.distances.computed import dissimilarities
 
@@ -220,7 +169,7 @@ def matrix_step(d: Dissimilarities) -> Step:
     return Step(d.notes, d.to_dict, record, lambda rows: [d.summary()])
 
 
-def inspection_text(data: Data, wording: Callable[[str], str]) -> list[str]:
+def inspection_text(data: "Data", wording: Callable[[str], str]) -> list[str]:
     """Show the kind and size of the data, its first cells and every guess that was made."""
     lines = [data.summary(), f"Objects: {listed(data.labels, 12)}"]
     if isinstance(data, Table):
@@ -237,7 +186,7 @@ def inspection_text(data: Data, wording: Callable[[str], str]) -> list[str]:
     return [*lines, *titled("How it was read", *notes or ["Nothing had to be guessed."])]
 
 
-def inspection_record(data: Data) -> Record:
+def inspection_record(data: "Data") -> Record:
     """Describe the data for a program."""
     common = {"objects": len(data.labels), "labels": data.labels}
     if isinstance(data, Table):
@@ -271,7 +220,7 @@ def _pairs(data: Dissimilarities | Sources) -> dict[str, Any]:
     }
 
 
-def _first_rows(data: Data) -> Columns:
+def _first_rows(data: "Data") -> Columns:
     if isinstance(data, Sources):
         ratings = data.to_dict()
         return take_rows(ratings, np.arange(min(_ROWS, len(ratings["source"]))))

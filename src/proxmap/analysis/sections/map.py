@@ -49,11 +49,6 @@ _GUIDED_OBJECTS = 30
 _SCALED = {"zscore": "z-scores", "none": ""}
 # The whole spectrum of a larger matrix takes longer than its map.
 _SPECTRUM_UP_TO = 1000
-_DISPARITIES = {
-    "ratio": "the best multiple of δ",
-    "interval": "the best rising line a + bδ",
-    "ordinal": "d made non-decreasing in δ by pooling adjacent violators",
-}
 
 
 def make_map(d: Dissimilarities, settings: Settings) -> Map:
@@ -96,7 +91,7 @@ class MapSection(Section):
         )
         sample = f", estimated from {map.fit.pairs:,} pairs" if map.fit.sampled else ""
         if map.stress1 < PERFECT:
-            what = "the order of the dissimilarities" if map.level == "ordinal" else "the data"
+            what = map.transformation.reproduces
             yield f"{subject} reproduces {what} (stress-1 below {PERFECT}{sample})."
         else:
             digits = 2 if map.r_squared < 0.99 else 3
@@ -114,8 +109,7 @@ class MapSection(Section):
 
     def methods(self, analysis: Analysis) -> Iterator[str]:
         fitted = analysis.map
-        how = f"multidimensional scaling at {fitted.level} level"
-        how += f" with {fitted.ties} ties" if fitted.level == "ordinal" else ""
+        how = f"multidimensional scaling at {fitted.transformation.description}"
         how += " and weighted pairs" if fitted.weights is not None else ""
         how += f", taking the best of {fitted.starts:,} starts" if fitted.starts > 1 else ""
         if isinstance(fitted, ClassicalMap):
@@ -170,11 +164,7 @@ def has_shape(map: Map) -> bool:
 
 def is_too_easy(map: Map) -> bool:
     """Whether an ordinal map would have a low stress whatever the data."""
-    return map.level == "ordinal" and (map.fit.quotient < 2 or _has_collapsed(map))
-
-
-def _has_collapsed(map: Map) -> bool:
-    return any(note.code == "collapsed" for note in map.notes)
+    return not map.transformation.is_metric and (map.fit.quotient < 2 or map.collapsed)
 
 
 def _measure(analysis: Analysis) -> str:
@@ -188,7 +178,7 @@ def _measure(analysis: Analysis) -> str:
 
 
 def _guide(map: Map) -> str:
-    if map.level != "ordinal" or len(map.labels) > _GUIDED_OBJECTS or is_too_easy(map):
+    if map.transformation.is_metric or len(map.labels) > _GUIDED_OBJECTS or is_too_easy(map):
         return ""
     for (low, better), (high, worse) in pairwise(GUIDE):
         if low < map.stress1 <= high:
@@ -200,14 +190,14 @@ def _reading(analysis: Analysis) -> Iterator[str]:
     map, found = analysis.map, analysis.diagnostics
     if len(map.labels) <= map.dims + 1:
         yield "So few objects leave the map almost nothing to get wrong."
-    elif _has_collapsed(map):
+    elif map.collapsed:
         yield "It has collapsed, so its low stress means nothing."
     elif is_too_easy(map):
         yield (
             f"With only {map.fit.pairs:,} pairs for {map.coordinates.size:,} coordinates, a low "
             "ordinal stress means little."
         )
-    elif any(note.code == "arbitrary" for note in map.notes):
+    elif map.arbitrary:
         yield "All dissimilarities are equal, so the picture is arbitrary."
     elif map.stress1 >= PERFECT and found is not None:
         reading = next(words for bound, words in _READINGS if map.stress1 <= bound)
@@ -351,7 +341,7 @@ def _stress_steps(fitted: Map, diagnostics: "Diagnostics") -> Iterator[str]:
     }
     yield from titled(
         f"Stress: {'a sample of the pairs' if pairs.sampled else 'the pairs'}, in the order of δ",
-        f"At {fit.level} level, the disparities are {_DISPARITIES[fit.level]}.",
+        f"At {fit.level} level, the disparities are {fitted.transformation.disparities_are}.",
         *aligned(table, WORKING_ROWS),
         f"stress-1 = √(Σ (d − d̂)² / Σ d²) = {fit.stress1:.6f}",
         f"stress-2 = √(Σ (d − d̂)² / Σ (d − mean d)²) = {fit.stress2:.6f}",

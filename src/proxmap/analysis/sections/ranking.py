@@ -18,28 +18,15 @@ from proxmap.analysis.section import (
     TitledTable,
     attributes,
 )
-from proxmap.analysis.sections.data import Data, first_rows_text
+from proxmap.analysis.sections.data import first_rows_text
 from proxmap.analysis.tables import Columns, aligned, take_rows, titled
 from proxmap.core.table import Table
 from proxmap.errors import InputError, counted, listed
+from proxmap.inputs import Data
 from proxmap.options import RankingOptions, Settings
 from proxmap.ranking.firmness import RankRanges, rank_ranges
 from proxmap.ranking.methods import rank
 from proxmap.ranking.result import Ranking
-
-_Z_SCORES = "z = (x − mean) / sd; for a cost, (mean − x) / sd"
-_WEIGHTED_MEAN = "score = Σ w z, with weights w that sum to 1"
-_RANKINGS = {
-    "mean": ("z = x / mean; for a cost, 2 − x / mean", _WEIGHTED_MEAN),
-    "max": ("z = x / max; for a cost, min / x", _WEIGHTED_MEAN),
-    "range": ("z = (x − min) / (max − min); for a cost, (max − x) / (max − min)", _WEIGHTED_MEAN),
-    "zscore": (_Z_SCORES, _WEIGHTED_MEAN),
-    "hellwig": (_Z_SCORES, "score = 1 − d / (mean d + 2 sd d), where d = √Σ w (z − max z)²"),
-    "topsis": (
-        "z = x / √Σx²; for a cost, −x / √Σx²",
-        "score = D⁻ / (D⁺ + D⁻), where D⁺ and D⁻ are the distances in w z to max z and to min z",
-    ),
-}
 
 
 class RankingSection(Section):
@@ -156,7 +143,7 @@ def _ranks_text(ranges: RankRanges, rows: int | None) -> list[str]:
 
 def _scoring_steps(ranking: Ranking) -> list[str]:
     """Show the normalised table, the scores and the classes."""
-    scale, score = _RANKINGS[ranking.base or ranking.method]
+    scale, score = ranking.scorer.normalization.formula, ranking.scorer.formula
     figures, classes = ranking.criteria.moments, ranking.classes
     features = {name: ranking.features()[name] for name in ("feature", "direction", "weight")}
     features |= {"min": figures.lowest, "max": figures.highest, "mean": figures.mean}

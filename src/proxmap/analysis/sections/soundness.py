@@ -178,8 +178,8 @@ class MisfitSection(Section):
         if stability is not None and stability.relative.max() >= _LOOSE:
             loosest = stability.least_stable[0]
             yield (
-                f"The least stable point is {named(stability.labels[loosest])}, with a jackknife error "
-                f"of {percent(stability.relative[loosest])} of the map's radius "
+                f"The least stable point is {named(stability.labels[loosest])}, with a "
+                f"jackknife error of {percent(stability.relative[loosest])} of the map's radius "
                 f"(the median is {percent(np.median(stability.relative))})."
             )
 

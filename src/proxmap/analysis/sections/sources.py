@@ -8,7 +8,6 @@ import numpy as np
 
 from proxmap.analysis.result import Analysis
 from proxmap.analysis.section import Figure, Record, Section, Step, TitledTable, attributes
-from proxmap.analysis.sections.data import Data
 from proxmap.analysis.sections.map import map_record, map_step
 from proxmap.analysis.tables import Columns, aligned, titled
 from proxmap.core.dissimilarities import Dissimilarities
@@ -16,6 +15,7 @@ from proxmap.core.phrases import named, percent
 from proxmap.core.result import Note
 from proxmap.core.sources import Sources
 from proxmap.errors import InputError
+from proxmap.inputs import Data
 from proxmap.options import MapOptions, Settings
 from proxmap.scaling.null_model import PERFECT
 

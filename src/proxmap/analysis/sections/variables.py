@@ -21,7 +21,13 @@ from proxmap.analysis.tables import Columns, aligned, from_rows, titled
 from proxmap.core.phrases import joined, p_equals
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.inference.permutations import SIGNIFICANT
-from proxmap.inference.variables import FittedVariables, Vector, fit_variables, weighted_averages
+from proxmap.inference.variables import (
+    FittedVariables,
+    Vector,
+    fit_features,
+    fit_variables,
+    weighted_averages,
+)
 
 _ABUNDANCE_MEASURES = "braycurtis", "hellinger", "jaccard", "chord"
 # A feature names an axis if the map explains this much of it, and it points this nearly along it.
@@ -38,13 +44,10 @@ class FeaturesSection(Section):
         map, d = analysis.map, analysis.dissimilarities
         if not has_shape(map) or not isinstance(d, ComputedDissimilarities):
             return analysis
-        features = fit_variables(map, seed=analysis.settings.seed)
-        # That a map's own features have no p-values needs no note here.
-        notes = tuple(note for note in features.notes if note.code == "sampled-variables")
         has_species = d.measure in _ABUNDANCE_MEASURES and not (d.table.values < 0).sum()
         return replace(
             analysis,
-            features=replace(features, notes=notes) if features.ranked else None,
+            features=fit_features(map, seed=analysis.settings.seed),
             species=weighted_averages(map) if has_species else None,
         )
 
@@ -124,8 +127,8 @@ class VariablesSection(Section):
             )
         else:
             yield (
-                f"None of the {len(tested):,} outside variables clearly follows the map. The closest "
-                f"is {related[0]}{adjusted}."
+                f"None of the {len(tested):,} outside variables clearly follows the map. The "
+                f"closest is {related[0]}{adjusted}."
             )
 
     def text(self, analysis: Analysis) -> Iterator[str]:
