@@ -52,10 +52,8 @@ def flag(help: str, **details: Any) -> Option:
     return Option(help, Flag(), default=False, **details)
 
 
-def _at(level: str) -> When:
-    return When(lambda s: s.method == level, f"unless `method` is {level}")
-
-
+_ORDINAL = When(lambda s: s.method == "ordinal", "unless `method` is ordinal")
+_CLASSICAL = When(lambda s: s.method == "classical", "unless `method` is classical")
 _SEARCHED = When(lambda s: s.method != "classical", "on a classical map, which needs no search")
 _RANKED = When(
     lambda s: s.wants_ranking,
@@ -139,7 +137,7 @@ class MapOptions(TypedDict, total=False):
     ]
     ties: Annotated[
         str | None,
-        Option("For an ordinal map: {}.", Choice("primary secondary"), "primary", _at("ordinal")),
+        Option("For an ordinal map: {}.", Choice("primary secondary"), "primary", _ORDINAL),
     ]
     pair_weights: Annotated[
         Any,
@@ -165,11 +163,11 @@ class MapOptions(TypedDict, total=False):
     ]
     collapse: Annotated[
         str | None,
-        Option("An ordinal map that collapses: {}.", Choice("refit keep"), applies=_at("ordinal")),
+        Option("An ordinal map that collapses: {}.", Choice("refit keep"), applies=_ORDINAL),
     ]
     correction: Annotated[
         str | None,
-        Option("For a classical map: {}.", Choice("lingoes cailliez"), applies=_at("classical")),
+        Option("For a classical map: {}.", Choice("lingoes cailliez"), applies=_CLASSICAL),
     ]
 
 

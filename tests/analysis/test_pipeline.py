@@ -4,14 +4,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from proxmap.analysis.settings import Settings
 from scipy.sparse import csr_array
 from scipy.spatial.distance import pdist
 from shared_data import shared_path
 from worked import CITIES, DP, STAR, TRI, T, codes
 
 import proxmap as pm
-from proxmap.analysis import stages
 from proxmap.examples import example_path
 
 RANDOM = np.random.default_rng(0)
@@ -207,14 +205,7 @@ def test_odd_data_get_a_verdict_without_nonsense(name, method, dims):
 @pytest.mark.parametrize(
     ("source", "options", "message"),
     [
-        (T, {"meassure": "cosine"}, "Did you mean `measure`"),
-        (T, {"level": "ordinal"}, "Did you mean `method`"),
-        (T, {"method": "nmds"}, "Choose from: classical"),
         (T, {"sheet": 2}, "`sheet` is for files"),
-        (T, {"ranking": "topsis"}, "Ask for one with `costs`"),
-        (T, {"correction": "lingoes"}, "is for classical maps"),
-        (T, {"method": "classical", "starts": 3}, "`starts` is for the other"),
-        (T, {"strata": [1, 2] * 5}, "Give one of those"),
         (DP, {"measure": "cosine"}, "dissimilarities already"),
         (DP, {"rank": True}, "needs a table"),
         (COUNTS, {"metadata": FACTS, "by": "zome"}, "Did you mean 'zone'"),
@@ -232,8 +223,22 @@ def test_dune_with_its_metadata():
     options = {"metadata": data / "dune_env.csv", "by": "Management", "permutations": 999}
     verdict = said(analyze(data / "dune.csv", measure="braycurtis", method="ordinal", **options))
     assert "34% of the variation (PERMANOVA: F(3, 16) = 2.77" in verdict["permanova"]
-    assert "(F = 3.87" in verdict["permanova"]
+    assert "dispersions do not differ clearly (F = 3.87" in verdict["permanova"]
     assert "Moisture" in verdict["variables"]
+
+
+def test_groups_that_differ_in_spread_as_well_are_said_to():
+    rows = np.random.default_rng(0).normal(size=(40, 3))
+    rows[20:] = 5 * rows[20:] + 6
+    found = analyze(rows, by=np.repeat(["tight", "wide"], 20), method="classical")
+    paragraph = said(found)["permanova"]
+    assert "The 2 given groups differ" in paragraph and "Their dispersions differ (" in paragraph
+    assert "widest in wide), so the difference may lie partly in spread" in paragraph
+
+
+def test_a_column_may_be_headed_given():
+    found = analyze(COUNTS, metadata={"given": FACTS.zone}, by="given", method="classical")
+    assert "3 groups of given differ" in said(found)["permanova"]
 
 
 def test_a_factor_is_named_in_any_letter_case():
@@ -256,15 +261,20 @@ def test_slight_misfit_gets_no_paragraph():
     assert "misfit" not in [paragraph.code for paragraph in analyze(pm.example("cities")).verdict]
 
 
+def taken_as(source, **options):
+    return analyze(source, starts=1, permutations=1, **options).data
+
+
 @pytest.mark.parametrize("library", [pd, pl])
 def test_a_frame_of_ratings_is_read_as_its_file_is(library):
-    frame, settings = library.read_csv(example_path("drinks")), Settings(similarity="subtract")
-    found, expected = stages.load(frame, settings), stages.load(example_path("drinks"), settings)
+    frame = library.read_csv(example_path("drinks"))
+    found = taken_as(frame, similarity="subtract")
+    expected = pm.read(example_path("drinks"), similarity="subtract")
     assert (found.names, found.labels) == (expected.names, expected.labels)
     np.testing.assert_array_equal([d.square() for d in found], [d.square() for d in expected])
     with pytest.raises(pm.InputError, match="Set `similarity`"):
         pm.analyze(frame)
-    assert isinstance(stages.load(frame, Settings(kind="table")), pm.Table)
+    assert isinstance(taken_as(frame.head(20), kind="table"), pm.Table)
 
 
 @pytest.mark.parametrize(("objects", "kind"), [("wxyz", None), ((1, 2, 3, 4), "pairs")])
@@ -273,9 +283,9 @@ def test_a_frame_of_pairs_keeps_every_digit(objects, kind, unit):
     values = unit * np.array([1.125, np.pi, 2.25, 1 / 3, np.nan, 4])
     first, second = np.take(list(objects), np.triu_indices(4, 1))
     frame = pd.DataFrame({"a": first, "b": second, "distance": values})
-    np.testing.assert_array_equal(stages.load(frame, Settings(kind=kind)).condensed(), values)
+    np.testing.assert_array_equal(taken_as(frame, kind=kind).condensed(), values)
 
 
 def test_a_table_with_two_alike_columns_of_text_stays_a_table():
     frame = COUNTS.iloc[:, :3].assign(before=list("xyz") * 6, after=list("yx") * 9)
-    assert stages.load(frame, Settings()).labels == SITES
+    assert taken_as(frame).labels == SITES

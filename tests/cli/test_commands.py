@@ -14,7 +14,7 @@ import pytest
 from worked import CITIES, T, V
 
 import proxmap as pm
-from proxmap.cli import repeating
+from proxmap.cli import request
 from proxmap.examples import EXAMPLES
 
 
@@ -305,13 +305,13 @@ def test_the_reports_command_repeats_the_run_and_names_no_machine(shell, tmp_pat
     ],
 )
 def test_files_from_elsewhere_keep_only_what_tells_them_apart(typed, shown):
-    assert repeating._portable(typed) == shown
+    assert request._portable(typed) == shown
 
 
 def test_an_absolute_path_below_the_working_folder_still_reaches_its_file(shell, tmp_path):
     Path("data").mkdir()
     path = str(Path("v.csv").rename(tmp_path / "data/v.csv"))
-    assert repeating._portable([path]) == {path: "data/v.csv"}
+    assert request._portable([path]) == {path: "data/v.csv"}
 
 
 def test_one_long_label_does_not_widen_every_row(shell):

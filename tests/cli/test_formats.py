@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from proxmap.report.layout import aligned
 from scipy.spatial.distance import squareform
 from worked import CITIES, T
 
 import proxmap as pm
+from proxmap.analysis.tables import aligned
 from proxmap.report import exchange
 
 AWKWARD = ["=1+2", "+A1", "-B2", "@SUM(1)", "'=x", "<b>", "[red]", 'a;=b,"c"', "\x1b[2J", "-5", "-"]

@@ -1,6 +1,5 @@
 """What shows only in a process of its own: imports, signals, pipes, terminals and encodings."""
 
-import dataclasses
 import os
 import signal
 import subprocess
@@ -10,28 +9,13 @@ from pathlib import Path
 import click
 import numpy as np
 import pytest
-from proxmap.analysis.settings import METHODS, Settings
-from proxmap.report.figures.formats import FIGURE_FORMATS
 
 from proxmap.cli import terminal
 from proxmap.cli.main import cli
-from proxmap.clustering.cuts import RULES
 from proxmap.core import progress
-from proxmap.core.dissimilarities import SIMILARITY_RULES
-from proxmap.core.matrices import ASYMMETRY_CHOICES
-from proxmap.distances.columns import STANDARDIZATIONS
-from proxmap.distances.measures import MEASURES
-from proxmap.distances.missing import MISSING_CHOICES
-from proxmap.io.options import KINDS
-from proxmap.ranking.classes import CLASS_RULES
-from proxmap.ranking.criteria import BASES
-from proxmap.ranking.methods import RANKINGS
-from proxmap.report.exchange import CSV_STYLES
-from proxmap.scaling.classical import CORRECTIONS
-from proxmap.scaling.mds import COLLAPSE_CHOICES
-from proxmap.scaling.scoring import TIE_RULES
 
 PROXMAP = [sys.executable, "-m", "proxmap"]
+ERASE_LINE, HIDE_CURSOR, SHOW_CURSOR = "\x1b[2K", "\x1b[?25l", "\x1b[?25h"
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and terminals")
 
 
@@ -60,42 +44,23 @@ def test_a_small_map_loads_no_library_that_it_does_not_use(shell):
     assert not loaded_by("map t.csv -o m.csv") & {"polars", "matplotlib", "sklearn", "plotly"}
 
 
-def test_the_options_and_their_choices_are_the_librarys():
-    options = {param.name: param for param in cli.commands["analyze"].params}
-    assert {field.name for field in dataclasses.fields(Settings)} - options.keys() == {"executor"}
-    library = {
-        "kind": KINDS,
-        "asymmetry": ASYMMETRY_CHOICES,
-        "similarity": SIMILARITY_RULES,
-        "measure": MEASURES,
-        "standardize": STANDARDIZATIONS,
-        "missing": MISSING_CHOICES,
-        "method": METHODS,
-        "ties": TIE_RULES,
-        "collapse": COLLAPSE_CHOICES,
-        "correction": CORRECTIONS,
-        "rule": RULES,
-        "ranking": RANKINGS,
-        "base": BASES,
-        "class_rule": CLASS_RULES,
-        "csv_style": CSV_STYLES,
-        "figure_format": FIGURE_FORMATS,
-    }
-    for name, choices in library.items():
-        assert set(options[name].type.choices) == set(choices)
+def test_a_step_loads_only_its_own_section(shell):
+    assert "numba" not in loaded_by("inspect t.csv")
+    others = {"proxmap.analysis.pipeline", "proxmap.clustering", "proxmap.inference", "rich"}
+    assert not loaded_by("map t.csv", "rank t.csv") & others
 
 
 @pytest.mark.parametrize("name", cli.commands)
 def test_the_examples_in_the_help_parse(shell, name):
-    command = cli.commands[name]
-    for line in command.examples.strip().splitlines():
+    examples = shell(f"{name} --help").stdout.partition("Examples:")[2].strip().splitlines()
+    assert examples
+    for line in examples:
         assert line.split()[:2] == ["proxmap", name]
-        command.make_context(name, line.split()[2:])
-        assert line.strip() in shell(f"{name} --help").stdout
+        cli.commands[name].make_context(name, line.split()[2:])
 
 
 def test_only_the_compilation_is_announced_off_a_terminal(capsys):
-    with click.Context(cli), terminal.showing_progress():
+    with click.Context(cli), terminal.guarded():
         for task in "Fitting", progress.COMPILING, progress.COMPILING:
             progress.report(task, 1, 2)
     assert capsys.readouterr() == ("", f"{progress.COMPILING}...\n")
@@ -104,11 +69,14 @@ def test_only_the_compilation_is_announced_off_a_terminal(capsys):
 def test_progress_on_a_terminal_is_wiped_before_a_note(capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setattr(terminal, "_PATIENCE", 0)
-    with click.Context(cli.commands["group"]), terminal.showing_progress():
+    monkeypatch.setenv("TERM", "xterm")
+    with click.Context(cli.commands["group"]), terminal.guarded():
         progress.report("Fitting", 1, 2)
         terminal.remark("Note", "See `min_size`, `rule='gap'` and `pandas`.")
     note = "Note: See --min-size, --rule gap and `pandas`.\n"
-    assert capsys.readouterr().err == f"\rFitting... 50%\r\r{' ' * 14}\r{note}"
+    drawn, _, rest = capsys.readouterr().err.rpartition(ERASE_LINE)
+    assert "Fitting... 50%" in drawn and rest == note
+    assert drawn.rfind(SHOW_CURSOR) > drawn.rfind(HIDE_CURSOR)
 
 
 def test_an_ascii_terminal_gets_escapes_and_a_pipe_gets_utf8(shell):

@@ -258,7 +258,7 @@ def test_a_table_of_text_has_no_profiles(tmp_path):
         (lambda: pm.plot.profiles(respondents()), "table of features"),
         (lambda: pm.plot.dendrite_map(pm.mds(V)), "`tree`"),
         (lambda: pm.plot.dendrite(pm.dendrite(V), cut=pm.dendrite(T).cut()), "this very dendrite"),
-        (lambda: write_figures(awkward(), "unused", "jpg"), "png, svg, pdf"),
+        (lambda: pm.write_analysis(awkward(), "unused", figure_format="jpg"), "png, svg, pdf"),
     ],
 )
 def test_what_cannot_be_drawn_is_refused_by_name(draw, message):

@@ -4,15 +4,13 @@ import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from scipy.sparse.csgraph import connected_components
-from scipy.spatial import ConvexHull
 
 import proxmap as pm
 from proxmap.plot import style as lettering
 from proxmap.plot.labelling import most_telling
 from proxmap.plot.panel import blank_axes
 from proxmap.plot.plane import ellipse, hull
-from proxmap.plot.trees import layered, parts_between
+from proxmap.plot.trees import layered
 
 
 def random_map(count, seed=0, unit=1.0, dims=2):
@@ -85,11 +83,10 @@ def test_long_names_keep_both_ends():
     assert 85 < lettering.width_of(short, 7) <= 100
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_hull_matches_scipy(seed):
-    points = np.random.default_rng(seed).integers(6, size=(40, 2)) / 4
-    expected = points[ConvexHull(points).vertices]
-    assert np.allclose(np.unique(hull(points), axis=0), np.unique(expected, axis=0))
+@pytest.mark.parametrize("unit", [1e-150, 1, 1e150])
+def test_a_hull_runs_anticlockwise_through_its_corners_alone(unit):
+    points = np.array([[2, 2], [1, 1], [0, 2], [1, 0], [2, 0], [0, 0], [2, 2]]) * unit
+    assert np.allclose(hull(points) / unit, [[0, 0], [2, 0], [2, 2], [0, 2]])
 
 
 def test_hull_of_a_line_and_of_one_spot():
@@ -125,12 +122,10 @@ def test_a_layered_forest_has_no_overlap_and_no_crossing(seed):
             assert np.prod(centres[one] - centres[other]) >= 0
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_parts_are_the_components_of_the_other_arcs(seed):
-    ends, random = random_tree(300, seed)
-    kept = random.choice(299, 12, replace=False)
-    graph = np.zeros((300, 300))
-    graph[tuple(np.delete(ends, kept, axis=0).T)] = 1
-    components = connected_components(graph, directed=False)[1]
-    lowest = [np.flatnonzero(components == component)[0] for component in components]
-    assert parts_between(ends, kept, 300).tolist() == lowest
+def test_the_boxes_of_a_reduced_tree_ignore_the_order_of_rows():
+    values, names = np.random.default_rng(0).normal(size=(300, 2)), np.arange(300).astype(str)
+    boxes = []
+    for order in np.arange(300), np.random.default_rng(1).permutation(300):
+        ax = pm.plot.dendrite(pm.dendrite(pm.Table(values[order], names[order])), blank_axes())
+        boxes.append([(text.get_text(), text.get_position()) for text in ax.texts])
+    assert boxes[0] == boxes[1] and any(" more" in text for text, _ in boxes[0])

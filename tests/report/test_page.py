@@ -6,12 +6,10 @@ from html import unescape
 import numpy as np
 import pytest
 from PIL import Image
-from proxmap.report.markup import with_code
 from report_cases import AWKWARD, awkward, awkward_pictures, large
 from worked import T
 
 import proxmap as pm
-from proxmap.report import prose
 from proxmap.report.gallery import as_png
 from proxmap.report.page import write_page
 from proxmap.report.scene import scene_of
@@ -20,6 +18,10 @@ from proxmap.report.scene import scene_of
 def page_of(analysis, folder, **options):
     write_page(analysis, folder / "report.html", awkward_pictures(), **options)
     return (folder / "report.html").read_text("utf-8")
+
+
+def methods_of(analysis, folder):
+    return unescape(re.search(r"<h2>Methods</h2>\s*<p>(.*?)</p>", page_of(analysis, folder))[1])
 
 
 def scene_in(page):
@@ -93,19 +95,20 @@ def test_columns_stop_at_the_budget():
         ),
     ],
 )
-def test_the_methods_state_the_settings(options, phrases):
+def test_the_methods_state_the_settings(options, phrases, tmp_path):
     analysis = pm.analyze(T, permutations=19, **options)
-    text = prose.methods(analysis)
+    text = methods_of(analysis, tmp_path)
     assert [each for each in [*phrases, f"{analysis.map.stress1:.4f}"] if each not in text] == []
 
 
-def test_flags_are_set_as_code():
-    shown = with_code("See --min-size or `seed`, not a--b <i>.")
-    assert shown == "See <code>--min-size</code> or <code>seed</code>, not a--b &lt;i&gt;."
+def test_flags_are_set_as_code(tmp_path):
+    note = pm.Note("advice", "See --min-size or `seed`, not a--b <i>.")
+    page = page_of(dataclasses.replace(awkward(), notes=(note,)), tmp_path)
+    assert "<li>See <code>--min-size</code> or <code>seed</code>, not a--b &lt;i&gt;.</li>" in page
 
 
-def test_categories_alone_are_not_said_to_be_scaled():
+def test_categories_alone_are_not_said_to_be_scaled(tmp_path):
     kinds = {"a": list("xyzxyzxxyyzz"), "b": list("ppppqqqqrrrr")}
     analysis = pm.analyze(pm.Table(np.empty((12, 0)), metadata=kinds), measure="gower")
     assert "from Gower distances, " in analysis.verdict[0]
-    assert "computed from 2 features. " in prose.methods(analysis)
+    assert "computed from 2 features. " in methods_of(analysis, tmp_path)

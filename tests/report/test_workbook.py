@@ -1,9 +1,9 @@
 import numpy as np
 import openpyxl
 import pytest
-from proxmap.report.precision import column_decimals, plain_cells
 from report_cases import AWKWARD, COLUMNS, awkward
 
+from proxmap.analysis.tables import column_decimals, plain_cells
 from proxmap.report import workbook
 
 

@@ -13,12 +13,13 @@ from proxmap.cli.commands import COMMANDS, Command
 from proxmap.cli.request import Request
 from proxmap.cli.terminal import guarded
 from proxmap.errors import InputError
-from proxmap.options import TOPICS, Option, declared
+from proxmap.options import TOPICS, Option, ReadOptions, declared
 from proxmap.values import Choice, Flag, Kind, Numbers
 
 _HEADINGS = {name: heading for topic, heading in TOPICS.items() for name in declared(topic)}
 _HEADINGS |= {"save_map": "The map", "indscal": "The map", "grouping": "Groups"}
 _HEADINGS |= {"scheduler": "Running"}
+_REMARKS = {TOPICS[ReadOptions]: " (see what is guessed with 'proxmap inspect')"}
 
 
 class _Command(click.Command):
@@ -58,7 +59,7 @@ class _Command(click.Command):
             if isinstance(param, click.Option) and (record := param.get_help_record(ctx)):
                 sections.setdefault(_HEADINGS.get(str(param.name), "Options"), []).append(record)
         for title, records in sections.items():
-            with formatter.section(title):
+            with formatter.section(title + _REMARKS.get(title, "")):
                 formatter.write_dl(records)
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
