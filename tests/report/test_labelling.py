@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from scipy.spatial import ConvexHull
 
 import proxmap as pm
 from proxmap.plot import style as lettering
@@ -81,6 +82,13 @@ def test_long_names_keep_both_ends():
     short = lettering.fitted("Sample " + "very " * 500 + "long\n17", 100, 7)
     assert short.startswith("Sample") and short.endswith("long 17") and "…" in short
     assert 85 < lettering.width_of(short, 7) <= 100
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_hull_matches_scipy(seed):
+    points = np.random.default_rng(seed).integers(6, size=(40, 2)) / 4
+    expected = points[ConvexHull(points).vertices]
+    assert np.allclose(np.unique(hull(points), axis=0), np.unique(expected, axis=0))
 
 
 @pytest.mark.parametrize("unit", [1e-150, 1, 1e150])

@@ -21,7 +21,6 @@ from proxmap.plot.panel import line_key, part_of, ring_key
 from proxmap.plot.plane import CROWD, Plane, checked_axes, circle, projected
 from proxmap.plot.style import (
     BACKDROP,
-    FAINT,
     MUTED,
     RED,
     Series,
@@ -139,8 +138,9 @@ def draw_balls(
     keys = [(ring_key(), "Centre")]
     centres = where[found.centres]
     colours = np.array([each.colour for each in series])[series_index(series)]
-    ringed = centres[(colours[centres] != FAINT) | (len(fitted.labels) <= CROWD)]
-    around = ringed[colours[ringed] != FAINT] if circled else ringed[:0]
+    is_coloured = np.array([each.is_group for each in series])[series_index(series)]
+    ringed = centres[is_coloured[centres] | (len(fitted.labels) <= CROWD)]
+    around = ringed[is_coloured[ringed]] if circled else ringed[:0]
     circles = (
         projected(fitted, checked_axes(axes, fitted.dims))[around, None] + found.radius * circle()
     )
@@ -172,7 +172,7 @@ def _series(groups: Grouping | None, where: Integers, fitted: Map) -> list[Serie
     series = [each._replace(members=where[each.members]) for each in series_of(groups, len(where))]
     if len(where) < len(fitted.labels):
         rest = np.delete(np.arange(len(fitted.labels)), where)
-        series.append(Series("Not in the sample", BACKDROP, "o", rest, is_group=False))
+        series.append(Series("Not in the sample", BACKDROP, "o", rest, False, is_backdrop=True))
     return series
 
 

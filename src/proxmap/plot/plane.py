@@ -12,7 +12,7 @@ from proxmap.core.arrays import Floats
 from proxmap.errors import InputError, check_count
 from proxmap.plot.labelling import Labelling, Tag, most_telling
 from proxmap.plot.panel import Entries, Panel, series_keys
-from proxmap.plot.style import BACKDROP, INK, NORMAL, SMALL, Series
+from proxmap.plot.style import INK, NORMAL, SMALL, Series
 from proxmap.scaling.result import Map
 
 #: With more objects, only a few are named, and groups get no outlines.
@@ -147,7 +147,7 @@ class Plane:
         drawn = self.series
         if len(self.points) > MOST_POINTS:
             for behind in True, False:
-                if layer := [each for each in self.series if (each.colour == BACKDROP) == behind]:
+                if layer := [each for each in self.series if each.is_backdrop == behind]:
                     draw_density(self.panel, self.points, layer)
             # A few faint cells would hide a rare group.
             drawn = [each for each in self.series if len(each.members) <= 50]
@@ -166,15 +166,19 @@ class Plane:
 
 
 def hull(points: Floats) -> Floats:
-    """Return the corners of the convex hull, anticlockwise from the leftmost."""
-    from scipy.spatial import ConvexHull, QhullError
-
+    """Return the convex hull's corners, by wrapping. SciPy's import would add a tenth to a run."""
     points = np.unique(points / (scale := np.abs(points).max() or 1.0), axis=0)
-    try:
-        corners = ConvexHull(points).vertices
-    except QhullError:  # they lie on a line
-        corners = np.unique([0, len(points) - 1])
-    return points[np.roll(corners, -corners.argmin())] * scale
+    corners, heading = [0], np.array([0.0, -1.0])
+    for _ in points[1:]:
+        steps = points - points[corners[-1]]
+        turns = np.arctan2(np.abs(steps @ (-heading[1], heading[0])), steps @ heading)
+        turns[corners[-1]] = np.inf
+        following = np.lexsort((-np.hypot(*steps.T), turns.round(9)))[0]
+        if following == 0:
+            break
+        corners.append(following)
+        heading = steps[following]
+    return points[corners] * scale
 
 
 def ellipse(points: Floats) -> Floats:
@@ -233,7 +237,7 @@ def draw_density(panel: Panel, points: Floats, series: list[Series]) -> None:
     image = counts.T @ to_rgba_array([each.colour for each in series])
     image /= np.maximum(total, 1)[:, None]
     depth = np.log(np.maximum(total, 1)) / np.log(max(total.max(), 2))
-    image[:, :3] *= (1 - (0 if series[0].colour == BACKDROP else 0.45) * depth**3)[:, None]
+    image[:, :3] *= (1 - (0 if series[0].is_backdrop else 0.45) * depth**3)[:, None]
     # A lone point stays visible.
     image[:, 3] = np.where(total, np.minimum(_FAINTEST + depth, 1), 0)
     panel.ax.imshow(

@@ -51,6 +51,7 @@ class Series(NamedTuple):
     marker: str
     members: Integers
     is_group: bool = True
+    is_backdrop: bool = False
 
     @property
     def entry(self) -> str:
