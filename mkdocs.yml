@@ -44,6 +44,8 @@ markdown_extensions:
   - pymdownx.superfences
   - tables
 
+hooks: [scripts/mkdocs_hooks.py]
+
 plugins:
   - search
   - mkdocstrings:

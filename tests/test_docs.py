@@ -41,6 +41,9 @@ def test_a_pages_examples_run(page, tmp_path, monkeypatch):
                 assert " ".join(piece.split()) in printed
 
 
-def test_the_reference_has_every_public_name():
-    listed = re.findall(r"^::: .*\.(\w+)$", (ROOT / "docs/reference/python.md").read_text(), re.M)
-    assert set(pm.__all__) <= set(listed)
+def test_the_reference_shows_the_public_names_and_no_others():
+    listed = re.findall(
+        r"^::: proxmap\.(.+)$", (ROOT / "docs/reference/python.md").read_text(), re.M
+    )
+    assert {name for name in listed if not name.startswith("estimators.")} == set(pm.__all__)
+    assert all(getattr(pm, name) for name in pm.__all__)

@@ -78,7 +78,7 @@ _NAMES = Names("NAMES")
 
 
 class ReadOptions(TypedDict, total=False):
-    """How the input is read. Of these, an array takes `kind` and the last three."""
+    """The keywords of `read`. An array takes `kind`, `asymmetry`, `similarity` and `top`."""
 
     kind: Annotated[str | None, Option("What the file holds: {}.", Choice("table matrix pairs"))]
     sheet: Annotated[str | int | None, Option("The workbook's sheet, by name or number.", Kind())]
@@ -123,7 +123,7 @@ class MeasureOptions(TypedDict, total=False):
 
 
 class MapOptions(TypedDict, total=False):
-    """The keywords of `mds` and `classical`."""
+    """As in `classical` and `mds`, whose `level` is `method` and `weights` are `pair_weights`."""
 
     method: Annotated[
         str | None,
@@ -194,7 +194,7 @@ class GroupOptions(TypedDict, total=False):
 
 
 class RankingOptions(TypedDict, total=False):
-    """The keywords of the rankings. One of the first three must ask for a ranking."""
+    """As in `multidimensional_mean`. A ranking is made only with `rank`, `costs` or `targets`."""
 
     rank: Annotated[bool, flag("Rank, with more being better in every feature.")]
     costs: Annotated[Iterable[str] | None, Option("Features in which less is better.", _NAMES)]
@@ -237,7 +237,7 @@ class OutsideOptions(TypedDict, total=False):
 
 
 class RunOptions(TypedDict, total=False):
-    """How the work is run."""
+    """The seed, and where the work is done."""
 
     seed: Annotated[
         int | None,
