@@ -22,6 +22,23 @@ def read_only(array: Array) -> Array:
     return view
 
 
+def sealed(value: Any) -> Any:
+    """Return a value for a frozen record: an array as a read-only view, a CSR array locked."""
+    if isinstance(value, np.ndarray):
+        return read_only(value) if value.flags.writeable else value
+    if hasattr(value, "indptr"):
+        value.sum_duplicates()  # SciPy would otherwise do this in place, when it is first read
+        value.data, value.indices, value.indptr = map(
+            read_only, (value.data, value.indices, value.indptr)
+        )
+    return value
+
+
+def dense(values: Any) -> Floats:
+    """Return a dense or sparse matrix as an array."""
+    return values if isinstance(values, np.ndarray) else values.toarray()
+
+
 def power_of_two(sizes: Any) -> Any:
     """Return the power of two at or below each size: dividing by it keeps every digit."""
     return np.ldexp(0.5, np.frexp(sizes)[1])

@@ -1,6 +1,5 @@
 """How unlike each pair of objects is, given as such or converted from similarities."""
 
-import copy
 import math
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -14,12 +13,16 @@ from proxmap.core.arrays import Floats, Integers, as_floats, read_only
 from proxmap.core.frames import FrameParts, is_frame, split_frame
 from proxmap.core.labels import Labels, make_labels
 from proxmap.core.memory import require_memory
-from proxmap.core.result import Note, Result
+from proxmap.core.result import SHOWN_ROWS, Frozen, Note, Result
 from proxmap.core.table import COPIED_BYTES, label_heading
 from proxmap.errors import InputError, check_choice, counted, listed
 
-_TRIPLES_FROM = 40
+# Triples are tried among about so many objects, as their cost is cubic; too few prove nothing.
+_TRIPLES_FROM, _FEWEST_FOR_TRIPLES = 40, 5
+# Dissimilarities that are no metric break a few triangles; similarities break this share or more.
 _BROKEN_TRIPLES = 0.25
+# A notebook shows only a corner, which is not worth building a larger square for.
+_SHOWN_WHOLE = 200
 # Rounded distances along a line break the triangle inequality by less than this share.
 _SLACK = 0.01
 _USE_LESS = "Use fewer objects, or give a table to methods that compute pairs on demand."
@@ -43,7 +46,7 @@ class Triangle(NamedTuple):
     offsets: Integers
 
 
-class Dissimilarities(Result):
+class Dissimilarities(Frozen, Result):
     """A symmetric matrix of dissimilarities between labelled objects.
 
     Costs 8 bytes a pair. Those made by `dissimilarities` from a table are computed on demand.
@@ -80,8 +83,12 @@ class Dissimilarities(Result):
     weights: Floats | None = None
     #: The measure that made them from a table, if one did.
     measure: str = "precomputed"
+    #: What its values are called in prose, such as "Euclidean distances".
+    measure_title: str = "dissimilarities"
     #: Rows whose plain Euclidean distances are these dissimilarities, if such are known.
     euclidean_rows: Floats | None = None
+    _cells: Floats
+    _offsets: Integers
 
     def __init__(
         self,
@@ -92,45 +99,43 @@ class Dissimilarities(Result):
         weights: Any = None,
         notes: Iterable[Note] = (),
     ) -> None:
-        array, self.labels, label_notes = labelled_matrix(values, labels)
+        array, names, label_notes = labelled_matrix(values, labels)
         if array.ndim == 2:
-            matrices.check_diagonal(array, self.labels)
-        self._triangle, repairs = _stored(array, self.labels, asymmetry)
+            matrices.check_diagonal(array, names)
+        (cells, offsets), repairs = _stored(array, names, asymmetry)
+        self._fix(labels=names, _cells=cells, _offsets=offsets)
         self._refuse_impossible_values()
-        self.notes = (*notes, *label_notes, *repairs, *self._similarity_note())
+        self._fix(notes=(*notes, *label_notes, *repairs, *self._similarity_note()))
         if weights is not None:
-            self.weights = pair_weights(weights, self.labels)
+            self._fix(weights=pair_weights(weights, names))
         elif isinstance(values, Dissimilarities):
-            self.weights = values.weights
+            self._fix(weights=values.weights)
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def triangle(self) -> Triangle:
         """Return all pairs, in the form that kernels read."""
-        return self._triangle
+        return Triangle(self._cells, self._offsets.copy())
 
     def block(self, rows: Integers, columns: Integers) -> Floats:
         """Return the dissimilarities of some objects (by position) to some others."""
-        from proxmap.core.gathering import gather
-
-        out = np.empty((len(rows), len(columns)))
-        gather(*self._triangle, self._positions(rows), self._positions(columns), out)
-        return out
+        rows, columns = self._positions(rows), self._positions(columns)
+        return matrices.gather(self._cells, self._offsets, rows, columns)
 
     def condensed(self) -> Floats:
         """Return the upper triangle row by row, as SciPy's ``pdist`` does."""
-        cells, n = self._triangle.cells, len(self)
+        cells, n = self._cells, len(self)
         if len(cells) == matrices.pair_count(n):
             return cells
         require_memory(4 * n * n, f"A list of the pairs of {n:,} objects", _USE_LESS)
-        return matrices.upper_triangle(cells.reshape(n, n))
+        return read_only(matrices.upper_triangle(cells.reshape(n, n)))
 
     def square(self) -> Floats:
         """Return the n × n matrix, as a new array."""
         n = len(self)
         require_memory(8 * n * n, f"A square matrix of {n:,} objects", _USE_LESS)
-        cells, offsets = self._triangle
+        cells, offsets = self._cells, self._offsets
         square = np.zeros((n, n))
         for i in range(n - 1):
             square[i, i + 1 :] = square[i + 1 :, i] = cells[offsets[i] + i + 1 : offsets[i] + n]
@@ -138,12 +143,10 @@ class Dissimilarities(Result):
 
     def take(self, positions: Integers) -> "Dissimilarities":
         """Return the dissimilarities among the objects at some distinct positions."""
+        positions = self._positions(positions)
         part = Dissimilarities(self.block(positions, positions), self.labels.take(positions))
-        part.notes = self.notes
-        if self.weights is not None:
-            weights = Dissimilarities(self.weights).block(positions, positions)
-            part.weights = matrices.upper_triangle(weights)
-        return part
+        weights = None if self.weights is None else matrices.pairs_among(self.weights, positions)
+        return part._with(notes=self.notes, weights=weights)
 
     def canonical_order(self) -> Integers:
         """Order the objects in a way that the order of their rows does not affect."""
@@ -151,14 +154,19 @@ class Dissimilarities(Result):
 
     def with_notes(self, *notes: Note) -> Self:
         """Return the same dissimilarities with more notes."""
-        noted = copy.copy(self)
-        noted.notes = (*self.notes, *notes)
-        return noted
+        return self._with(notes=(*self.notes, *notes))
+
+    def replace(self, *, notes: Iterable[Note] | None = None, weights: Any = None) -> Self:
+        """Return the same dissimilarities with other notes, or other weights of the pairs."""
+        return self._with(
+            notes=self.notes if notes is None else tuple(notes),
+            weights=self.weights if weights is None else pair_weights(weights, self.labels),
+        )
 
     @cached_property
     def missing_pairs(self) -> int:
         """The number of pairs without a value."""
-        cells = self._triangle.cells
+        cells = self._cells
         return int(np.isnan(cells).sum()) if np.isnan(cells.max(initial=0)) else 0
 
     def summary(self) -> str:
@@ -173,11 +181,10 @@ class Dissimilarities(Result):
         return {label_heading(body): self.labels, **body}
 
     def _repr_html_(self) -> str:
-        if len(self) > 200:
-            return (
-                self.take(np.arange(10))._repr_html_().replace(" of 10 ", f" of {len(self):,} ", 1)
-            )
-        return super()._repr_html_()
+        if len(self) <= _SHOWN_WHOLE:
+            return super()._repr_html_()
+        corner = self.take(np.arange(SHOWN_ROWS))._repr_html_()
+        return corner.replace(f" of {SHOWN_ROWS} ", f" of {len(self):,} ", 1)
 
     def _positions(self, positions: Integers) -> Integers:
         """Check positions, since kernels do not."""
@@ -187,7 +194,7 @@ class Dissimilarities(Result):
         return checked
 
     def _refuse_impossible_values(self) -> None:
-        cells = self._triangle.cells
+        cells = self._cells
         if np.fmin.reduce(cells, initial=0) >= 0 and np.fmax.reduce(cells, initial=0) < np.inf:
             return
         pairs = self.condensed()
@@ -200,9 +207,9 @@ class Dissimilarities(Result):
 
     def _similarity_note(self) -> tuple[Note, ...]:
         """Notice similarities with a blank diagonal by the triangles that they cannot form."""
-        cells, offsets = self._triangle
+        cells, offsets = self._cells, self._offsets
         some = self.labels.order[:: max(1, len(self) // _TRIPLES_FROM)]
-        if len(some) < 5:
+        if len(some) < _FEWEST_FOR_TRIPLES:
             return ()
         square = cells[offsets[np.minimum.outer(some, some)] + np.maximum.outer(some, some)] / 2
         np.fill_diagonal(square, np.nan)
@@ -289,17 +296,17 @@ def _stored(
     offsets = matrices.condensed_offsets(n)
     in_place = 8 * matrices.pair_count(n) > COPIED_BYTES and array.flags.c_contiguous
     if array.ndim == 1:
-        return Triangle(read_only(array if in_place else array.copy()), offsets), ()
+        return Triangle(array if in_place else array.copy(), offsets), ()
     cells = np.empty(0 if in_place else matrices.pair_count(n))
     if asymmetry is None and matrices.fold(array, cells):
         if in_place:
-            return Triangle(read_only(array.reshape(-1)), np.arange(n) * n), ()
-        return Triangle(read_only(cells), offsets), ()
+            return Triangle(array.reshape(-1), np.arange(n) * n), ()
+        return Triangle(cells, offsets), ()
     require_memory(
         32 * n * n, f"Comparing the two triangles of {n:,} objects", "Pass one, condensed."
     )
     cells, repairs = matrices.reconcile(array, labels, asymmetry)
-    return Triangle(read_only(cells), offsets), repairs
+    return Triangle(cells, offsets), repairs
 
 
 def from_similarities(
@@ -359,8 +366,7 @@ def from_similarities(
         pairs = np.minimum(pairs, highest)
     converted = Dissimilarities(_RULES[rule][1](pairs, highest), names)
     # Replaces the warning that these may be similarities, which no longer applies.
-    converted.notes = (*notes, _conversion_note(rule, highest, guessed=top is None))
-    return converted
+    return converted.replace(notes=(*notes, _conversion_note(rule, highest, guessed=top is None)))
 
 
 def largest_similarity(array: Floats) -> float:

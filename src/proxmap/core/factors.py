@@ -117,10 +117,7 @@ def as_variables(variables: Any, labels: Labels) -> Table:
 
 def without_column(table: Table, name: str) -> Table:
     """Return a table without one of its numeric or text columns."""
-    kept = [at for at, column in enumerate(table.columns) if column != name]
-    texts = {column: cells for column, cells in table.metadata.items() if column != name}
-    values = table.values if len(kept) == len(table.columns) else table.values[:, kept]
-    return Table(values, table.labels, table.columns.take(kept), metadata=texts, notes=table.notes)
+    return table.without([name])
 
 
 def _is_one_variable(variables: Any) -> bool:

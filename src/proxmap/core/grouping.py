@@ -11,6 +11,9 @@ from proxmap.core.labels import Labels
 from proxmap.core.result import Note, Result
 from proxmap.errors import counted, listed
 
+# A summary stays within a screen.
+_LISTED_GROUPS = 12
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Grouping(Result):
@@ -45,7 +48,7 @@ class Grouping(Result):
     @cached_property
     def sizes(self) -> Integers:
         """The number of objects in each group."""
-        return np.bincount(self.membership, minlength=len(self.names))
+        return read_only(np.bincount(self.membership, minlength=len(self.names)))
 
     @cached_property
     def groups(self) -> list[list[str]]:
@@ -59,10 +62,10 @@ class Grouping(Result):
     def summary(self) -> str:
         """List the first groups with their first members."""
         lines = [f"{counted(len(self.names), 'group')} ({self.method})"]
-        for name, members in zip(self.names[:12], self.groups, strict=False):
+        for name, members in zip(self.names[:_LISTED_GROUPS], self.groups, strict=False):
             lines.append(f"  {name} ({len(members):,}): {listed(members)}")
-        if len(self.names) > 12:
-            lines.append(f"  and {len(self.names) - 12:,} more")
+        if len(self.names) > _LISTED_GROUPS:
+            lines.append(f"  and {len(self.names) - _LISTED_GROUPS:,} more")
         return "\n".join(lines)
 
     def to_dict(self) -> dict[str, Any]:

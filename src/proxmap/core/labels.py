@@ -1,18 +1,18 @@
 """The names of objects, their canonical order, and joining by name."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from proxmap.core.arrays import Integers, read_only
-from proxmap.core.result import Note
+from proxmap.core.result import Frozen, Note
 from proxmap.errors import InputError, counted, listed
 
 
-class Labels(tuple[str, ...]):
+class Labels(Frozen, tuple[str, ...]):
     """Distinct names, in the user's order. Equal to a list or a tuple of the same names."""
 
     #: Whether these are the default "1", "2", …, which nobody chose.
@@ -21,6 +21,14 @@ class Labels(tuple[str, ...]):
     counted_from: int | None = None
     #: Whether the rows came with a pandas index of integers.
     indexed = False
+    #: The names as they were given, where repeats had to be told apart.
+    given: tuple[str, ...] | None = None
+
+    def __new__(cls, names: Iterable[str] = (), **origin: Any) -> Self:
+        """Make labels. The keywords set the attributes above."""
+        labels = super().__new__(cls, names)
+        labels._fix(**origin)
+        return labels
 
     def __eq__(self, other: object) -> bool:
         return super().__eq__(tuple(other) if isinstance(other, list) else other)
@@ -52,9 +60,8 @@ class Labels(tuple[str, ...]):
 
     def take(self, positions: Any) -> "Labels":
         """Return the labels at some distinct positions."""
-        taken = Labels([self[position] for position in np.asarray(positions).tolist()])
-        taken.counted_from, taken.indexed = self.counted_from, self.indexed
-        return taken
+        names = [self[position] for position in np.asarray(positions).tolist()]
+        return Labels(names, counted_from=self.counted_from, indexed=self.indexed)
 
     def find_in(self, others: Iterable[object], what: str) -> Integers:
         """Return where each label stands among `others`, or list those that `what` lacks."""
@@ -118,11 +125,10 @@ def row_labels(
     """Make the labels of some data's rows, remembering if they are a pandas index of integers."""
     labels, notes = make_labels(names, count)
     index = getattr(data, "index", None)
-    if (names is None or names is index) and _is_of_integers(index):
-        labels.indexed = True
-        if names is index and not notes:
-            labels.counted_from = 0
-    return labels, notes
+    if not ((names is None or names is index) and _is_of_integers(index)):
+        return labels, notes
+    first = 0 if names is index and not notes else labels.counted_from
+    return Labels(labels, numbered=labels.numbered, counted_from=first, indexed=True), notes
 
 
 def chosen_index(data: Any) -> Any:
@@ -140,10 +146,9 @@ def make_labels(
     """Turn names into `count` distinct labels, with a note if repeats had to be told apart."""
     if names is None:
         numbers = map(str, range(1, count + 1))
-        labels = Labels(map(prefix.__add__, numbers) if prefix else numbers)
-        if not prefix:
-            labels.numbered, labels.counted_from = True, 1
-        return labels, ()
+        if prefix:
+            return Labels(map(prefix.__add__, numbers)), ()
+        return Labels(numbers, numbered=True, counted_from=1), ()
     labels = names if isinstance(names, Labels) else Labels(map(str, names))
     if len(labels) != count:
         raise InputError(f"Got {counted(len(labels), noun)} where {count:,} are needed.")
@@ -164,7 +169,28 @@ def make_labels(
         f"{counted(len(repeats), noun)} repeated, so the repeats were kept apart by a number in "
         f"brackets: {listed(repeats)}.",
     )
-    return Labels(distinct), (note,)
+    return Labels(distinct, given=tuple(labels)), (note,)
+
+
+def loosely(name: object) -> str:
+    """Return a name without the differences of letter case and spacing."""
+    return " ".join(str(name).casefold().split())
+
+
+def matches(wanted: Iterable[object], names: Sequence[str]) -> dict[str, list[int]]:
+    """Return where each wanted name stands: as it is spelled or, failing that, loosely."""
+    found: dict[str, list[int]] = {str(name): [] for name in wanted}
+    for position, name in enumerate(names):
+        if name in found:
+            found[name].append(position)
+    if unmatched := [name for name, positions in found.items() if not positions]:
+        near: dict[str, list[int]] = {loosely(name): [] for name in unmatched}
+        for position, name in enumerate(names):
+            near.get(loosely(name), []).append(position)
+        for name in unmatched:
+            positions = near[loosely(name)]
+            found[name] = positions if len({names[k] for k in positions}) == 1 else []
+    return found
 
 
 def _repeats(names: Iterable[str]) -> list[str]:

@@ -1,5 +1,7 @@
 """Checking a user's matrix, and reducing it to one value for each pair."""
 
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,24 @@ from proxmap.errors import InputError, check_choice, counted, listed
 ASYMMETRY_CHOICES = ("mean", "lower", "upper")
 #: The two cells of a pair are averaged unasked if they differ by no more than this share.
 SLIGHT_ASYMMETRY = 0.02
+# A smaller matrix is not worth loading compiled code for.
 _SMALL_MATRIX = 500
+# Rows that are read down their columns together must stay in the cache; a task has a few strips.
+_STRIP, _TASK_ROWS = 16, 128
+# So many rows and columns show whether a square is a matrix.
+_JUDGED_CORNER = 200
+# Sparse counts may have a zero diagonal by chance, but then fill less than this share of pairs.
+_FILLED_PAIRS = 0.75
+# Cells that span no more than this share of their size are nearly symmetric by chance.
+_LEAST_SPREAD = 5 * SLIGHT_ASYMMETRY
+# A matrix typed by hand may have slips, but this share of its pairs agree.
+_AGREEING_PAIRS = 0.8
+#: Distances taken from dot products leave the square root of a rounding error on the diagonal.
+DIAGONAL_ROUNDING = 1e-6
+# Two cells that differ by this share of the largest one differ by rounding, even next to 0.
+_ROUNDING = 1e-12
+# As many as `listed` shows.
+_QUOTED_PAIRS = 8
 
 
 def pair_count(objects: int) -> int:
@@ -68,27 +87,23 @@ def fold(square: Floats, cells: Floats) -> bool:
     Its upper triangle is copied into `cells` on the way, unless that is empty.
     """
     n = len(square)
-    # A small matrix is not worth loading compiled code for.
     if n <= _SMALL_MATRIX:
         cells[:] = upper_triangle(square)[: len(cells)]
         return np.array_equal(square, square.T)
-    from proxmap.core.gathering import fold_rows
-
-    offsets = condensed_offsets(n)
+    offsets, fold_rows = condensed_offsets(n), _compiled(_fold_rows)
     rows = read_only(np.ascontiguousarray(square.T if square.flags.f_contiguous else square))
-    return all(run_tasks(lambda span: fold_rows(rows, offsets, *span, cells), spans(n, 128)))
+    return all(run_tasks(lambda span: fold_rows(rows, offsets, *span, cells), spans(n, _TASK_ROWS)))
 
 
 def looks_like_matrix(values: Floats) -> bool:
     """Whether a square of numbers relates objects to themselves, rather than to features."""
     if values.ndim != 2 or values.shape[0] != values.shape[1]:
         return False
-    corner = np.nan_to_num(values[:200, :200], posinf=0, neginf=0)
+    corner = np.nan_to_num(values[:_JUDGED_CORNER, :_JUDGED_CORNER], posinf=0, neginf=0)
     upper, lower = upper_triangle(corner), upper_triangle(corner.T)
     diagonal = np.diagonal(corner)
     if not diagonal.any():
-        # Sparse counts may have a zero diagonal by chance, but then have many more zeros.
-        if 4 * np.count_nonzero(np.maximum(upper, lower)) >= 3 * len(upper):
+        if np.count_nonzero(np.maximum(upper, lower)) >= _FILLED_PAIRS * len(upper):
             return True
     elif len(corner) < 3 and np.ptp(diagonal) > 0:
         return False
@@ -97,8 +112,8 @@ def looks_like_matrix(values: Floats) -> bool:
     given = (upper != 0) & (lower != 0)
     close = np.isclose(upper[given], lower[given], rtol=SLIGHT_ASYMMETRY, atol=0)
     either = np.count_nonzero((upper != 0) | (lower != 0))
-    varied = np.ptp(upper) > 5 * SLIGHT_ASYMMETRY * np.abs(upper).max() if either else False
-    nearly_symmetric = varied and close.sum() >= 0.8 * either
+    varied = np.ptp(upper) > _LEAST_SPREAD * np.abs(upper).max() if either else False
+    nearly_symmetric = varied and close.sum() >= _AGREEING_PAIRS * either
     return bool(either and (np.array_equal(upper, lower) or nearly_symmetric))
 
 
@@ -109,8 +124,7 @@ def check_diagonal(square: Floats, labels: Labels) -> None:
         return
     largest = np.nanmax(np.abs(square))
     worst = int(np.abs(diagonal).argmax())
-    # Distances taken from dot products leave the square root of a rounding error here.
-    if abs(diagonal[worst]) <= 1e-6 * largest:
+    if abs(diagonal[worst]) <= DIAGONAL_ROUNDING * largest:
         return
     found = f"The diagonal must be 0, but {labels[worst]} – {labels[worst]} is {diagonal[worst]:g}."
     if np.count_nonzero(diagonal) * 2 <= len(diagonal):
@@ -138,7 +152,7 @@ def reconcile(
     with np.errstate(invalid="ignore", divide="ignore"):
         size = np.maximum(np.abs(upper), np.abs(lower))
         gaps = np.abs(upper - lower)
-        shares = np.where(gaps > 1e-12 * np.nanmax(size, initial=0), gaps / size, 0)
+        shares = np.where(gaps > _ROUNDING * np.nanmax(size, initial=0), gaps / size, 0)
         mean = upper / 2 + lower / 2
     unequal = counted(int(np.count_nonzero(shares > TIE)), "pair")
     if not (shares > TIE).any():
@@ -148,7 +162,7 @@ def reconcile(
         note = Note("asymmetry", f"The two cells of {unequal} differ; the {used} was used.")
         return {"mean": mean, "lower": lower, "upper": upper}[asymmetry], (note,)
     if (wide := np.flatnonzero(shares > SLIGHT_ASYMMETRY + TIE)).size:
-        worst = wide[np.argsort(-shares[wide], kind="stable")[:8]]
+        worst = wide[np.argsort(-shares[wide], kind="stable")[:_QUOTED_PAIRS]]
         quoted = [f"{pair_name(labels, k)} ({upper[k]:.12g} and {lower[k]:.12g})" for k in worst]
         more = f" and {len(wide) - len(worst):,} more" if len(wide) > len(worst) else ""
         raise InputError(
@@ -188,3 +202,43 @@ def pairs_among(condensed: Floats, positions: Integers) -> Floats:
     first, second = (positions[side] for side in np.triu_indices(len(positions), 1))
     offsets = condensed_offsets(object_count(len(condensed)))
     return condensed[offsets[np.minimum(first, second)] + np.maximum(first, second)]
+
+
+def gather(cells: Floats, offsets: Integers, rows: Integers, columns: Integers) -> Floats:
+    """Return δ(row, column) for valid positions, where pair i < j is ``cells[offsets[i] + j]``."""
+    out = np.empty((len(rows), len(columns)))
+    _compiled(_gather)(cells, offsets, rows, columns, out)
+    return out
+
+
+@cache
+def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Import the compiler only when a kernel is needed: reading a small file needs none."""
+    from proxmap.core.compiling import kernel
+
+    return kernel(function)
+
+
+def _gather(
+    cells: Floats, offsets: Integers, rows: Integers, columns: Integers, out: Floats
+) -> None:
+    for r in range(len(rows)):
+        i = rows[r]
+        for c in range(len(columns)):
+            j = columns[c]
+            out[r, c] = 0.0 if i == j else cells[offsets[min(i, j)] + max(i, j)]
+
+
+def _fold_rows(square: Floats, offsets: Integers, first: int, last: int, cells: Floats) -> bool:
+    """Tell whether some rows equal their columns, and copy their pairs unless `cells` is empty."""
+    differences = 0
+    for top in range(first, last, _STRIP):
+        bottom = min(top + _STRIP, last)
+        for i in range(top, bottom if len(cells) else top):
+            row, out = square[i, i + 1 :], cells[offsets[i] + i + 1 :]
+            for j in range(len(row)):
+                out[j] = row[j]
+        for j in range(np.uint64(top), np.uint64(len(square))):
+            for k in range(np.uint64(top), np.uint64(bottom)):
+                differences += square[j, k] != square[k, j]
+    return differences == 0

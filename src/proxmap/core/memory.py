@@ -5,6 +5,7 @@ from pathlib import Path
 
 from proxmap.errors import InputError
 
+# Asking the system costs more than it can save for so few bytes.
 _ALWAYS_FITS = 32 * 2**20
 _CGROUPS = Path("/sys/fs/cgroup")
 

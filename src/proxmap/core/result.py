@@ -1,18 +1,55 @@
-"""What all results share: a short summary, a main table, and notes."""
+"""What all results share: they are frozen, and have a summary, a main table and notes."""
 
+import copy
 from abc import ABC, abstractmethod
+from dataclasses import FrozenInstanceError
 from html import escape
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
+
+from proxmap.core.arrays import sealed
 
 if TYPE_CHECKING:
     import pandas
     import polars
 
-_SHOWN_ROWS = 10
-_SHOWN_COLUMNS = 12
+# As much of a table as a notebook shows without scrolling.
+SHOWN_ROWS, _SHOWN_COLUMNS = 10, 12
 
 
-class Note(str):
+class Frozen:
+    """A record whose attributes cannot be assigned or deleted, nor its arrays written to."""
+
+    def _fix(self, **attributes: Any) -> None:
+        """Set attributes, while the record is being made."""
+        vars(self).update({name: sealed(value) for name, value in attributes.items()})
+
+    def _with(self, **attributes: Any) -> Self:
+        """Return a copy with some attributes changed, which are not checked."""
+        changed = copy.copy(self)
+        changed._fix(**attributes)
+        return changed
+
+    def _refuse_change(self, *_: Any, **__: Any) -> NoReturn:
+        raise FrozenInstanceError(f"A {type(self).__name__} cannot be changed. Make a new one.")
+
+    __setattr__ = __delattr__ = _refuse_change
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Arrays come out of a pickle writeable.
+        self._fix(**state)
+
+
+class FrozenDict(Frozen, dict[str, Any]):
+    """A dictionary that cannot be changed. Unlike a mapping proxy, it pickles and is JSON."""
+
+    __setitem__ = __delitem__ = __ior__ = Frozen._refuse_change
+    clear = pop = popitem = setdefault = update = Frozen._refuse_change
+
+    def __reduce__(self) -> tuple[type[Self], tuple[dict[str, Any]]]:
+        return type(self), (dict(self),)
+
+
+class Note(Frozen, str):
     """A sentence on a result, which names in backticks the option that overrides a guess.
 
     Parameters
@@ -34,7 +71,7 @@ class Note(str):
     def __new__(cls, code: str, text: str) -> Self:
         """Make the note."""
         note = super().__new__(cls, text)
-        note.code = code
+        note._fix(code=code)
         return note
 
     def __reduce__(self) -> tuple[type[Self], tuple[str, str]]:
@@ -44,7 +81,7 @@ class Note(str):
 class Result(ABC):
     """A frozen record that prints as a summary and gives its main table as a data frame.
 
-    Subclasses are ``@dataclass(frozen=True, eq=False, repr=False)``.
+    Subclasses are `Frozen`, or ``@dataclass(frozen=True, eq=False, repr=False)``.
     """
 
     @abstractmethod
@@ -73,10 +110,10 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         columns = dict(list(self.to_dict().items())[:_SHOWN_COLUMNS])
-        rows = zip(*(column[:_SHOWN_ROWS] for column in columns.values()), strict=True)
+        rows = zip(*(column[:SHOWN_ROWS] for column in columns.values()), strict=True)
         head = "".join(f"<th>{escape(name)}</th>" for name in columns)
         body = "".join(f"<tr>{''.join(map(_cell, row))}</tr>" for row in rows)
-        hidden = len(next(iter(columns.values()))) - _SHOWN_ROWS
+        hidden = len(next(iter(columns.values()))) - SHOWN_ROWS
         more = f"<p>… and {hidden:,} more rows</p>" if hidden > 0 else ""
         # The classes keep notebooks from typesetting "$5 to $6" as a formula.
         return (

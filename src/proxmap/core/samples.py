@@ -17,14 +17,22 @@ from proxmap.core.result import Note
 from proxmap.core.seeds import Stream, generator
 from proxmap.core.threads import run_tasks, spans
 
-_EVEN_CENTRES = 64
-_FAR_ROUNDS, _FAR_CENTRES, _FAR_CANDIDATES = 4, 16, 1024
+# Every object is measured against every centre, so these bound the cost at 128 for each.
+_EVEN_CENTRES, _FAR_ROUNDS, _FAR_CENTRES = 64, 4, 16
+# A round picks its centres among so many of the farthest objects, to keep its cost fixed.
+_FAR_CANDIDATES = 1024
 #: An object is far when its nearest centre is this many times farther than is usual.
 _FAR = 2.5
 #: The share of a sample that is drawn by squared distance from the centres, for long tails.
 _BY_DISTANCE = 0.2
+#: The least share of a stratum, which leaves it an object or more in a sample of a few hundred.
 _LEAST_SHARE = 1 / 256
+# The distances of so many objects to the centres stay in the cache.
 _BLOCK_ROWS = 4096
+# Distances that agree to so many digits are tied, so that the unit breaks no tie.
+_TIED_DIGITS = 6
+# A systematic draw starts this far from 0 and 1, lest rounding add or lose an object.
+_START_MARGIN = 0.001
 
 
 @dataclass(frozen=True)
@@ -70,7 +78,9 @@ class StratifiedSample(Sample):
     def draw(self, count: int, random: np.random.Generator) -> "StratifiedSample":
         """Return a systematic sample of these objects, with the same expected total weight."""
         probabilities = self.inclusion_probabilities(count)
-        passed = np.floor(np.cumsum(probabilities) + random.uniform(0.001, 0.999))
+        passed = np.floor(
+            np.cumsum(probabilities) + random.uniform(_START_MARGIN, 1 - _START_MARGIN)
+        )
         drawn = np.flatnonzero((np.diff(passed, prepend=0) > 0) | (probabilities == 1))
         return self.part(drawn, probabilities[drawn])
 
@@ -80,13 +90,18 @@ class StratifiedSample(Sample):
         return StratifiedSample(self.positions[kept], weights, self.population, sizes)
 
 
+def random_sample(population: int, most: int, random: np.random.Generator) -> Sample:
+    """Return all positions, or `most` drawn without replacement, in ascending order."""
+    if population <= most:
+        return Sample(np.arange(population), np.ones(population), population)
+    drawn = np.sort(random.choice(population, most, replace=False))
+    return Sample(drawn, np.full(most, population / most), population)
+
+
 def simple_sample(labels: Labels, most: int, seed: int) -> Sample:
     """Return all objects, or `most` drawn at random, in canonical order."""
-    positions = labels.order
-    if len(labels) > most:
-        drawn = generator(seed, Stream.SIMPLE_SAMPLE).choice(len(labels), most, replace=False)
-        positions = positions[np.sort(drawn)]
-    return Sample(positions, np.full(len(positions), len(labels) / len(positions)), len(labels))
+    drawn = random_sample(len(labels), most, generator(seed, Stream.SIMPLE_SAMPLE))
+    return Sample(labels.order[drawn.positions], drawn.weights, len(labels))
 
 
 def stratify(
@@ -104,7 +119,7 @@ def stratify(
         if not len(centres):
             break
         nearest, distances = _nearest(d, centres)
-        closer = distances < gaps * (1 - 1e-6)
+        closer = distances < gaps * (1 - 10.0**-_TIED_DIGITS)
         strata[closer], gaps[closer] = count + nearest[closer], distances[closer]
         count += len(centres)
     order = order[np.argsort(strata[order], kind="stable")]
@@ -129,7 +144,7 @@ def _nearest(d: Dissimilarities, centres: Integers) -> tuple[np.ndarray, Floats]
     def search(span: tuple[int, int]) -> None:
         block = d.block(centres, np.arange(*span))
         lowest = gaps[slice(*span)] = np.fmin.reduce(block, axis=0)
-        nearest[slice(*span)] = (block <= lowest * (1 + 1e-6)).argmax(axis=0)
+        nearest[slice(*span)] = (block <= lowest * (1 + 10.0**-_TIED_DIGITS)).argmax(axis=0)
 
     run_tasks(search, spans(len(d), _BLOCK_ROWS), task="Choosing a sample")
     return nearest, np.nan_to_num(gaps, copy=False)
@@ -141,11 +156,13 @@ def _far_centres(d: Dissimilarities, order: Integers, gaps: Floats, far: float) 
     if not len(candidates):
         return candidates
     # Rounding keeps tied distances in canonical order, in any unit.
-    left = np.round(gaps[candidates] / far, 6)
+    left = np.round(gaps[candidates] / far, _TIED_DIGITS)
     farthest = np.argsort(-left, kind="stable")[:_FAR_CANDIDATES]
     candidates, left = candidates[farthest], left[farthest]
     centres: list[int] = []
     while len(centres) < _FAR_CENTRES and left.max() > 1:
         centres.append(candidates[left.argmax()])
-        left = np.fmin(left, np.round(d.block(np.array(centres[-1:]), candidates)[0] / far, 6))
+        left = np.fmin(
+            left, np.round(d.block(np.array(centres[-1:]), candidates)[0] / far, _TIED_DIGITS)
+        )
     return np.array(centres, dtype=np.int64)

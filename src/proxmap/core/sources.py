@@ -1,23 +1,21 @@
 """Several people's dissimilarities of the same objects."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from proxmap.core.arrays import Floats, read_only
+from proxmap.core.arrays import Floats
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.frames import is_frame
 from proxmap.core.labels import Labels, make_labels
 from proxmap.core.matrices import pair_count, upper_triangle
 from proxmap.core.memory import require_memory
-from proxmap.core.result import Note, Result
+from proxmap.core.result import Frozen, Note, Result
 from proxmap.errors import InputError, counted, listed
 
 
-@dataclass(frozen=True, eq=False, repr=False, init=False)
-class Sources(Result):
+class Sources(Frozen, Result):
     """A matrix from each of several sources, such as respondents, aligned by label.
 
     Costs 8 bytes for each pair and source.
@@ -75,8 +73,8 @@ class Sources(Result):
             where = [labels.positions[label] for label in matrix.labels]
             square[np.ix_(where, where)] = matrix.square()
             row[:] = upper_triangle(square)
-        vars(self).update(names=names, labels=labels, values=read_only(values))
-        vars(self).update(notes=(*notes, *_shared_notes(names, checked, labels)))
+        notes = (*notes, *_shared_notes(names, checked, labels))
+        self._fix(names=names, labels=labels, values=values, notes=notes)
 
     def __len__(self) -> int:
         return len(self.names)

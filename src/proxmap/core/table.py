@@ -1,25 +1,23 @@
 """Objects by features."""
 
 import sys
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
 from os import PathLike
 from typing import Any
 
 import numpy as np
 
-from proxmap.core.arrays import Integers, as_floats, read_only
+from proxmap.core.arrays import Integers, as_floats, dense
 from proxmap.core.frames import FrameParts, cell_text, is_frame, is_series, split_frame
 from proxmap.core.labels import Labels, make_labels, row_labels
-from proxmap.core.result import Note, Result
+from proxmap.core.result import Frozen, FrozenDict, Note, Result
 from proxmap.errors import InputError, counted
 
 # A larger array is used in place: a copy would double the memory of the whole job.
 COPIED_BYTES = 256 * 2**20
 
 
-@dataclass(frozen=True, eq=False, repr=False, init=False)
-class Table(Result):
+class Table(Frozen, Result):
     """A table with a row for each object and a column for each feature.
 
     Parameters
@@ -83,8 +81,8 @@ class Table(Result):
                 )
         rows, row_notes = row_labels(given, labels, values.shape[0])
         names, name_notes = make_labels(columns, values.shape[1], "column name", prefix="X")
-        vars(self).update(values=values, labels=rows, columns=names, metadata=text)
-        vars(self).update(notes=(*notes, *row_notes, *name_notes))
+        self._fix(values=values, labels=rows, columns=names, metadata=FrozenDict(text))
+        self._fix(notes=(*notes, *row_notes, *name_notes))
         self._refuse_infinity()
 
     def __len__(self) -> int:
@@ -98,8 +96,24 @@ class Table(Result):
     def take(self, rows: Integers) -> "Table":
         """Return the table of the objects at some distinct positions."""
         metadata = {name: [cells[row] for row in rows] for name, cells in self.metadata.items()}
-        labels = self.labels.take(rows)
-        return Table(self.values[rows], labels, self.columns, metadata=metadata, notes=self.notes)
+        return self.replace(
+            values=self.values[rows], labels=self.labels.take(rows), metadata=metadata
+        )
+
+    def without(self, names: Collection[str]) -> "Table":
+        """Return the table without some of its numeric or text columns."""
+        kept = [at for at, name in enumerate(self.columns) if name not in names]
+        values = self.values if len(kept) == len(self.columns) else self.values[:, kept]
+        texts = {name: cells for name, cells in self.metadata.items() if name not in names}
+        return self.replace(values=values, columns=self.columns.take(kept), metadata=texts)
+
+    def replace(self, **changes: Any) -> "Table":
+        """Return a table with some of the constructor's arguments changed."""
+        return Table(**{**vars(self), **changes})
+
+    def with_notes(self, *notes: Note) -> "Table":
+        """Return the same table with more notes."""
+        return self._with(notes=(*self.notes, *notes))
 
     def summary(self) -> str:
         """Give the table's size."""
@@ -109,8 +123,7 @@ class Table(Result):
 
     def to_dict(self) -> dict[str, Any]:
         """Return the labels, the features and the text columns."""
-        values = self.values.toarray() if self.is_sparse else self.values
-        body = {**dict(zip(self.columns, values.T, strict=True)), **self.metadata}
+        body = {**dict(zip(self.columns, dense(self.values).T, strict=True)), **self.metadata}
         return {label_heading(body): self.labels, **body}
 
     def _refuse_infinity(self) -> None:
@@ -151,9 +164,7 @@ def _texts(column: Iterable[Any]) -> tuple[str, ...]:
 def _own_values(values: Any) -> Any:
     sparse = sys.modules.get("scipy.sparse")
     if sparse and sparse.issparse(values):
-        rows = sparse.csr_array(values, dtype=np.float64, copy=True)
-        rows.sum_duplicates()
-        return rows
+        return sparse.csr_array(values, dtype=np.float64, copy=True)
     array = as_floats(values, "A table")
     if array.ndim == 1:
         array = array[:, None]
@@ -162,4 +173,4 @@ def _own_values(values: Any) -> Any:
     is_users = isinstance(values, np.ndarray) and np.may_share_memory(array, values)
     if is_users and array.nbytes <= COPIED_BYTES:
         array = array.copy()
-    return read_only(np.ascontiguousarray(array))
+    return np.ascontiguousarray(array)

@@ -2,11 +2,6 @@
 
 Callers split their work by its size alone and combine the results in task order, so that no result
 depends on the number of threads.
-
-Keeping NumPy's linear algebra on one thread.
-
-Its idle threads spin, and so starve our own; on a busy machine a 50 × 50 decomposition takes
-twenty times as long with them. Their number would also show in the last digit of a result.
 """
 
 import os
@@ -27,6 +22,9 @@ from proxmap.errors import InputError, check_count
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+
+# Threads start on demand, so a ceiling above any machine's costs nothing.
+_MOST_THREADS = 1024
 
 _limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
 _abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
@@ -53,7 +51,7 @@ def using_threads(n_jobs: int | None) -> Iterator[None]:
     if n_jobs is None:
         yield
         return
-    if check_count("n_jobs", n_jobs, lowest=-1024, highest=1024) == 0:
+    if check_count("n_jobs", n_jobs, -_MOST_THREADS, _MOST_THREADS) == 0:
         raise InputError("`n_jobs` cannot be 0. Give a number of threads, or -1 for all.")
     token = _limit.set(n_jobs if n_jobs > 0 else max(1, available_cpus() + 1 + n_jobs))
     try:
@@ -152,8 +150,7 @@ def _run_on_executor(
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    # Threads start on demand, so the ceiling costs nothing.
-    return ThreadPoolExecutor(max_workers=1024, thread_name_prefix="proxmap")
+    return ThreadPoolExecutor(max_workers=_MOST_THREADS, thread_name_prefix="proxmap")
 
 
 if hasattr(os, "register_at_fork"):
@@ -162,7 +159,12 @@ if hasattr(os, "register_at_fork"):
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Limit BLAS inside the block. The setting is global, so the last user to leave restores it."""
+    """Keep NumPy's linear algebra on one thread inside the block.
+
+    Its idle threads spin, and so starve our own; on a busy machine a 50 × 50 decomposition takes
+    twenty times as long with them. Their number would also show in the last digit of a result.
+    The setting is global, so the last user to leave restores it.
+    """
     global _users
     with _lock:
         if not _users:

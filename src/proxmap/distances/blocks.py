@@ -1,7 +1,10 @@
 """From prepared rows to blocks of dissimilarities, in tiles and on threads."""
 
+import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -13,47 +16,66 @@ from proxmap.distances.lanes import fill_dense, formula_name
 from proxmap.distances.sparse import sparse_block
 from proxmap.errors import InputError
 
-if TYPE_CHECKING:
-    from proxmap.distances.recipe import Recipe
+Function = Callable[[Floats, Floats], Any]
 
 _TASK = "Computing dissimilarities"
 # Sizes of a tile: a millisecond or so of terms, and no more dense cells than the caches hold.
-_TILE_TERMS = 2**23
-_SPARSE_TILE_PAIRS = 2**18
-_DENSIFIED_CELLS = 2**20
+_TILE_TERMS, _SPARSE_TILE_PAIRS, DENSIFIED_CELLS = 2**23, 2**18, 2**20
+# Rows that must be made dense first repay that in a tile so many times as large.
+_DENSIFIED_TILES = 32
 # The last step of a pair costs about as much as this many terms.
 _LAST_STEP = 8
+# Rows of a triangle that are computed together; the band's corner below the diagonal is wasted.
 _BAND = 64
-Function = Callable[[Floats, Floats], Any]
-
-_TRIED_ROWS = 6
+# A square's tile is mirrored while it is in the cache; its side is a multiple of the lanes'.
+_LONGEST_SIDE, _SIDE_STEP = 512, 8
+#: A user's function is tried on the pairs of so many rows, which costs little even if it is slow.
+TRIED_ROWS = 6
+# It may be asymmetric by this share of its largest value, as in single precision.
 _SLACK = 1e-4
+# 1 − cos and the like can come out below 0 by this much.
 _ROUNDED_ZERO = 1e-12
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Comparer:
-    """Applies a recipe's formula. A pair gets the same bits from every method and every tile."""
+    """Applies a formula or a function. A pair gets the same bits from every method and tile."""
 
-    def __init__(self, recipe: "Recipe") -> None:
-        self._recipe, self._preparer = recipe, recipe.preparer
-        self._formula = formula = recipe.definition.formula or ""
-        p = recipe.p if formula == "minkowski" else None
-        self._name = formula_name(formula, self._preparer.gaps, p)
-        self._weights = read_only(np.resize(recipe.weights, self._preparer.features))
-        self._longest = 2**62
-        self._tile_pairs = max(_BAND**2, _TILE_TERMS // (self._preparer.width + _LAST_STEP))
-        if self._preparer.stays_sparse:
-            self._tile_pairs = _SPARSE_TILE_PAIRS
-        elif recipe.sparse:
-            self._longest = max(_BAND // 2, _DENSIFIED_CELLS // self._preparer.width)
-            self._tile_pairs = min(self._longest**2, 32 * self._tile_pairs)
-        # Threads gain nothing for Python code, and a user's function need not expect them.
-        self._n_jobs = None if recipe.function is None else 1
+    formula: str
+    p: float
+    function: Function | None
+    unit: float
+    #: One for each cell that the formula reduces.
+    weights: Floats
+    gaps: bool
+    #: The length of a dense prepared row.
+    width: int
+    #: The length of the rows, if they are held sparse.
+    sparse_width: int | None
+    #: Prepares sparse rows that have been made dense, if the formula cannot read them sparse.
+    densify: Callable[[Floats], Floats] | None
+
+    @cached_property
+    def _name(self) -> str:
+        return formula_name(
+            self.formula, self.gaps, self.p if self.formula == "minkowski" else None
+        )
+
+    @cached_property
+    def _longest(self) -> int:
+        """The longest side of a tile."""
+        return max(_BAND // 2, DENSIFIED_CELLS // self.width) if self.densify else sys.maxsize
+
+    @cached_property
+    def _tile_pairs(self) -> int:
+        pairs = max(_BAND**2, _TILE_TERMS // (self.width + _LAST_STEP))
+        if self.densify:
+            return min(self._longest**2, _DENSIFIED_TILES * pairs)
+        return _SPARSE_TILE_PAIRS if self.sparse_width else pairs
 
     def checked(self, rows: Any) -> Any:
         """Return prepared rows in the form that the kernels read, which check nothing."""
-        sparse = self._recipe.sparse
-        width = len(self._recipe.weights) if sparse else self._preparer.width
+        sparse, width = bool(self.sparse_width), self.sparse_width or self.width
         if isinstance(rows, np.ndarray) == sparse or rows.ndim != 2 or rows.shape[1] != width:
             raise InputError(
                 "These rows were not made by this recipe. Pass them through `prepare`."
@@ -78,8 +100,7 @@ class Comparer:
             (top, bottom), (left, right) = tile
             self._fill(a, rows[top:bottom], b, columns[left:right], out, top, left)
 
-        with using_threads(self._n_jobs):
-            run_tasks(fill_tile, tiles)
+        self._run(fill_tile, tiles, None)
         return out
 
     def condensed(self, features: Any) -> Floats:
@@ -87,7 +108,7 @@ class Comparer:
         n = features.shape[0]
         cells, offsets = np.empty(pair_count(n)), condensed_offsets(n).tolist()
         every = read_only(np.arange(n))
-        height = min(_BAND if self._recipe.function is None else 1, self._longest)
+        height = min(_BAND if self.function is None else 1, self._longest)
         width = min(self._tile_pairs // height, self._longest)
         bands = spans(n - 1, height)
         tiles = [(*band, left) for band in bands for left in range(band[0] + 1, n, width)]
@@ -101,15 +122,15 @@ class Comparer:
                 first = max(left, i + 1)
                 cells[offsets[i] + first : offsets[i] + right] = row[first - left :]
 
-        with using_threads(self._n_jobs):
-            run_tasks(fill_tile, tiles, task=_TASK)
+        self._run(fill_tile, tiles, _TASK)
         return cells
 
     def square(self, features: Any) -> Floats:
         """Return the square matrix, computing each pair once."""
         n = features.shape[0]
         out, every = np.empty((n, n)), read_only(np.arange(n))
-        sides = spans(n, min(self._longest, int(self._tile_pairs**0.5) // 8 * 8, 512))
+        side = int(self._tile_pairs**0.5) // _SIDE_STEP * _SIDE_STEP
+        sides = spans(n, min(self._longest, side, _LONGEST_SIDE))
         tiles = [(r, c) for position, r in enumerate(sides) for c in sides[position:]]
 
         def fill_tile(tile: tuple[tuple[int, int], tuple[int, int]]) -> None:
@@ -120,29 +141,30 @@ class Comparer:
             if rows != columns:
                 out[columns, rows] = out[rows, columns].T
 
-        with using_threads(self._n_jobs):
-            run_tasks(fill_tile, tiles, task=_TASK)
+        self._run(fill_tile, tiles, _TASK)
         return out
+
+    def _run(self, fill_tile: Callable[[Any], None], tiles: list[Any], task: str | None) -> None:
+        # Threads gain nothing for Python code, and a user's function need not expect them.
+        with using_threads(None if self.function is None else 1):
+            run_tasks(fill_tile, tiles, task=task)
 
     def _fill(
         self, a: Any, rows: Integers, b: Any, columns: Integers, out: Floats, top: int, left: int
     ) -> None:
-        recipe = self._recipe
-        if recipe.sparse and not self._preparer.stays_sparse:
-            a, b = (self._preparer.transform(x.toarray()) for x in (a[rows], b[columns]))
+        if self.densify:
+            a, b = (self.densify(x.toarray()) for x in (a[rows], b[columns]))
             rows, columns = read_only(np.arange(len(a))), read_only(np.arange(len(b)))
         tile = np.s_[top : top + len(rows), left : left + len(columns)]
-        if self._preparer.stays_sparse:
-            np.multiply(
-                sparse_block(self._formula, a[rows], b[columns]), recipe.unit, out=out[tile]
-            )
-        elif recipe.function is not None:
-            out[tile] = custom_block(recipe.function, a[rows], b[columns])
+        if self.function is not None:
+            out[tile] = _custom_block(self.function, a[rows], b[columns])
+        elif isinstance(a, np.ndarray):
+            fill_dense(self._name, self.weights, self.unit, a, rows, b, columns, out, top, left)
         else:
-            fill_dense(self._name, self._weights, recipe.unit, a, rows, b, columns, out, top, left)
+            np.multiply(sparse_block(self.formula, a[rows], b[columns]), self.unit, out=out[tile])
 
 
-def custom_block(function: Function, a: Floats, b: Floats) -> Floats:
+def _custom_block(function: Function, a: Floats, b: Floats) -> Floats:
     """Call a function on every pair of unequal rows, in an order that their values decide."""
     out = np.zeros((len(a), len(b)))
     firsts, seconds = ([(row.tobytes(), row) for row in read_only(x + 0.0)] for x in (a, b))
@@ -155,7 +177,7 @@ def custom_block(function: Function, a: Floats, b: Floats) -> Floats:
 
 def check_function(function: Function, rows: Floats, labels: Labels) -> None:
     """Try a function on a few rows, and refuse one that is not symmetric or is a similarity."""
-    rows = read_only(rows[:_TRIED_ROWS])
+    rows = read_only(rows[:TRIED_ROWS])
     square = np.zeros((len(rows), len(rows)))
     for i, j in np.argwhere((rows[:, None] != rows).any(axis=2)):
         square[i, j] = _called(function, rows[i], rows[j])

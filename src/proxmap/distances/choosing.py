@@ -12,6 +12,7 @@ from proxmap.core.labels import Labels
 from proxmap.core.result import Note
 from proxmap.core.table import Table, as_table
 from proxmap.distances.columns import feature_weights, take_columns
+from proxmap.distances.measures import measure_of
 from proxmap.errors import InputError, counted, listed
 
 # With fewer rows, a column of categories may well have no value twice.
@@ -24,9 +25,9 @@ def choose_features(
     table: Table, measure: str, weights: Any
 ) -> tuple[dict[str, float], list[Note]]:
     """Return the weight of each column that counts, numeric ones first, with notes."""
-    if measure == "greatcircle":
+    if measure_of(measure).geographic:
         names, notes = _position_columns(table)
-    elif measure == "gower":
+    elif measure_of(measure).mixed:
         names, notes = _mixed_columns(table, weights)
     else:
         names, notes = _numeric_columns(table, measure)

@@ -5,21 +5,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxmap.core.arrays import TIE, Floats, Integers, as_floats, power_of_two
-from proxmap.core.labels import Labels, chosen_index
+from proxmap.core.arrays import TIE, Floats, Integers, as_floats, dense, power_of_two
+from proxmap.core.labels import Labels, chosen_index, matches
+from proxmap.core.memory import require_memory
 from proxmap.core.result import Note
-from proxmap.core.threads import run_tasks, spans
+from proxmap.core.threads import one_blas_thread, run_tasks, spans
 from proxmap.errors import InputError, counted, listed
-from proxmap.io.options import matches
 
 #: Numbers that differ by no more than this share differ by rounding alone.
 ROUNDING = 16 * float(np.finfo(np.float64).eps)
-_BLOCK_CELLS = 2**21
+# Work on so many cells at a time: few enough to stay in the cache, or to cost little memory.
+PIECE_CELLS, _FACTORED_CELLS, _SORTED_CELLS = 2**16, 2**17, 2**21
 STANDARDIZATIONS = ("auto", "zscore", "range", "robust", "mean", "max", "none")
 #: Those that subtract a centre.
 CENTRING = ("zscore", "range", "robust")
 #: A column so many of its spreads away from 0 loses digits if it is scaled without centring.
 FAR = 1000
+# A direction with a smaller share of the widest sd is rounding, even of float32 cells.
+_NEGLIGIBLE = 1e-6
+# However far the columns lie from 0, a direction with this sd among z-scores is no rounding.
+_LOUDEST_NOISE = 0.1
 
 
 class Moments(NamedTuple):
@@ -58,7 +63,7 @@ def take_columns(values: Any, positions: Integers) -> Any:
 def is_binary(values: Any) -> bool:
     """Whether every filled cell is 0 or 1."""
     cells = stored_cells(values).reshape(-1)
-    parts = (cells[start:stop] for start, stop in spans(len(cells), 2**16))
+    parts = (cells[start:stop] for start, stop in spans(len(cells), PIECE_CELLS))
     return all(((part == 0) | (part == 1) | np.isnan(part)).all() for part in parts)
 
 
@@ -83,19 +88,17 @@ def median_deviations(values: Any) -> tuple[Floats, Floats, Floats]:
 
 def _by_sorted_columns(describe: Callable[[Floats, Integers], list[Floats]], values: Any) -> Floats:
     """Apply `describe` to a few columns at a time, each as a sorted row with its gaps last."""
-    dense = isinstance(values, np.ndarray)
-    columns = values.T if dense else values.T.tocsr()
+    columns = values.T if isinstance(values, np.ndarray) else values.T.tocsr()
 
     def one_block(span: tuple[int, int]) -> list[Floats]:
-        part = columns[slice(*span)]
-        block = np.array(part, order="C") if dense else part.toarray()
+        block = np.array(dense(columns[slice(*span)]), order="C")
         block.sort()
         counts = np.full(len(block), block.shape[1])
         if np.isnan(block[:, -1]).any():
             counts -= np.count_nonzero(np.isnan(block), axis=1)
         return describe(block, counts)
 
-    blocks = spans(values.shape[1], _BLOCK_CELLS // values.shape[0])
+    blocks = spans(values.shape[1], _SORTED_CELLS // values.shape[0])
     return np.hstack(run_tasks(one_block, blocks))
 
 
@@ -189,6 +192,45 @@ def _ratios(figures: Moments, columns: Labels, standardize: str) -> Scales:
         f"to the {base} is no common scale. {remedy}"
     )
     return Scales(np.zeros(len(columns)), divisors, (Note("negative-ratios", text),))
+
+
+@one_blas_thread()
+def fit_whitening(values: Any, centres: Floats, divisors: Floats) -> tuple[Floats, list[Note]]:
+    """Return the linear map that turns Mahalanobis distances into Euclidean ones, with notes.
+
+    It is the symmetric root of the pseudo-inverse of the z-scores' covariance.
+    A QR factor keeps the digits that forming the covariance would lose.
+    """
+    n, p = values.shape
+    require_memory(48 * p * p, f"The covariance of {p:,} features", "Choose another `measure`.")
+    # The centres are rounded, and a column of ones takes up what they leave of the means.
+    factor: Any = np.empty((0, p + 1))
+    for start, stop in spans(n, max(2 * p, _FACTORED_CELLS // p)):
+        piece = dense(values[start:stop])
+        scores = np.column_stack([np.ones(stop - start), (piece - centres) / divisors])
+        factor = np.linalg.qr(np.vstack([factor, scores]), mode="r")
+    _, sds, axes = np.linalg.svd(factor[1:, 1:] / np.sqrt(n), full_matrices=False)
+    noise = ROUNDING * np.abs(centres / divisors).max()
+    kept = sds > max(_NEGLIGIBLE * sds.max(initial=0), min(noise, _LOUDEST_NOISE))
+    whitening = (axes[kept].T / sds[kept]) @ axes[kept]
+    return np.ascontiguousarray(whitening), _rank_notes(int(kept.sum()), n, p)
+
+
+def _rank_notes(rank: int, objects: int, features: int) -> list[Note]:
+    notes = []
+    if 0 < rank < features:
+        text = (
+            f"The covariance of the {features:,} features has rank {rank:,}: some are combinations "
+            "of others. The distances are those of the table without them."
+        )
+        notes.append(Note("covariance-rank", text))
+    if rank == objects - 1 > 1:
+        text = (
+            f"With {objects:,} objects and so many features, all Mahalanobis distances are equal. "
+            "Use fewer features, or another `measure`."
+        )
+        notes.append(Note("equal-distances", text))
+    return notes
 
 
 def feature_weights(weights: Any, columns: Sequence[str]) -> tuple[Floats, tuple[Note, ...]]:

@@ -8,13 +8,13 @@ import numpy as np
 
 from proxmap.core import matrices
 from proxmap.core.arrays import Floats, Integers, read_only
-from proxmap.core.dissimilarities import Dissimilarities, Triangle
+from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.memory import require_memory
 from proxmap.core.result import Note
 from proxmap.core.seeds import generator
 from proxmap.core.table import Table, as_table
 from proxmap.core.threads import run_tasks, spans, using_threads
-from proxmap.distances.blocks import check_function
+from proxmap.distances.blocks import TRIED_ROWS, check_function
 from proxmap.distances.fitting import fit_recipe
 from proxmap.distances.missing import find_gaps, has_gaps
 from proxmap.distances.recipe import Recipe
@@ -24,8 +24,7 @@ _USE_LESS = "Use fewer objects, or pass these dissimilarities to a method as the
 _REMEMBERED_OBJECTS = 2000
 # Rows are projected in pieces that stay in the cache.
 _PROJECTED_CELLS, _PROJECTED_SPARSE_ROWS = 2**18, 4096
-# These can also be undefined on the features that a pair does share: all 0, or all equal.
-_BY_VALUE = ("chord", "cosine", "correlation")
+# Missing pairs are counted in blocks of 16 MiB.
 _BLOCK_PAIRS = 2**21
 
 
@@ -42,9 +41,14 @@ class ComputedDissimilarities(Dissimilarities):
         The rows as ``recipe.between`` reads them.
     """
 
+    table: Table
+    recipe: Recipe
+    features: Any
+
     def __init__(self, table: Table, recipe: Recipe, features: Any, notes: Iterable[Note]) -> None:
-        self.table, self.recipe, self.features = table, recipe, features
-        self.labels, self.measure, self.notes = table.labels, recipe.measure, tuple(notes)
+        self._fix(table=table, recipe=recipe, features=features, notes=tuple(notes))
+        self._fix(labels=table.labels, _offsets=matrices.condensed_offsets(len(table)))
+        self._fix(measure=recipe.measure, measure_title=recipe.definition.title)
 
     @cached_property
     def euclidean_rows(self) -> Floats | None:  # type: ignore[override]
@@ -59,7 +63,7 @@ class ComputedDissimilarities(Dissimilarities):
     @cached_property
     def missing_pairs(self) -> int:
         """The number of pairs that share too few features to be compared."""
-        return count_missing_pairs(self.recipe, self.features)
+        return _count_missing_pairs(self.recipe, self.features)
 
     def block(self, rows: Integers, columns: Integers) -> Floats:
         """Compute the dissimilarities of some objects (by position) to some others."""
@@ -110,11 +114,10 @@ class ComputedDissimilarities(Dissimilarities):
         return Table(values, table.labels, recipe.columns, metadata=texts)
 
     @cached_property
-    def _triangle(self) -> Triangle:  # type: ignore[override]
+    def _cells(self) -> Floats:  # type: ignore[override]
         n = len(self)
         require_memory(4 * n * n, f"A list of the pairs of {n:,} objects", _USE_LESS)
-        cells = self.recipe.comparer.condensed(self._checked_features)
-        return Triangle(read_only(cells), matrices.condensed_offsets(n))
+        return read_only(self.recipe.comparer.condensed(self._checked_features))
 
     @property
     def _checked_features(self) -> Any:
@@ -129,6 +132,12 @@ class Representatives(ComputedDissimilarities):
     """The dissimilarities of rows that each stand for `row_weights` rows of a larger table."""
 
     row_weights: Floats
+
+    def __init__(
+        self, table: Table, recipe: Recipe, notes: Iterable[Note], weights: Floats
+    ) -> None:
+        super().__init__(table, recipe, recipe.prepare(table), notes)
+        self._fix(row_weights=weights)
 
 
 def dissimilarities(
@@ -183,19 +192,20 @@ def dissimilarities(
         recipe, kept, notes = fit_recipe(as_table(table), measure, standardize, weights, missing, p)
         features = recipe.preparer.prepare(kept)
     if recipe.function is not None:
-        rows = recipe.preparer.transform(features[:8].toarray()) if recipe.sparse else features
+        rows = features[:TRIED_ROWS]
+        rows = recipe.preparer.transform(rows.toarray()) if recipe.sparse else rows
         check_function(recipe.function, rows, kept.labels)
     return ComputedDissimilarities(kept, recipe, features, dict.fromkeys([*kept.notes, *notes]))
 
 
-def count_missing_pairs(recipe: Recipe, features: Any) -> int:
+def _count_missing_pairs(recipe: Recipe, features: Any) -> int:
     """Count the missing pairs of prepared rows, computing only those that could be."""
     rows, columns = find_gaps(features) if recipe.preparer.gaps else ((), ())
     if not len(rows):
         return 0
     n, width = features.shape
     gaps = np.bincount(rows, minlength=n)
-    if recipe.definition.formula in _BY_VALUE:
+    if recipe.definition.rescales_pairs:
         suspect, stand_ins, copies = gaps > 0, np.arange(n), np.ones(n, dtype=np.int64)
     elif len(np.unique(columns)) < width or 2 * gaps.max() < width:
         return 0

@@ -16,25 +16,22 @@ from proxmap.distances.columns import (
     FAR,
     STANDARDIZATIONS,
     fit_scales,
+    fit_whitening,
     is_binary,
     moments,
     stored_cells,
     take_columns,
 )
 from proxmap.distances.measures import (
-    EARTH_RADIUS,
     Measure,
     check_exponent,
-    measure_name,
+    check_measure,
     measure_of,
 )
 from proxmap.distances.missing import MISSING_CHOICES, handle_missing, missing_choice
 from proxmap.distances.recipe import Recipe
-from proxmap.distances.whitening import fit_whitening
 from proxmap.errors import InputError, check_choice, listed
 
-# These measures are defined on one scale, so every standardisation gives the same values.
-_OWN_SCALE = {"gower": "range", "mahalanobis": "zscore", "matching": "none"}
 # Sums of larger cells overflow.
 _LARGEST_CELL = 1e300
 # Squares are safe for cells from 2⁻²⁰⁰ to 2²⁰⁰; outside that, the rows get a unit of their own.
@@ -45,23 +42,25 @@ def fit_recipe(
     table: Table, measure: Any, standardize: str, weights: Any, missing: str | None, p: float
 ) -> tuple[Recipe, Table, list[Note]]:
     """Return the recipe, the table after its gaps were dealt with, and notes beyond the table's."""
-    name = measure_name(measure)
+    name = check_measure(measure)
     definition = measure_of(name, p := check_exponent(p, name))
     chosen, notes = choose_features(table, name, weights)
     _check_options(name, definition, standardize, chosen, weights)
     choices = [c for c in MISSING_CHOICES if definition.separable or c != "pairwise"]
-    missing = missing_choice(missing, choices) or ("pairwise" if name == "gower" else None)
+    missing = missing_choice(missing, choices) or definition.missing
     kept = handle_missing(table, missing, used=chosen, choices=choices)
     columns = Labels(column for column in chosen if column in kept.columns.positions)
-    texts = Labels(column for column in chosen if column in kept.metadata and name == "gower")
-    if name == "greatcircle" and len(columns) < 2:
+    texts = Labels(column for column in chosen if column in kept.metadata and definition.mixed)
+    if definition.geographic and len(columns) < 2:
         raise InputError("Latitude and longitude are both needed. Set `missing` to drop-rows.")
     values = numeric_features(kept, columns, table.columns)
     _refuse_huge_cells(values, kept.labels, columns)
-    notes += _matrix_note(table) + _cell_notes(name, values)
+    notes += _matrix_note(table)
+    if definition.not_binary and not is_binary(values):
+        notes.append(definition.not_binary)
     standardize, said = _resolve(standardize, name, definition, values)
     scales = fit_scales(values, columns, standardize)
-    useful, constant = _useful_columns(scales.divisors, columns, name)
+    useful, constant = _useful_columns(scales.divisors, columns, definition)
     columns, values = columns.take(useful), take_columns(values, useful)
     if constant and missing == "pairwise":
         # Refuses a row that had values in the constant columns alone.
@@ -79,18 +78,22 @@ def fit_recipe(
         divisors=scales.divisors[useful],
         weights=np.array([chosen[column] for column in (*columns, *texts)]),
         means=moments(values).mean if missing == "mean" and columns else None,
-        sparse=kept.is_sparse and name != "greatcircle",
+        unit=definition.unit,
+        sparse=kept.is_sparse and not definition.geographic,
     )
-    recipe, more = _completed(recipe, values)
-    return recipe, kept, [*notes, *said, *scales.notes, *constant, *more]
+    notes += [*said, *scales.notes, *constant]
+    if definition.whitened:
+        whitening, rank_notes = fit_whitening(values, recipe.centres, recipe.divisors)
+        return replace(recipe, whitening=whitening), kept, notes + rank_notes
+    return recipe if definition.p is None else _in_safe_range(recipe, values), kept, notes
 
 
 def _check_options(
     name: str, definition: Measure, standardize: str, chosen: dict[str, float], weights: Any
 ) -> None:
     check_choice("standardize", standardize, STANDARDIZATIONS)
-    if name == "greatcircle" and (standardize not in ("auto", "none") or weights is not None):
-        raise InputError("The greatcircle measure takes degrees: drop `standardize` and `weights`.")
+    if definition.geographic and (standardize not in ("auto", "none") or weights is not None):
+        raise InputError(f"The {name} measure takes degrees: drop `standardize` and `weights`.")
     if not definition.separable and set(chosen.values()) != {1}:
         raise InputError(f"The {name} measure takes no `weights`, other than 0 and 1.")
     if definition.counts and standardize in ("zscore", "robust"):
@@ -124,66 +127,36 @@ def _matrix_note(table: Table) -> list[Note]:
     return [Note("matrix-as-table", text)]
 
 
-def _cell_notes(name: str, values: Any) -> list[Note]:
-    """Say what a measure meant for 0/1 features does with other numbers."""
-    said = {
-        "jaccard": Note(
-            "presence",
-            "Counts were reduced to presence and absence; to use the amounts, set `measure` to "
-            "braycurtis.",
-        ),
-        "matching": Note(
-            "not-binary",
-            "Not all features are 0/1, so two values match only if equal; to count near misses, "
-            "set `measure` to gower.",
-        ),
-        "hamming": Note(
-            "not-binary",
-            "Not all features are 0/1, so Hamming's Σ |x − y| is the Manhattan distance; to count "
-            "disagreements, set `measure` to matching.",
-        ),
-    }
-    return [said[name]] if name in said and not is_binary(values) else []
-
-
 def _resolve(
     standardize: str, name: str, definition: Measure, values: Any
 ) -> tuple[str, list[Note]]:
     """Return the standardisation to apply, and the note that "auto" owes."""
-    if standardize != "auto" or name == "greatcircle":
-        return _OWN_SCALE.get(name, "none" if standardize == "auto" else standardize), []
+    if standardize != "auto" or definition.geographic:
+        return definition.own_scale or ("none" if standardize == "auto" else standardize), []
     if definition.p is not None and not is_binary(values):
         text = "Features became z-scores, so that their units do not matter; see `standardize`."
         return "zscore", [Note("standardized", text)]
     why = "they are all 0/1" if definition.p is not None else f"is usual for the {name} measure"
-    if name in ("gower", "mahalanobis"):
+    if definition.own_scale not in (None, "none"):
         why = f"the {name} measure scales them itself"
     text = f"Features were not standardised, as {why}; see `standardize`."
-    return _OWN_SCALE.get(name, "none"), [Note("not-standardized", text)]
+    return definition.own_scale or "none", [Note("not-standardized", text)]
 
 
-def _useful_columns(divisors: Floats, columns: Labels, name: str) -> tuple[np.ndarray, list[Note]]:
+def _useful_columns(
+    divisors: Floats, columns: Labels, definition: Measure
+) -> tuple[np.ndarray, list[Note]]:
     """Return the positions of the columns to keep, and name those that have no scale."""
     constant = np.isinf(divisors)
     if not constant.any():
         return np.arange(len(columns)), []
-    fate = "they only add to the agreement" if name == "gower" else "they were left out"
+    fate = "they only add to the agreement" if definition.mixed else "they were left out"
     text = (
         f"Constant features tell no objects apart, so {fate}: "
         f"{listed(columns.take(np.flatnonzero(constant)))}."
     )
-    kept = ~constant | constant.all() | (name == "gower")
+    kept = ~constant | constant.all() | definition.mixed
     return np.flatnonzero(kept), [Note("constant-columns", text)]
-
-
-def _completed(recipe: Recipe, values: Any) -> tuple[Recipe, list[Note]]:
-    """Add what one kind of measure needs beyond its standardisation."""
-    if recipe.measure == "greatcircle":
-        return replace(recipe, unit=EARTH_RADIUS), []
-    if recipe.measure == "mahalanobis":
-        whitening, notes = fit_whitening(values, recipe.centres, recipe.divisors)
-        return replace(recipe, whitening=whitening), notes
-    return recipe if recipe.definition.p is None else _in_safe_range(recipe, values), []
 
 
 def _in_safe_range(recipe: Recipe, values: Any) -> Recipe:

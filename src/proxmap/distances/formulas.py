@@ -1,6 +1,6 @@
 """The arithmetic of each measure on prepared rows: a term, a reduction and a last step.
 
-Every formula is symmetric as rounded, and exactly 0 for equal rows. `lanes.Pairs` has the
+Every formula is symmetric as rounded, and exactly 0 for equal rows. `lanes.Tile` has the
 reductions. Where a weight can be folded into the rows it has been, and w is not used again.
 """
 

@@ -31,6 +31,7 @@ _ARITHMETIC = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": 
 _INTRINSICS = {"absolute": "fabs", "sqrt": "sqrt"}
 _COMPARISONS = {"not_equal": "!=", "greater": ">"}
 _EXTREMES = {"minimum": "<", "maximum": ">"}
+# Whole powers are multiplied out, in twenty steps at most, which is quicker than `pow`.
 _MULTIPLIED_POWERS = range(1, 1025)
 # The sums of a tile of 4 by 8 pairs fill half of AVX2's registers.
 _HEIGHT, _WIDTH = 4, 8
@@ -101,7 +102,7 @@ class Lanes(NDArrayOperatorsMixin):
         return _vector(builder, results)
 
 
-class Pairs:
+class Tile:
     """Every pair of a few rows with a few others: the reductions that a formula can ask for.
 
     `firsts` and `seconds` are the addresses of the rows; the features of the second ones lie
@@ -306,7 +307,7 @@ def _tile(_typing: Any, *kinds: Any) -> Any:
             seconds = [builder.gep(row(b, c), [lane]) for lane in across]
         else:
             seconds = [row(b, element(builder, columns.data, builder.add(c, x))) for x in across]
-        pairs = Pairs(builder, firsts, seconds, _WIDTH if tall else 1, weights, gaps)
+        pairs = Tile(builder, firsts, seconds, _WIDTH if tall else 1, weights, gaps)
         targets = [builder.gep(row(out, builder.add(top, i)), [left]) for i in down]
         (formula(pairs) * pairs.spread(unit)).store(targets)
 

@@ -1,19 +1,19 @@
 """The measures: what each asks of the rows, which formula it applies, and what it promises.
 
-What a measure does to each row once, so that the loop over pairs need not.
-
-Each step takes rows and the features' weights, and may overwrite the rows. All but `centred` and
-`on_sphere` keep zeros, and give the same bits whether or not a row's zeros are present.
+A step is what a measure does to each row once, so that the loop over pairs need not. It takes rows
+and the features' weights, and may overwrite the rows. All but `centred` and `on_sphere` keep zeros,
+and give the same bits whether or not a row's zeros are present.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from proxmap.core.arrays import Floats
+from proxmap.core.result import Note
 from proxmap.distances.columns import ROUNDING
 from proxmap.errors import InputError, check_choice
 
@@ -88,18 +88,47 @@ def _by_peak(rows: Floats) -> Floats:
 class Measure:
     """A measure of dissimilarity. All are symmetric, not negative, and 0 for equal rows."""
 
-    #: A function of `formulas`; None for the user's own.
+    #: What its values are called in prose.
+    title: str
+    #: The name of a function in `formulas`; None for the user's own.
     formula: str | None
-    #: A function of `rows`, applied after standardising.
+    #: Other spellings of its name, in lower-case letters alone.
+    synonyms: tuple[str, ...] = ()
+    #: Applied to each row, after standardising.
     step: Callable[[Floats, Floats], Floats] | None = None
-    #: In the Minkowski family, the exponent: the p-th root of a weight then scales its column.
+    #: In the Minkowski family, the exponent, and the power of a weight that scales its column.
     p: float | None = None
+    weight_power: float = 1.0
+    #: The dissimilarity that the formula's value 1 stands for.
+    unit: float = 1.0
+
+    # What it asks of the table.
     #: Marks the rows for which the measure is undefined.
     undefined: Callable[[Floats], np.ndarray] | None = None
     #: Whether cells must not be negative.
     counts: bool = False
     #: Whether features can have weights, and pairs be compared on some of them.
     separable: bool = True
+    #: Whether it reads text columns too. It is then a mean over features, constant ones included.
+    mixed: bool = False
+    #: Whether it reads a latitude and a longitude, in degrees, and nothing else.
+    geographic: bool = False
+    #: Whether rows are whitened by the table's covariance.
+    whitened: bool = False
+    #: The standardisation that it is defined on, so that every other gives the same values.
+    own_scale: str | None = None
+    #: What it does about missing cells unasked. None refuses them.
+    missing: str | None = None
+    #: What a measure for 0/1 features says of other numbers.
+    not_binary: Note | None = None
+
+    # What its formula allows and needs.
+    #: It reduces only Σ |x − y|, Σ (x − y)² and Σ (x + y), which sparse rows can give.
+    sparse: bool = False
+    #: It reads Σ (x + y), so a row without gaps carries its own sum.
+    totals: bool = False
+    #: It can be undefined on the features that a pair does share: all 0, or all equal.
+    rescales_pairs: bool = False
 
     # The axioms, on rows without gaps.
     #: The triangle inequality holds.
@@ -114,55 +143,112 @@ class Measure:
     degree: int | None = 0
 
 
-def _minkowski(formula: str, p: float) -> Measure:
-    return Measure(
-        formula=formula, p=p, metric=p >= 1, euclidean=p == 2, ignores_offset=True, degree=1
+def _minkowski(title: str, p: float, **changes: Any) -> Measure:
+    formula = {1.0: "manhattan", 2.0: "euclidean", np.inf: "chebyshev"}.get(p, "minkowski")
+    measure = Measure(title=title, formula=formula, p=p, weight_power=1 / p, sparse=p in (1, 2))
+    return replace(
+        measure, metric=p >= 1, euclidean=p == 2, ignores_offset=True, degree=1, **changes
     )
 
 
+def _angular(title: str, formula: str, **changes: Any) -> Measure:
+    measure = Measure(title=title, formula=formula, step=unit_length, undefined=are_zero, bound=2)
+    return replace(measure, **{"sparse": True, "rescales_pairs": True, **changes})
+
+
 MEASURES: dict[str, Measure] = {
-    "euclidean": _minkowski("euclidean", 2.0),
-    "manhattan": _minkowski("manhattan", 1.0),
-    "cityblock": _minkowski("manhattan", 1.0),
-    "hamming": _minkowski("manhattan", 1.0),
-    "chebyshev": _minkowski("chebyshev", np.inf),
-    "minkowski": _minkowski("euclidean", 2.0),
+    "euclidean": _minkowski("Euclidean distances", 2.0),
+    "manhattan": _minkowski("Manhattan distances", 1.0),
+    "cityblock": _minkowski("Manhattan distances", 1.0),
+    "hamming": _minkowski(
+        "Hamming distances",
+        1.0,
+        not_binary=Note(
+            "not-binary",
+            "Not all features are 0/1, so Hamming's Σ |x − y| is the Manhattan distance; to count "
+            "disagreements, set `measure` to matching.",
+        ),
+    ),
+    "chebyshev": _minkowski("Chebyshev distances", np.inf, weight_power=1.0),
+    "minkowski": _minkowski("Minkowski distances", 2.0),
     "mahalanobis": Measure(
-        formula="euclidean", separable=False, euclidean=True, ignores_offset=True
-    ),
-    "cosine": Measure(
-        formula="cosine", step=unit_length, undefined=are_zero, metric=False, bound=2
-    ),
-    "correlation": Measure(
-        formula="correlation", step=centred, undefined=are_constant, metric=False, bound=2
-    ),
-    "chord": Measure(
-        formula="chord", step=unit_length, undefined=are_zero, euclidean=True, bound=2
-    ),
-    "hellinger": Measure(
-        formula="chord",
-        step=root_shares,
-        undefined=are_zero,
-        counts=True,
+        title="Mahalanobis distances",
+        formula="euclidean",
+        separable=False,
+        whitened=True,
+        own_scale="zscore",
         euclidean=True,
-        bound=2**0.5,
+        ignores_offset=True,
+    ),
+    "cosine": _angular("cosine dissimilarities", "cosine", metric=False),
+    "correlation": _angular(
+        "correlation dissimilarities",
+        "correlation",
+        step=centred,
+        undefined=are_constant,
+        sparse=False,
+        metric=False,
+    ),
+    "chord": _angular("chord distances", "chord", euclidean=True),
+    "hellinger": _angular(
+        "Hellinger distances", "chord", step=root_shares, counts=True, euclidean=True, bound=2**0.5
     ),
     "braycurtis": Measure(
+        title="Bray-Curtis dissimilarities",
         formula="braycurtis",
+        synonyms=("bray",),
         step=weighted,
         undefined=are_zero,
         counts=True,
+        sparse=True,
+        totals=True,
         metric=False,
         bound=1,
     ),
-    "jaccard": Measure(formula="jaccard", step=presences, counts=True, bound=1),
-    "canberra": Measure(formula="canberra"),
-    "matching": Measure(formula="matching", bound=1, ignores_offset=True),
-    "gower": Measure(formula="gower", bound=1, ignores_offset=True),
+    "jaccard": Measure(
+        title="Jaccard distances",
+        formula="jaccard",
+        step=presences,
+        counts=True,
+        not_binary=Note(
+            "presence",
+            "Counts were reduced to presence and absence; to use the amounts, set `measure` to "
+            "braycurtis.",
+        ),
+        sparse=True,
+        totals=True,
+        bound=1,
+    ),
+    "canberra": Measure(title="Canberra distances", formula="canberra"),
+    "matching": Measure(
+        title="simple matching dissimilarities",
+        formula="matching",
+        synonyms=("simplematching",),
+        own_scale="none",
+        not_binary=Note(
+            "not-binary",
+            "Not all features are 0/1, so two values match only if equal; to count near misses, "
+            "set `measure` to gower.",
+        ),
+        bound=1,
+        ignores_offset=True,
+    ),
+    "gower": Measure(
+        title="Gower distances",
+        formula="gower",
+        mixed=True,
+        own_scale="range",
+        missing="pairwise",
+        bound=1,
+        ignores_offset=True,
+    ),
     "greatcircle": Measure(
+        title="great-circle distances",
         formula="angle",
         step=on_sphere,
+        unit=EARTH_RADIUS,
         separable=False,
+        geographic=True,
         bound=np.pi * EARTH_RADIUS,
         degree=None,
     ),
@@ -170,19 +256,19 @@ MEASURES: dict[str, Measure] = {
 
 #: The name that a user's function goes by.
 CUSTOM = "custom"
-_SYNONYMS = {"bray": "braycurtis", "simplematching": "matching"}
+_FUNCTION = Measure(
+    title="custom dissimilarities", formula=None, separable=False, metric=False, degree=None
+)
 
 
-def measure_name(measure: Any) -> str:
+def check_measure(measure: Any) -> str:
     """Check the `measure` option, and return it as `MEASURES` spells it."""
     if callable(measure):
         return CUSTOM
-    if isinstance(measure, str):
-        plain = "".join(filter(str.isalnum, measure.lower()))
-        if (name := _SYNONYMS.get(plain, plain)) in MEASURES:
-            return name
-    check_choice("measure", measure, MEASURES)
-    return measure
+    plain = "".join(filter(str.isalnum, measure.lower())) if isinstance(measure, str) else None
+    names = (name for name, known in MEASURES.items() if plain in (name, *known.synonyms))
+    check_choice("measure", name := next(names, measure), MEASURES)
+    return name
 
 
 def check_exponent(p: Any, name: str) -> float:
@@ -194,11 +280,8 @@ def check_exponent(p: Any, name: str) -> float:
     return float(p)
 
 
-def measure_of(name: str, p: float) -> Measure:
+def measure_of(name: str, p: float = 2.0) -> Measure:
     """Return the measure of a checked name and exponent."""
-    if name == CUSTOM:
-        return Measure(formula=None, separable=False, metric=False, degree=None)
-    if name != "minkowski":
-        return MEASURES[name]
-    special = {1.0: "manhattan", 2.0: "euclidean", np.inf: "chebyshev"}
-    return _minkowski(special.get(p, "minkowski"), p)
+    if name == "minkowski":
+        return _minkowski(MEASURES[name].title, p)
+    return _FUNCTION if name == CUSTOM else MEASURES[name]

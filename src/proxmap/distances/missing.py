@@ -63,7 +63,7 @@ def handle_missing(
     missing = missing_choice(missing, choices)
     names = [*table.columns, *table.metadata]
     wanted = set(table.columns if used is None else used)
-    rows, columns = _gaps_among(table, wanted)
+    rows, columns = gaps_among(table, wanted)
     if not len(rows):
         return table
     if missing is None:
@@ -94,10 +94,10 @@ def handle_missing(
         f"With {counted(len(rows), 'cell')} missing, each pair is compared on the features that "
         "both objects have; `missing` has other choices."
     )
-    return _rebuilt(table, table.values, Note("missing-pairwise", text))
+    return table.with_notes(Note("missing-pairwise", text))
 
 
-def _gaps_among(table: Table, wanted: set[str]) -> tuple[Integers, Integers]:
+def gaps_among(table: Table, wanted: set[str]) -> tuple[Integers, Integers]:
     """Locate the gaps of some columns. Text columns are numbered after the numeric ones."""
     rows, columns = find_gaps(table.values)
     matter = np.array([name in wanted for name in table.columns], dtype=bool)[columns]
@@ -113,18 +113,11 @@ def _drop_columns(table: Table, names: list[str], wanted: set[str], missing: str
     if dropped >= wanted:
         remedy = " Choose another way with `missing`." if missing == "drop-columns" else ""
         raise InputError(f"Every feature has missing cells, so none is left.{remedy}")
-    kept = np.flatnonzero([name not in dropped for name in table.columns])
     why = "with missing cells (`missing`)" if missing == "drop-columns" else "without any value"
     note = Note(
         "dropped-columns", f"Left out {counted(len(names), 'column')} {why}: {listed(names)}."
     )
-    return Table(
-        take_columns(table.values, kept),
-        table.labels,
-        table.columns.take(kept),
-        metadata={name: cells for name, cells in table.metadata.items() if name not in dropped},
-        notes=(*table.notes, note),
-    )
+    return table.without(dropped).with_notes(note)
 
 
 def _drop_rows(table: Table, rows: Integers) -> Table:
@@ -137,7 +130,7 @@ def _drop_rows(table: Table, rows: Integers) -> Table:
         f"{listed(table.labels.take(rows))}."
     )
     kept = table.take(np.delete(np.arange(len(table)), rows))
-    return _rebuilt(kept, kept.values, Note("dropped-rows", text))
+    return kept.with_notes(Note("dropped-rows", text))
 
 
 def _fill_means(table: Table, rows: Integers, columns: Integers) -> Table:
@@ -150,9 +143,4 @@ def _fill_means(table: Table, rows: Integers, columns: Integers) -> Table:
         f"The column's mean stands in for {counted(len(rows), 'missing cell')} (`missing`), in "
         f"{listed(table.columns.take(gapped))}."
     )
-    return _rebuilt(table, values, Note("filled-means", text))
-
-
-def _rebuilt(table: Table, values: Any, note: Note) -> Table:
-    notes = (*table.notes, note)
-    return Table(values, table.labels, table.columns, metadata=table.metadata, notes=notes)
+    return table.replace(values=values).with_notes(Note("filled-means", text))

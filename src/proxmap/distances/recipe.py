@@ -7,15 +7,24 @@ from typing import Any, Self
 
 import numpy as np
 
-from proxmap.core.arrays import Floats
+from proxmap.core.arrays import Floats, dense, read_only, sealed
 from proxmap.core.labels import Labels
 from proxmap.core.table import Table
-from proxmap.distances import blocks, preparing
-from proxmap.distances.blocks import Function
-from proxmap.distances.choosing import new_rows, numeric_features
-from proxmap.distances.measures import MEASURES, Measure, measure_of
-from proxmap.distances.whitening import fit_whitening
-from proxmap.errors import InputError
+from proxmap.core.threads import run_tasks, spans
+from proxmap.distances.blocks import DENSIFIED_CELLS, Comparer, Function
+from proxmap.distances.choosing import category_codes, new_rows, numeric_features
+from proxmap.distances.columns import (
+    CENTRING,
+    FAR,
+    PIECE_CELLS,
+    ROUNDING,
+    fit_whitening,
+    stored_cells,
+)
+from proxmap.distances.lanes import fill_dense, formula_name
+from proxmap.distances.measures import MEASURES, Measure, are_zero, measure_of, row_sums
+from proxmap.distances.missing import find_gaps
+from proxmap.errors import InputError, counted, listed
 
 _NAMES = ("table_columns", "columns", "text_columns")
 
@@ -63,6 +72,9 @@ class Recipe:
     unit: float = 1.0
     sparse: bool = False
 
+    def __post_init__(self) -> None:
+        self.__setstate__(self.__getstate__())
+
     @cached_property
     def definition(self) -> Measure:
         """The measure's formula, needs and axioms."""
@@ -71,18 +83,28 @@ class Recipe:
     @property
     def column_factors(self) -> Floats:
         """In the Minkowski family, the multiples of the columns that apply their weights."""
-        p = self.definition.p
-        return self.weights if p is None or self.measure == "chebyshev" else self.weights ** (1 / p)
+        return self.weights**self.definition.weight_power
 
     @cached_property
-    def preparer(self) -> preparing.Preparer:
+    def preparer(self) -> "Preparer":
         """The steps from a table's cells to prepared rows."""
-        return preparing.Preparer(self)
+        return Preparer(self)
 
     @cached_property
-    def comparer(self) -> blocks.Comparer:
+    def comparer(self) -> Comparer:
         """The step from prepared rows to dissimilarities."""
-        return blocks.Comparer(self)
+        preparer = self.preparer
+        return Comparer(
+            formula=self.definition.formula or "",
+            p=self.p,
+            function=self.function,
+            unit=self.unit,
+            weights=read_only(np.resize(self.weights, preparer.features)),
+            gaps=preparer.gaps,
+            width=preparer.width,
+            sparse_width=len(self.weights) if self.sparse else None,
+            densify=preparer.transform if self.sparse and not preparer.stays_sparse else None,
+        )
 
     def prepare(self, table: Any) -> Any:
         """Return rows ready for `between`. No row's values depend on the other rows.
@@ -136,6 +158,9 @@ class Recipe:
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({name: sealed(value) for name, value in state.items()})
+
     def _holds_together(self) -> bool:
         return bool(
             self.measure in MEASURES
@@ -145,12 +170,186 @@ class Recipe:
             and (self.weights > 0).all()
             and (self.divisors > 0).all()
             and np.isfinite([*self.weights, *self.centres]).all()
-            and (self.measure == "gower" or not self.text_columns)
-            and (self.measure == "mahalanobis") == (self.whitening is not None)
-            and (self.measure != "greatcircle" or len(self.columns) == 2)
+            and (self.definition.mixed or not self.text_columns)
+            and self.definition.whitened == (self.whitening is not None)
+            and (not self.definition.geographic or len(self.columns) == 2)
         )
 
 
 def _shapes(numeric: int, text: int) -> dict[str, tuple[int, ...]]:
     by_column = dict.fromkeys(("centres", "divisors", "means"), (numeric,))
     return {**by_column, "weights": (numeric + text,), "whitening": (numeric, numeric)}
+
+
+class Preparer:
+    """Applies a recipe's steps: fill, standardise, check, and the measure's own step.
+
+    Sparse rows that a step or the formula needs dense are kept as they came, and `transform` is
+    left to the moment when a few of them are compared.
+    """
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = recipe
+        self._measure = measure = recipe.definition
+        #: Whether prepared rows may have gaps. Nothing can fill those of a text column.
+        self.gaps = recipe.missing == "pairwise" or bool(recipe.text_columns)
+        self._centres, self._divisors = recipe.centres, recipe.divisors
+        if measure.p is not None:
+            self._divisors = recipe.divisors * (recipe.unit / recipe.column_factors)
+        if recipe.sparse and measure.p is not None and recipe.standardize in CENTRING:
+            # Differences do not depend on the centres, and zeros stay zeros without them.
+            far = np.abs(recipe.centres) / FAR > recipe.divisors
+            self._centres = np.where(far, recipe.centres, 0)
+        self._rescales = bool(self._centres.any() or (self._divisors != 1).any())
+        # A cell at its column's centre must be 0, where a measure reads its sign or direction.
+        self._noise = None
+        if self._centres.any() and not measure.ignores_offset:
+            self._noise = ROUNDING * (1 + np.abs(self._centres) / self._divisors)
+        self._totals = measure.totals and not self.gaps
+        self.stays_sparse = (
+            recipe.sparse
+            and measure.sparse
+            and not (self.gaps or self._centres.any() or recipe.whitening is not None)
+        )
+        #: The number of cells that a formula reduces, and the length of a dense prepared row.
+        self.features = 3 if measure.geographic else len(recipe.weights)
+        self.width = self.features + self._totals
+
+    def prepare(self, table: Table) -> Any:
+        """Return the prepared rows of a table whose columns have the fitted names."""
+        recipe = self._recipe
+        values = numeric_features(table, recipe.columns, recipe.table_columns)
+        values = self._without_gaps(values, table.labels)
+        self._check_cells(values, table.labels)
+        codes = category_codes(table, recipe.text_columns)
+        if recipe.sparse:
+            from scipy.sparse import csr_array, hstack
+
+            values = csr_array(values, copy=True)
+            if codes.size:
+                values = hstack([values, csr_array(codes)], format="csr")
+            return self._prepare_sparse(values, table.labels)
+        values = dense(values)
+        if codes.size:
+            values = np.hstack([values, codes])
+        if not self._rescales and self._measure.step is None and recipe.whitening is None:
+            return read_only(values)
+        return self._prepare_dense(values, table.labels)
+
+    def transform(self, values: Floats) -> Floats:
+        """Return the prepared form of some dense rows that have passed the checks."""
+        return read_only(self._finished(self._standardized(values)))
+
+    def _prepare_dense(self, values: Floats, labels: Labels) -> Floats:
+        out = np.empty((len(values), self.width))
+        undefined = np.zeros(len(values), dtype=bool)
+
+        def prepare_piece(span: tuple[int, int]) -> None:
+            piece = slice(*span)
+            rows = self._standardized(values[piece])
+            if not self._mark(rows, undefined[piece]):
+                out[piece] = self._finished(rows)
+
+        run_tasks(prepare_piece, spans(len(values), PIECE_CELLS // values.shape[1]))
+        self._refuse(undefined, labels)
+        return read_only(out)
+
+    def _prepare_sparse(self, values: Any, labels: Labels) -> Any:
+        undefined = np.zeros(values.shape[0], dtype=bool)
+        if self.stays_sparse:
+            lengths = np.diff(values.indptr)
+            for start, stop in spans(len(lengths), PIECE_CELLS // max(1, lengths.max())):
+                cells = slice(values.indptr[start], values.indptr[stop])
+                parts = values.data[cells], values.indices[cells], lengths[start:stop]
+                self._prepare_stored(*parts, undefined[start:stop])
+        elif self._measure.undefined is not None:
+            for start, stop in spans(len(undefined), DENSIFIED_CELLS // values.shape[1]):
+                self._mark(self._standardized(values[start:stop].toarray()), undefined[start:stop])
+        self._refuse(undefined, labels)
+        return values
+
+    def _prepare_stored(
+        self, cells: Floats, features: np.ndarray, lengths: np.ndarray, undefined: np.ndarray
+    ) -> None:
+        """Prepare some sparse rows in place, by way of short dense rows of their stored cells."""
+        stored = np.arange(max(1, lengths.max())) < lengths[:, None]
+        rows, weights = np.zeros(stored.shape), np.ones(stored.shape)
+        rows[stored] = cells / self._divisors[features]
+        weights[stored] = self._recipe.weights[features]
+        if not self._mark(rows, undefined):
+            cells[:] = (self._measure.step(rows, weights) if self._measure.step else rows)[stored]
+
+    def _standardized(self, values: Floats) -> Floats:
+        rows = values.copy()
+        if self._rescales:
+            numeric = rows[:, : len(self._centres)]
+            numeric -= self._centres
+            numeric /= self._divisors
+            if self._noise is not None:
+                numeric[np.abs(numeric) <= self._noise] = 0
+        return rows
+
+    def _finished(self, rows: Floats) -> Floats:
+        recipe = self._recipe
+        if self._measure.step is not None:
+            rows = self._measure.step(rows, recipe.weights)
+        if recipe.whitening is not None:
+            a, b, out = read_only(rows), read_only(recipe.whitening), np.empty(rows.shape)
+            every_a, every_b = read_only(np.arange(len(a))), read_only(np.arange(len(b)))
+            weights = read_only(recipe.weights)
+            fill_dense(formula_name("product"), weights, 1.0, a, every_a, b, every_b, out)
+            return out
+        return np.hstack([rows, row_sums(rows)]) if self._totals else rows
+
+    def _mark(self, rows: Floats, undefined: np.ndarray) -> bool:
+        """Mark the rows for which the measure is undefined, and say whether there are any."""
+        if self._measure.undefined is not None:
+            undefined[:] = self._measure.undefined(rows)
+        return bool(undefined.any())
+
+    def _refuse(self, undefined: np.ndarray, labels: Labels) -> None:
+        if not undefined.any():
+            return
+        names = labels.take(np.flatnonzero(undefined))
+        what = "is all zeros" if self._measure.undefined is are_zero else "is constant"
+        after = " after `standardize`" if self._rescales else ""
+        raise InputError(
+            f"The {self._recipe.measure} measure is undefined for a row that {what}{after}, as in "
+            f"{counted(len(names), 'row')}: {listed(names)}. Leave such rows out, or choose "
+            "another `measure`."
+        )
+
+    def _without_gaps(self, values: Any, labels: Labels) -> Any:
+        if self._recipe.missing == "pairwise":
+            return values
+        rows, columns = find_gaps(values)
+        if not len(rows):
+            return values
+        if self._recipe.means is None:
+            raise InputError(
+                f"Row {labels[rows[0]]!r}, column {self._recipe.columns[columns[0]]!r} is missing. "
+                "Fill it in, or fit the table with `missing` set to mean or pairwise."
+            )
+        values = values.copy()
+        values[rows, columns] = self._recipe.means[columns]
+        return values
+
+    def _check_cells(self, values: Any, labels: Labels) -> None:
+        recipe = self._recipe
+        if self._measure.geographic:
+            wrong = abs(values) @ np.diag([1 / 90, 1 / 360]) > 1
+            need = "degrees: a latitude from −90 to 90, then a longitude from −360 to 360"
+        elif self._measure.counts and self._centres.any():
+            wrong = dense(values) < self._centres
+            need = "values that `standardize` does not make negative"
+        elif self._measure.counts and np.fmin.reduce(stored_cells(values), None, initial=0) < 0:
+            wrong, need = values < 0, "amounts that are not negative"
+        else:
+            return
+        rows, columns = wrong.nonzero()
+        if len(rows):
+            raise InputError(
+                f"Row {labels[rows[0]]!r}, column {recipe.columns[columns[0]]!r} is "
+                f"{values[rows[0], columns[0]]:g}, but the {recipe.measure} measure needs {need}. "
+                "Correct the cell, or choose another `measure`."
+            )

@@ -9,22 +9,20 @@ from proxmap.core.arrays import Floats, Integers
 from proxmap.core.compiling import strict_kernel
 from proxmap.distances import formulas
 
-#: The formulas that need only Σ |x − y| or Σ (x − y)², and Σ (x + y).
-SPARSE_FORMULAS = ("euclidean", "manhattan", "chord", "cosine", "braycurtis", "jaccard")
 # A sum that is a smaller share of its rows' sizes has lost digits, and is added up afresh.
 _CANCELLED = 1e-3
 
 
 def sparse_block(formula: str, a: Any, b: Any) -> Floats:
-    """Apply one of `SPARSE_FORMULAS` to every pair of two CSR arrays with sorted indices."""
+    """Apply a sparse `Measure`'s formula to every pair of two CSR arrays with sorted indices."""
     if a.shape[0] < b.shape[0]:
-        return getattr(formulas, formula)(_SparsePairs(b, a)).T
-    return getattr(formulas, formula)(_SparsePairs(a, b))
+        return getattr(formulas, formula)(_SparseTile(b, a)).T
+    return getattr(formulas, formula)(_SparseTile(a, b))
 
 
 @dataclass
-class _SparsePairs:
-    """Stands in for `lanes.Pairs`, with NumPy arrays. `b` is the smaller side."""
+class _SparseTile:
+    """Stands in for `lanes.Tile`, with NumPy arrays. `b` is the smaller side."""
 
     a: Any
     b: Any

@@ -8,7 +8,6 @@ from proxmap.core.dissimilarities import (
     Dissimilarities,
     from_similarities,
     largest_similarity,
-    pair_weights,
 )
 from proxmap.core.labels import make_labels
 from proxmap.core.result import Note
@@ -43,8 +42,8 @@ def convert(matrices: list[RawMatrix], options: Options) -> Dissimilarities | So
             raise InputError(f"Source {name}: {error}") from None
     # The conversion is the same for all, and is said once.
     notes += {note for d in converted.values() for note in d.notes if note.code == "similarities"}
-    for d in converted.values():
-        d.notes = tuple(note for note in d.notes if note.code != "similarities")
+    for name, d in converted.items():
+        converted[name] = d.replace(notes=(note for note in d.notes if note not in notes))
     return Sources(converted, notes=notes)
 
 
@@ -58,10 +57,7 @@ def _dissimilarities(
         found = from_similarities(
             square, options.similarity, top=top, labels=matrix.labels, asymmetry=options.asymmetry
         )
-    found.notes = (*notes, *found.notes)
-    if matrix.weights is not None:
-        found.weights = pair_weights(matrix.weights, found.labels)
-    return found
+    return found.replace(notes=(*notes, *found.notes), weights=matrix.weights)
 
 
 def _without_excluded(matrices: list[RawMatrix], options: Options) -> list[RawMatrix]:

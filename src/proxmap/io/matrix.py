@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from proxmap.core.arrays import Floats, Integers
+from proxmap.core.labels import loosely
 from proxmap.core.matrices import looks_like_matrix
 from proxmap.core.memory import require_memory
 from proxmap.core.result import Note
@@ -15,7 +16,7 @@ from proxmap.io.cells import AFFIXED, NUMBER, TEXT
 from proxmap.io.grid import Grid, Mask, grid_of_rows
 from proxmap.io.layout import Layout
 from proxmap.io.numbers import read_numbers
-from proxmap.io.options import Options, loosely
+from proxmap.io.options import Options
 from proxmap.io.roles import chosen_label_column, holds_numbers
 
 # Rows and columns may differ by this many before the cells are not even looked at.

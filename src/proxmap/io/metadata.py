@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.core.labels import Labels
+from proxmap.core.labels import Labels, matches
 from proxmap.core.result import Note
 from proxmap.core.table import Table, as_table
 from proxmap.errors import InputError, counted, listed
 from proxmap.io.formats import Source, open_source
 from proxmap.io.layout import Layout, find_layout
-from proxmap.io.options import Options, matches
+from proxmap.io.options import Options
 from proxmap.io.read import main_sheet, reading
 from proxmap.io.table import build_table
 

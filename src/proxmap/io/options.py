@@ -2,12 +2,13 @@
 
 import codecs
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any
 
 from proxmap.core.dissimilarities import SIMILARITY_RULES
+from proxmap.core.labels import matches
 from proxmap.core.matrices import ASYMMETRY_CHOICES
 from proxmap.core.memory import require_memory
 from proxmap.errors import InputError, check_choice, check_count, listed
@@ -77,27 +78,6 @@ class Options:
 
 
 READ_OPTIONS = tuple(field.name for field in fields(Options))
-
-
-def loosely(name: object) -> str:
-    """Return a name without the differences of letter case and spacing."""
-    return " ".join(str(name).casefold().split())
-
-
-def matches(wanted: Iterable[object], names: Sequence[str]) -> dict[str, list[int]]:
-    """Return where each wanted name stands: as it is spelled or, failing that, loosely."""
-    found: dict[str, list[int]] = {str(name): [] for name in wanted}
-    for position, name in enumerate(names):
-        if name in found:
-            found[name].append(position)
-    if unmatched := [name for name, positions in found.items() if not positions]:
-        near: dict[str, list[int]] = {loosely(name): [] for name in unmatched}
-        for position, name in enumerate(names):
-            near.get(loosely(name), []).append(position)
-        for name in unmatched:
-            positions = near[loosely(name)]
-            found[name] = positions if len({names[k] for k in positions}) == 1 else []
-    return found
 
 
 def choose_one(option: str, wanted: object, names: Sequence[str], noun: str) -> int:

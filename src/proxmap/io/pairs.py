@@ -7,6 +7,7 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from proxmap.core.arrays import Floats, Integers
+from proxmap.core.labels import matches
 from proxmap.core.result import Note
 from proxmap.errors import InputError, counted, listed
 from proxmap.io import vocabulary
@@ -14,7 +15,7 @@ from proxmap.io.cells import EMPTY, TEXT
 from proxmap.io.layout import Layout
 from proxmap.io.matrix import RawMatrix, empty_square
 from proxmap.io.numbers import read_numbers
-from proxmap.io.options import Options, choose_many, matches, name_list
+from proxmap.io.options import Options, choose_many, name_list
 from proxmap.io.roles import column_list, holds_numbers
 
 _MOST_COLUMNS = 8

@@ -7,7 +7,7 @@ from itertools import combinations, compress
 import numpy as np
 
 from proxmap.core.arrays import Floats, Integers
-from proxmap.core.labels import Labels
+from proxmap.core.labels import Labels, matches
 from proxmap.core.result import Note
 from proxmap.core.table import Table
 from proxmap.errors import InputError, counted, listed
@@ -15,7 +15,7 @@ from proxmap.io import totals, vocabulary
 from proxmap.io.cells import EMPTY, NUMBER, TEXT
 from proxmap.io.layout import Layout, take_rows
 from proxmap.io.numbers import read_numbers
-from proxmap.io.options import Options, choose_many, matches, name_list, unknown
+from proxmap.io.options import Options, choose_many, name_list, unknown
 from proxmap.io.roles import Roles, are_crossed, column_list, find_roles, names_groups
 
 _MISSING_CODES = (-999, -999.9, -999.99, -9999, -9999.9, -99999)

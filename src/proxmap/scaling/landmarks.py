@@ -92,10 +92,9 @@ def landmark_map(
 
 def _weighted(d: Dissimilarities, sample: Sample) -> Dissimilarities:
     """Return the sample's dissimilarities, each pair weighted by the pairs that it stands for."""
-    part = d.take(sample.positions)
-    part.notes = ()
     shares = sample.weights / sample.weights.max()
-    part.weights = read_only(upper_triangle(np.outer(shares, shares)))
+    weights = upper_triangle(np.outer(shares, shares))
+    part = d.take(sample.positions).replace(notes=(), weights=weights)
     # The sample's order is canonical already, even where the labels only count the rows.
     vars(part.labels)["order"] = read_only(np.arange(len(part)))
     return part
@@ -194,8 +193,8 @@ class HeldOut:
         ]
         drawn = everything.part(left, spared).draw(_OBJECTS, random)
         shares, rare = drawn.weights / drawn.weights.max(), was_fitted[drawn.positions]
-        part = d.take(drawn.positions)
-        part.weights = upper_triangle(np.outer(shares, shares) * ~np.outer(rare, rare))
+        weights = upper_triangle(np.outer(shares, shares) * ~np.outer(rare, rare))
+        part = d.take(drawn.positions).replace(weights=weights)
         return cls(drawn.positions, part)
 
     def best_scale(self, coordinates: Floats, power: float | None) -> float:

@@ -20,7 +20,7 @@ from proxmap.core.table import Table
 from proxmap.core.threads import one_blas_thread, spans, using_threads
 from proxmap.distances.columns import STANDARDIZATIONS
 from proxmap.distances.computed import ComputedDissimilarities, Representatives
-from proxmap.distances.measures import measure_name
+from proxmap.distances.measures import check_measure, measure_of
 from proxmap.distances.recipe import Recipe
 from proxmap.errors import InputError, check_choice, check_count
 from proxmap.scaling.classical import classical
@@ -70,8 +70,7 @@ def fit_map(
     """Fit a map that stands for every row, reading the parts once more if the survey left any."""
     recipe, notes = survey.recipe, (*columns.notes, *survey.notes)
     if len(survey.sample) == survey.rows:
-        whole = Representatives(survey.sample, recipe, recipe.prepare(survey.sample), notes)
-        whole.row_weights = np.ones(len(whole))
+        whole = Representatives(survey.sample, recipe, notes, np.ones(survey.rows))
         return _fit(whole, plan, "auto")
     if plan.method == "classical" and recipe.definition.euclidean and not recipe.preparer.gaps:
         return _principal_map(source, columns, survey, plan, executor)
@@ -79,8 +78,8 @@ def fit_map(
     step = partial(_represent, columns, recipe, REPRESENTATIVES / survey.rows, least, plan.seed)
     drawn = [found for found in over_parts(step, source.parts, executor, "Sampling parts") if found]
     table = joined([table for table, _ in drawn])
-    d = Representatives(table, recipe, recipe.prepare(table), (*notes, _note(table, survey)))
-    d.row_weights = np.concatenate([masses for _, masses in drawn])
+    weights = np.concatenate([weights for _, weights in drawn])
+    d = Representatives(table, recipe, (*notes, _note(table, survey)), weights)
     return _fit(d, plan, "landmarks")
 
 
@@ -236,11 +235,13 @@ def map_parquet(
     if callable(measure):
         raise InputError("A function as `measure` cannot be saved with the map. Name a measure.")
     check_choice("standardize", standardize, STANDARDIZATIONS)
-    options: dict[str, Any] = {"measure": measure_name(measure), "standardize": standardize}
+    options: dict[str, Any] = {"measure": check_measure(measure), "standardize": standardize}
     options |= {"weights": feature_weights, "missing": missing, "p": p}
     with using_threads(n_jobs):
         table, results = open_source(source), Folder(Path(folder).resolve())
-        columns = columns_to_fit(table.head, features, label_column, options["measure"] == "gower")
+        columns = columns_to_fit(
+            table.head, features, label_column, measure_of(options["measure"]).mixed
+        )
         names = [*(feature.name for feature in columns.numeric), *columns.text]
         wanted = {"settings": _plain(asdict(plan) | options), "features": names}
         job = _job(results, table, wanted)

@@ -21,7 +21,7 @@ from proxmap.core.table import Table
 from proxmap.distances.choosing import choose_features
 from proxmap.distances.columns import Moments, moments, take_columns
 from proxmap.distances.fitting import fit_recipe
-from proxmap.distances.measures import measure_name
+from proxmap.distances.measures import check_measure, measure_of
 from proxmap.distances.missing import handle_missing, missing_choice
 from proxmap.distances.recipe import Recipe
 from proxmap.errors import InputError, counted, listed
@@ -58,8 +58,8 @@ def survey(
     source: Source, columns: Columns, options: dict[str, Any], seed: int, executor: Executor | None
 ) -> Survey:
     """Read every part once. `options` are those of `dissimilarities`."""
-    measure = measure_name(options["measure"])
-    missing = missing_choice(options["missing"]) or ("pairwise" if measure == "gower" else None)
+    measure = check_measure(options["measure"])
+    missing = missing_choice(options["missing"]) or measure_of(measure).missing
     names = [*(feature.name for feature in columns.numeric), *columns.text]
     head = replace(source.parts[0], rows=len(source.head))
     used = list(choose_features(columns.read(head), measure, options["weights"])[0])
@@ -74,7 +74,7 @@ def survey(
         return Survey(recipe, sample, rows, (*kept.notes, *notes))
     filled, figures = np.sum([g.filled for g in glimpses], axis=0), _pooled(glimpses)
     # A covariance would be bent by made-up rows of extremes.
-    extremes = [] if measure == "mahalanobis" else [figures.lowest, figures.highest]
+    extremes = [] if measure_of(measure).whitened else [figures.lowest, figures.highest]
     gapped = filled < rows if missing == "drop-columns" else filled == 0
     recipe, kept, notes = fit_recipe(_with_rows(sample, extremes, gapped), **options)
     notes = [note for note in (*kept.notes, *notes) if note.code not in _COUNTING_NOTES]
