@@ -15,9 +15,10 @@ from sklearn import manifold
 
 import proxmap as pm
 from proxmap.core.threads import using_threads
-from proxmap.scaling.engine.loss import objective, work_for
-from proxmap.scaling.engine.problem import lay_out
-from proxmap.scaling.pairs import Pairs
+from proxmap.scaling.loss import Loss
+from proxmap.scaling.pairs import WeightedPairs
+from proxmap.scaling.problem import lay_out
+from proxmap.scaling.transformations import Ratio
 
 PLOT = Path(__file__).resolve().parents[1] / "docs/images/time-against-n.png"
 PEAK = """
@@ -35,10 +36,10 @@ print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - before) / len
 
 def pass_time(delta, dims=2, weights=None, threads=1):
     """Return the nanoseconds a pair of one loss and gradient, and the cells that it reads."""
-    pairs = Pairs(delta, weights)
-    problem = lay_out(pairs, np.arange(pairs.objects), "ratio", "primary", None, False)
-    loss_at = objective(problem, work_for(problem, dims))
-    points = np.random.default_rng(0).normal(size=(dims, pairs.objects))
+    pairs = WeightedPairs(delta, weights)
+    problem = lay_out(pairs, np.arange(pairs.objects), Ratio())
+    loss_at = Loss(problem, dims)
+    points = np.random.default_rng(0).normal(size=(1, dims, pairs.objects))
     with using_threads(threads):
         seconds, _ = best_time(lambda: loss_at(points, points.copy()), repeats=25)
     return seconds / len(delta) * 1e9, problem.cells

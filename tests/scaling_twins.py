@@ -27,6 +27,15 @@ def stress(delta, coordinates, level, ties="primary", weights=None):
     return np.sqrt((w * (d - fitted) ** 2).sum() / (w * d**2).sum())
 
 
+def loss(delta, coordinates, level, ties, weights=None):
+    """What the search minimises: at ratio level against δ / max δ, without rescaling the map."""
+    if level != "ratio":
+        return stress(delta, coordinates, level, ties, weights) ** 2
+    w = np.where(np.isnan(delta), 0, 1 if weights is None else weights)
+    target = np.nan_to_num(delta) / np.nanmax(delta)
+    return w @ (pdist(coordinates) - target) ** 2 / (w @ target**2)
+
+
 def random_pairs(objects, seed, grades=None, gaps=0.0, features=4):
     """Noisy distances, rounded to some grades if asked, with a share of them missing."""
     random = np.random.default_rng(seed)

@@ -9,13 +9,10 @@ from shared_data import reference
 from worked import DP, V, codes
 
 import proxmap as pm
-from proxmap.core.arrays import read_only
 from proxmap.core.seeds import generator
-from proxmap.scaling.engine.batches import problems
-from proxmap.scaling.engine.problem import lay_out
-from proxmap.scaling.fit import sorted_pairs
 from proxmap.scaling.null_model import NullModel
-from proxmap.scaling.pairs import Pairs
+from proxmap.scaling.recipe import MapRecipe
+from proxmap.scaling.transformations import Ratio
 
 
 class PicklingExecutor(ThreadPoolExecutor):
@@ -31,7 +28,7 @@ def planted(n, dims, features=10, noise=0.1, seed=0):
 
 
 def draws(d, count=20):
-    model = NullModel.of(d, d.weights, None, 100, 0)
+    model = NullModel.of(d, MapRecipe(Ratio()), d.weights, 100, 0)
     values, weights = model.draw(count, False, generator(0))
     return list(zip(values, values if weights is None else weights, strict=True))
 
@@ -113,16 +110,12 @@ def test_result_ignores_row_order_unit_and_where_it_runs():
     assert second.p_value == first.p_value
 
 
-@pytest.mark.parametrize("level", ["ratio", "interval", "ordinal"])
-@pytest.mark.parametrize("objects", [7, 18])
-def test_a_batch_is_laid_out_as_its_rows_are(level, objects):
-    values = np.random.default_rng(0).integers(0, 40, (3, objects * (objects - 1) // 2)) / 7
-    for row, found in zip(values, problems(values, None, level, "primary"), strict=True):
-        pairs = Pairs(read_only(row))
-        order = sorted_pairs(pairs) if level == "ordinal" else None
-        expected = lay_out(pairs, np.arange(objects), level, "primary", order, True)
-        for part, wanted in zip(found, expected, strict=True):
-            np.testing.assert_allclose(part, wanted, rtol=1e-6)
+def test_a_map_that_was_kept_from_collapsing_is_compared_at_ratio_level():
+    rows = planted(16, 3) + 99 * (np.arange(16) % 2)[:, None]
+    map = pm.mds(pm.dissimilarities(rows, standardize="none"), level="ordinal", starts=2)
+    test, ratio = (pm.chance_test(m, permutations=9) for m in (map, pm.mds(map.dissimilarities)))
+    assert map.metric_share and test.level == "ratio"
+    assert np.array_equal(test.random, ratio.random)
 
 
 def test_a_sample_says_so():

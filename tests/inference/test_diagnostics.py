@@ -1,3 +1,5 @@
+from dataclasses import is_dataclass
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist, squareform
@@ -64,6 +66,29 @@ def test_diagnosis_ignores_row_order_and_unit(unit):
     assert second.object_share[rows] == pytest.approx(first.object_share)
     assert [pair[:2] for pair in second.worst_pairs] == [pair[:2] for pair in first.worst_pairs]
     assert second.sampled and codes(second) == {"sampled-diagnostics"}
+
+
+def arrays_in(record):
+    """Yield the arrays of a record, and of the records in it but for the data and its measure."""
+    if isinstance(record, np.ndarray):
+        yield record
+    elif isinstance(record, tuple) or is_dataclass(record):
+        for name, part in enumerate(record) if isinstance(record, tuple) else vars(record).items():
+            yield from () if name in ("dissimilarities", "recipe") else arrays_in(part)
+
+
+def test_no_result_can_be_written_to(tmp_path):
+    drinks, sides = pm.example("drinks"), {"side": list("ab") * 15, "x": np.arange(30)}
+    map, pca = pm.mds(drinks, level="ordinal", weights=-1), pm.classical(pm.Table(abs(ROWS)))
+    pm.save_map(pca, tmp_path / "map")
+    for result in (
+        (map, pca, pm.load_map(tmp_path / "map"), pm.indscal(drinks), pm.shepard_kruskal(DP)),
+        (pm.diagnose(map), pm.jackknife(map), pm.chance_test(map, permutations=5)),
+        (pm.procrustes(map, map), pm.bootstrap_regions(drinks, map, resamples=20)),
+        (pm.fit_variables(pca, sides), pm.weighted_averages(pca), pm.stress_by_dimension(DP)),
+        (pm.permanova(ROWS, sides["side"], permutations=9).dispersion, map.placer.curve),
+    ):
+        assert {array.flags.writeable for array in arrays_in(result)} == {False}
 
 
 def test_nearest_neighbours_skip_gaps_and_break_ties_by_label():

@@ -4,19 +4,19 @@ import scaling_twins as twin
 from scipy.optimize import approx_fprime, rosen, rosen_der
 from scipy.spatial.distance import pdist, squareform
 
-from proxmap.scaling.engine import descent, layout
-from proxmap.scaling.engine.descent import Limits
-from proxmap.scaling.engine.loss import evaluate, objective, work_for
-from proxmap.scaling.engine.problem import lay_out
-from proxmap.scaling.engine.starts import anneal, classical_start
-from proxmap.scaling.fit import sorted_pairs
-from proxmap.scaling.pairs import Pairs
+from proxmap.scaling import descent
+from proxmap.scaling import problem as layout
+from proxmap.scaling.configurations import Free, SourceWeights
+from proxmap.scaling.descent import Limits
+from proxmap.scaling.loss import Loss
+from proxmap.scaling.pairs import WeightedPairs
+from proxmap.scaling.starts import Cooling, Starter, classical_start
+from proxmap.scaling.transformations import TRANSFORMATIONS
 
 
-def problem_of(delta, level, ties, weights=None, dtype=np.float64, exact=True):
-    pairs = Pairs(delta, weights)
-    order = sorted_pairs(pairs) if level == "ordinal" else None
-    return lay_out(pairs, np.arange(pairs.objects), level, ties, order, exact, dtype)
+def problem_of(delta, level, ties, weights=None, dtype=np.float64):
+    pairs = WeightedPairs(delta, weights)
+    return layout.lay_out(pairs, np.arange(pairs.objects), TRANSFORMATIONS[level](ties), dtype)
 
 
 @pytest.mark.parametrize("objects", [2, 3, 8, 17, 32])
@@ -24,7 +24,7 @@ def test_the_layout_holds_each_pair_once(objects):
     random = np.random.default_rng(objects)
     delta, places = random.uniform(1, 2, objects * (objects - 1) // 2), random.permutation(objects)
     cells = layout.blank(objects, np.float64)
-    layout.deal(delta, 0, objects - 1, places, cells)
+    layout.scatter(delta, 0, objects - 1, places, cells)
     square = layout.square_rows(cells, np.arange(objects), objects)
     assert np.array_equal(square[np.ix_(places, places)], squareform(delta))
     assert np.count_nonzero(cells) == len(delta)
@@ -45,35 +45,67 @@ def test_loss_and_gradient_match_their_twin(level, ties, objects, dims, grades, 
     points = random.normal(size=(objects, 4)).T[:dims].copy() / 4
 
     def naive(flat):
-        coordinates = flat.reshape(dims, objects).T
-        if level != "ratio":
-            return twin.stress(delta, coordinates, level, ties, weights) ** 2
-        w = np.where(np.isnan(delta), 0, 1 if weights is None else weights)
-        target = np.nan_to_num(delta) / np.nanmax(delta)
-        return w @ (pdist(coordinates) - target) ** 2 / (w @ target**2)
+        return twin.loss(delta, flat.reshape(dims, objects).T, level, ties, weights)
 
     slopes = approx_fprime(points.ravel(), naive, 1e-8)
-    exact, single = (problem_of(delta, level, ties, weights, t) for t in (np.float64, np.float32))
-    work, gradient = work_for(single, dims), np.empty_like(points)
-    threaded = objective(exact, work_for(exact, dims))
-    for loss_at in threaded, lambda x, g: evaluate(single, work, work.refit, x, g):
+    gradient = np.empty((1, dims, objects))
+    # The first runs part by part, and the second compiled whole.
+    for dtype in np.float64, np.float32:
+        loss_at = Loss(problem_of(delta, level, ties, weights, dtype), dims)
         # Each evaluation also takes the levels of tied pairs a Newton step further.
-        loss = [loss_at(points, gradient) for _ in range(8)][-1]
+        loss = [loss_at(points[None], gradient) for _ in range(8)][-1]
         assert loss == pytest.approx(naive(points.ravel()), rel=2e-6)
         assert gradient.ravel() == pytest.approx(slopes, abs=2e-6)
+
+
+@pytest.mark.parametrize(("level", "ties"), twin.SETTINGS)
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("kind", [Free, SourceWeights])
+def test_a_configurations_gradient_matches_its_twin(kind, dtype, level, ties):
+    deltas = [twin.random_pairs(9, seed, grades, 0.2) for seed, grades in enumerate([0, 4, 9])]
+    sources = [problem_of(delta, level, ties, np.ones(36), dtype) for delta in deltas]
+    problem = layout.stacked(sources, problem_of(twin.random_pairs(9, 3), "ratio", ties))
+    configuration, loss_at = kind(problem, 2), Loss(problem, 2)
+    parameters = (
+        np.random.default_rng(0).normal(size=configuration.preconditioner.shape).reshape(2, -1) / 2
+    )
+    points, slopes = np.empty((2, 3, 2, 9))
+
+    def naive(flat):
+        configuration.coordinates(flat.reshape(2, -1), points)
+        losses = [twin.loss(x, own.T, level, ties) for x, own in zip(deltas, points, strict=True)]
+        return np.average(losses, weights=[np.isfinite(x).sum() for x in deltas])
+
+    expected = approx_fprime(parameters.ravel(), naive, 1e-8)
+    naive_loss, gradient = naive(parameters.ravel()), np.empty_like(parameters)
+    assert [loss_at(points, slopes) for _ in range(8)][-1] == pytest.approx(naive_loss, rel=2e-6)
+    configuration.gradient(parameters, slopes, gradient)
+    assert gradient.ravel() == pytest.approx(expected, abs=2e-6)
+
+
+@pytest.mark.parametrize("level", TRANSFORMATIONS)
+@pytest.mark.parametrize("objects", [7, 18])
+def test_a_batch_is_laid_out_as_its_rows_are(level, objects):
+    values = np.random.default_rng(0).integers(0, 40, (3, objects * (objects - 1) // 2)) / 7
+    batch = layout.lay_out_rows(values, None, TRANSFORMATIONS[level]())
+    for row, found in zip(values, batch, strict=True):
+        problems = found, problem_of(row, level, "primary", dtype=np.float32)
+        fields = [[*each._replace(cone=None), *(each.cone or ())] for each in problems]
+        for part, wanted in zip(*fields, strict=True):
+            assert part is wanted is None or np.allclose(part, wanted, rtol=1e-6, atol=0)
 
 
 @pytest.mark.parametrize("ties", ["primary", "secondary"])
 @pytest.mark.parametrize("grades", [0, 6, 3000])
 def test_shared_levels_lead_to_the_map_of_exact_ranks(ties, grades):
     delta = twin.random_pairs(600, 0, grades)
-    shared, exact = (problem_of(delta, "ordinal", ties, None, np.float32, e) for e in (False, True))
+    shared, exact = (problem_of(delta, "ordinal", ties, None, t) for t in (np.float32, np.float64))
     limits = Limits(200, 1e-7, 0)
     start = classical_start(shared, 2)
-    near = descent.descend(shared, work_for(shared, 2), start, limits)
-    best = descent.descend(exact, work_for(exact, 2), near.points, limits)
-    assert best.loss**0.5 == pytest.approx(twin.stress(delta, best.points.T, "ordinal", ties))
-    assert twin.stress(delta, near.points.T, "ordinal", ties) < best.loss**0.5 * (1 + 2e-5)
+    near = descent.descend(Loss(shared, 2), Free(shared, 2), start, limits)
+    best = descent.descend(Loss(exact, 2), Free(exact, 2), near.parameters, limits)
+    assert best.loss**0.5 == pytest.approx(twin.stress(delta, best.parameters.T, "ordinal", ties))
+    assert twin.stress(delta, near.parameters.T, "ordinal", ties) < best.loss**0.5 * (1 + 2e-5)
 
 
 def test_a_pass_over_several_strips_matches_its_twin():
@@ -81,11 +113,11 @@ def test_a_pass_over_several_strips_matches_its_twin():
     delta = pdist(rows)
     problem = problem_of(delta, "ratio", "primary", dtype=np.float32)
     points, gradient = rows.T[:2].copy() / delta.max(), np.empty((2, 2100))
-    loss = objective(problem, work_for(problem, 2))(points, gradient)
+    loss = Loss(problem, 2)(points[None], gradient[None])
     d, target = pdist(points.T), delta / delta.max()
     assert loss == pytest.approx(((d - target) ** 2).sum() / (target**2).sum(), rel=1e-5)
-    pulls = squareform(1 - target / d)
-    expected = 2 * (points * pulls.sum(axis=0) - points @ pulls) / (target**2).sum()
+    forces = squareform(1 - target / d)
+    expected = 2 * (points * forces.sum(axis=0) - points @ forces) / (target**2).sum()
     assert np.abs(gradient - expected).max() < 1e-4 * np.abs(expected).max()
 
 
@@ -97,7 +129,7 @@ def test_lbfgs_solves_rosenbrock():
     start = np.array([[-1.2, 1.0, -0.5, 0.8]])
     found = descent.minimize(loss_at, start, np.full(4, 1e-3), Limits(500, 1e-12, 1e-20))
     assert found.settled and found.steps < 120
-    assert found.points == pytest.approx(1, abs=1e-8)
+    assert found.parameters == pytest.approx(1, abs=1e-8)
 
 
 def test_annealing_alone_finds_a_planted_map():
@@ -105,7 +137,9 @@ def test_annealing_alone_finds_a_planted_map():
     delta = pdist(random.random((150, 2)))
     problem = problem_of(delta, "ratio", "primary", dtype=np.float32)
     points = random.normal(size=(2, 150))
-    anneal(problem, work_for(problem, 2), points, problem.cells, random, 2000, (0.3, 0.01))
+    Starter(Loss(problem, 2), random, "random", False, False).anneal(
+        points, 2000, Cooling(0.3, 0.01)
+    )
     assert twin.stress(delta, points.T, "ratio") < 1e-4
 
 

@@ -8,9 +8,8 @@ from scipy.spatial.distance import pdist
 from worked import DP, codes
 
 import proxmap as pm
-from proxmap.scaling import fit, pairs
-from proxmap.scaling.engine import classes
-from proxmap.scaling.monotone import order_pairs
+from proxmap.scaling import monotone, pairs
+from proxmap.scaling.monotone import code_levels, order_pairs
 from proxmap.scaling.placing import placer
 
 
@@ -76,13 +75,13 @@ def test_shared_levels_stay_within_their_array(count, ties):
     random = np.random.default_rng(count)
     runs = np.resize([1, 4 * max(1, count // 2048) + 1, 1, count // 2048 + 1], count)
     for values in random.random(count), np.repeat(np.arange(count), runs)[:count] / count:
-        codes, bounds, _ = classes.classify(values, order_pairs(values), ties, exact=False)
-        assert codes.max() + 1 < len(bounds) <= classes._MOST_SHARED_LEVELS
+        codes, bounds, _ = code_levels(values, order_pairs(values), ties == "secondary", False)
+        assert codes.max() + 1 < len(bounds) <= monotone._MOST_SHARED_LEVELS
 
 
 def test_a_few_distinct_pairs_among_many_gaps_are_no_ties():
     values = np.r_[np.linspace(0.1, 1, 1000), np.full(9000, np.nan)]
-    assert not classes.classify(values, order_pairs(values), "primary", exact=False).has_ties
+    assert not code_levels(values, order_pairs(values), pool_ties=False, exact=False).has_ties
 
 
 @pytest.mark.parametrize("ties", ["primary", "secondary"])
@@ -91,7 +90,9 @@ def test_an_ordinal_fit_asks_for_the_memory_that_it_takes(monkeypatch, ties, wei
     asked, d = [], pm.Dissimilarities(pdist(cloud(1500)))
     options = {"level": "ordinal", "ties": ties, "weights": weights, "max_iter": 1, "starts": 1}
     pm.mds(d.take(np.arange(400)), **options)
-    monkeypatch.setattr(fit, "require_memory", lambda needed, *_: asked.append(needed))
+    monkeypatch.setattr(
+        "proxmap.scaling.mds.require_memory", lambda needed, *_: asked.append(needed)
+    )
     tracemalloc.start()
     try:
         pm.mds(d, n_jobs=1, **options)
@@ -105,7 +106,9 @@ def test_an_ordinal_fit_asks_for_the_memory_that_it_takes(monkeypatch, ties, wei
 def test_a_sum_over_bands_misses_none(monkeypatch):
     monkeypatch.setattr(pairs, "_BAND_PAIRS", 1)
     values = pdist(cloud(150))
-    total = pairs.Pairs(values).summed(lambda band: band.values.sum(keepdims=True), np.zeros(1))
+    total = pairs.WeightedPairs(values).summed(
+        lambda band: band.values.sum(keepdims=True), np.zeros(1)
+    )
     assert total == pytest.approx([values.sum()])
 
 

@@ -8,8 +8,9 @@ from worked import DP, codes
 
 import proxmap as pm
 from proxmap.core.samples import stratify
-from proxmap.scaling import landmarks
-from proxmap.scaling.placing.classical import weighted_axes
+from proxmap.scaling import landmarks, spectrum
+from proxmap.scaling.pairs import WeightedPairs
+from proxmap.scaling.transformations import Transformation
 
 
 def clusters(rows, features=6, seed=0):
@@ -34,16 +35,16 @@ def few_landmarks(monkeypatch):
 
 
 def test_the_size_decides_unless_the_solver_insists(monkeypatch, few_landmarks):
-    monkeypatch.setattr(landmarks, "EXACT_OBJECTS", dict.fromkeys(landmarks.EXACT_OBJECTS, 100))
+    monkeypatch.setattr(Transformation, "exact_objects", 100)
     d = raw(clusters(101), "manhattan")
     assert pm.mds(d).algorithm == pm.classical(d).algorithm == "landmarks"
     assert pm.mds(d.take(np.arange(100))).algorithm == "exact"
     assert pm.mds(d, solver="exact").algorithm == "exact"
     assert pm.classical(raw(clusters(101))).algorithm == "exact"
     gapped = np.where(np.arange(5050) == 7, np.nan, d.condensed())
-    assert not landmarks.needs_landmarks(pm.Dissimilarities(gapped), "ratio")
+    assert pm.mds(pm.Dissimilarities(gapped), starts=1).algorithm == "exact"
     weighted = pm.Dissimilarities(d.condensed(), weights=d.condensed())
-    assert not landmarks.needs_landmarks(weighted, "ratio")
+    assert pm.mds(weighted, starts=1).algorithm == "exact"
     with pytest.raises(pm.InputError, match="`weights`"):
         pm.mds(weighted, solver="landmarks")
     assert pm.mds(DP, solver="landmarks").algorithm == "exact"
@@ -138,10 +139,12 @@ def test_rare_clusters_are_mapped_and_leave_the_rest_alone():
     assert m.stress1 == pytest.approx(pm.stress(d, points).stress1, rel=0.05)
 
 
-def test_weighted_axes_are_those_of_repeated_objects():
-    rows, masses = clusters(30), np.random.default_rng(0).integers(1, 6, 30)
+@pytest.mark.parametrize("objects", [30, 150])
+def test_weighted_axes_are_those_of_repeated_objects(objects):
+    rows, masses = clusters(objects), np.random.default_rng(0).integers(1, 6, objects)
     repeated = pm.classical(raw(np.repeat(rows, masses, axis=0), "manhattan")).coordinates
-    found = weighted_axes(raw(rows, "manhattan").square(), masses * 1.0, 2)
+    d = raw(rows, "manhattan")
+    found = spectrum.from_pairs(d, WeightedPairs(d), 2, masses=masses * 1.0).coordinates
     np.testing.assert_allclose(
         np.abs(np.repeat(found, masses, axis=0)), np.abs(repeated), atol=1e-7
     )

@@ -9,9 +9,8 @@ from scipy.spatial.distance import cdist, pdist, squareform
 from worked import CITIES, DP, P, T, codes
 
 import proxmap as pm
-from proxmap.scaling.fit import pair_fit
 from proxmap.scaling.placing import kernels
-from proxmap.scaling.placing.curve import Curve
+from proxmap.scaling.transformations import Ordinal
 
 LEVELS = ["ratio", "interval", "ordinal"]
 RANDOM = np.random.default_rng(7)
@@ -134,11 +133,11 @@ def test_misfit_is_the_objects_own_stress():
 def test_the_ordinal_lookup_matches_its_naive_twin(digits):
     d = pm.Dissimilarities(pdist(np.vstack([OLD[:30], [[40, 0, 0, 0, 0]]])).round(digits))
     m = pm.mds(d, level="ordinal", starts=1)
-    pairs = pair_fit(d, m.coordinates, "ordinal", "primary")
-    curve = Curve.of(pairs, "ordinal", None, 1.0)
+    ordinal = Ordinal()
+    pairs, curve = ordinal.pair_fit(d, m.coordinates), ordinal.curve(d, m.coordinates, None, None)
     deltas = np.concatenate([pairs.dissimilarities, np.linspace(0, 79, 500) + 0.0123])
     terms = np.zeros((5, len(deltas)))
-    kernels._aim(deltas, 1.0, np.ones(len(deltas)), curve.targets(1.0), terms)
+    kernels._set_targets(deltas, 1.0, np.ones(len(deltas)), kernels.Targets.of(curve, 1.0), terms)
     for position, delta in enumerate(pairs.dissimilarities):
         tied = pairs.disparities[pairs.dissimilarities == delta]
         assert terms[1:3, position] == pytest.approx([tied.min(), tied.max()])

@@ -8,8 +8,8 @@ from worked import CITIES, DP, START, P
 import proxmap as pm
 from proxmap.core.arrays import tie_ranks
 from proxmap.scaling import monotone
-from proxmap.scaling.fit import pair_fit
 from proxmap.scaling.pairs import EQUAL
+from proxmap.scaling.transformations import TRANSFORMATIONS
 
 TEXTBOOK_D = np.array(
     [1.3172, 3.0824, 2.3635, 1.1783, 0.3942, 3.1866, 1.9041, 1.1428, 1.4483, 2.1096]
@@ -54,7 +54,7 @@ def test_figures_match_their_formulas(level, ties, objects, grades, gaps):
     assert fit.stress2 == pytest.approx(np.sqrt(((d - fitted) ** 2).mean() / d.var()), rel=1e-10)
     assert fit.r_squared == pytest.approx(np.corrcoef(d, fitted)[0, 1] ** 2, rel=1e-10)
     assert fit.quotient == seen.sum() / (objects * 3)
-    listed = pair_fit(pm.Dissimilarities(delta), points, level, ties, weights)
+    listed = TRANSFORMATIONS[level](ties).pair_fit(pm.Dissimilarities(delta), points, weights)
     expected = twin.disparities(delta[seen], d, weights[seen], level, ties)
     assert listed.disparities[seen] == pytest.approx(expected, rel=1e-9)
     assert np.isnan(listed.disparities[~seen]).all()

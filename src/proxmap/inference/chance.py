@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.core.arrays import Floats
+from proxmap.core.arrays import Floats, read_only
 from proxmap.core.result import Note, Result
 from proxmap.core.threads import using_threads
 from proxmap.errors import counted
@@ -120,23 +120,22 @@ def chance_test(
     0.01
     """
     d = mapped_data(map, "chance_test")
-    permutations, level = check_permutations(permutations), compared_level(map)
+    permutations = check_permutations(permutations)
     with using_threads(n_jobs):
-        model = NullModel.of(d, map.weights, map.weight_power, sample, seed)
-        stresses = model.stresses([map.dims], level, map.ties, permutations, executor)[:, 0]
-    sampled = model.objects < len(d)
-    text = f"The chance test used a random sample of {model.objects:,} objects."
+        model = NullModel.of(d, map.recipe, map.weights, sample, seed)
+        stresses = model.stresses([map.dims], permutations, executor)[:, 0]
+    text = f"The chance test used a random sample of {len(model.sample):,} objects."
     return ChanceTest(
         observed=float(stresses[0]),
-        random=stresses[1:],
+        random=read_only(stresses[1:]),
         permuted=model.permuted,
-        level=level,
-        objects=model.objects,
-        sampled=sampled,
-        notes=(Note("sampled-chance", text),) if sampled else (),
+        level=compared_level(map),
+        objects=len(model.sample),
+        sampled=model.sample.is_partial,
+        notes=model.sample.notes("chance", text),
     )
 
 
 def compared_level(map: Map) -> str:
-    """Return the level at which to compare: a collapsing ordinal fit's stress means nothing."""
-    return "ratio" if map.metric_share else map.level
+    """Return the level at which a map's data are compared with random data."""
+    return map.recipe.against_chance().transformation.name

@@ -5,28 +5,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxmap.core.arrays import TIE, Floats, Integers
+from proxmap.core.arrays import TIE, Floats, Integers, read_only
 from proxmap.core.compiling import kernel
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.labels import Labels
 from proxmap.core.matrices import pair_objects, pairs_among, upper_triangle
 from proxmap.core.memory import require_memory
 from proxmap.core.result import Note, Result
-from proxmap.core.samples import simple_sample
+from proxmap.core.samples import Sample, simple_sample
 from proxmap.core.seeds import Stream, generator
 from proxmap.core.threads import run_tasks, spans, using_threads
 from proxmap.errors import InputError, check_count, counted, listed
 from proxmap.inference.procrustes import mapped_data
-from proxmap.scaling.fit import PairFit, pair_fit
-from proxmap.scaling.pairs import Pairs
+from proxmap.scaling.pairs import PairFit, WeightedPairs
 from proxmap.scaling.result import Map
 
-_WORST_PAIRS = 10
-_SHEPARD_PAIRS = 20_000
-_MOST_NEIGHBOURS = 10
-_LISTED = 5
-_MOST_OBJECTS = 10_000
-_BLOCK_CELLS = 2**18
+# As many pairs as a reader takes in, and as a Shepard diagram can show.
+_WORST_PAIRS, _SHEPARD_PAIRS = 10, 20_000
+# The neighbours that are compared, which must still be near; and those that a report lists.
+_MOST_NEIGHBOURS, _LISTED = 10, 5
+# Finding the neighbours of so many objects takes about a second, in blocks that stay in the cache.
+_MOST_OBJECTS, _BLOCK_CELLS = 10_000, 2**18
 
 
 class Pair(NamedTuple):
@@ -162,8 +161,8 @@ def diagnose(
     ('Berlin', 'Hamburg', 289.0)
     """
     d = mapped_data(map, "diagnose")
-    among = simple_sample(d.labels, check_count("sample", sample, lowest=2), seed).positions
-    n = len(among)
+    drawn = simple_sample(d.labels, check_count("sample", sample, lowest=2), seed)
+    among, n = drawn.positions, len(drawn)
     require_memory(50 * n * n, f"Diagnosing {n:,} objects", "Lower `sample`.")
     with using_threads(n_jobs):
         square = _observed_square(d, map.weights, among)
@@ -171,28 +170,30 @@ def diagnose(
         if part.missing_pairs == len(part.condensed()):
             raise InputError("There is no observed pair to diagnose.")
         points = map.coordinates[among]
-        fit = pair_fit(part, points, map.level, map.ties)
+        fit = map.transformation.pair_fit(part, points)
         unit = fit.distances.max() or 1.0
         misfit = np.abs(fit.distances - fit.disparities) / unit
-        errors = Pairs(misfit**2).survey.totals
-        sizes = Pairs(np.where(np.isnan(misfit), np.nan, (fit.distances / unit) ** 2)).survey.totals
+        errors = WeightedPairs(misfit**2).summary.totals
+        sizes = WeightedPairs(
+            np.where(np.isnan(misfit), np.nan, (fit.distances / unit) ** 2)
+        ).summary.totals
         count = min(max(1, (n - 1) // 4), _MOST_NEIGHBOURS)
         kept, by_chance = _neighbours_kept(square, points / unit, count)
     rows = np.argsort(among)
     text = f"Stress per object, pairs and neighbours come from a random sample of {n:,} objects."
     return Diagnostics(
         labels=part.labels.take(rows),
-        positions=among[rows],
-        sampled=n < len(d),
-        object_stress=np.sqrt(errors / np.where(sizes > 0, sizes, np.inf))[rows],
-        object_share=errors[rows] / errors.sum() if errors.any() else np.full(n, 1 / n),
+        positions=read_only(among[rows]),
+        sampled=drawn.is_partial,
+        object_stress=read_only(np.sqrt(errors / np.where(sizes > 0, sizes, np.inf))[rows]),
+        object_share=read_only(errors[rows] / errors.sum() if errors.any() else np.full(n, 1 / n)),
         worst_pairs=_worst_pairs(fit, misfit, part.labels),
-        shepard=_shepard(fit, among, n < len(d), seed),
+        shepard=_shepard(fit, drawn, seed),
         neighbourhood=count,
-        object_neighbours_kept=kept[rows],
+        object_neighbours_kept=read_only(kept[rows]),
         neighbours_kept=float(np.nanmean(kept)),
         neighbours_by_chance=by_chance,
-        notes=(Note("sampled-diagnostics", text),) if n < len(d) else (),
+        notes=drawn.notes("diagnostics", text),
     )
 
 
@@ -216,17 +217,14 @@ def _worst_pairs(fit: PairFit, misfit: Floats, labels: Labels) -> tuple[Pair, ..
     )
 
 
-def _shepard(fit: PairFit, among: Integers, sampled: bool, seed: int) -> Shepard:
+def _shepard(fit: PairFit, sample: Sample, seed: int) -> Shepard:
     pairs = np.flatnonzero(~np.isnan(fit.disparities))
-    if len(pairs) > _SHEPARD_PAIRS:
-        pairs, sampled = (
-            generator(seed, Stream.SHEPARD_PAIRS).choice(pairs, _SHEPARD_PAIRS, replace=False),
-            True,
-        )
+    if too_many := len(pairs) > _SHEPARD_PAIRS:
+        pairs = generator(seed, Stream.SHEPARD_PAIRS).choice(pairs, _SHEPARD_PAIRS, replace=False)
     pairs = pairs[np.lexsort((fit.disparities[pairs], fit.dissimilarities[pairs]))]
-    first, second = pair_objects(len(among), pairs)
-    deltas, distances, disparities = (values[pairs] for values in fit[:3])
-    return Shepard(deltas, distances, disparities, among[first], among[second], sampled)
+    first, second = (read_only(sample.positions[x]) for x in pair_objects(len(sample), pairs))
+    deltas, distances, disparities = (read_only(values[pairs]) for values in fit[:3])
+    return Shepard(deltas, distances, disparities, first, second, sample.is_partial or too_many)
 
 
 def _neighbours_kept(square: Floats, points: Floats, count: int) -> tuple[Floats, float]:
@@ -259,8 +257,8 @@ class Neighbours(NamedTuple):
 
 def nearest_neighbours(d: Dissimilarities, seed: int) -> Neighbours:
     """Find five neighbours for each object, or for each of a sample of 10,000."""
-    among = simple_sample(d.labels, _MOST_OBJECTS, seed).positions
-    count = min(_LISTED, len(among) - 1)
+    sample = simple_sample(d.labels, _MOST_OBJECTS, seed)
+    among, count = sample.positions, min(_LISTED, len(sample) - 1)
 
     def search(span: tuple[int, int]) -> tuple[Integers, Floats]:
         return smallest(d.block(among[slice(*span)], among), span[0], count)
@@ -269,7 +267,8 @@ def nearest_neighbours(d: Dissimilarities, seed: int) -> Neighbours:
     columns, values = (np.concatenate(side) for side in zip(*parts, strict=True))
     rows = np.argsort(among)
     nearest = np.where(columns < 0, -1, among[columns])
-    return Neighbours(among[rows], nearest[rows], values[rows], len(among) < len(d))
+    found = read_only(among[rows]), read_only(nearest[rows]), read_only(values[rows])
+    return Neighbours(*found, sample.is_partial)
 
 
 def smallest(block: Floats, first: int, count: int) -> tuple[Integers, Floats]:

@@ -11,9 +11,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from proxmap.core.arrays import TIE, Floats, Integers
+from proxmap.core.arrays import TIE, Floats, Integers, read_only
 from proxmap.core.compiling import finite_kernel
 from proxmap.core.factors import group_sums
+from proxmap.core.samples import Sample
 from proxmap.core.seeds import Stream, generator
 from proxmap.core.threads import run_tasks, spans
 from proxmap.inference.permutations import SquaredPairs, p_value
@@ -22,7 +23,9 @@ from proxmap.inference.permutations import SquaredPairs, p_value
 _LARGE_GROUP = 100
 # Otherwise so many objects are permuted at most, with so large a sum of squared group sizes.
 _MOST_OBJECTS, _MOST_CELLS = 2000, 10**6
+# So many products are worth handing to a thread.
 _TASK_CELLS = 2**22
+# A squared distance below this share of the largest is rounding error.
 _ROUNDING = 1e-12
 
 
@@ -37,7 +40,7 @@ class Spreads:
         #: Whether the distances vary inside any group, so that there is something to test.
         self.vary = np.abs(distances - self._by_group(distances)).max() > TIE * distances.max()
         #: Each group's mean distance, and the distances' share of variance between the groups.
-        self.means = np.bincount(codes, distances) / sizes * pairs.unit
+        self.means = read_only(np.bincount(codes, distances) / sizes * pairs.unit)
         self.share = float(_between(distances[None], codes[None], sizes)[0])
         # This undoes the shrinking of residuals towards a centroid that they define themselves.
         self._widening = np.sqrt(sizes / np.maximum(sizes - 1, 1))[codes]
@@ -71,10 +74,10 @@ class Spreads:
         codes, sizes, z = self._codes, self._sizes, self._distances
         inverse = np.divide(1, z, out=np.zeros(len(z)), where=z > 0)
         # The law of cosines gives r · u from the dissimilarities alone.
-        pulls = z**2 * self._by_group(inverse) + self._by_group(z)
-        pulls -= self._pairs.to_own_group(codes, inverse / sizes[codes])
-        pulls = np.clip(pulls / 2, -z, z)
-        effects = (z - pulls + self._by_group(pulls)) * self._widening
+        shifts = z**2 * self._by_group(inverse) + self._by_group(z)
+        shifts -= self._pairs.to_own_group(codes, inverse / sizes[codes])
+        shifts = np.clip(shifts / 2, -z, z)
+        effects = (z - shifts + self._by_group(shifts)) * self._widening
         observed = float(_between(effects[None], codes[None], sizes)[0])
         residuals = effects - self._by_group(effects)
         shares = [_between(residuals[None], codes[orders], sizes) for orders in batches]
@@ -85,18 +88,19 @@ class Spreads:
         return (np.bincount(self._codes, values) / self._sizes)[self._codes]
 
 
-def affordable_rows(codes: Integers, seed: int) -> Integers:
+def affordable_sample(codes: Integers, seed: int) -> Sample:
     """Choose the objects to permute: all, or else a sample that trims the largest groups first."""
     sizes = np.bincount(codes)
     if sizes.min() >= _LARGE_GROUP:
-        return np.arange(len(codes))
+        return Sample(np.arange(len(codes)), np.ones(len(codes)), len(codes))
     random, most = generator(seed, Stream.DISPERSION), int(sizes.max())
     while (np.minimum(sizes, most) ** 2).sum() > _MOST_CELLS and most > _LARGE_GROUP // 2:
         most = most * 9 // 10
     groups = random.permutation(len(sizes))
     groups = groups[np.minimum(sizes, most)[groups].cumsum() <= _MOST_OBJECTS]
     members = [random.permutation(np.flatnonzero(codes == group))[:most] for group in groups]
-    return np.sort(np.concatenate(members))
+    rows = np.sort(np.concatenate(members))
+    return Sample(rows, (sizes / np.minimum(sizes, most))[codes[rows]], len(codes))
 
 
 def _roots(squares: Floats) -> Floats:

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from proxmap.core import progress
-from proxmap.core.arrays import Floats, Integers
+from proxmap.core.arrays import Floats, Integers, read_only
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.factors import Categories, factor
 from proxmap.core.grouping import Grouping
 from proxmap.core.result import Note, Result
-from proxmap.core.samples import simple_sample
+from proxmap.core.samples import Sample, simple_sample
 from proxmap.core.threads import one_blas_thread, using_threads
 from proxmap.errors import InputError, check_count, counted, listed
-from proxmap.inference.dispersion import Spreads, affordable_rows
+from proxmap.inference.dispersion import Spreads, affordable_sample
 from proxmap.inference.permutations import SquaredPairs, check_permutations, holm, p_value, shuffles
 from proxmap.inputs import as_dissimilarities
 
@@ -175,8 +175,8 @@ def permanova(
         blocks = None if strata is None else factor(strata, d.labels, "`strata`").codes
         known = found.codes >= 0 if blocks is None else (found.codes >= 0) & (blocks >= 0)
         most = len(d) if sample is None else check_count("sample", sample, lowest=3)
-        positions = simple_sample(d.labels, most, seed).positions
-        design = _design(positions[known[positions]], found, blocks)
+        drawn = simple_sample(d.labels, most, seed)
+        design = _design(drawn.positions[known[drawn.positions]], found, blocks)
         _check(design)
         pairs = SquaredPairs(d, design.positions)
         if not pairs.total:
@@ -192,14 +192,14 @@ def permanova(
             permutations=runs.permutations,
             groups=Grouping(
                 labels=d.labels.take(design.positions[rows]),
-                membership=design.codes[rows],
+                membership=read_only(design.codes[rows]),
                 names=design.names,
                 method="given",
             ),
-            sampled=most < len(d),
+            sampled=drawn.is_partial,
             dispersion=dispersion,
             pairwise=_contrasts(d, design, runs) if pairwise else (),
-            notes=(*d.notes, *_notes(d, known, most), *dispersion_notes),
+            notes=(*d.notes, *_notes(d, known, drawn), *dispersion_notes),
         )
 
 
@@ -274,15 +274,13 @@ def _dispersion(
     spreads = tested = Spreads(pairs, design.codes)
     if not spreads.vary:
         return None, ()
-    rows, part = affordable_rows(design.codes, runs.seed), design
-    notes: tuple[Note, ...] = ()
-    if len(rows) < len(design.codes):
-        part = design.among(rows)
+    sample, part = affordable_sample(design.codes, runs.seed), design
+    if sample.is_partial:
+        part = design.among(sample.positions)
         tested = Spreads(SquaredPairs(d, part.positions), part.codes)
-        text = f"The p-value of the dispersion test comes from a sample of {len(rows):,} objects."
-        notes = (Note("sampled-dispersion", text),)
-    p = tested.p_value(shuffles(len(rows), runs.permutations, runs.seed, part.strata))
-    return Dispersion(design.f(spreads.share), p, spreads.means), notes
+    p = tested.p_value(shuffles(len(sample), runs.permutations, runs.seed, part.strata))
+    text = f"The p-value of the dispersion test comes from a sample of {len(sample):,} objects."
+    return Dispersion(design.f(spreads.share), p, spreads.means), sample.notes("dispersion", text)
 
 
 def _contrasts(d: Dissimilarities, design: _Design, runs: _Runs) -> tuple[Contrast, ...]:
@@ -302,13 +300,11 @@ def _contrasts(d: Dissimilarities, design: _Design, runs: _Runs) -> tuple[Contra
     )
 
 
-def _notes(d: Dissimilarities, known: np.ndarray, most: int) -> list[Note]:
+def _notes(d: Dissimilarities, known: np.ndarray, sample: Sample) -> list[Note]:
     notes = []
     if not known.all():
         names = d.labels.take(d.labels.order[~known[d.labels.order]])
         text = f"PERMANOVA left out {counted(len(names), 'object')} with no group: {listed(names)}."
         notes.append(Note("no-group", text))
-    if most < len(d):
-        text = f"PERMANOVA tested a random sample of {most:,} of the {len(d):,} objects."
-        notes.append(Note("sampled-permanova", text))
-    return notes
+    text = f"PERMANOVA tested a random sample of {len(sample):,} of the {len(d):,} objects."
+    return [*notes, *sample.notes("permanova", text)]

@@ -16,10 +16,12 @@ from proxmap.errors import InputError, check_count
 
 #: The level at which the verdict calls a result significant.
 SIGNIFICANT = 0.05
+# Every permutation's statistic is kept.
 _MOST_PERMUTATIONS = 10_000_000
-_BATCH_CELLS = 2**20
+# These bound the memory of a batch of shuffles, and of a band of pairs that a task is sent.
+_BATCH_CELLS, _BAND_CELLS = 2**20, 2**19
+# Shares of variance this close differ by rounding alone.
 _SAME_SHARE = 1e-12
-_BAND_CELLS = 2**19
 # A patch of this many rows and columns stays in the processor's cache for all groupings.
 _PATCH_ROWS, _PATCH_COLUMNS = 32, 768
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxmap.core.arrays import Floats, Integers
+from proxmap.core.arrays import Floats, Integers, read_only
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note, Result
@@ -151,7 +151,11 @@ def procrustes(target: Any, other: Any, *, scale: bool = True) -> Alignment:
     residuals = np.full(len(labels), np.nan)
     residuals[in_moving] = np.hypot.reduce(moved[in_moving] - fixed[in_fixed], axis=1, initial=0)
     return Alignment(
-        labels=labels, coordinates=moved, residuals=residuals, notes=notes, **motion._asdict()
+        labels=labels,
+        coordinates=read_only(moved),
+        residuals=read_only(residuals),
+        notes=notes,
+        **motion._asdict(),
     )
 
 
@@ -162,7 +166,7 @@ def best_motion(target: Floats, points: Floats, *, scale: bool = True) -> Motion
     rotation, agreement = left @ right, float(singular.sum())
     factor = agreement * fixed_size / size if scale and size else 1.0
     translation = target.mean(axis=0) - factor * (points.mean(axis=0) @ rotation)
-    return Motion(rotation, factor, translation, max(0.0, 1 - agreement**2))
+    return Motion(read_only(rotation), factor, read_only(translation), max(0.0, 1 - agreement**2))
 
 
 def _shared(target: Labels, other: Labels) -> tuple[Integers, Integers, tuple[Note, ...]]:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from proxmap.core.arrays import Floats, read_only
-from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.labels import Labels
 from proxmap.core.matrices import pair_objects, pairs_among
 from proxmap.core.result import Note, Result
@@ -18,13 +17,13 @@ from proxmap.core.threads import checkpoint, one_blas_thread, run_tasks, spans, 
 from proxmap.errors import InputError, check_count, counted, listed
 from proxmap.inference.procrustes import as_points, best_motion
 from proxmap.inputs import as_sources
-from proxmap.scaling.classical import ClassicalMap, classical
 from proxmap.scaling.mds import mds
-from proxmap.scaling.pairs import chosen_weights
+from proxmap.scaling.recipe import MapRecipe
 from proxmap.scaling.result import Map
-from proxmap.scaling.search import quick_fit
 
+# So many short fits are worth handing to a thread.
 _RESAMPLES_A_TASK = 25
+# So many points draw an ellipse without visible corners.
 _OUTLINE_POINTS = 64
 
 
@@ -202,19 +201,13 @@ class _Resampler:
     values: Floats
     centres: Floats
     seed: int
-    method: str
-    ties: str
-    metric_share: float
-    weight_power: float | None
-    correction: str | None
+    recipe: MapRecipe
 
     @classmethod
     def of(cls, sources: Sources, map: Map, centres: Floats, seed: int) -> "_Resampler":
         order = sources.labels.order
         values = np.array([pairs_among(sources.values[k], order) for k in sources.names.order])
-        correction = map.correction if isinstance(map, ClassicalMap) else None
-        settings = map.method, map.ties, map.metric_share, map.weight_power, correction
-        return cls(values, centres[order], seed, *settings)
+        return cls(values, centres[order], seed, map.recipe)
 
     def __call__(self, span: tuple[int, int]) -> Floats:
         sources, (n, _) = len(self.values), self.centres.shape
@@ -231,26 +224,10 @@ class _Resampler:
                 means = np.divide(drawn @ values, ratings, out=everyone.copy(), where=ratings > 0)
                 # An object that none of the drawn sources rated has no position this time.
                 held = np.bincount(ends, np.tile(ratings, 2), n) > 0
-                fitted = self._fit(means, ratings)[held]
+                weights = self.recipe.weights(means, ratings)
+                fitted = self.recipe.refit(means, weights, self.centres)[held]
                 points[held] = best_motion(self.centres[held], fitted).apply(fitted)
         return maps
-
-    def _fit(self, means: Floats, ratings: Floats) -> Floats:
-        dims = self.centres.shape[1]
-        if self.method == "classical":
-            return classical(Dissimilarities(means), dims, correction=self.correction).coordinates
-        weights: Floats | None = ratings / ratings.max()
-        if self.weight_power is not None:
-            weights = chosen_weights(Dissimilarities(means, weights=ratings), self.weight_power)
-        return quick_fit(
-            means,
-            dims,
-            level=self.method,
-            ties=self.ties,
-            weights=weights,
-            start=self.centres,
-            metric_share=self.metric_share,
-        )[0]
 
 
 def _covariances(maps: Floats) -> Floats:

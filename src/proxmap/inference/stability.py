@@ -1,6 +1,5 @@
 """How far each point moves when other objects are left out."""
 
-from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
@@ -8,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.core.arrays import Floats, Integers
-from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.arrays import Floats, Integers, read_only
 from proxmap.core.labels import Labels
 from proxmap.core.matrices import pairs_among, upper_triangle
 from proxmap.core.result import Note, Result
@@ -17,15 +15,11 @@ from proxmap.core.seeds import Stream, generator
 from proxmap.core.threads import one_blas_thread, run_tasks, using_threads
 from proxmap.errors import InputError, listed
 from proxmap.inference.procrustes import best_motion, mapped_data, unit_sized
-from proxmap.scaling.classical import ClassicalMap, classical
+from proxmap.scaling.recipe import MapRecipe
 from proxmap.scaling.result import Map
-from proxmap.scaling.search import quick_fit
 
-#: From condensed dissimilarities, their weights and a start to coordinates.
-Method = Callable[[Floats, Floats | None, Floats], Floats]
-
-_MOST_REFITS = 100
-_MOST_OBJECTS = 2000
+# So many refits give a standard error to about a tenth, and of so many objects take seconds.
+_MOST_REFITS, _MOST_OBJECTS = 100, 2000
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -117,7 +111,7 @@ def jackknife(
     with using_threads(n_jobs), one_blas_thread():
         values = upper_triangle(d.block(order, order))
         weights = None if map.weights is None else pairs_among(map.weights, order)
-        refit = partial(_refit, _method_of(map), values, weights, points)
+        refit = partial(_refit, map.recipe, values, weights, points)
         kept = [np.flatnonzero(turns != turn) for turn in range(refits)]
         maps = np.array(run_tasks(refit, kept, executor=executor, task="Leaving objects out"))
     variances = np.nanvar(maps, axis=0).sum(axis=1)[d.labels.ranks]
@@ -125,38 +119,20 @@ def jackknife(
     text = f"The jackknife left out {refits} random sets of objects, not each object alone."
     return Stability(
         labels=map.labels,
-        displacement=errors * size,
-        relative=errors * np.sqrt(n),
+        displacement=read_only(errors * size),
+        relative=read_only(errors * np.sqrt(n)),
         stability=float(1 - variances.sum()),
         refits=refits,
         notes=(Note("grouped-jackknife", text),) if refits < n else (),
     )
 
 
-def _method_of(map: Map) -> Method:
-    """Return how to fit a part of the data in the map's way, without the map, for executors."""
-    if isinstance(map, ClassicalMap):
-        return partial(_classical, map.correction)
-    return partial(_descended, map.level, map.ties, map.metric_share)
-
-
-def _classical(correction: str | None, values: Floats, _: Floats | None, start: Floats) -> Floats:
-    return classical(Dissimilarities(values), start.shape[1], correction=correction).coordinates
-
-
-def _descended(
-    level: str, ties: str, share: float, values: Floats, weights: Floats | None, start: Floats
-) -> Floats:
-    fit = partial(quick_fit, level=level, ties=ties, metric_share=share)
-    return fit(values, start.shape[1], weights=weights, start=start)[0]
-
-
 def _refit(
-    method: Method, values: Floats, weights: Floats | None, points: Floats, kept: Integers
+    recipe: MapRecipe, values: Floats, weights: Floats | None, points: Floats, kept: Integers
 ) -> Floats:
     """Return the map of some objects laid over the whole one, with NaN for the others."""
     weights = None if weights is None else pairs_among(weights, kept)
-    fitted = method(pairs_among(values, kept), weights, points[kept])
+    fitted = recipe.refit(pairs_among(values, kept), weights, points[kept])
     laid = np.full(points.shape, np.nan)
     laid[kept] = best_motion(points[kept], fitted).apply(fitted)
     return laid

@@ -1,6 +1,6 @@
 """Classical scaling: the map that the largest eigenvalues give."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -16,15 +16,15 @@ from proxmap.errors import InputError, check_choice, check_count, counted
 from proxmap.inputs import as_dissimilarities
 from proxmap.scaling import landmarks, spectrum
 from proxmap.scaling.degenerate import SOLVERS, check_dims, is_arbitrary, shape_notes
-from proxmap.scaling.fit import score
-from proxmap.scaling.orientation import settle_axes
-from proxmap.scaling.pairs import Pairs
-from proxmap.scaling.result import Fit, Map
+from proxmap.scaling.pairs import WeightedPairs
+from proxmap.scaling.recipe import ClassicalRecipe
+from proxmap.scaling.result import Map
+from proxmap.scaling.scoring import estimated, score
+from proxmap.scaling.transformations import Ratio
 
 CORRECTIONS = ("lingoes", "cailliez")
-# The stress of a larger table's map is estimated from this many of its rows.
-_SCORED_ROWS = 4000
-_SPECTRUM_ROWS = 2000
+# A larger table's stress, and its spectrum, come from as many rows as take a second at most.
+_SCORED_ROWS, _SPECTRUM_ROWS = 4000, 2000
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -44,6 +44,11 @@ class ClassicalMap(Map):
     axis_eigenvalues: Floats
     correction: str | None = None
     constant: float = 0.0
+
+    @property
+    def recipe(self) -> ClassicalRecipe:
+        """How to fit this map again on other data."""
+        return ClassicalRecipe(self.transformation, correction=self.correction)
 
     @property
     def eigenvalues(self) -> Floats:
@@ -131,7 +136,7 @@ def classical(
     with using_threads(n_jobs), one_blas_thread():
         d = as_dissimilarities(data)
         _refuse_gaps(d)
-        is_large = solver == "auto" and landmarks.needs_landmarks(d, "classical")
+        is_large = solver == "auto" and landmarks.needs_landmarks(d, Ratio())
         if d.euclidean_rows is None and (is_large or solver == "landmarks"):
             whole = landmarks.landmark_map(
                 d, lambda sample: _exact(sample, dims, correction, seed), seed=seed
@@ -142,47 +147,34 @@ def classical(
 
 
 def _exact(d: Dissimilarities, dims: int, correction: str | None, seed: int) -> ClassicalMap:
-    constant = 0.0
     if spectrum.has_long_rows(d):
-        values, axes, unit = spectrum.principal_components(d, dims)
-        pairs = Pairs(d) if len(d) <= _SCORED_ROWS else None
+        constant, (coordinates, values, unit) = 0.0, spectrum.from_rows(d, dims)
+        pairs = WeightedPairs(d) if len(d) <= _SCORED_ROWS else None
     else:
-        pairs = Pairs(d, stored=True)
-        unit = pairs.survey.largest or 1.0
-        if correction:
-            constant = spectrum.additive_constant(d, correction)
-        values, axes = spectrum.leading_axes(d, pairs, dims, correction, constant)
-    # Axes tied with the last one take part in settling, so that the choice among them is fixed.
-    settle_axes(axes, values, d.labels.ranks)
-    coordinates, kept = np.zeros((len(d), dims)), np.zeros(dims)
-    coordinates[:, : len(values)], kept[: len(values)] = axes[:, :dims] * unit, values[:dims]
-    scored = coordinates
+        pairs, constant = WeightedPairs(d, stored=True), spectrum.additive_constant(d, correction)
+        coordinates, values, unit = spectrum.from_pairs(d, pairs, dims, correction, constant)
     if pairs is None:
-        sample = simple_sample(d.labels, _SCORED_ROWS, seed).positions
-        pairs, scored = Pairs(d.take(sample)), coordinates[sample]
+        sample = simple_sample(d.labels, _SCORED_ROWS, seed)
+        pairs = WeightedPairs(d.take(sample.positions))
+        fit = estimated(score(pairs, coordinates[sample.positions], Ratio()), len(d), dims)
+    else:
+        fit = score(pairs, coordinates, Ratio())
     return ClassicalMap(
         coordinates=read_only(coordinates),
         labels=d.labels,
         method="classical",
-        fit=_fit(pairs, scored, len(d)),
+        fit=fit,
         seed=seed,
         arbitrary=is_arbitrary(pairs, dims),
         notes=(*d.notes, *shape_notes(pairs, coordinates), *_tie_notes(values, dims, pairs)),
         dissimilarities=d,
-        axis_eigenvalues=read_only(kept * unit * unit),
+        axis_eigenvalues=read_only(np.append(values, np.zeros(dims))[:dims] * unit * unit),
         correction=correction,
         constant=constant,
     )
 
 
-def _fit(pairs: Pairs, coordinates: Floats, objects: int) -> Fit:
-    fit = score(pairs, coordinates, "ratio", "primary")
-    if pairs.objects == objects:
-        return fit
-    return replace(fit, sampled=True, quotient=(objects - 1) / 2 / coordinates.shape[1])
-
-
-def _tie_notes(values: Floats, dims: int, pairs: Pairs) -> list[Note]:
+def _tie_notes(values: Floats, dims: int, pairs: WeightedPairs) -> list[Note]:
     if len(values) <= dims or pairs.all_tied:
         return []
     text = (

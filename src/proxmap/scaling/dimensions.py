@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.core.arrays import Floats, Integers
+from proxmap.core.arrays import Floats, Integers, read_only
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.result import Note, Result
 from proxmap.core.threads import using_threads
@@ -14,8 +14,10 @@ from proxmap.errors import check_count, counted
 from proxmap.inputs import as_dissimilarities
 from proxmap.scaling.null_model import PERFECT, NullModel
 from proxmap.scaling.pairs import chosen_weights, weight_power
-from proxmap.scaling.scoring import check_level
+from proxmap.scaling.recipe import MapRecipe
+from proxmap.scaling.scoring import checked_transformation
 
+#: Each dimension that is tried costs a fit of every random data set.
 MOST_DIMS = 20
 # Kruskal's grades.
 _EXCELLENT, _GOOD, _FAIR = 0.025, 0.05, 0.1
@@ -125,35 +127,34 @@ def stress_by_dimension(
     >>> pm.stress_by_dimension(pm.Table(np.hstack([latent, latent]))).suggested
     3
     """
-    check_level(level, ties)
+    transformation = checked_transformation(level, ties)
     check_count("max_dims", max_dims, highest=MOST_DIMS)
     check_count("permutations", permutations, lowest=5, highest=100_000)
     with using_threads(n_jobs):
         d = as_dissimilarities(data)
         power = weight_power(weights)
         chosen = d.weights if power is not None else chosen_weights(d, weights)
-        model = NullModel.of(d, chosen, power, sample, seed)
-        dims = np.arange(1, max(1, min(max_dims, model.objects - 1)) + 1)
-        stresses = model.stresses(dims.tolist(), level, ties, permutations, executor)
-        stresses[0] = np.minimum(stresses[0], model.best_stresses(dims.tolist(), level, ties))
+        model = NullModel.of(d, MapRecipe(transformation, power), chosen, sample, seed)
+        objects = len(model.sample)
+        dims = np.arange(1, max(1, min(max_dims, objects - 1)) + 1)
+        stresses = model.stresses(dims.tolist(), permutations, executor)
+        stresses[0] = np.minimum(stresses[0], model.best_stresses(dims.tolist()))
     # A map is also one in any more dimensions, whatever the search there found.
     stresses = np.minimum.accumulate(stresses, axis=1)
-    # With fewer pairs for each coordinate than this, a map fits almost anything.
-    quotient = 2 if level == "ordinal" else 1
-    most = max(2, model.observed_pairs() // (quotient * model.objects))
+    most = max(2, model.observed_pairs() // (transformation.least_quotient * objects))
     suggested, reason = _suggest(stresses[0, :most], stresses[1:, :most])
-    text = f"Stress by dimension comes from a random sample of {model.objects:,} objects."
+    text = f"Stress by dimension comes from a random sample of {objects:,} objects."
     return StressByDimension(
-        dims=dims,
-        stress=stresses[0],
-        chance=stresses[1:].mean(axis=0),
-        chance_low=np.quantile(stresses[1:], 0.05, axis=0),
+        dims=read_only(dims),
+        stress=read_only(stresses[0]),
+        chance=read_only(stresses[1:].mean(axis=0)),
+        chance_low=read_only(np.quantile(stresses[1:], 0.05, axis=0)),
         suggested=suggested,
         reason=reason,
         level=level,
-        objects=model.objects,
-        sampled=model.objects < len(d),
-        notes=(Note("sampled-dimensions", text),) if model.objects < len(d) else (),
+        objects=objects,
+        sampled=model.sample.is_partial,
+        notes=model.sample.notes("dimensions", text),
     )
 
 

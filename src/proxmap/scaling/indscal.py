@@ -2,7 +2,6 @@
 
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,30 +13,16 @@ from proxmap.core.memory import require_memory
 from proxmap.core.result import Note
 from proxmap.core.sources import Sources
 from proxmap.core.threads import one_blas_thread, using_threads
-from proxmap.errors import InputError, check_choice, check_count, listed
+from proxmap.errors import InputError, listed
 from proxmap.inputs import as_sources
-from proxmap.scaling.collapse import without_collapse
-from proxmap.scaling.degenerate import check_dims, is_arbitrary, refuse_separate_parts, shape_notes
-from proxmap.scaling.engine import rounds
-from proxmap.scaling.engine.individuals import IndividualStarter, split
-from proxmap.scaling.engine.problem import Problem
-from proxmap.scaling.engine.starts import Starter
-from proxmap.scaling.fit import finish, sorted_pairs
-from proxmap.scaling.mds import COLLAPSE_CHOICES, checked_starts, checked_tol, search_notes
+from proxmap.scaling import degenerate
+from proxmap.scaling.configurations import SourceWeights
+from proxmap.scaling.mds import checked_effort, history, mends, search_notes
 from proxmap.scaling.orientation import FLAT, settle_axes
-from proxmap.scaling.pairs import Pairs, canonical_places, chosen_weights
+from proxmap.scaling.pairs import WeightedPairs, chosen_weights
 from proxmap.scaling.result import Fit, Map
-from proxmap.scaling.scoring import check_level
-from proxmap.scaling.search import (
-    FINE,
-    MAX_ITER,
-    POLISHED_PAIRS,
-    Found,
-    Request,
-    continued,
-    laid_out,
-    search_limits,
-)
+from proxmap.scaling.scoring import checked_transformation, scale_and_score
+from proxmap.scaling.search import MAX_ITER, Found, Request
 
 # Sources whose shares of an axis differ by less than this leave the axes free to turn.
 _ALIKE_SHARES = 0.01
@@ -113,86 +98,40 @@ def indscal(
     >>> round(both.stress1, 4), both.source_weights.argmax(axis=1)
     (0.0, array([0, 1]))
     """
-    check_level(level, ties)
-    check_choice("collapse", collapse, COLLAPSE_CHOICES)
-    request = Request(
-        check_dims(dims),
-        level,
-        ties,
-        starts=checked_starts(starts, default=None),
-        seed=check_count("seed", seed, lowest=0),
-        max_iter=check_count("max_iter", max_iter, lowest=0),
-        tol=checked_tol(tol),
-        executor=executor,
-    )
+    transformation, mend = checked_transformation(level, ties), mends(collapse)
+    effort = checked_effort(starts, seed, max_iter, tol, executor)
+    request = Request(degenerate.check_dims(dims), transformation, SourceWeights, **effort)
     sources = as_sources(sources)
     with using_threads(n_jobs), one_blas_thread():
         own, mean = _own_pairs(sources), sources.mean()
-        pooled = Pairs(mean, chosen_weights(mean, None))
-        refuse_separate_parts(pooled, sources.labels)
-
-        def search(metric_share: float) -> Found:
-            return _search(sources, own, pooled, replace(request, metric_share=metric_share))
-
-        found = search(0.0)
-        repairs: list[Note] = []
-        if level == "ordinal":
-            refit = search if collapse == "refit" else None
-            order = sorted_pairs(pooled)
-            found, repairs = without_collapse(sources.labels, pooled, order, found, refit)
-        return _result(sources, own, mean, found, request, repairs)
+        pooled = WeightedPairs(mean, chosen_weights(mean, None))
+        degenerate.refuse_separate_parts(pooled, sources.labels)
+        in_order = [own[source] for source in sources.names.order]
+        found = degenerate.sound_map(pooled, sources.labels, request, mend, in_order)
+        return _result(sources, own, mean, found, request.seed)
 
 
-def _own_pairs(sources: Sources) -> list[Pairs]:
+def _own_pairs(sources: Sources) -> list[WeightedPairs]:
     require_memory(
         40 * sources.values.size, "INDSCAL of these sources", "Map their mean with `mds`."
     )
     has_gaps = np.isnan(sources.values).any()
     weights = read_only(np.ones(sources.values.shape[1])) if has_gaps else None
-    own = [Pairs(values, weights) for values in sources.values]
-    if blank := [name for name, p in zip(sources.names, own, strict=True) if not p.survey.largest]:
+    own = [WeightedPairs(values, weights) for values in sources.values]
+    if blank := [name for name, p in zip(sources.names, own, strict=True) if not p.summary.largest]:
         raise InputError(
             f"No dissimilarity is above 0 in source {listed(blank)}. Leave such sources out."
         )
     return own
 
 
-def _search(sources: Sources, own: list[Pairs], pooled: Pairs, request: Request) -> Found:
-    places = canonical_places(pooled, sources.labels.ranks, request.seed)
-    mean = laid_out(pooled, places, replace(request, level="ratio"), None, np.float32)
-    in_order = [own[source] for source in sources.names.order]
-    orders = [sorted_pairs(pairs) if request.level == "ordinal" else None for pairs in in_order]
-
-    def problems(dtype: type) -> list[Problem]:
-        each = zip(in_order, orders, strict=True)
-        return [laid_out(pairs, places, request, order, dtype) for pairs, order in each]
-
-    will_polish = sources.values.size <= POLISHED_PAIRS and request.tol is None
-    common = Starter(mean, request.dims, "classical", search_limits(request, 0), False)
-    starter = IndividualStarter.of(common, problems(np.float32))
-    best, starts, best_found = rounds.search(
-        starter, sources.values.size, request.starts, request.seed, request.executor
-    )
-    if will_polish:
-        best = continued(partial(starter.descend_finely, problems(np.float64)), best, request, FINE)
-    points, stretches = split(best.points, len(places))
-    stretches = stretches.T[sources.names.ranks]
-    return Found(points.T[places], best.steps, best.settled, starts, best_found, 0.0, stretches)
-
-
 def _result(
-    sources: Sources,
-    own: list[Pairs],
-    mean: Dissimilarities,
-    found: Found,
-    request: Request,
-    repairs: list[Note],
+    sources: Sources, own: list[WeightedPairs], mean: Dissimilarities, found: Found, seed: int
 ) -> IndividualMap:
-    assert found.stretches is not None
-    points = found.coordinates - found.coordinates.mean(axis=0)
-    stretches, fits = found.stretches.copy(), []
+    points, dims = found.coordinates - found.coordinates.mean(axis=0), found.coordinates.shape[1]
+    stretches, fits = found.parameters[sources.names.ranks], []
     for stretch, pairs, values in zip(stretches, own, sources.values, strict=True):
-        scaled, fit = finish(pairs, points * stretch, request.level, request.ties)
+        scaled, fit = scale_and_score(pairs, points * stretch, found.transformation)
         # As if all sources used the scale alike: the same root mean square as their mean.
         size = _root_mean_square(values) * _growth(points * stretch, values, mean)
         stretch *= np.abs(scaled).max() / np.abs(points * stretch).max() / size
@@ -203,26 +142,21 @@ def _result(
     points, weights = points[:, by_length], weights[:, by_length]
     points[:, points.std(axis=0) <= FLAT * points.std(axis=0).max()] = 0
     # Distinct spreads, so that only the signs are settled.
-    settle_axes(points, np.geomspace(1, 1e-30, request.dims), sources.labels.ranks)
+    settle_axes(points, np.geomspace(1, 1e-30, dims), sources.labels.ranks)
     coordinates = points * _root_mean_square(mean.condensed())
     fit = _pooled_fit(fits, coordinates.size + weights.size)
-    notes = (*shape_notes(Pairs(mean), coordinates), *repairs, *_free_axes(weights))
-    notes += _thin_sources(sources.names, fits, request.dims)
+    pooled = WeightedPairs(mean)
+    notes = (*sources.notes, *degenerate.shape_notes(pooled, coordinates), *found.notes)
+    notes += (*_free_axes(weights), *_thin_sources(sources.names, fits, dims))
     return IndividualMap(
         coordinates=read_only(coordinates),
         labels=sources.labels,
-        method=request.level,
         fit=fit,
         algorithm="indscal",
-        converged=found.converged,
-        iterations=found.steps,
-        starts=found.starts,
-        best_found=found.best_found,
-        seed=request.seed,
-        metric_share=found.metric_share,
-        collapsed=found.collapsed,
-        arbitrary=is_arbitrary(Pairs(mean), request.dims),
-        notes=(*sources.notes, *notes, *search_notes(found, fit, len(points))),
+        seed=seed,
+        arbitrary=degenerate.is_arbitrary(pooled, dims),
+        notes=(*notes, *search_notes(found, fit)),
+        **history(found),
         dissimilarities=mean,
         weights=mean.weights,
         source_names=sources.names,

@@ -15,15 +15,14 @@ from proxmap.core.seeds import Stream, generator
 from proxmap.core.threads import one_blas_thread
 from proxmap.distances.computed import ComputedDissimilarities, Representatives
 from proxmap.errors import InputError
-from proxmap.scaling.fit import pair_fit, weighted_figures
+from proxmap.scaling import spectrum
 from proxmap.scaling.orientation import orient
-from proxmap.scaling.pairs import chosen_weights
-from proxmap.scaling.placing.classical import weighted_axes
+from proxmap.scaling.pairs import PairFit, WeightedPairs, chosen_weights
 from proxmap.scaling.placing.placer import Placer
 from proxmap.scaling.result import Fit, Map
+from proxmap.scaling.scoring import estimated, score_sample
+from proxmap.scaling.transformations import Ratio, Transformation
 
-#: The most objects that are fitted exactly by default, at each level.
-EXACT_OBJECTS = {"classical": 10_000, "ratio": 10_000, "interval": 10_000, "ordinal": 5_000}
 #: The landmarks are exactly the objects that were fitted. A part of a larger fit is out of balance
 #: with itself, and pushes all objects the same way: 5% more stress on unclustered rows.
 LANDMARKS = 1024
@@ -33,17 +32,19 @@ _MANY = 500_000
 STARTS = 32
 # Fewer objects cannot be split into a sample and a rest that both say something.
 _FEWEST = 20
+# Points that stand for a streamed table are repeated to about so many, enough for its axes.
 _REPEATED = 2**20
-_OBJECTS = 1500
+# The million pairs of so many held-out objects give the stress to about two digits.
+_HELD_OUT = 1500
 # An object that the sample only just missed would otherwise stand for a great many.
-_LEAST_CHANCE_LEFT = 0.25
+_LEAST_PROBABILITY_LEFT = 0.25
 
 
-def needs_landmarks(d: Dissimilarities, level: str) -> bool:
+def needs_landmarks(d: Dissimilarities, transformation: Transformation) -> bool:
     """Whether there are too many objects for an exact fit, and a sample can stand for them."""
     # A sample would miss the few pairs that hold a thinly observed matrix together.
     thin = not isinstance(d, ComputedDissimilarities) and d.missing_pairs > 0
-    return len(d) > EXACT_OBJECTS[level] and d.weights is None and not thin
+    return len(d) > transformation.exact_objects and d.weights is None and not thin
 
 
 @one_blas_thread()
@@ -82,7 +83,7 @@ def landmark_map(
         labels=d.labels,
         fit=held_out.score(coordinates, fitted, everything.weights.sum()),
         algorithm="landmarks",
-        notes=(*d.notes, _note(len(sample.positions), masses is None), *fitted.notes),
+        notes=(*d.notes, _note(len(sample), masses is None), *fitted.notes),
         dissimilarities=d,
         weights=None,
         fitted_placer=placer,
@@ -90,10 +91,10 @@ def landmark_map(
     )
 
 
-def _weighted(d: Dissimilarities, sample: Sample) -> Dissimilarities:
-    """Return the sample's dissimilarities, each pair weighted by the pairs that it stands for."""
+def _weighted(d: Dissimilarities, sample: Sample, is_rare: Any = False) -> Dissimilarities:
+    """Take a sample, each pair weighted by the pairs that it stands for; two rare objects by 0."""
     shares = sample.weights / sample.weights.max()
-    weights = upper_triangle(np.outer(shares, shares))
+    weights = upper_triangle(np.outer(shares, shares) * ~np.outer(is_rare, is_rare))
     part = d.take(sample.positions).replace(notes=(), weights=weights)
     # The sample's order is canonical already, even where the labels only count the rows.
     vars(part.labels)["order"] = read_only(np.arange(len(part)))
@@ -118,14 +119,13 @@ def _reweighted(fitted: Any, masses: Floats) -> tuple[Map, Floats]:
     Lingoes's correction only stretches the axes, so it is taken out and returned as factors.
     """
     shift = fitted.constant if fitted.correction == "cailliez" else 0.0
-    square = fitted.dissimilarities.square() + shift
-    np.fill_diagonal(square, 0)
+    d = Dissimilarities(fitted.dissimilarities.condensed() + shift)
     stretch = np.ones(fitted.dims)
     if fitted.correction == "lingoes":
         before = fitted.axis_eigenvalues - fitted.constant
         np.divide(fitted.axis_eigenvalues, before, out=stretch, where=before > 0)
         fitted = replace(fitted, correction=None)
-    coordinates = weighted_axes(square, masses, fitted.dims)
+    coordinates = spectrum.from_pairs(d, WeightedPairs(d), fitted.dims, masses=masses).coordinates
     return replace(fitted, coordinates=coordinates), np.sqrt(stretch)
 
 
@@ -188,19 +188,15 @@ class HeldOut:
         was_fitted[fitted.positions] = True
         probabilities = everything.inclusion_probabilities(size)
         left = (probabilities == 1) | ~was_fitted[everything.positions]
-        spared = np.where(probabilities == 1, 1, np.maximum(1 - probabilities, _LEAST_CHANCE_LEFT))[
-            left
-        ]
-        drawn = everything.part(left, spared).draw(_OBJECTS, random)
-        shares, rare = drawn.weights / drawn.weights.max(), was_fitted[drawn.positions]
-        weights = upper_triangle(np.outer(shares, shares) * ~np.outer(rare, rare))
-        part = d.take(drawn.positions).replace(weights=weights)
-        return cls(drawn.positions, part)
+        spared = np.where(
+            probabilities == 1, 1, np.maximum(1 - probabilities, _LEAST_PROBABILITY_LEFT)
+        )
+        drawn = everything.part(left, spared[left]).draw(_HELD_OUT, random)
+        return cls(drawn.positions, _weighted(d, drawn, was_fitted[drawn.positions]))
 
     def best_scale(self, coordinates: Floats, power: float | None) -> float:
         """Return the factor that matches a map's distances to δ by least squares."""
-        weights = chosen_weights(self.d, power)
-        pairs = pair_fit(self.d, coordinates[self.positions], "ratio", "primary", weights)
+        pairs = self._pair_fit(coordinates, Ratio(), power)
         unit = pairs.distances.max() or 1.0
         weighted = pairs.weights * pairs.distances / unit
         size = (weighted * pairs.distances / unit).sum()
@@ -208,16 +204,18 @@ class HeldOut:
 
     def score(self, coordinates: Floats, fitted: Map, objects: float) -> Fit:
         """Estimate the figures that all pairs of so many objects would give."""
-        points, level, ties = coordinates[self.positions], fitted.level, fitted.ties
 
         def figures(power: float | None) -> Fit:
-            pairs = pair_fit(self.d, points, level, ties, chosen_weights(self.d, power))
-            return weighted_figures(pairs, points.size, level, ties)
+            pairs = self._pair_fit(coordinates, fitted.transformation, power)
+            return score_sample(pairs, len(self.d) * fitted.dims, fitted.transformation)
 
         fit = figures(None)
-        energy = (
-            fit.stress1 if fitted.weight_power is None else figures(fitted.weight_power).stress1
-        )
-        return replace(
-            fit, energy=energy, quotient=float(objects - 1) / 2 / fitted.dims, sampled=True
-        )
+        if fitted.weight_power is not None:
+            fit = replace(fit, energy=figures(fitted.weight_power).stress1)
+        return estimated(fit, objects, fitted.dims)
+
+    def _pair_fit(
+        self, coordinates: Floats, transformation: Transformation, power: float | None
+    ) -> PairFit:
+        weights = chosen_weights(self.d, power)
+        return transformation.pair_fit(self.d, coordinates[self.positions], weights)

@@ -6,15 +6,15 @@ from functools import partial
 from numbers import Real
 from typing import Any
 
-from proxmap.core.arrays import Floats, read_only
+from proxmap.core.arrays import Floats
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.labels import Labels
+from proxmap.core.memory import require_memory
 from proxmap.core.result import Note
 from proxmap.core.threads import using_threads
 from proxmap.errors import InputError, check_choice, check_count, counted
 from proxmap.inputs import as_dissimilarities
 from proxmap.scaling import landmarks
-from proxmap.scaling.collapse import search_until_collapse, without_collapse
 from proxmap.scaling.degenerate import (
     SOLVERS,
     check_dims,
@@ -23,16 +23,18 @@ from proxmap.scaling.degenerate import (
     refuse_separate_parts,
     refuse_unseen_weight,
     shape_notes,
+    sound_map,
 )
 from proxmap.scaling.dimensions import choose_dims
-from proxmap.scaling.fit import finish, sorted_pairs
 from proxmap.scaling.orientation import orient
-from proxmap.scaling.pairs import Pairs, chosen_weights, weight_power
+from proxmap.scaling.pairs import WeightedPairs, chosen_weights, weight_power
 from proxmap.scaling.result import Fit, Map
-from proxmap.scaling.scoring import check_level, checked_coordinates
-from proxmap.scaling.search import MAX_ITER, Found, Request, best_map
+from proxmap.scaling.scoring import checked_coordinates, checked_transformation, scale_and_score
+from proxmap.scaling.search import MAX_ITER, Found, Request
+from proxmap.scaling.transformations import Ratio
 
 COLLAPSE_CHOICES = ("refit", "keep")
+#: Every start's map is kept until the search ends.
 MOST_STARTS = 100_000
 
 
@@ -106,35 +108,49 @@ def mds(
     >>> round(pm.mds(cities).stress1, 3), round(pm.mds(cities, level="ordinal").stress1, 3)
     (0.024, 0.0)
     """
-    check_level(level, ties)
+    transformation = checked_transformation(level, ties)
     check_choice("solver", solver, SOLVERS)
-    check_choice("collapse", collapse, COLLAPSE_CHOICES)
-    check_count("seed", seed, lowest=0)
+    mend, effort = mends(collapse), checked_effort(starts, seed, max_iter, tol, executor)
     with using_threads(n_jobs):
         d = as_dissimilarities(data)
         if isinstance(dims, str) and dims == "auto":
             dims, note = choose_dims(d, level=level, ties=ties, weights=weights, seed=seed)
             d = d.with_notes(note)
+        dims = check_dims(dims)
         request = Request(
-            dims := check_dims(dims),
-            level,
-            ties,
-            start=checked_start(start, d.labels, dims),
-            starts=checked_starts(starts, default=None if start is None else 1),
-            seed=seed,
-            max_iter=check_count("max_iter", max_iter, lowest=0),
-            tol=checked_tol(tol),
-            executor=executor,
+            dims, transformation, start=checked_start(start, d.labels, dims), **effort
         )
+        if start is not None and request.starts is None:
+            request = replace(request, starts=1)
         takes_sample = weights is None or weight_power(weights) is not None
         if solver == "landmarks" and not takes_sample:
             raise InputError("A matrix of `weights` needs all pairs. Set `solver` to exact.")
         if solver == "landmarks" or (
-            solver == "auto" and takes_sample and landmarks.needs_landmarks(d, level)
+            solver == "auto" and takes_sample and landmarks.needs_landmarks(d, transformation)
         ):
-            fit_sample = partial(_fit_sample, d.labels, request, weights, collapse)
+            fit_sample = partial(_fit_sample, d.labels, request, weights, mend)
             return landmarks.landmark_map(d, fit_sample, seed=seed)
-        return _exact(d, request, weights, collapse)
+        return _exact(d, request, weights, mend)
+
+
+def mends(collapse: str) -> bool:
+    """Whether the `collapse` option asks for a refit."""
+    check_choice("collapse", collapse, COLLAPSE_CHOICES)
+    return collapse == "refit"
+
+
+def checked_effort(
+    starts: object, seed: object, max_iter: object, tol: object, executor: Executor | None
+) -> dict[str, Any]:
+    """Return the options that say how hard to search, as a `Request` takes them."""
+    is_auto = isinstance(starts, str) and starts == "auto"
+    return {
+        "starts": None if is_auto else check_count("starts", starts, highest=MOST_STARTS),
+        "seed": check_count("seed", seed, lowest=0),
+        "max_iter": check_count("max_iter", max_iter, lowest=0),
+        "tol": checked_tol(tol),
+        "executor": executor,
+    }
 
 
 def checked_start(start: Any, labels: Labels, dims: int | None) -> Floats | str:
@@ -151,12 +167,6 @@ def checked_start(start: Any, labels: Labels, dims: int | None) -> Floats | str:
     return points
 
 
-def checked_starts(starts: object, default: int | None) -> int | None:
-    """Return the number of starts, or `default` for "auto"."""
-    is_auto = isinstance(starts, str) and starts == "auto"
-    return default if is_auto else check_count("starts", starts, highest=MOST_STARTS)
-
-
 def checked_tol(tol: object) -> float | None:
     """Return the tolerance, if one is given."""
     if tol is None:
@@ -167,78 +177,75 @@ def checked_tol(tol: object) -> float | None:
 
 
 def _fit_sample(
-    labels: Labels, request: Request, weights: Any, collapse: str, sample: Dissimilarities
+    labels: Labels, request: Request, weights: Any, mend: bool, sample: Dissimilarities
 ) -> Map:
     if not isinstance(request.start, str):
         request = replace(request, start=request.start[sample.labels.find_in(labels, "`start`")])
     elif request.starts is None:
         request = replace(request, starts=landmarks.STARTS)
-        if request.level == "ordinal":
+        if not request.transformation.is_metric:
             # The cheaper level settles where the clusters lie.
-            metric = _exact(sample, replace(request, level="ratio"), weights, collapse)
+            metric = _exact(sample, replace(request, transformation=Ratio()), weights, mend)
             request = replace(request, start=metric.coordinates, starts=1)
-    return _exact(sample, request, weights, collapse)
+    return _exact(sample, request, weights, mend)
 
 
-def _exact(d: Dissimilarities, request: Request, weights: Any, collapse: str) -> Map:
-    pairs = Pairs(d, chosen_weights(d, weights))
+def _exact(d: Dissimilarities, request: Request, weights: Any, mend: bool) -> Map:
+    pairs, transformation = WeightedPairs(d, chosen_weights(d, weights)), request.transformation
     refuse_separate_parts(pairs, d.labels)
     refuse_unseen_weight(pairs, d.labels)
-    order = sorted_pairs(pairs, request.ties) if request.level == "ordinal" else None
-
-    def search(metric_share: float) -> Found:
-        return best_map(pairs, d.labels.ranks, replace(request, metric_share=metric_share), order)
-
-    repairs: list[Note] = []
-    if order is None:
-        found = search(0.0)
-    elif collapse == "keep":
-        found, repairs = without_collapse(d.labels, pairs, order, search(0.0), None)
-    else:
-        found = search_until_collapse(pairs, d.labels, request, order)
-        found, repairs = without_collapse(d.labels, pairs, order, found, search)
+    require_memory(
+        transformation.bytes_per_pair(pairs) * pairs.count,
+        f"An exact fit of {pairs.objects:,} objects",
+        "Use fewer objects, or give a table and leave `solver` at auto.",
+    )
+    found = sound_map(pairs, d.labels, request, mend)
     oriented = orient(found.coordinates, d.labels.ranks)
-    coordinates, fit = finish(pairs, oriented, request.level, request.ties, order)
-    if weights is not None and request.level != "ratio":
-        repairs += heavy_pair_notes(pairs, coordinates, d.labels)
+    coordinates, fit = scale_and_score(pairs, oriented, transformation)
+    notes = [*d.notes, *shape_notes(pairs, coordinates), *found.notes]
+    if weights is not None and not transformation.is_proportional:
+        notes += heavy_pair_notes(pairs, coordinates, d.labels)
     return Map(
-        coordinates=read_only(coordinates),
+        coordinates=coordinates,
         labels=d.labels,
-        method=request.level,
         fit=fit,
-        converged=found.converged,
-        iterations=found.steps,
-        starts=found.starts,
-        best_found=found.best_found,
         seed=request.seed,
-        metric_share=found.metric_share,
-        collapsed=found.collapsed,
         arbitrary=is_arbitrary(pairs, request.dims),
-        notes=(
-            *d.notes,
-            *shape_notes(pairs, coordinates),
-            *repairs,
-            *search_notes(found, fit, len(d)),
-        ),
+        notes=(*notes, *search_notes(found, fit)),
         dissimilarities=d,
         weights=pairs.weights,
-        weight_power=None if weights is None else weight_power(weights),
+        weight_power=weight_power(weights),
+        **history(found),
     )
 
 
-def search_notes(found: Found, fit: Fit, objects: int) -> list[Note]:
+def history(found: Found) -> dict[str, Any]:
+    """Return what a `Map` tells of its search."""
+    return {
+        "method": found.transformation.name,
+        "metric_share": found.transformation.metric_share,
+        "iterations": found.steps,
+        **{
+            name: getattr(found, name)
+            for name in ("converged", "starts", "best_found", "collapsed")
+        },
+    }
+
+
+def search_notes(found: Found, fit: Fit) -> list[Note]:
     """Say where a map should not be taken at its stress."""
-    notes = []
+    notes, transformation = [], found.transformation
     if not found.converged:
         text = (
             f"The map has not converged: stress was still falling after "
             f"{counted(found.steps, 'step')}. Raise `max_iter`."
         )
         notes.append(Note("not-converged", text))
-    if fit.level == "ordinal" and fit.quotient < 2 and objects > 2:
+    is_thin = fit.quotient < transformation.least_quotient and len(found.coordinates) > 2
+    if is_thin and not transformation.is_metric:
         text = (
             f"There are only {fit.quotient:.2g} observed pairs for each coordinate, so a low "
-            "ordinal stress means little. Use fewer `dims`, or ratio level."
+            f"{fit.level} stress means little. Use fewer `dims`, or ratio level."
         )
         notes.append(Note("few-pairs", text))
     return notes

@@ -1,19 +1,43 @@
-"""Exact monotone regression of distances on the order of the dissimilarities."""
+"""The kernels of ordinal scaling: the pairs' order, exact monotone regression, and levels.
 
-from typing import NamedTuple
+The search sorts nothing in its loop: each pair gets a code, once. A monotone fit is a rising
+sequence of levels. A pair with code 2u takes level u as its disparity. A pair with code 2u + 1 is
+one of a run of primary ties, and takes its own distance, clipped to lie between levels u and u + 1.
+So a fit needs only a sum for each level, and PAV on those.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from proxmap.core.arrays import TIE, Floats, Integers
-from proxmap.core.compiling import kernel
+from proxmap.core.compiling import finite_kernel, kernel
 from proxmap.core.threads import run_tasks, spans
 
+#: An array in whichever number type a problem has.
+Cells = NDArray[Any]
 Flags = NDArray[np.bool_]
 Ends = NDArray[np.uint32]
 
+# Up to this length, an insertion sort beats a call of NumPy.
 _SHORT_RUN = 48
+# The pairs of one task, whose temporary arrays stay in the cache.
 _STRETCH = 2**18
+# Where ranks share levels, about so many stay in the cache and still give the map of exact ranks.
+_SHARED_LEVELS = 2048
+# Levels narrow towards both ends, where outliers and twins lie, to this share of the pairs beyond.
+_TAPER = 32
+# Of two neighbouring levels, one is full or ends at a gap. Full ones number up to 1.5 times
+# `_SHARED_LEVELS`, those at gaps 1 time, and those in the tapering ends fewer: 7 times in all.
+_MOST_SHARED_LEVELS = 16 * _SHARED_LEVELS
+# Freeing a run of ties that fills fewer shared levels than this would not move the map.
+_FREED_WIDTHS = 4
+# The level above the last run of ties starts at this multiple of it, where it clips nothing.
+_OPEN_TOP = 1e3
+# Each level is held at its last value by this mass, which counts only if no pair touches it.
+_ANCHOR = 1e-30
 
 
 class PairOrder(NamedTuple):
@@ -23,6 +47,16 @@ class PairOrder(NamedTuple):
     positions: Integers
     #: Whether each begins a new value, rather than being tied with the one before.
     rises: Flags
+
+
+class Levels(NamedTuple):
+    """The pairs' codes, and a first guess at the levels."""
+
+    codes: Cells
+    #: Each level twice, so that entries c and c + 1 clip a pair of code c.
+    bounds: Cells
+    #: Whether any code is odd.
+    has_ties: bool
 
 
 def order_pairs(values: Floats) -> PairOrder:
@@ -51,6 +85,15 @@ def order_pairs(values: Floats) -> PairOrder:
         part = ascending[first : last + 1]
         rises[first + 1 : last + 1] = part[:-1] < part[1:] * (1 - TIE)
     return PairOrder(positions, rises)
+
+
+def order_rows(values: Floats) -> Iterator[PairOrder]:
+    """Sort many short rows of complete dissimilarities at once."""
+    positions = np.argsort(values, axis=1)
+    ascending = np.take_along_axis(values, positions, axis=1)
+    rises = np.ones(values.shape, dtype=bool)
+    rises[:, 1:] = ascending[:, :-1] < ascending[:, 1:] * (1 - TIE)
+    return map(PairOrder, positions, rises)
 
 
 def taken(values: Floats, positions: Integers) -> Floats:
@@ -153,3 +196,110 @@ def _sort_short_runs(
                 values[to], positions[to] = value, position
         start = end
     return last, last
+
+
+def code_levels(values: Floats, order: PairOrder, pool_ties: bool, exact: bool) -> Levels:
+    """Code condensed dissimilarities. Unless `exact`, neighbours in rank share a level."""
+    width = 1 if exact else max(1, len(order.positions) // _SHARED_LEVELS)
+    codes = np.zeros(len(values), np.int32)
+    levels = np.empty(len(order.positions) + 1 if width == 1 else _MOST_SHARED_LEVELS)
+    count, has_ties = _assign(values, *order, width, pool_ties, codes, levels)
+    return Levels(codes, levels[:count].astype(np.float32).repeat(2), has_ties)
+
+
+@kernel
+def _assign(
+    values: Floats,
+    positions: Integers,
+    rises: Flags,
+    width: int,
+    pool_ties: bool,
+    codes: NDArray[np.int32],
+    levels: Floats,
+) -> tuple[int, bool]:
+    total = len(positions)
+    # A level never spans a gap in the values, such as the one between two clusters.
+    gap = (values[positions[total - 1]] - values[positions[0]]) / _SHARED_LEVELS
+    level, members, has_ties = 0, 0, False
+    levels[0] = 0.0
+    start = 0
+    while start < total:
+        end = start + 1
+        while end < total and not rises[end]:
+            end += 1
+        value = values[positions[start]]
+        room = min(width, min(start, total - end) // _TAPER)
+        if not pool_ties and end - start > (1 if width == 1 else _FREED_WIDTHS * width):
+            if start and not members:
+                levels[level] = (levels[level] + value) / 2
+            code = 2 * level + 1
+            level, members, has_ties = level + 1, 0, True
+            levels[level] = value if end < total else _OPEN_TOP * value
+        else:
+            if members and (max(members, end - start) >= room or value - levels[level] > gap):
+                level, members = level + 1, 0
+            if not members:
+                levels[level] = value
+            code = 2 * level
+            members += end - start
+        for k in range(start, end):
+            codes[positions[k]] = code
+        start = end
+    return level + 1, has_ties
+
+
+@finite_kernel
+def total_levels(
+    distances: Cells,
+    codes: Cells,
+    weights: Cells,
+    rows: Integers,
+    has_ties: bool,
+    bounds: Cells,
+    totals: Floats,
+    scratch: Cells,
+) -> None:
+    """Total w d and w, in two rows of `totals`, for the level that holds each pair.
+
+    A tied pair is held by the level that clips it, if either does. Pooling these totals is then a
+    Newton step on the levels, which lands on the exact fit once no pair changes sides.
+    """
+    sums, masses = totals[0], totals[1]
+    for k in range(len(sums)):
+        sums[k], masses[k] = _ANCHOR * bounds[2 * k], _ANCHOR
+    length, one = np.uint64(codes.shape[1]), np.uint64(1)
+    for row in rows:
+        distance, code = distances[row], codes[row]
+        weight = weights[max(0, row - len(codes) + len(weights))]
+        if not has_ties:
+            for i in range(length):
+                level, mass = np.uint64(code[i]) >> one, np.float64(weight[i])
+                sums[level] += mass * distance[i]
+                masses[level] += mass
+            continue
+        # A loop of its own, so that the next one knows its addresses early.
+        for i in range(length):
+            at = np.uint64(code[i])
+            scratch[i] = distance[i] - min(max(distance[i], bounds[at]), bounds[at + one])
+        for i in range(length):
+            at = np.uint64(code[i])
+            level = (at + np.uint64(scratch[i] > 0)) >> one
+            mass = weight[i] * np.float64(np.int64(scratch[i] != 0) | (~code[i] & 1))
+            sums[level] += mass * distance[i]
+            masses[level] += mass
+
+
+@finite_kernel
+def pool_levels(totals: Floats, ends: Ends, bounds: Cells) -> float:
+    """Move the levels to the monotone fit of their totals, and return the misfit that this gains.
+
+    The third row of `totals` is room for the masses that PAV uses up.
+    """
+    for level in range(len(ends)):
+        totals[2, level] = totals[1, level]
+    pool_violators(totals[0], totals[2], ends)
+    gain = 0.0
+    for level in range(len(ends)):
+        gain += totals[1, level] * (totals[0, level] - bounds[2 * level]) ** 2
+        bounds[2 * level] = bounds[2 * level + 1] = totals[0, level]
+    return gain

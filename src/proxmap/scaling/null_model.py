@@ -7,17 +7,16 @@ from functools import partial
 
 import numpy as np
 
-from proxmap.core.arrays import Floats, Integers
+from proxmap.core.arrays import Floats
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.matrices import pair_count, pairs_among, upper_triangle
-from proxmap.core.samples import simple_sample
+from proxmap.core.samples import Sample, simple_sample
 from proxmap.core.seeds import Stream, generator
 from proxmap.core.table import Table
 from proxmap.core.threads import one_blas_thread, run_tasks, spans
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.errors import check_count
-from proxmap.scaling.engine.batches import batch_stresses
-from proxmap.scaling.search import quick_fit
+from proxmap.scaling.recipe import MapRecipe
 
 Random = np.random.Generator
 
@@ -25,62 +24,61 @@ Random = np.random.Generator
 PERFECT = 1e-3
 #: The usual number of objects whose data are shuffled.
 SAMPLE = 200
+# Where pairs are missing, more objects are needed to hold as many, but at most three times more.
 _LEAST_KNOWN = 1 / 9
+# A task is worth handing over, and its data sets stay in the cache.
 _FITS_IN_A_TASK, _CELLS_IN_A_TASK = 25, 2**19
-_SEARCHED_OBJECTS = 400
+# The longer search has about so many starts times objects, and between so many starts.
+_SEARCHED_OBJECTS, _FEWEST_STARTS, _MOST_STARTS = 400, 2, 12
+# After so many shuffles running that the measure cannot take, a valid one is taken to be rare.
 _PATIENCE = 20
 
 
 class NullModel(ABC):
-    """Some objects' data, in canonical order, and numbered shuffles of them."""
+    """Some objects' data, in canonical order, numbered shuffles of them, and how to map those."""
 
     #: What is shuffled.
     permuted: str
 
-    def __init__(self, among: Integers, weights: Floats | None, seed: int) -> None:
-        self.objects = len(among)
-        self._weights = None if weights is None else pairs_among(weights, among)
-        self._seed = seed
+    def __init__(
+        self, recipe: MapRecipe, sample: Sample, weights: Floats | None, seed: int
+    ) -> None:
+        self.recipe, self.sample, self._seed = recipe, sample, seed
+        self._weights = None if weights is None else pairs_among(weights, sample.positions)
         #: The size of one data set.
-        self._cells = len(among) ** 2
+        self._cells = len(sample) ** 2
 
     @staticmethod
     def of(
-        d: Dissimilarities,
-        weights: Floats | None,
-        power: float | None,
-        sample: int | None,
-        seed: int,
+        d: Dissimilarities, recipe: MapRecipe, weights: Floats | None, most: int | None, seed: int
     ) -> "NullModel":
-        """Choose the model for a sample of the objects. `power` is that of δ in the weights."""
-        if sample is None:
-            # Where pairs are missing, more objects are needed to hold as many.
+        """Choose the model for a sample of at `most` so many objects of a map with `weights`."""
+        if most is None:
             known = 1 - d.missing_pairs / max(1, pair_count(len(d)))
-            sample = int(SAMPLE / max(known, _LEAST_KNOWN) ** 0.5)
-        among = simple_sample(d.labels, check_count("sample", sample, lowest=4), seed).positions
+            most = int(SAMPLE / max(known, _LEAST_KNOWN) ** 0.5)
+        sample = simple_sample(d.labels, check_count("sample", most, lowest=4), seed)
         # Weights that derive from the observed δ would favour the observed data.
-        weights = weights if power is None else d.weights
+        weights = weights if recipe.weight_power is None else d.weights
         if isinstance(d, ComputedDissimilarities):
-            return _ShuffledColumns(d, among, weights, seed)
-        return _ShuffledPairs(d, among, weights, seed)
+            return _ShuffledColumns(d, recipe.against_chance(), sample, weights, seed)
+        return _ShuffledPairs(d, recipe.against_chance(), sample, weights, seed)
 
-    def stresses(
-        self, dims: Sequence[int], level: str, ties: str, shuffles: int, executor: Executor | None
-    ) -> Floats:
+    def stresses(self, dims: Sequence[int], shuffles: int, executor: Executor | None) -> Floats:
         """Return stress-1 by data set and dimensions: the observed data first, then shuffles."""
         size = min(_FITS_IN_A_TASK // len(dims), _CELLS_IN_A_TASK // self._cells)
-        fit, tasks = partial(self._fit, dims, level, ties), spans(1 + shuffles, size)
+        fit, tasks = partial(self._fit, dims), spans(1 + shuffles, size)
         with one_blas_thread():
             parts = run_tasks(fit, tasks, executor=executor, task="Mapping random data")
         return np.concatenate(parts)
 
-    def best_stresses(self, dims: Sequence[int], level: str, ties: str) -> Floats:
+    def best_stresses(self, dims: Sequence[int]) -> Floats:
         """Return the observed data's stress-1 by dimensions, after a longer search."""
         (values,), _ = self.draw(1, True, generator(self._seed))
-        starts = max(2, min(12, _SEARCHED_OBJECTS // self.objects))
-        fit = partial(quick_fit, values, level=level, ties=ties, weights=self._weights)
-        fit = partial(fit, starts=starts, seed=self._seed)
-        return np.array([stress for _, stress in run_tasks(fit, dims)])
+        starts = max(_FEWEST_STARTS, min(_MOST_STARTS, _SEARCHED_OBJECTS // len(self.sample)))
+        fit = partial(
+            self.recipe.best_stress, values, self._weights, starts=starts, seed=self._seed
+        )
+        return np.array(run_tasks(fit, dims))
 
     def observed_pairs(self) -> int:
         """Count the pairs that have a value and a weight."""
@@ -95,10 +93,10 @@ class NullModel(ABC):
     ) -> tuple[Floats, Floats | None]:
         """Return condensed dissimilarities and their weights, a data set in each row."""
 
-    def _fit(self, dims: Sequence[int], level: str, ties: str, span: tuple[int, int]) -> Floats:
+    def _fit(self, dims: Sequence[int], span: tuple[int, int]) -> Floats:
         random = generator(self._seed, Stream.NULL_MODEL, span[0])
         values, weights = self.draw(span[1] - span[0], span[0] == 0, random)
-        return batch_stresses(values, weights, dims, level, ties, self._seed)
+        return self.recipe.stresses(values, weights, dims, self._seed)
 
 
 class _ShuffledPairs(NullModel):
@@ -107,10 +105,15 @@ class _ShuffledPairs(NullModel):
     permuted = "dissimilarities"
 
     def __init__(
-        self, d: Dissimilarities, among: Integers, weights: Floats | None, seed: int
+        self,
+        d: Dissimilarities,
+        recipe: MapRecipe,
+        sample: Sample,
+        weights: Floats | None,
+        seed: int,
     ) -> None:
-        super().__init__(among, weights, seed)
-        self._values = upper_triangle(d.block(among, among))
+        super().__init__(recipe, sample, weights, seed)
+        self._values = upper_triangle(d.block(sample.positions, sample.positions))
         counted = True if self._weights is None else self._weights > 0
         self._observed = np.flatnonzero(~np.isnan(self._values) & counted)
 
@@ -129,17 +132,22 @@ class _ShuffledColumns(NullModel):
     permuted = "columns"
 
     def __init__(
-        self, d: ComputedDissimilarities, among: Integers, weights: Floats | None, seed: int
+        self,
+        d: ComputedDissimilarities,
+        recipe: MapRecipe,
+        sample: Sample,
+        weights: Floats | None,
+        seed: int,
     ) -> None:
-        super().__init__(among, weights, seed)
-        table = d.features_among(among)
-        self._recipe, values = d.recipe, table.values
+        super().__init__(recipe, sample, weights, seed)
+        table = d.features_among(sample.positions)
+        self._measure, values = d.recipe, table.values
         # Only the columns that a sparse sample uses are made dense.
         self._stored = np.unique(values.indices) if table.is_sparse else slice(None)
         self._values = values[:, self._stored].toarray() if table.is_sparse else values
         self._gapped = np.flatnonzero(np.isnan(self._values).any(axis=0))
         self._texts = {name: np.array(x, dtype=object) for name, x in table.metadata.items()}
-        self._pairs = np.triu(np.ones((len(among), len(among)), dtype=bool), 1)
+        self._pairs = np.triu(np.ones((len(sample), len(sample)), dtype=bool), 1)
         self._cells += self._values.size
 
     def draw(
@@ -153,20 +161,19 @@ class _ShuffledColumns(NullModel):
                 cells, cells != "", count - observed_first, random
             )
         # The tables are prepared as one, unless the measure is fitted to how columns covary.
-        parts = spans(count, count if self._recipe.whitening is None else 1)
+        parts = spans(count, count if self._measure.whitening is None else 1)
         pairs = [
             self._measured(values[a:b], {name: cells[a:b].ravel() for name, cells in texts.items()})
             for a, b in parts
         ]
-        return np.vstack(pairs), None if self._weights is None else np.tile(
-            self._weights, (count, 1)
-        )
+        weights = None if self._weights is None else np.tile(self._weights, (count, 1))
+        return np.vstack(pairs), weights
 
     def _measured(self, tables: Floats, texts: dict[str, np.ndarray]) -> Floats:
         count, n, width = tables.shape
         stacked = self._widened(tables.reshape(count * n, width))
-        table = Table(stacked, None, self._recipe.columns, metadata=texts)
-        recipe = self._recipe.refit(table)
+        table = Table(stacked, None, self._measure.columns, metadata=texts)
+        recipe = self._measure.refit(table)
         rows = recipe.comparer.checked(recipe.preparer.prepare(table))
         each = np.arange(count * n).reshape(count, n)
         return np.array([recipe.comparer.block(rows, at, rows, at)[self._pairs] for at in each])
@@ -177,7 +184,7 @@ class _ShuffledColumns(NullModel):
         from scipy.sparse import csr_array
 
         rows, columns = values.nonzero()
-        shape = len(values), len(self._recipe.columns)
+        shape = len(values), len(self._measure.columns)
         return csr_array((values[rows, columns], (rows, self._stored[columns])), shape=shape)
 
     def _shuffle(self, tables: Floats, random: Random) -> None:
@@ -197,7 +204,7 @@ class _ShuffledColumns(NullModel):
 
     def _undefined(self, rows: Floats) -> np.ndarray:
         """Mark the rows that the measure cannot take, such as empty ones for Bray-Curtis."""
-        recipe, undefined = self._recipe, self._recipe.definition.undefined
+        recipe, undefined = self._measure, self._measure.definition.undefined
         if undefined is None:
             return np.zeros(len(rows), dtype=bool)
         if recipe.standardize != "none":

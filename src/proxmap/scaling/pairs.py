@@ -17,13 +17,19 @@ from proxmap.core.seeds import Stream, generator
 from proxmap.core.threads import run_tasks, spans
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.errors import InputError
+from proxmap.scaling.monotone import PairOrder, order_pairs
 
 Outcome = TypeVar("Outcome")
+Weights = TypeVar("Weights", bound=Floats | None)
 
 #: Stands for "all weights are 1" where a kernel needs an array.
 EQUAL = read_only(np.empty(0))
-_BAND_PAIRS = 2**17
-_MOST_BANDS, _BANDS_AT_ONCE = 1024, 64
+# A band stays in the cache, unless there would be so many that their results fill the memory.
+_BAND_PAIRS, _MOST_BANDS, _BANDS_AT_ONCE = 2**17, 1024, 64
+# The order of a pair takes a position and a flag.
+_ORDER_BYTES = 9
+# Beyond this power of δ, a few pairs would hold all the weight.
+MOST_POWER = 8
 # Beyond these, sums of dissimilarities overflow, or their reciprocals do.
 _LEAST_UNIT, _GREATEST_UNIT = 1e-300, 1e302
 # Above this, dissimilarities from a table are computed anew for each reading.
@@ -42,8 +48,55 @@ class Band(NamedTuple):
     values: Floats
     weights: Floats
 
+    def observed(self, values: Floats) -> Floats:
+        """Leave out the values of the pairs of weight 0."""
+        return values[self.weights > 0] if len(self.weights) else values
 
-class Survey(NamedTuple):
+    def where_observed(self, values: Floats) -> Floats:
+        """Replace the values of the pairs of weight 0 by NaN."""
+        return np.where(self.weights > 0, values, np.nan) if len(self.weights) else values
+
+    def distances(self, axes: Floats) -> Floats:
+        """Return the pairs' distances on a map of shape (dims, n)."""
+        distances = np.zeros(len(self.values))
+        _fill_distances(axes, self.first, self.last, distances)
+        return distances
+
+    def observed_on(self, axes: Floats, weighted: bool) -> tuple[Floats, Floats, Floats]:
+        """Return the observed pairs' δ, their distances, and their weights or `EQUAL`."""
+        weights = self.observed(self.weights) if weighted else EQUAL
+        return self.observed(self.values), self.observed(self.distances(axes)), weights
+
+
+class PairFit(NamedTuple):
+    """Every pair of a map, in condensed order. A pair that was not observed has no disparity."""
+
+    dissimilarities: Floats
+    distances: Floats
+    disparities: Floats
+    weights: Floats
+
+
+class Sums(NamedTuple):
+    """Weighted sums over pairs, of fitted values f and of distances d."""
+
+    mass: float
+    f: float
+    d: float
+    ff: float
+    fd: float
+    dd: float
+    misfit: float
+
+    @classmethod
+    def of(
+        cls, values: Floats, distances: Floats, weights: Floats, floor: float = 0.0, by: float = 1.0
+    ) -> "Sums":
+        """Add up listed pairs, with f = (value − floor) × by. `weights` may be `EQUAL`."""
+        return cls(*_add_products(read_only(values), distances, read_only(weights), floor, by))
+
+
+class Summary(NamedTuple):
     """The observed pairs in brief."""
 
     smallest: float
@@ -53,7 +106,7 @@ class Survey(NamedTuple):
     totals: Floats
 
 
-class Pairs:
+class WeightedPairs:
     """Dissimilarities, or a condensed array of them, with condensed weights or None.
 
     `stored` keeps even very many computed pairs, for a caller that reads them many times.
@@ -65,6 +118,7 @@ class Pairs:
         self.weights = weights
         self._source = source
         self._triangle: Triangle | None = None
+        self._order: PairOrder | None = None
         if isinstance(source, np.ndarray):
             self.objects, self.has_gaps = object_count(len(source)), bool(np.isnan(source).any())
             self._triangle = Triangle(source, condensed_offsets(self.objects))
@@ -97,16 +151,29 @@ class Pairs:
         self.over_bands(lambda band: np.copyto(whole[band.where], part(band)))
         return whole
 
+    def distances(self, axes: Floats) -> Floats:
+        """Return the condensed distances on a map of shape (dims, n)."""
+        return self.collected(lambda band: band.distances(axes))
+
+    def order(self, bytes_per_pair: int = _ORDER_BYTES) -> PairOrder:
+        """Sort the observed pairs, once, if there is room for what the caller will need."""
+        if self._order is None:
+            what = f"Ranking the pairs of {self.objects:,} objects"
+            remedy = "Use a sample of objects, or ratio level."
+            require_memory(bytes_per_pair * self.count, what, remedy)
+            self._order = order_pairs(self.collected(lambda band: band.where_observed(band.values)))
+        return self._order
+
     @cached_property
-    def survey(self) -> Survey:
+    def summary(self) -> Summary:
         """The range and the sums of the observed pairs."""
 
-        def look(band: Band) -> Survey:
-            seen = observed(band.values, band.weights)
+        def look(band: Band) -> Summary:
+            seen = band.observed(band.values)
             totals = np.zeros(self.objects)
             values = band.values * (band.weights > 0) if self.is_weighted else band.values
             _add_to_both(read_only(values), band.first, band.last, totals)
-            return Survey(seen.min(initial=np.inf), seen.max(initial=0), len(seen), totals)
+            return Summary(seen.min(initial=np.inf), seen.max(initial=0), len(seen), totals)
 
         parts = self.over_bands(look)
         largest = float(max((part.largest for part in parts), default=0))
@@ -115,7 +182,7 @@ class Pairs:
                 f"The largest dissimilarity, {largest:g}, is too close to the limits of "
                 "floating-point numbers. Multiply all by one factor, which changes no map."
             )
-        return Survey(
+        return Summary(
             float(min([largest, *(part.smallest for part in parts)])),
             largest,
             sum(part.observed for part in parts),
@@ -125,7 +192,7 @@ class Pairs:
     @property
     def all_tied(self) -> bool:
         """Whether the observed pairs are all equal."""
-        return self.survey.smallest >= self.survey.largest * (1 - TIE)
+        return self.summary.smallest >= self.summary.largest * (1 - TIE)
 
     def _band(self, first: int, last: int) -> Band:
         n = self.objects
@@ -147,19 +214,15 @@ class Pairs:
         return Band(first, last, where, read_only(values), read_only(weights))
 
 
-def observed(values: Floats, weights: Floats) -> Floats:
-    """Leave out the pairs of weight 0."""
-    return values[weights > 0] if len(weights) else values
-
-
 def chosen_weights(d: Dissimilarities, weights: Any) -> Floats | None:
     """Turn the `weights` option (None, a matrix, or a power of δ) into condensed weights ≤ 1."""
-    if weights is None:
-        chosen = d.weights
-    elif (power := weight_power(weights)) is None:
+    chosen = d.weights
+    if (power := weight_power(weights)) is not None:
+        what = f"Weighting the pairs of {len(d):,} objects"
+        require_memory(16 * pair_count(len(d)), what, "Use fewer objects, or no `weights`.")
+        chosen = powered(d.condensed(), power, chosen)
+    elif weights is not None:
         chosen = pair_weights(weights, d.labels)
-    else:
-        chosen = _powers(d, power)
     if chosen is None or not len(chosen):
         return None
     if not chosen.any():
@@ -167,42 +230,55 @@ def chosen_weights(d: Dissimilarities, weights: Any) -> Floats | None:
     return read_only(chosen / chosen.max())
 
 
-def _powers(d: Dissimilarities, power: float) -> Floats | None:
-    """Return the pairs' own weights times δ to a power."""
-    require_memory(
-        16 * pair_count(len(d)),
-        f"Weighting the pairs of {len(d):,} objects",
-        "Use fewer objects, or no `weights`.",
-    )
-    values = np.fmax(d.condensed(), 0)
+def powered(values: Floats, power: float, own: Weights) -> Floats | Weights:
+    """Return the pairs' own weights, if any, times δ to a power."""
+    values = np.fmax(values, 0)
     if not values.any():
-        return d.weights
+        return own
     # Twins would weigh infinitely, or not at all: they count as the closest other pair.
     np.maximum(values, values.min(where=values > 0, initial=np.inf), out=values)
     values /= values.min() if power < 0 else values.max()
     values **= power
-    if d.weights is not None:
-        values *= d.weights
+    if own is not None:
+        values *= own
     return values
 
 
 def weight_power(weights: Any) -> float | None:
     """Return the power of δ that the `weights` option names, if it names one."""
     if isinstance(weights, str | bool) or (
-        isinstance(weights, Real) and not abs(float(weights)) <= 8
+        isinstance(weights, Real) and not abs(float(weights)) <= MOST_POWER
     ):
         raise InputError(
-            f"`weights` must be a matrix, or a power of the dissimilarities from -8 to 8 (-1 is "
-            f"Sammon's), not {weights!r}."
+            f"`weights` must be a matrix, or a power of the dissimilarities from {-MOST_POWER} to "
+            f"{MOST_POWER} (-1 is Sammon's), not {weights!r}."
         )
     return float(weights) if isinstance(weights, Real) else None
 
 
-def band_distances(axes: Floats, band: Band) -> Floats:
-    """Return the distances of a band's pairs on a map of shape (dims, n)."""
-    distances = np.zeros(len(band.values))
-    _fill_distances(axes, band.first, band.last, distances)
-    return distances
+def unit_axes(coordinates: Floats) -> tuple[Floats, float]:
+    """Return a map as rows of axes and at a size whose squares cannot overflow, and that size."""
+    axes = np.array(coordinates.T - coordinates.T[:, :1], order="C")
+    unit = float(np.abs(axes).max()) or 1.0
+    return axes / unit, unit
+
+
+@kernel
+def _add_products(
+    values: Floats, distances: Floats, weights: Floats, floor: float, by: float
+) -> tuple[float, float, float, float, float, float, float]:
+    mass = f = d = ff = fd = dd = misfit = 0.0
+    for k in range(len(values)):
+        weight = weights[k] if len(weights) else 1.0
+        value, distance = (values[k] - floor) * by, distances[k]
+        mass += weight
+        f += weight * value
+        d += weight * distance
+        ff += weight * value * value
+        fd += weight * value * distance
+        dd += weight * distance * distance
+        misfit += weight * (distance - value) ** 2
+    return mass, f, d, ff, fd, dd, misfit
 
 
 @kernel
@@ -233,7 +309,7 @@ def _add_to_both(values: Floats, first: int, last: int, totals: Floats) -> None:
         at += len(row)
 
 
-def canonical_places(pairs: Pairs, ranks: Integers, seed: int) -> Integers:
+def canonical_places(pairs: WeightedPairs, ranks: Integers, seed: int) -> Integers:
     """Shuffle the objects in a way that neither their order in the input nor the unit affects."""
     canonical = np.lexsort((ranks, _kinds(pairs)))
     places = np.empty(pairs.objects, np.int64)
@@ -241,9 +317,9 @@ def canonical_places(pairs: Pairs, ranks: Integers, seed: int) -> Integers:
     return places
 
 
-def first_twins(pairs: Pairs, places: Integers) -> Integers:
+def first_twins(pairs: WeightedPairs, places: Integers) -> Integers:
     """For each place, return the first place of an object that is identical to the one there."""
-    kinds = tie_ranks(pairs.survey.totals)
+    kinds = tie_ranks(pairs.summary.totals)
 
     def firsts_in(band: Band) -> Integers:
         a, b = pair_objects(pairs.objects, band.where.start + np.flatnonzero(band.values == 0))
@@ -255,9 +331,9 @@ def first_twins(pairs: Pairs, places: Integers) -> Integers:
     return np.stack(pairs.over_bands(firsts_in)).min(axis=0)
 
 
-def _kinds(pairs: Pairs) -> Integers:
+def _kinds(pairs: WeightedPairs) -> Integers:
     """Number the objects by their dissimilarities alone. Twins share a number."""
-    kinds, known = tie_ranks(pairs.survey.totals), -1
+    kinds, known = tie_ranks(pairs.summary.totals), -1
     # Graded data give many objects the same total. Whom they are far from still differs.
     while known < kinds.max() < pairs.objects - 1 and pairs.count <= _REFINED_PAIRS:
         a, b = pair_objects(pairs.objects, np.arange(pairs.count))

@@ -10,8 +10,10 @@ from proxmap.core.labels import Labels
 from proxmap.core.result import Note, Result
 from proxmap.errors import counted
 
+# These load the compiler, which a program that only reads results does without.
 if TYPE_CHECKING:
     from proxmap.scaling.placing.placer import Placed, Placer
+    from proxmap.scaling.recipe import MapRecipe
     from proxmap.scaling.transformations import Transformation
 
 #: Kruskal's words for stress-1, each after its upper bound.
@@ -153,6 +155,13 @@ class Map(Result):
         from proxmap.scaling.transformations import TRANSFORMATIONS
 
         return TRANSFORMATIONS[self.level](self.ties, self.metric_share)
+
+    @property
+    def recipe(self) -> "MapRecipe":
+        """How to fit this map again on other data."""
+        from proxmap.scaling.recipe import MapRecipe
+
+        return MapRecipe(self.transformation, self.weight_power)
 
     @property
     def stress1(self) -> float:

@@ -1,22 +1,25 @@
-"""Scoring anyone's map: the public call, and the checks that maps share with it."""
+"""The figures of fit of anyone's map, exactly and in float64, and the checks that maps share."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from proxmap.core.arrays import Floats, as_floats
+from proxmap.core.arrays import Floats, as_floats, read_only
 from proxmap.core.frames import is_frame
 from proxmap.core.labels import Labels
 from proxmap.core.table import Table, as_table
 from proxmap.core.threads import using_threads
 from proxmap.errors import InputError, check_choice
 from proxmap.inputs import as_dissimilarities
-from proxmap.scaling.fit import score
-from proxmap.scaling.pairs import Pairs, chosen_weights
+from proxmap.scaling.pairs import PairFit, Sums, WeightedPairs, chosen_weights, unit_axes
 from proxmap.scaling.result import Fit, Map
+from proxmap.scaling.transformations import TRANSFORMATIONS, Transformation
 
-LEVELS = ("ratio", "interval", "ordinal")
+LEVELS = tuple(TRANSFORMATIONS)
 TIE_RULES = ("primary", "secondary")
+# A variance below this share of the mean square is rounding error.
+_CONSTANT = 1e-14
 
 
 def stress(
@@ -60,20 +63,80 @@ def stress(
     >>> round(pm.stress(pm.Dissimilarities([3, 4, 5]), [[0, 0], [1, 0], [0, 1]]).stress1, 4)
     0.1001
     """
-    check_level(level, ties)
+    transformation = checked_transformation(level, ties)
     with using_threads(n_jobs):
         d = as_dissimilarities(data)
         points = checked_coordinates(coordinates, d.labels, "`coordinates`")
-        pairs = Pairs(d, chosen_weights(d, weights))
-        if pairs.survey.largest > 0 and not np.ptp(points, axis=0).any():
+        pairs = WeightedPairs(d, chosen_weights(d, weights))
+        if pairs.summary.largest > 0 and not np.ptp(points, axis=0).any():
             raise InputError("All points of the map lie on one spot, so it has no stress.")
-        return score(pairs, points, level, ties)
+        return score(pairs, points, transformation)
 
 
-def check_level(level: str, ties: str) -> None:
-    """Refuse an unknown level or tie rule."""
-    check_choice("level", level, LEVELS)
+def score(pairs: WeightedPairs, coordinates: Floats, transformation: Transformation) -> Fit:
+    """Score checked coordinates."""
+    sums = transformation.sums(pairs, unit_axes(coordinates)[0])
+    return _figures(*sums, pairs.summary.observed, coordinates.size, transformation)
+
+
+def scale_and_score(
+    pairs: WeightedPairs, coordinates: Floats, transformation: Transformation
+) -> tuple[Floats, Fit]:
+    """Scale a map so that its distances match δ by least squares, and score it."""
+    axes, unit = unit_axes(coordinates)
+    scale, plain, weighted = transformation.scaled_sums(pairs, axes)
+    fit = _figures(plain, weighted, pairs.summary.observed, coordinates.size, transformation)
+    return read_only(coordinates / unit * scale), fit
+
+
+def score_sample(pairs: PairFit, coordinates: int, transformation: Transformation) -> Fit:
+    """Score listed pairs with their weights in every sum, as a weighted sample needs."""
+    used, unit = pairs.weights > 0, pairs.distances.max() or 1.0
+    sums = Sums.of(
+        pairs.disparities[used] / unit, pairs.distances[used] / unit, pairs.weights[used]
+    )
+    return _figures(sums, sums, int(used.sum()), coordinates, transformation)
+
+
+def estimated(fit: Fit, objects: float, dims: int) -> Fit:
+    """Let the figures of a sample stand for those of a map of so many objects."""
+    return replace(fit, sampled=True, quotient=float(objects - 1) / 2 / dims)
+
+
+def _figures(
+    plain: Sums, weighted: Sums, pairs: int, coordinates: int, transformation: Transformation
+) -> Fit:
+    spread_d = plain.dd - _ratio(plain.d**2, plain.mass)
+    spread_f = plain.ff - _ratio(plain.f**2, plain.mass)
+    stress1 = _ratio(plain.misfit, plain.dd) ** 0.5
+    is_perfect = stress1**2 <= _CONSTANT
+    if spread_d <= _CONSTANT * plain.dd or spread_f <= _CONSTANT * plain.ff:
+        r_squared = float(is_perfect)
+    else:
+        r_squared = min(1, (plain.fd - plain.f * plain.d / plain.mass) ** 2 / spread_d / spread_f)
+    # Equal distances leave stress-2 nothing to divide by.
+    spread_d = plain.dd if is_perfect and spread_d <= _CONSTANT * plain.dd else spread_d
+    return Fit(
+        stress1=stress1,
+        stress2=_ratio(plain.misfit, max(spread_d, _CONSTANT * plain.dd)) ** 0.5,
+        energy=_ratio(weighted.misfit, weighted.dd) ** 0.5,
+        r_squared=float(r_squared),
+        quotient=pairs / coordinates,
+        level=transformation.name,
+        ties=transformation.ties,
+        pairs=pairs,
+    )
+
+
+def _ratio(above: float, below: float) -> float:
+    return above / below if below > 0 else 0.0
+
+
+def checked_transformation(level: str, ties: str) -> Transformation:
+    """Return the transformation that the options name, or refuse them."""
+    check_choice("level", level, TRANSFORMATIONS)
     check_choice("ties", ties, TIE_RULES)
+    return TRANSFORMATIONS[level](ties)
 
 
 def checked_coordinates(given: Any, labels: Labels, what: str) -> Floats:

@@ -1,37 +1,63 @@
-"""From checked pairs to the coordinates of lowest stress."""
+"""From checked pairs to the map of lowest stress, for any transformation and configuration.
 
-from collections.abc import Callable
+The search runs in rounds: fresh starts first, then mostly disturbed copies of the best maps so far.
+Each round is planned from the rounds before it and split by the problem's size alone, so the result
+does not depend on who runs the tasks.
+"""
+
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from proxmap.core.arrays import Floats, Integers, read_only
+from proxmap.core import progress
+from proxmap.core.arrays import Floats, Integers
 from proxmap.core.matrices import pair_count
-from proxmap.core.memory import require_memory
-from proxmap.core.threads import one_blas_thread
-from proxmap.scaling.engine import classes, rounds
-from proxmap.scaling.engine.descent import Limits, Minimum, descend
-from proxmap.scaling.engine.loss import work_for
-from proxmap.scaling.engine.problem import Problem, lay_out
-from proxmap.scaling.engine.starts import Starter, classical_start
-from proxmap.scaling.fit import ORDER_BYTES, ORDINAL_BYTES, sorted_pairs
-from proxmap.scaling.monotone import PairOrder
-from proxmap.scaling.pairs import Pairs, canonical_places, first_twins
+from proxmap.core.result import Note
+from proxmap.core.seeds import Stream, generator
+from proxmap.core.threads import one_blas_thread, run_tasks, spans
+from proxmap.scaling.configurations import Configuration, Free
+from proxmap.scaling.descent import Limits, Minimum, descend
+from proxmap.scaling.loss import ZERO_LOSS, Loss
+from proxmap.scaling.pairs import WeightedPairs, canonical_places, first_twins
+from proxmap.scaling.problem import Problem, lay_out, stacked
+from proxmap.scaling.starts import Parents, Starter, classical_start
+from proxmap.scaling.transformations import Ratio, Transformation
 
+#: Many times the steps that a descent usually takes.
 MAX_ITER = 2000
-#: Up to this many pairs, the best map is finished in float64 on exact ranks.
+#: Up to this many pairs, finishing the best map in float64 on exact ranks costs little.
 POLISHED_PAIRS = 2**16
-# To tell small and large starts apart, and to finish a large one. The floor is float32's rounding.
-_ROUGH = Limits(MAX_ITER, tolerance=1e-5, floor=1e-13)
-_ROUGHER = _ROUGH._replace(tolerance=6e-5)
-_CLOSE = _ROUGH._replace(steps=2**62, tolerance=5e-6)
-#: To polish in float64.
-FINE = Limits(500, tolerance=1e-14, floor=1e-26)
+# Tolerances that tell the starts of small and of large problems apart.
+_ROUGH, _ROUGHER = 1e-5, 6e-5
+# To finish a large map in float32, and a small one in float64. The floors are their rounding.
+_CLOSE = Limits(steps=2**62, tolerance=5e-6, floor=1e-13)
+_FINE = Limits(steps=500, tolerance=1e-14, floor=1e-26)
 # What a loss below this hides is shorter than the axes that `orient` keeps.
 _UNSEEN = 1e-17
+# Two losses belong to the same map within the first share, and to as good a map within the second.
+_SAME, _AS_GOOD = 3e-4, 2e-3
+# The starts of a round, which keep many threads busy, and the rounds that only explore.
+_ROUND, _FRESH_ROUNDS = 16, 2
+# Later, this share of the starts is still fresh, to find basins that no parent is near.
+_FRESH_SHARE = 0.3
+# Parents come from so many of the best maps. This power of a uniform number favours the very best.
+_PARENTS, _PREFERENCE = 8, 2.5
+# A landscape is easy if this many fresh starts, among the early ones, ended at the best map.
+_EASY, _EARLY = 10, 112
+# The parents soon all resemble each other, so the search restarts after this many starts. On a hard
+# landscape it ends once several restarts have found the same stress.
+_RESTART, _AGREEING_RESTARTS = 192, 3
+# "auto" judges a landscape by no fewer starts, and runs no more; nor more starts times pairs.
+_FEWEST_STARTS, _MOST_STARTS, _PAIR_BUDGET = 64, 1280, 3_200_000
+# Slow descents use up the budget sooner: it allows each start this many steps.
+_USUAL_STEPS = 60
+# Below this many pairs a start is so short that a task takes four, to be worth handing over.
+_FEW_PAIRS = 1000
+# Above this many pairs one start at a time runs, on all threads, to save memory.
+_ONE_AT_A_TIME = 2**23
 
 
 @dataclass(frozen=True)
@@ -39,8 +65,9 @@ class Request:
     """What to search for, and how hard."""
 
     dims: int
-    level: str = "ratio"
-    ties: str = "primary"
+    transformation: Transformation
+    #: Makes the configuration, from the laid-out problem and `dims`.
+    configuration: Callable[[Problem, int], Configuration] = Free
     #: Coordinates of shape (n, dims), "classical" or "random": the first start.
     start: Floats | str = "classical"
     #: None for a budget that suits the size.
@@ -48,8 +75,6 @@ class Request:
     seed: int = 0
     max_iter: int = MAX_ITER
     tol: float | None = None
-    #: The share of ratio stress that is mixed into ordinal stress.
-    metric_share: float = 0.0
     executor: Executor | None = None
 
 
@@ -57,138 +82,211 @@ class Found(NamedTuple):
     """The best map of a search, at no particular size or angle."""
 
     coordinates: Floats
-    steps: int
-    converged: bool
-    starts: int
-    best_found: int
-    metric_share: float = 0.0
-    #: Each source's stretch of each axis, where there are sources.
-    stretches: Floats | None = None
+    #: What the configuration reports beside the coordinates, with a column for each axis.
+    parameters: Floats
+    transformation: Transformation
+    steps: int = 0
+    converged: bool = True
+    starts: int = 1
+    best_found: int = 1
     collapsed: bool = False
+    notes: tuple[Note, ...] = ()
 
 
-def best_map(pairs: Pairs, ranks: Integers, request: Request, order: PairOrder | None) -> Found:
-    """Search, and finish the best map. `ranks` orders objects that the data cannot tell apart."""
-    if pairs.survey.largest == 0:
-        return Found(np.zeros((pairs.objects, request.dims)), 0, True, 1, 1)
-    per_pair = {"ratio": 4, "interval": 8, "ordinal": ORDINAL_BYTES - ORDER_BYTES}
-    require_memory(
-        (per_pair[request.level] + 4 * pairs.is_weighted) * pairs.count,
-        f"An exact fit of {pairs.objects:,} objects",
-        "Use fewer objects, or give a table and leave `solver` at auto.",
-    )
+class _Task(NamedTuple):
+    """Starts to run in a row."""
+
+    #: The number of its first start. Start 0 is the user's, or the classical one.
+    number: int
+    parents: list[Parents]
+    random: np.random.Generator
+
+
+class _Trial(NamedTuple):
+    minimum: Minimum
+    #: The parent's loss; infinite for a fresh start.
+    inherited: float
+
+
+@one_blas_thread()
+def best_map(
+    pairs: WeightedPairs, ranks: Integers, request: Request, sources: Sequence[WeightedPairs] = ()
+) -> Found:
+    """Search, and finish the best map. `ranks` orders objects that the data cannot tell apart.
+
+    With `sources`, it is these that are fitted, and `pairs` are their mean.
+    """
+    transformation, dims = request.transformation, request.dims
+    if pairs.summary.largest == 0:
+        return Found(np.zeros((pairs.objects, dims)), np.zeros((0, dims)), transformation)
     places = canonical_places(pairs, ranks, request.seed)
-    limits = search_limits(request, pairs.count)
-    with one_blas_thread():
-        problem = laid_out(pairs, places, request, order, np.float32)
-        best, starts, best_found = _search(problem, places, request, limits)
-        if pairs.survey.smallest == 0 and not pairs.is_weighted and request.level != "interval":
-            best = _with_twins_together(problem, best, first_twins(pairs, places), limits)
-        if request.tol is None and pairs.count > POLISHED_PAIRS:
-            closer = partial(descend, problem, work_for(problem, request.dims))
-            best = continued(closer, best, request, _CLOSE)
-        elif request.tol is None:
-            problem = laid_out(pairs, places, request, order, np.float64)
-            best = _polished(problem, best, request)
-    return Found(best.points.T[places], best.steps, best.settled, starts, best_found)
+
+    def solver_in(dtype: type) -> Solver:
+        own = [lay_out(each, places, transformation, dtype) for each in sources or [pairs]]
+        problem = stacked(own, lay_out(pairs, places, Ratio())) if sources else own[0]
+        return Solver.of(problem, request, _ROUGH if pairs.count <= POLISHED_PAIRS else _ROUGHER)
+
+    solver = solver_in(np.float32)
+    best, starts, best_found = solver.search(request.starts, request.seed, request.executor)
+    has_twins = pairs.summary.smallest == 0 and not pairs.is_weighted
+    # An intercept may part identical objects with good reason.
+    if has_twins and solver.configuration.is_free and not transformation.has_intercept:
+        best = solver.with_twins_together(best, first_twins(pairs, places))
+    if request.tol is None and pairs.count > POLISHED_PAIRS:
+        best = solver.continued(best, _CLOSE)
+    elif request.tol is None and solver.pairs <= POLISHED_PAIRS:
+        best = solver_in(np.float64).polished(best)
+    points, others = solver.configuration.split(best.parameters)
+    history = best.steps, best.settled, starts, best_found
+    return Found(points.T[places], others.T, transformation, *history)
 
 
-def quick_fit(
-    condensed: Floats,
-    dims: int,
-    *,
-    level: str,
-    ties: str,
-    weights: Floats | None = None,
-    start: Floats | None = None,
-    starts: int = 1,
-    seed: int = 0,
-    metric_share: float = 0.0,
-) -> tuple[Floats, float]:
-    """Return coordinates and their stress-1 (their energy, with weights), to about five digits.
+@dataclass(frozen=True)
+class Solver:
+    """Runs the starts of one problem. It pickles, for executors."""
 
-    For the many fits of a resampling method: nothing is checked, repaired or put in order.
-    """
-    pairs = Pairs(read_only(condensed), weights)
-    if pairs.survey.largest == 0:
-        return np.zeros((pairs.objects, dims)), 0.0
-    first = "classical" if start is None else start
-    request = Request(dims, level, ties, first, starts, seed, metric_share=metric_share)
-    places = np.arange(pairs.objects)
-    order = sorted_pairs(pairs) if level == "ordinal" else None
-    with one_blas_thread():
-        problem = laid_out(pairs, places, request, order, np.float32)
-        best = _search(problem, places, request, search_limits(request, 0)).best
-    return best.points.T * pairs.survey.largest, best.loss**0.5
+    problem: Problem
+    configuration: Configuration
+    #: Points of shape (dims, n), "classical" or "random".
+    first: Floats | str
+    #: Whether the first start is one of several, and so need not be taken to the letter.
+    may_anneal_first: bool
+    limits: Limits
+
+    @classmethod
+    def of(cls, problem: Problem, request: Request, usual_tolerance: float = _ROUGH) -> "Solver":
+        """Prepare what a request asks for."""
+        first, tolerance = request.start, usual_tolerance if request.tol is None else request.tol
+        return cls(
+            problem,
+            request.configuration(problem, request.dims),
+            first if isinstance(first, str) else first[problem.places.argsort()].T,
+            isinstance(first, str) and request.starts != 1,
+            Limits(request.max_iter, tolerance, _CLOSE.floor),
+        )
+
+    @property
+    def pairs(self) -> int:
+        """The number of pairs of all sources."""
+        return len(self.problem.cells) * pair_count(len(self.problem.places))
+
+    def __call__(self, task: _Task) -> list[Minimum]:
+        """Descend from each of a task's starts."""
+        configuration, pooled = self.configuration, self.problem.pooled
+        loss = Loss(self.problem, configuration.dims)
+        guide = loss if pooled is None else Loss(pooled, configuration.dims)
+        is_fixed = not self.limits.steps
+        starter = Starter(guide, task.random, self.first, self.may_anneal_first, is_fixed)
+        return [
+            descend(loss, configuration, configuration.start(starter, *start), self.limits)
+            for start in enumerate(task.parents, task.number)
+        ]
+
+    def search(
+        self, starts: int | None, seed: int, executor: Executor | None = None
+    ) -> tuple[Minimum, int, int]:
+        """Run exactly `starts` starts or, for None, until the budget for the pairs is spent.
+
+        Returns the best minimum, the starts that ran, and how many of them found as good a one.
+        """
+        most = starts or max(2, min(_MOST_STARTS, 2 * round(_PAIR_BUDGET / self.pairs / 2)))
+        task_size = 4 if self.pairs < _FEW_PAIRS else 2 if most > _ROUND else 1
+        trials: list[_Trial] = []
+        while len(trials) < most and (starts or not _has_enough(trials, most)):
+            plan, done = _plan(trials, most, seed), len(trials)
+            parents = [couple and (couple[0].parameters, couple[1].parameters) for couple in plan]
+            tasks = [
+                _Task(done + a, parents[a:b], generator(seed, Stream.STARTS, done + a))
+                for a, b in spans(len(plan), task_size)
+            ]
+            if self.pairs > _ONE_AT_A_TIME and executor is None:
+                results = [self(task) for task in tasks]
+            else:
+                results = run_tasks(self, tasks, executor=executor)
+            minima = [minimum for result in results for minimum in result]
+            trials += [
+                _Trial(minimum, couple[0].loss if couple else np.inf)
+                for minimum, couple in zip(minima, plan, strict=True)
+            ]
+            if most > 1:
+                progress.report("Searching for the best map", len(trials), starts)
+        best = min((each.minimum for each in trials), key=lambda found: max(found.loss, ZERO_LOSS))
+        return best, len(trials), len(_finds(trials, _AS_GOOD))
+
+    def continued(self, best: Minimum, limits: Limits) -> Minimum:
+        """Take a descent further, within the steps that it has left."""
+        if best.steps >= self.limits.steps:
+            return best
+        within = limits._replace(steps=min(self.limits.steps - best.steps, limits.steps))
+        loss = Loss(self.problem, self.configuration.dims)
+        more = descend(loss, self.configuration, best.parameters, within)
+        # Only the last digits are at stake in a polish, so running out of steps unsettles nothing.
+        settled = more.settled or (best.settled and limits is _FINE)
+        return more._replace(steps=best.steps + more.steps, settled=settled)
+
+    def polished(self, best: Minimum) -> Minimum:
+        """Finish in float64.
+
+        Beside one far outlier, any map of the other objects looks perfect to the search. So where a
+        little metric stress turns out to be left, the classical start gets another try.
+        """
+        best, cone = self.continued(best, _FINE), self.problem.cone
+        is_metric = cone is None or cone.line_share > 0
+        may_restart = is_metric and self.configuration.is_free and isinstance(self.first, str)
+        if not (may_restart and _UNSEEN < best.loss <= ZERO_LOSS):
+            return best
+        start = classical_start(self.problem, self.configuration.dims)
+        again = self.continued(best._replace(parameters=start), _FINE)
+        return again if again.loss < best.loss else best
+
+    def with_twins_together(self, best: Minimum, twins: Integers) -> Minimum:
+        """Reunite identical objects, which annealing can leave on opposite sides of a map."""
+        together = np.ascontiguousarray(best.parameters[:, twins])
+        if best.steps >= self.limits.steps or np.array_equal(together, best.parameters):
+            return best
+        again = self.continued(best._replace(parameters=together), self.limits)
+        return again if again.loss <= (1 + _AS_GOOD) * best.loss + ZERO_LOSS else best
 
 
-def laid_out(
-    pairs: Pairs, places: Integers, request: Request, order: PairOrder | None, dtype: type
-) -> Problem:
-    """Lay out pairs for searching, in float32, or for finishing, in float64."""
-    exact = dtype is np.float64 or pairs.count <= classes.EXACT_PAIRS
-    problem = lay_out(pairs, places, request.level, request.ties, order, exact, dtype)
-    return problem if order is None else problem._replace(metric_share=request.metric_share)
+def _plan(trials: list[_Trial], most: int, seed: int) -> list[tuple[Minimum, Minimum] | None]:
+    """Choose a parent and a mate for each start of a round, or None for a fresh one."""
+    if not trials and most > _ROUND:
+        return [None]  # Alone, since a perfect map would end the search.
+    # Even a few starts make about four rounds, of an even size.
+    size = min(_ROUND, 2 * -(-most // 8), most - len(trials))
+    # The first start went alone, so it is an extra before the first restart.
+    restarts = (len(trials) - 1) // _RESTART
+    recent = trials[1 + restarts * _RESTART :] if restarts > 0 else trials
+    if len(recent) < max(2, min(_FRESH_ROUNDS * _ROUND, most // 2)):
+        return [None] * size
+    distinct: list[Minimum] = []
+    for minimum in sorted((trial.minimum for trial in recent), key=lambda found: found.loss):
+        if not distinct or minimum.loss > distinct[-1].loss * (1 + _SAME):
+            distinct.append(minimum)
+        if len(distinct) == _PARENTS:
+            break
+    draws = generator(seed, Stream.PARENTS, len(trials)).random((size, 3))
+    return [
+        (distinct[int(parent**_PREFERENCE * len(distinct))], distinct[int(mate * len(distinct))])
+        if fresh > _FRESH_SHARE
+        else None
+        for fresh, parent, mate in draws.tolist()
+    ]
 
 
-def search_limits(request: Request, pairs: int) -> Limits:
-    """Return when the descent from a start stops."""
-    usual = _ROUGH if pairs <= POLISHED_PAIRS else _ROUGHER
-    return usual._replace(
-        steps=request.max_iter, tolerance=usual.tolerance if request.tol is None else request.tol
-    )
+def _has_enough(trials: list[_Trial], most: int) -> bool:
+    if any(trial.minimum.loss <= ZERO_LOSS for trial in trials):
+        return True
+    if sum(trial.minimum.steps for trial in trials) > _USUAL_STEPS * most:
+        return True
+    if len(trials) < _FEWEST_STARTS:
+        return False
+    finds = _finds(trials, _SAME)
+    is_easy = sum(trials[find].inherited == np.inf for find in finds if find < _EARLY) >= _EASY
+    return is_easy or len({(find - 1) // _RESTART for find in finds if find}) >= _AGREEING_RESTARTS
 
 
-def continued(
-    descend_from: Callable[[Floats, Limits], Minimum],
-    best: Minimum,
-    request: Request,
-    limits: Limits,
-) -> Minimum:
-    """Take the best descent further, within the steps that it has left."""
-    if best.steps >= request.max_iter:
-        return best
-    steps = min(request.max_iter - best.steps, limits.steps)
-    more = descend_from(best.points, limits._replace(steps=steps))
-    # Only the last digits are at stake in a polish, so its running out of steps unsettles nothing.
-    settled = more.settled or (best.settled and limits is FINE)
-    return more._replace(steps=best.steps + more.steps, settled=settled)
-
-
-def _search(problem: Problem, places: Integers, request: Request, limits: Limits) -> rounds.Outcome:
-    first = request.start
-    if not isinstance(first, str):
-        first = first[places.argsort()].T
-    is_one_of_several = isinstance(first, str) and request.starts != 1
-    starter = Starter(problem, request.dims, first, limits, is_one_of_several)
-    pairs = pair_count(len(places))
-    return rounds.search(starter, pairs, request.starts, request.seed, request.executor)
-
-
-def _polished(problem: Problem, best: Minimum, request: Request) -> Minimum:
-    """Finish in float64.
-
-    Beside one far outlier, any map of the other objects looks perfect to the search. So where a
-    little metric stress turns out to be left, the classical start gets another try.
-    """
-    finely = partial(descend, problem, work_for(problem, request.dims))
-    best = continued(finely, best, request, FINE)
-    may_restart = problem.metric_share > 0 and isinstance(request.start, str)
-    if not (may_restart and _UNSEEN < best.loss <= rounds.PERFECT):
-        return best
-    start = best._replace(points=classical_start(problem, request.dims))
-    again = continued(finely, start, request, FINE)
-    return again if again.loss < best.loss else best
-
-
-def _with_twins_together(
-    problem: Problem, best: Minimum, twins: Integers, limits: Limits
-) -> Minimum:
-    """Reunite identical objects, which annealing can leave on opposite sides of a map."""
-    together = np.ascontiguousarray(best.points[:, twins])
-    if best.steps >= limits.steps or np.array_equal(together, best.points):
-        return best
-    limits = limits._replace(steps=limits.steps - best.steps)
-    again = descend(problem, work_for(problem, len(together)), together, limits)
-    is_as_good = again.loss <= 1.002 * best.loss + rounds.PERFECT
-    return again._replace(steps=best.steps + again.steps) if is_as_good else best
+def _finds(trials: list[_Trial], share: float) -> list[int]:
+    """List the starts that reached the best stress. A copy that merely fell back proves nothing."""
+    bound = min(trial.minimum.loss for trial in trials) * (1 + share) + ZERO_LOSS
+    return [at for at, trial in enumerate(trials) if trial.minimum.loss <= bound < trial.inherited]

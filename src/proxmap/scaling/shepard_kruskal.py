@@ -13,14 +13,17 @@ from proxmap.core.result import Note
 from proxmap.errors import InputError, check_count, counted
 from proxmap.inputs import as_dissimilarities
 from proxmap.scaling.degenerate import check_dims, is_arbitrary, refuse_separate_parts, shape_notes
-from proxmap.scaling.engine import layout
-from proxmap.scaling.engine.loss import UNCAPPED, axes_for, forces_for, pull, unwrap, wrap
-from proxmap.scaling.fit import finish, pair_fit
+from proxmap.scaling.loss import UNCAPPED, axes_and_forces, stress_pass, unwrap, wrap
 from proxmap.scaling.mds import checked_start, checked_tol, mds
 from proxmap.scaling.orientation import orient
-from proxmap.scaling.pairs import Pairs, chosen_weights
+from proxmap.scaling.pairs import WeightedPairs, chosen_weights
+from proxmap.scaling.problem import blank, scatter
 from proxmap.scaling.result import Map
-from proxmap.scaling.scoring import check_level
+from proxmap.scaling.scoring import checked_transformation, scale_and_score
+from proxmap.scaling.transformations import Ordinal, Transformation
+
+# The iteration diverges if stress ends this share above its lowest, and by more than rounding.
+_RISE, _ROUNDING = 0.01, 1e-9
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -85,32 +88,32 @@ def shepard_kruskal(
     >>> pm.shepard_kruskal(cities, start=start, step=0.2).history[:3].round(2)
     array([0.42, 0.33, 0.26])
     """
-    check_level("ordinal", ties)
+    ordinal = checked_transformation(Ordinal.name, ties)
     dims = None if dims is None else check_dims(dims)
     max_iter, tol = check_count("max_iter", max_iter, lowest=0), checked_tol(tol) or 0.0
     d = as_dissimilarities(data)
     step = 1 / len(d) if step is None else step
     if not (isinstance(step, Real) and 0 < step <= 100):
         raise InputError(f"`step` must be a number above 0 and up to 100, not {step!r}.")
-    pairs = Pairs(d, chosen_weights(d, None))
+    pairs = WeightedPairs(d, chosen_weights(d, None))
     refuse_separate_parts(pairs, d.labels)
     points = _start(d, start, dims)
     history: list[float] = []
     while True:
         points = points - points.mean(axis=0)
         points /= np.abs(points).max() or 1.0
-        stress1, pulls = _round(d, points, ties, pairs.weights)
+        stress1, gradient = _round(d, points, ordinal, pairs.weights)
         converged = stress1 <= tol or (bool(history) and abs(history[-1] - stress1) <= tol)
         history.append(stress1)
         if converged or len(history) > max_iter:
             break
-        points = points - step * pulls
+        points = points - step * gradient
         progress.report("Shepard-Kruskal steps", len(history), max_iter)
-    coordinates, fit = finish(pairs, orient(points, d.labels.ranks), "ordinal", ties)
+    coordinates, fit = scale_and_score(pairs, orient(points, d.labels.ranks), ordinal)
     return IteratedMap(
-        coordinates=read_only(coordinates),
+        coordinates=coordinates,
         labels=d.labels,
-        method="ordinal",
+        method=ordinal.name,
         fit=fit,
         algorithm="shepard-kruskal",
         converged=converged,
@@ -133,26 +136,25 @@ def _start(d: Dissimilarities, start: Any, dims: int | None) -> Floats:
 
 
 def _round(
-    d: Dissimilarities, points: Floats, ties: str, weights: Floats | None
+    d: Dissimilarities, points: Floats, ordinal: Transformation, weights: Floats | None
 ) -> tuple[float, Floats]:
     """Return the points' stress-1, and Σⱼ (1 − d̂ᵢⱼ / dᵢⱼ)(xᵢ − xⱼ) for each."""
     n, dims = points.shape
     if not points.any():
         return 0.0, points
-    _, distances, disparities, masses = pair_fit(d, points, "ordinal", ties, weights)
-    targets, laid_masses = layout.blank(n, np.float64), layout.blank(n, np.float64)
-    layout.deal(np.nan_to_num(disparities), 0, n - 1, np.arange(n), targets)
-    layout.deal(masses, 0, n - 1, np.arange(n), laid_masses)
-    axes = axes_for(targets, dims)
-    sums, pulls = forces_for(axes), np.zeros((dims, n))
+    _, distances, disparities, masses = ordinal.pair_fit(d, points, weights)
+    targets, laid_masses = blank(n, np.float64), blank(n, np.float64)
+    scatter(np.nan_to_num(disparities), 0, n - 1, np.arange(n), targets)
+    scatter(masses, 0, n - 1, np.arange(n), laid_masses)
+    (axes, sums), gradient = axes_and_forces(targets, dims), np.zeros((dims, n))
     wrap(points.T.copy(), axes)
-    misfit = pull(axes, targets, laid_masses, np.arange(n // 2), 1.0, UNCAPPED, sums)
-    unwrap(sums, np.ones(n), 1.0, 0.0, pulls)
-    return float(np.sqrt(misfit / np.sum(masses * distances**2))), pulls.T
+    misfit = stress_pass(axes, targets, laid_masses, np.arange(n // 2), 1.0, UNCAPPED, sums)
+    unwrap(sums, np.ones(n), 1.0, 0.0, gradient)
+    return float(np.sqrt(misfit / np.sum(masses * distances**2))), gradient.T
 
 
 def _doubts(history: list[float], converged: bool, objects: int) -> list[Note]:
-    if history[-1] > min(history) * 1.01 + 1e-9:
+    if history[-1] > min(history) * (1 + _RISE) + _ROUNDING:
         text = (
             f"Stress rose from {min(history):.4f} to {history[-1]:.4f}: the iteration diverges. "
             f"Lower `step`; 1/n = {1 / objects:.3g} is always safe."

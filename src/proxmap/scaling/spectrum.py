@@ -1,68 +1,205 @@
-"""The eigenvalues and eigenvectors of classical scaling, and the constants that correct them.
+"""Classical scaling: the leading eigenvectors of −½ J δ² J, and the constants that correct it.
 
-All work is done on δ / unit, so that no square overflows. Eigenvalues are in that unit squared.
+It comes from all pairs, whose objects may have masses; from Euclidean rows; from some objects'
+rows alone; or roughly, for a batch. All work is done on δ / unit, so that no square overflows.
+Eigenvalues are in that unit squared.
 """
 
 from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from proxmap.core.arrays import Floats
 from proxmap.core.compiling import kernel
 from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.matrices import object_count
 from proxmap.core.memory import require_memory
 from proxmap.core.seeds import generator
 from proxmap.core.threads import spans
-from proxmap.scaling.pairs import Band, Pairs
+from proxmap.scaling.orientation import settle_axes
+from proxmap.scaling.pairs import Band, WeightedPairs
 
-#: Up to this many objects, a full decomposition is the quicker way.
-DENSE_OBJECTS = 128
-# An eigenvalue below this share of the largest is rounding error.
-_ZERO = 1e-12
+#: Up to this many objects, or so many for each axis, a full decomposition is the quicker way.
+DENSE_OBJECTS, _DENSE_AN_AXIS = 128, 8
+# An eigenvalue below this share of the largest is rounding error: in a result, and in a start.
+_ZERO, _ZERO_OF_START = 1e-12, {"float32": 1e-6, "float64": 1e-14}
+# Eigenvalues this close are tied, so Lanczos's method goes on until they are as exact.
 _TIED = 1e-9
+# Below this share of a block, a new direction is rounding error.
+_NEGLIGIBLE = 1e-13
+# Lanczos's basis grows by this factor between two checks, which then cost less than its steps.
+_CHECKED_GROWTH = 1.1
+# So many products find the leading axes well enough for a start.
+_KRYLOV_STEPS = 5
+# The cells of a block of rows, which stays in the cache.
 _BLOCK_CELLS = 2**18
 
 
-def double_centred(squares: Floats) -> Floats:
+class Axes(NamedTuple):
+    """A classical map."""
+
+    #: Of shape (n, dims), in the dissimilarities' unit. Axes without a positive eigenvalue are 0.
+    coordinates: Floats
+    #: The positive eigenvalues among the first `dims`, and any that are tied with the last.
+    values: Floats
+    unit: float
+
+
+def from_pairs(
+    d: Dissimilarities,
+    pairs: WeightedPairs,
+    dims: int,
+    correction: str | None = None,
+    constant: float = 0.0,
+    masses: Floats | None = None,
+) -> Axes:
+    """Map complete dissimilarities. With `masses`, each object counts as so many."""
+    n, unit = len(d), pairs.summary.largest or 1.0
+    roots = np.ones(n) if masses is None else np.sqrt(masses / masses.mean())
+
+    def times_squares(rows: Floats) -> Floats:
+        even = np.vstack([rows, rows[: len(rows) % 2]]) * roots
+
+        def multiply(band: Band) -> Floats:
+            product = np.zeros(even.shape)
+            _add_products(band.values, band.first, band.last, 1 / unit, even, product)
+            return product
+
+        return pairs.summed(multiply, np.zeros(even.shape))[: len(rows)] * roots
+
+    if n <= max(DENSE_OBJECTS, _DENSE_AN_AXIS * dims) or correction:
+        products = _inner_products(d, correction, constant, masses)[0]
+        products *= roots
+        products *= roots[:, None]
+        values, vectors = _decomposed(products)
+    else:
+        start = generator(0).normal(size=(dims, n))[:, d.labels.ranks]
+        values, vectors = _lanczos(times_squares, start, roots / np.linalg.norm(roots))
+    values = _worth_keeping(values, dims)
+    return _settled(
+        d, vectors[: len(values)].T * np.sqrt(values) / roots[:, None], values, dims, unit
+    )
+
+
+def has_long_rows(d: Dissimilarities) -> bool:
+    """Whether the dissimilarities are Euclidean in fewer features than there are objects."""
+    return d.euclidean_rows is not None and 0 < d.euclidean_rows.shape[1] < len(d)
+
+
+def from_rows(d: Dissimilarities, dims: int) -> Axes:
+    """Map Euclidean rows by their principal components."""
+    axes, values, unit = _principal_components(d, dims)
+    return _settled(d, axes, values, dims, unit)
+
+
+def _principal_components(d: Dissimilarities, dims: int) -> tuple[Floats, Floats, float]:
+    rows = d.euclidean_rows
+    assert rows is not None
+    require_memory(32 * rows.shape[1] ** 2, "The features' covariance", "Use fewer features.")
+    blocks = [slice(*span) for span in spans(len(rows), _BLOCK_CELLS // rows.shape[1])]
+    unit = float(max(np.abs(rows[block] - rows[0]).max() for block in blocks)) or 1.0
+    centre = sum((rows[block] - rows[0]).sum(axis=0) for block in blocks) / len(rows)
+
+    def centred(block: slice) -> Floats:
+        return (rows[block] - rows[0] - centre) / unit
+
+    values, vectors = _decomposed(sum(part.T @ part for part in map(centred, blocks)))
+    values = _worth_keeping(values, dims)
+    directions = vectors[: len(values)].T.copy()
+    return np.vstack([centred(block) @ directions for block in blocks]), values, unit
+
+
+def from_pivots(rows: Floats, dims: int, dtype: Any) -> Floats:
+    """Return points of shape (dims, n), given the first rows of δ, once rounded to `dtype`.
+
+    Only those objects are decomposed. Gower's formula places all against them, which is still exact
+    for data that fit into `dims` dimensions.
+    """
+    squares, points = rows**2, np.zeros((dims, rows.shape[1]))
+    values, vectors = _decomposed(_double_centred(squares[:, : len(rows)].copy()))
+    values = _worth_keeping(values, dims, _ZERO_OF_START[dtype.name])[:dims, None]
+    squares -= squares[:, : len(rows)].mean(axis=1, keepdims=True)
+    points[: len(values)] = vectors[: len(values)] / np.sqrt(values) @ squares / -2
+    return points
+
+
+def rough_maps(values: Floats, dims: int, random: np.random.Generator) -> Floats:
+    """Map each row of condensed values by a few Krylov steps, into shape (rows, dims, n).
+
+    A missing pair counts as the mean square. Each map's first axis has length 1.
+    """
+    n = object_count(values.shape[1])
+    squares = np.square(values / np.fmax.reduce(values, axis=1, keepdims=True))
+    if np.isnan(squares.max()):
+        squares = np.where(np.isnan(squares), np.nanmean(squares, axis=1, keepdims=True), squares)
+    matrices, (first, second) = np.zeros((len(values), n, n)), np.triu_indices(n, 1)
+    matrices[:, first, second] = matrices[:, second, first] = -squares
+    blocks = [random.normal(size=(1, n, dims + 1))]
+    for _ in range(_KRYLOV_STEPS):
+        blocks[-1] -= blocks[-1].mean(axis=1, keepdims=True)
+        blocks.append(matrices @ blocks[-1])
+    basis = np.linalg.qr(np.concatenate(blocks[1:], axis=2)).Q
+    basis -= basis.mean(axis=1, keepdims=True)
+    found, mixtures = _decomposed(basis.mT @ matrices @ basis)
+    lengths = np.sqrt(np.maximum(found[:, :dims, None] / found[:, :1, None], 0))
+    maps = np.zeros((len(values), dims, n))
+    maps[:, : lengths.shape[1]] = mixtures[:, :dims] @ basis.mT * lengths
+    return maps
+
+
+def _settled(d: Dissimilarities, axes: Floats, values: Floats, dims: int, unit: float) -> Axes:
+    # Axes tied with the last one take part in settling, so that the choice among them is fixed.
+    settle_axes(axes, values, d.labels.ranks)
+    coordinates = np.zeros((len(axes), dims))
+    coordinates[:, : len(values)] = axes[:, :dims] * unit
+    return Axes(coordinates, values, unit)
+
+
+def _decomposed(symmetric: Any) -> tuple[Floats, Floats]:
+    """Return the eigenvalues from the largest, and their vectors as rows; also of a batch."""
+    values, vectors = np.linalg.eigh(symmetric)
+    return values[..., ::-1], vectors.mT[..., ::-1, :]
+
+
+def _double_centred(squares: Floats, masses: Floats | None = None) -> Floats:
     """Turn squared dissimilarities into −½ J δ² J, in place."""
-    means = squares.mean(axis=1)
+    means = np.average(squares, axis=1, weights=masses)
     squares -= means[:, None]
-    squares -= means - means.mean()
+    squares -= means - np.average(means, weights=masses)
     squares *= -0.5
     return squares
 
 
-def leading_eigenpairs(
-    times_squares: Callable[[Floats], Floats], start: Floats, count: int, tolerance: float
+def _lanczos(
+    times_squares: Callable[[Floats], Floats], start: Floats, centre: Floats
 ) -> tuple[Floats, Floats]:
-    """Return the `count` largest eigenvalues of −½ J δ² J, and their eigenvectors as rows.
+    """Return as many leading eigenvalues as `start` has rows, and their eigenvectors as rows.
 
-    This is block Lanczos from the rows of `start`. Unlike a single vector, a block of `count`
-    cannot miss the second of two equal eigenvalues, which symmetrical data has.
-    `times_squares` multiplies rows by the matrix of δ².
+    Unlike a single vector, a block cannot miss the second of two equal eigenvalues, which
+    symmetrical data has. `times_squares` multiplies rows by the matrix of δ². The unit vector
+    `centre` leads the basis, so that keeping orthogonal to it does the centring.
     """
-    n = start.shape[1]
-    # The constant vector leads the basis, so that keeping orthogonal to it does the centring.
-    basis, images = np.full((1, n), n**-0.5), np.empty((0, n))
-    projected = np.empty((0, 0))
+    count, n = start.shape
+    basis, images, projected = centre[None], np.empty((0, n)), np.empty((0, 0))
     block, scale, next_check = start, np.abs(start).max(), 0.0
     while True:
-        block = _new_directions(block, basis, 1e-13 * scale)[: n - len(basis)]
+        block = _new_directions(block, basis, _NEGLIGIBLE * scale)[: n - len(basis)]
         if len(block):
             basis = np.vstack([basis, block])
             block = -0.5 * times_squares(block)
-            block -= block.mean(axis=1, keepdims=True)
+            block -= np.outer(block @ centre, centre)
             images, scale = np.vstack([images, block]), np.abs(block).max()
             projected = np.pad(projected, (0, len(block)))
             projected[-len(block) :] = block @ basis[1:].T
             if len(images) < next_check:
                 continue
-        next_check = 1.1 * len(images)
-        values, mixtures = np.linalg.eigh(projected)
-        leading, mixtures = values[::-1][:count], mixtures[:, ::-1][:, :count].T
+        next_check = _CHECKED_GROWTH * len(images)
+        values, mixtures = _decomposed(projected)
+        leading, mixtures = values[:count], mixtures[:count].copy()
         vectors = mixtures @ basis[1:]
         residuals = np.linalg.norm(mixtures @ images - leading[:, None] * vectors, axis=1)
-        if not len(block) or residuals.max() <= tolerance * np.abs(values).max():
+        if not len(block) or residuals.max() <= _TIED * np.abs(values).max():
             return leading, vectors
 
 
@@ -76,72 +213,23 @@ def _new_directions(block: Floats, basis: Floats, negligible: float) -> Floats:
     return np.linalg.qr(block.T)[0].T.copy()
 
 
-def has_long_rows(d: Dissimilarities) -> bool:
-    """Whether the dissimilarities are Euclidean in fewer features than there are objects."""
-    return d.euclidean_rows is not None and 0 < d.euclidean_rows.shape[1] < len(d)
-
-
-def principal_components(d: Dissimilarities, dims: int) -> tuple[Floats, Floats, float]:
-    """Return the leading eigenvalues of Euclidean rows, their axes as columns, and the unit."""
-    rows = d.euclidean_rows
-    assert rows is not None
-    require_memory(32 * rows.shape[1] ** 2, "The features' covariance", "Use fewer features.")
-    blocks = [slice(*span) for span in spans(len(rows), _BLOCK_CELLS // rows.shape[1])]
-    unit = float(max(np.abs(rows[block] - rows[0]).max() for block in blocks)) or 1.0
-    centre = sum((rows[block] - rows[0]).sum(axis=0) for block in blocks) / len(rows)
-
-    def centred(block: slice) -> Floats:
-        return (rows[block] - rows[0] - centre) / unit
-
-    values, vectors = np.linalg.eigh(sum(part.T @ part for part in map(centred, blocks)))
-    values = _worth_keeping(values[::-1], dims)
-    directions = vectors[:, ::-1][:, : len(values)].copy()
-    return values, np.vstack([centred(block) @ directions for block in blocks]), unit
-
-
-def leading_axes(
-    d: Dissimilarities, pairs: Pairs, dims: int, correction: str | None, constant: float
-) -> tuple[Floats, Floats]:
-    """Return the leading eigenvalues and their axes as columns, in the largest δ as unit."""
-    n, unit = len(d), pairs.survey.largest or 1.0
-    values: Floats
-    vectors: Floats
-    if n <= max(DENSE_OBJECTS, 8 * dims) or correction:
-        values, vectors = np.linalg.eigh(_inner_products(d, correction, constant)[0])
-        values, vectors = values[::-1], vectors.T[::-1]
-    else:
-
-        def times_squares(rows: Floats) -> Floats:
-            even = np.vstack([rows, rows[: len(rows) % 2]])
-
-            def multiply(band: Band) -> Floats:
-                product = np.zeros(even.shape)
-                _add_products(band.values, band.first, band.last, 1 / unit, even, product)
-                return product
-
-            return pairs.summed(multiply, np.zeros(even.shape))[: len(rows)]
-
-        start = generator(0).normal(size=(dims, n))[:, d.labels.ranks]
-        values, vectors = leading_eigenpairs(times_squares, start, dims, tolerance=1e-9)
-    kept = _worth_keeping(values, dims)
-    return kept, vectors[: len(kept)].T * np.sqrt(kept)
-
-
 def all_eigenvalues(
-    d: Dissimilarities, correction: str | None, constant: float
+    d: Dissimilarities, correction: str | None = None, constant: float = 0.0
 ) -> tuple[Floats, float]:
     """Return all n eigenvalues from the largest, and their unit."""
     if has_long_rows(d):
         assert d.euclidean_rows is not None
-        values, _, unit = principal_components(d, d.euclidean_rows.shape[1])
+        _, values, unit = _principal_components(d, d.euclidean_rows.shape[1])
         return np.pad(values, (0, len(d) - len(values))), unit
     products, unit = _inner_products(d, correction, constant)
     found = np.linalg.eigvalsh(products)[::-1]
     return np.where(np.abs(found) > _ZERO * found[0], found, 0.0), unit
 
 
-def additive_constant(d: Dissimilarities, correction: str) -> float:
+def additive_constant(d: Dissimilarities, correction: str | None) -> float:
     """Return the least constant of Lingoes or of Cailliez that leaves no eigenvalue negative."""
+    if correction is None:
+        return 0.0
     products, unit = _inner_products(d, None, 0.0)
     values, vectors = np.linalg.eigh(products)
     if values[0] >= -_ZERO * values[-1]:
@@ -150,7 +238,7 @@ def additive_constant(d: Dissimilarities, correction: str) -> float:
         return float(-values[0] * unit * unit)
     # For δ + c the matrix is B + 2c B₁ + c²/2 J. Each round takes the c that lifts its most
     # negative direction to 0, which rises to the answer in a few rounds.
-    linear, constant = double_centred(d.square() / unit), 0.0
+    linear, constant = _double_centred(d.square() / unit), 0.0
     while values[0] < -1e-15 * values[-1]:
         lowest = vectors[:, 0] - vectors[:, 0].mean()
         a, b, c = lowest @ lowest / 2, lowest @ linear @ lowest, lowest @ products @ lowest
@@ -163,7 +251,7 @@ def additive_constant(d: Dissimilarities, correction: str) -> float:
 
 
 def _inner_products(
-    d: Dissimilarities, correction: str | None, constant: float
+    d: Dissimilarities, correction: str | None, constant: float, masses: Floats | None = None
 ) -> tuple[Floats, float]:
     require_memory(
         48 * len(d) ** 2,
@@ -176,14 +264,14 @@ def _inner_products(
     if correction == "lingoes":
         squares += 2 * constant / unit / unit
     np.fill_diagonal(squares, 0)
-    return double_centred(squares), unit
+    return _double_centred(squares, masses), unit
 
 
-def _worth_keeping(descending: Floats, dims: int) -> Floats:
+def _worth_keeping(descending: Floats, dims: int, zero: float = _ZERO) -> Floats:
     """Return the positive ones among the first `dims` values, and any tied with the last."""
     last = descending[:dims][-1:].min(initial=np.inf)
     largest = descending.max(initial=0)
-    return descending[(descending > _ZERO * largest) & (descending >= last * (1 - _TIED))]
+    return descending[(descending > zero * largest) & (descending >= last * (1 - _TIED))]
 
 
 @kernel

@@ -21,11 +21,12 @@ from proxmap.distances.recipe import Recipe
 from proxmap.errors import InputError
 from proxmap.io.writing import written_whole
 from proxmap.scaling.classical import ClassicalMap
+from proxmap.scaling.pairs import MOST_POWER
 from proxmap.scaling.placing.classical import Projection, Trilateration
-from proxmap.scaling.placing.curve import Curve
 from proxmap.scaling.placing.placer import Placer
 from proxmap.scaling.result import Fit, Map
-from proxmap.scaling.scoring import LEVELS, TIE_RULES
+from proxmap.scaling.scoring import TIE_RULES
+from proxmap.scaling.transformations import TRANSFORMATIONS, Curve
 
 RECORD = "proxmap.json"
 #: The most bytes that a file may unpack to.
@@ -119,7 +120,7 @@ def _with_arrays(value: Any, archive: zipfile.ZipFile, seen: set[str]) -> Any:
     if by_columns or kind.str not in _TYPES.values():
         raise ValueError(f"{name} is no array of 64-bit numbers")
     cells = np.frombuffer(content, kind, math.prod(shape), data.tell())
-    return cells.reshape(shape).astype(kind.newbyteorder("="))
+    return read_only(cells.reshape(shape).astype(kind.newbyteorder("=")))
 
 
 def save_map(map: Map, path: str | os.PathLike[str]) -> None:
@@ -241,12 +242,12 @@ def _map_from(record: dict[str, Any]) -> Map:
     _require(names is None or len(set(names)) == count, "labels")
     labels = make_labels(names, count)[0]
     fit = Fit(**{field.name: field.type(record["fit"][field.name]) for field in fields(Fit)})  # type: ignore[operator]
-    _require(fit.level in LEVELS and fit.ties in TIE_RULES, "fit")
-    _require(record["method"] in ("classical", *LEVELS) and dims > 0, "method")
+    _require(fit.level in TRANSFORMATIONS and fit.ties in TIE_RULES, "fit")
+    _require(record["method"] in ("classical", *TRANSFORMATIONS) and dims > 0, "method")
     power = record["weight_power"]
     codes = {code for code, _ in record["notes"]}
     common = {
-        "coordinates": read_only(_numbers(record, "coordinates", count, dims)),
+        "coordinates": _numbers(record, "coordinates", count, dims),
         "labels": labels,
         "method": record["method"],
         "fit": fit,
@@ -302,7 +303,7 @@ def _curve_from(record: dict[str, Any]) -> Curve:
     )
     slack, power, closest = (float(record[name]) for name in ("slack", "power", "closest"))
     _require(len(knots) > 1 and knots[0] == 0 and (np.diff(knots) > 0).all(), "knots")
-    _require(0 <= slack < 1 and abs(power) <= 8 and 0 <= closest < np.inf, "curve")
+    _require(0 <= slack < 1 and abs(power) <= MOST_POWER and 0 <= closest < np.inf, "curve")
     return Curve(knots, lows, highs, slack, power, closest)
 
 
@@ -314,7 +315,7 @@ def _rows_from(rows: Any, recipe: Recipe, count: int) -> Any:
 
     _require(rows["data"].dtype.kind == "f", "rows")
     cells = rows["data"], rows["indices"], rows["indptr"]
-    matrix = csr_array(cells, shape=(count, len(recipe.weights)))
+    matrix = csr_array(cells, shape=(count, len(recipe.weights)), copy=True)
     matrix.check_format()
     return matrix
 

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.core.arrays import Floats, Integers
+from proxmap.core.arrays import Floats, Integers, read_only
 from proxmap.core.dissimilarities import Dissimilarities
-from proxmap.core.seeds import generator
 from proxmap.core.threads import run_tasks, spans
-from proxmap.scaling.spectrum import leading_eigenpairs
 
+# The cells of a block of rows, which stays in the cache.
 _BLOCK_CELLS = 2**18
 
 
@@ -32,7 +31,8 @@ class Projection:
         loadings = sum(parts[1:], parts[0])
         largest = np.abs(loadings).max(axis=1, keepdims=True)
         loadings = loadings / np.where(largest > 0, largest, 1)
-        return cls(centre, loadings / np.maximum(1, np.linalg.norm(loadings, axis=1))[:, None])
+        lengths = np.maximum(1, np.linalg.norm(loadings, axis=1, keepdims=True))
+        return cls(read_only(centre), read_only(loadings / lengths))
 
     def positions(self, rows: Floats, unit: float) -> Floats:
         """Project prepared rows, which are given in `unit`."""
@@ -69,7 +69,7 @@ class Trilateration:
             return top * np.sqrt((squares * masses).sum(axis=1) / masses.sum())
 
         radii = run_tasks(measure, spans(len(landmarks), _BLOCK_CELLS // len(landmarks)))
-        return cls(np.concatenate(radii), float(shift))
+        return cls(read_only(np.concatenate(radii)), float(shift))
 
     def positions(self, deltas: Floats, points: Floats, masses: Floats, unit: float) -> Floats:
         """Place rows of δ among points given in `unit`; a row with gaps uses what it has."""
@@ -81,29 +81,6 @@ class Trilateration:
                 halves[row : row + 1, seen], _slopes(points[seen], masses[seen])
             )
         return found
-
-
-def weighted_axes(square: Floats, masses: Floats, dims: int) -> Floats:
-    """Return the classical map of objects that each stand for `masses` objects."""
-    count, unit = len(square), square.max()
-    coordinates = np.zeros((count, dims))
-    if unit == 0:
-        return coordinates
-    roots = np.sqrt(masses / masses.sum())
-    squares = (square / unit) ** 2 * np.outer(roots, roots)
-    # Weighted centring removes the roots' direction; this mirror makes that the constant one.
-    normal = (roots + count**-0.5) / np.linalg.norm(roots + count**-0.5)
-
-    def mirrored(rows: Floats) -> Floats:
-        return rows - 2 * np.outer(rows @ normal, normal)
-
-    start = generator(0).normal(size=(min(dims, count - 1), count))
-    values, vectors = leading_eigenpairs(
-        lambda rows: mirrored(mirrored(rows) @ squares), start, len(start), 1e-10
-    )
-    lengths = np.sqrt(np.where(values > 1e-12 * values[0], values, 0))
-    coordinates[:, : len(values)] = (mirrored(vectors) / roots).T * lengths * unit
-    return coordinates
 
 
 def row_products(rows: Floats, factors: Floats) -> Floats:

@@ -16,9 +16,10 @@ from numpy.typing import NDArray
 
 from proxmap.core.arrays import TIE, Floats, Integers
 from proxmap.core.compiling import finite_kernel, kernel
+from proxmap.scaling.transformations import Curve
 
-_STEPS = 200
-_RETREATS = 12
+# Far more steps than BFGS needs in a few dimensions, and the cuts that take one to a millionth.
+_STEPS, _RETREATS = 200, 12
 # Cells are an approximation, so no descent on them is finer than this.
 _FINEST = 1e-6
 # A basin contends if its loss on the cells is within this share of the best one's residual.
@@ -27,11 +28,15 @@ _MARGIN = 0.01
 _HOPE = 100
 # The loss of a candidate that is out of the running.
 _OUT = 1e300
+# So many cells show the basins, at a twentieth of the cost of a thousand landmarks.
 _CELLS = 48
+# A basin is about this share of the map's mean radius wide.
 _REACH = 0.5
+# So many equal steps index a curve's knots, but for a long tail: a tenth of them, or at most these.
+_INDEX_STEPS, _TAIL_KNOTS = 8192, 64
 
 
-class Layout(NamedTuple):
+class Landmarks(NamedTuple):
     """Landmarks sorted by cell, with a row for each axis. Cell c is ends[c]:ends[c + 1]."""
 
     points: Floats
@@ -59,12 +64,24 @@ class Targets(NamedTuple):
     power: float
     closest: float
 
+    @classmethod
+    def of(cls, curve: Curve, unit: float) -> "Targets":
+        """Index a curve, in a unit."""
+        knots, lows, highs = curve.knots / unit, curve.lows / unit, curve.highs / unit
+        slopes = (lows[1:] - highs[:-1]) / np.diff(knots)
+        per_unit = _INDEX_STEPS / knots[max(1, len(knots) * 9 // 10, len(knots) - _TAIL_KNOTS)]
+        edges = np.arange(_INDEX_STEPS + 1) / per_unit
+        before = (np.searchsorted(knots, edges, side="right") - 1).astype(np.uint16)
+        knots, slopes = np.append(knots, _OUT), np.append(slopes, slopes[-1])
+        weighting = curve.power, curve.closest / unit
+        return cls(knots, lows, highs, slopes, before, per_unit, curve.slack, *weighting)
+
 
 @kernel
 def place_rows(
     deltas: Floats,
     per_unit: float,
-    layout: Layout,
+    landmarks: Landmarks,
     targets: Targets,
     tries: int,
     tolerance: float,
@@ -73,35 +90,37 @@ def place_rows(
     misfits: Floats,
 ) -> None:
     """Move each position that is not settled from its start to the best one found, and score it."""
-    dims, count = layout.points.shape
-    cells, slack = len(layout.blur), targets.slack
+    dims, count = landmarks.points.shape
+    cells, slack = len(landmarks.blur), targets.slack
     # The rows of these two: weight, lowest target, highest target, blur, scratch.
     fine, coarse = np.zeros((5, count)), np.zeros((5, cells))
     for c in range(cells):
-        coarse[3, c] = layout.blur[c]
+        coarse[3, c] = landmarks.blur[c]
     found, losses = np.empty((tries + 2, dims)), np.empty(tries + 2)
     inverses, work = np.empty((tries + 2, dims, dims)), np.empty((5, dims))
     scores = np.empty(cells)
     for row in range(len(deltas)):
         x = positions[row]
-        _aim(deltas[row], per_unit, layout.masses, targets, fine)
+        _set_targets(deltas[row], per_unit, landmarks.masses, targets, fine)
         if settled[row]:
-            _, residual, size = _evaluate(x, layout.points, fine, slack, work[0])
+            _, residual, size = _evaluate(x, landmarks.points, fine, slack, work[0])
         else:
-            total = _pool(fine, layout.ends, coarse)
+            total = _pool(fine, landmarks.ends, coarse)
             for axis in range(dims):
                 found[0, axis] = x[axis]
-            _outward_start(layout.centres, coarse, total, found[1])
-            starts = found[: _spread_starts(layout, coarse, scores, found)]
-            _find_basins(layout, coarse, total, slack, tolerance, starts, losses, inverses, work)
+            _outward_start(landmarks.centres, coarse, total, found[1])
+            starts = found[: _spread_starts(landmarks, coarse, scores, found)]
+            _find_basins(landmarks, coarse, total, slack, tolerance, starts, losses, inverses, work)
             residual, size = _refine(
-                layout.points, fine, slack, tolerance, starts, losses, inverses, work, x
+                landmarks.points, fine, slack, tolerance, starts, losses, inverses, work, x
             )
         misfits[row] = math.sqrt(residual / size) if size > 0 else 1.0 * (residual > 1e-200)
 
 
 @kernel
-def _aim(deltas: Floats, per_unit: float, masses: Floats, targets: Targets, terms: Floats) -> None:
+def _set_targets(
+    deltas: Floats, per_unit: float, masses: Floats, targets: Targets, terms: Floats
+) -> None:
     """Turn one object's δ into weights and bands of disparities. A gap gets weight 0."""
     weights, lows, highs = terms[0], terms[1], terms[2]
     intercept, slope = targets.lows[0], targets.slopes[0] * per_unit
@@ -144,12 +163,12 @@ def _pool(fine: Floats, ends: Integers, coarse: Floats) -> float:
     """Give each cell its landmarks' total weight and mean target; return the weight of all."""
     total = 0.0
     for c in range(len(ends) - 1):
-        weight = aim = 0.0
+        weight = target = 0.0
         for i in range(np.uint64(ends[c]), np.uint64(ends[c + 1])):
             weight += fine[0, i]
-            aim += fine[0, i] * (fine[1, i] + fine[2, i])
+            target += fine[0, i] * (fine[1, i] + fine[2, i])
         coarse[0, c] = weight
-        coarse[1, c] = coarse[2, c] = aim / (2 * weight) if weight > 0 else 0.0
+        coarse[1, c] = coarse[2, c] = target / (2 * weight) if weight > 0 else 0.0
         total += weight
     return total
 
@@ -157,15 +176,15 @@ def _pool(fine: Floats, ends: Integers, coarse: Floats) -> float:
 @finite_kernel
 def _outward_start(centres: Floats, coarse: Floats, total: float, x: Floats) -> None:
     """Start at the mean target's distance, on the side where targets are short: best from afar."""
-    weights, aims = coarse[0], coarse[1]
+    weights, means = coarse[0], coarse[1]
     mean = length = 0.0
     for c in range(len(weights)):
-        mean += weights[c] * aims[c] / total
+        mean += weights[c] * means[c] / total
     for axis in range(len(x)):
-        pull = 0.0
+        slope = 0.0
         for c in range(len(weights)):
-            pull += weights[c] * (mean - aims[c]) * centres[axis, c]
-        x[axis] = pull / total
+            slope += weights[c] * (mean - means[c]) * centres[axis, c]
+        x[axis] = slope / total
         length += x[axis] * x[axis]
     if length == 0:
         x[0] = length = 1.0
@@ -174,9 +193,9 @@ def _outward_start(centres: Floats, coarse: Floats, total: float, x: Floats) -> 
 
 
 @finite_kernel
-def _spread_starts(layout: Layout, coarse: Floats, scores: Floats, starts: Floats) -> int:
+def _spread_starts(landmarks: Landmarks, coarse: Floats, scores: Floats, starts: Floats) -> int:
     """After the first two starts, add the best centres of cells that lie apart; count them all."""
-    between, cells = layout.between_cells, len(scores)
+    between, cells = landmarks.between_cells, len(scores)
     for site in range(cells):
         score = 0.0
         for c in range(cells):
@@ -191,16 +210,16 @@ def _spread_starts(layout: Layout, coarse: Floats, scores: Floats, starts: Float
         if best < 0:
             return count
         for axis in range(starts.shape[1]):
-            starts[count, axis] = layout.centres[axis, best]
+            starts[count, axis] = landmarks.centres[axis, best]
         for site in range(cells):
-            scores[site] = _OUT if between[best, site] < layout.reach else scores[site]
+            scores[site] = _OUT if between[best, site] < landmarks.reach else scores[site]
         scores[best] = _OUT
     return len(starts)
 
 
 @finite_kernel
 def _find_basins(
-    layout: Layout,
+    landmarks: Landmarks,
     coarse: Floats,
     total: float,
     slack: float,
@@ -216,15 +235,15 @@ def _find_basins(
     for s in range(len(found)):
         x, losses[s] = found[s], _OUT
         if hurried and s > 0:
-            if _is_near_earlier(found, losses, s, layout.reach**2):
+            if _is_near_earlier(found, losses, s, landmarks.reach**2):
                 continue
-            if _evaluate(x, layout.centres, coarse, slack, work[0])[0] > lowest + _HOPE * margin:
+            if _evaluate(x, landmarks.centres, coarse, slack, work[0])[0] > lowest + _HOPE * margin:
                 continue
         for a in range(len(x)):
             for b in range(len(x)):
                 inverses[s, a, b] = 1 / total if a == b else 0.0
         losses[s], residual, _ = _descend(
-            x, layout.centres, coarse, slack, rough, inverses[s], work
+            x, landmarks.centres, coarse, slack, rough, inverses[s], work
         )
         if losses[s] < lowest:
             lowest, margin = losses[s], _MARGIN * residual
@@ -352,10 +371,10 @@ def _evaluate(
         size += weight * square
         terms[4, i] = weight * (miss / distance - slack)
     for axis in range(dims):
-        at, pull = x[axis], 0.0
+        at, slope = x[axis], 0.0
         for i in range(count):
-            pull += terms[4, i] * (at - points[axis, i])
-        gradient[axis] = pull
+            slope += terms[4, i] * (at - points[axis, i])
+        gradient[axis] = slope
     return residual - slack * size, residual, size
 
 
@@ -380,7 +399,7 @@ def sort_into_cells(points: Floats, masses: Floats) -> tuple[Integers, Integers]
     return np.concatenate(cells), np.cumsum([0, *map(len, cells)])
 
 
-def lay_out(points: Floats, masses: Floats, ends: Integers) -> Layout:
+def arranged(points: Floats, masses: Floats, ends: Integers) -> Landmarks:
     """Describe landmarks that are sorted into cells as the kernel reads them."""
     dims, starts = points.shape[1], ends[:-1]
     totals = np.add.reduceat(masses, starts)
@@ -391,7 +410,7 @@ def lay_out(points: Floats, masses: Floats, ends: Integers) -> Layout:
     blur = extents * (dims - 1) / dims
     between = np.sqrt(((centres[:, None] - centres) ** 2).sum(axis=2) + blur)
     reach = _REACH * float(np.average(np.linalg.norm(points, axis=1), weights=masses))
-    return Layout(
+    return Landmarks(
         points.T.copy(), masses / masses.sum(), ends.copy(), centres.T.copy(), blur, between, reach
     )
 

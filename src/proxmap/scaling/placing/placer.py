@@ -4,11 +4,11 @@ import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from proxmap.core.arrays import TIE, Floats, Integers, power_of_two
+from proxmap.core.arrays import TIE, Floats, Integers, power_of_two, read_only
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.labels import Labels
 from proxmap.core.matrices import pairs_among
@@ -17,20 +17,26 @@ from proxmap.core.threads import one_blas_thread, run_tasks, spans, using_thread
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.distances.recipe import Recipe
 from proxmap.errors import InputError
-from proxmap.scaling.fit import pair_fit
 from proxmap.scaling.placing.classical import Projection, Trilateration, row_products
-from proxmap.scaling.placing.curve import Curve
-from proxmap.scaling.placing.kernels import Layout, Targets, lay_out, place_rows, sort_into_cells
+from proxmap.scaling.placing.kernels import (
+    Landmarks,
+    Targets,
+    arranged,
+    place_rows,
+    sort_into_cells,
+)
 from proxmap.scaling.placing.newcomers import Placed, newcomers
-
-if TYPE_CHECKING:
-    from proxmap.scaling.result import Map
+from proxmap.scaling.transformations import Curve, Transformation
 
 #: Extra starts and the tolerance of the search, for a map fitted exactly and for a landmark map.
 THOROUGH, QUICK = (12, 1e-12), (1, 1e-4)
+# The million pairs of so many objects trace a curve well.
 _CURVE_OBJECTS = 1500
+# A projection needs landmarks only for the misfit, and a saved map holds their rows.
 _PROJECTED_LANDMARKS = 2000
+# Different objects hardly agree in a sum of so many dissimilarities.
 _SIGNATURE = 16
+# A block stays in the cache, and a modest batch still has one for each thread.
 _BLOCK_PAIRS, _BLOCK_ROWS = 2**18, 2048
 # Ctrl-C waits for a block, and the search for a place grows with the square of the dimensions.
 _BLOCK_WORK = 2**16
@@ -38,6 +44,23 @@ _BLOCK_WORK = 2**16
 _FARTHEST = 1e100
 #: A δ below this share of the map's size may be a rounded 0.
 _TOUCHING = 1e-13
+
+
+class _Fitted(Protocol):
+    """What a placer is made from: a `Map`, which in turn holds its placer."""
+
+    @property
+    def coordinates(self) -> Floats: ...
+    @property
+    def method(self) -> str: ...
+    @property
+    def transformation(self) -> Transformation: ...
+    @property
+    def dissimilarities(self) -> Dissimilarities | None: ...
+    @property
+    def weights(self) -> Floats | None: ...
+    @property
+    def weight_power(self) -> float | None: ...
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -77,9 +100,13 @@ class Placer:
     trilateration: Trilateration | None = None
     projection: Projection | None = None
 
+    def __post_init__(self) -> None:
+        arrays = {name: x for name, x in vars(self).items() if isinstance(x, np.ndarray)}
+        vars(self).update({name: read_only(array) for name, array in arrays.items()})
+
     @classmethod
     @one_blas_thread()
-    def of(cls, fitted: "Map", masses: Floats | None = None) -> "Placer":
+    def of(cls, fitted: _Fitted, masses: Floats | None = None) -> "Placer":
         """Prepare a map for placing. With `masses`, its objects are a weighted sample."""
         if (d := fitted.dissimilarities) is None:
             raise InputError("This map cannot take new objects. Fit one with `mds` or `classical`.")
@@ -103,15 +130,15 @@ class Placer:
         if euclidean is not None:
             projection = Projection.of(euclidean, fitted.coordinates / unit, landmarks)
         return cls(
-            labels=fitted.labels,
+            labels=d.labels,
             landmarks=landmarks,
             cell_ends=cell_ends,
             points=points[order],
             masses=masses,
             signatures=_signatures(d.block(landmarks, landmarks[:_SIGNATURE])),
             origin=origin,
-            axes=np.eye(fitted.dims),
-            curve=_curve_of(fitted, d, unit),
+            axes=np.eye(len(origin)),
+            curve=_curve_of(fitted, d),
             recipe=recipe,
             rows=d.features[landmarks] if isinstance(d, ComputedDissimilarities) else None,
             trilateration=trilateration,
@@ -126,7 +153,7 @@ class Placer:
                 found, misfit = self.locate_rows(rows, labels)
             else:
                 found, misfit = self.locate(deltas.__getitem__, labels)
-        return Placed(self.on_map(found), labels, misfit, notes)
+        return Placed(self.on_map(found), labels, read_only(misfit), notes)
 
     def locate_rows(self, rows: Any, labels: Labels) -> tuple[Floats, Floats]:
         """Return the positions in this frame, and the misfits, of prepared rows."""
@@ -142,7 +169,7 @@ class Placer:
         """Like `locate_rows`, given δ to the landmarks in blocks, and any known positions."""
         count, dims = len(labels), self.points.shape[1]
         found, misfit = np.empty((count, dims)), np.empty(count)
-        unit, layout, targets = self._prepared
+        unit, landmarks, targets = self._prepared
         tries, tolerance = THOROUGH if self.thorough else QUICK
 
         def locate_block(span: tuple[int, int]) -> None:
@@ -152,12 +179,12 @@ class Placer:
             if known is not None:
                 starts[~settled] = known[part][~settled] / unit
             elif self.trilateration:
-                points = layout.points.T
+                points = landmarks.points.T
                 closed = self.trilateration.positions(deltas, points, self.masses, unit)
                 starts[~settled] = closed[~settled]
             settled |= self.trilateration is not None
             search = tries, tolerance, settled, starts, misfit[part]
-            place_rows(deltas, 1 / unit, layout, targets, *search)
+            place_rows(deltas, 1 / unit, landmarks, targets, *search)
             found[part] = starts * unit
 
         size = min(_BLOCK_ROWS, _BLOCK_PAIRS // len(self.points), _BLOCK_WORK // dims**2)
@@ -177,10 +204,10 @@ class Placer:
         return light
 
     @cached_property
-    def _prepared(self) -> tuple[float, Layout, Targets]:
+    def _prepared(self) -> tuple[float, Landmarks, Targets]:
         unit = _unit_of(self.points)
-        layout = lay_out(self.points / unit, self.masses, self.cell_ends)
-        return unit, layout, self.curve.targets(unit)
+        landmarks = arranged(self.points / unit, self.masses, self.cell_ends)
+        return unit, landmarks, Targets.of(self.curve, unit)
 
     def _starts(self, deltas: Floats, labels: Labels, first: int) -> tuple[Floats, np.ndarray]:
         """Start each object at its nearest landmark, and say which objects are copies of one."""
@@ -226,14 +253,10 @@ def _signatures(deltas: Floats) -> Floats:
     return row_products(np.nan_to_num(deltas), factors[None])[:, 0]
 
 
-def _curve_of(fitted: "Map", d: Dissimilarities, unit: float) -> Curve:
+def _curve_of(fitted: _Fitted, d: Dissimilarities) -> Curve:
     coordinates, weights = fitted.coordinates, fitted.weights
     if len(d) > _CURVE_OBJECTS:
         some = simple_sample(d.labels, _CURVE_OBJECTS, 0).positions
         d, coordinates = d.take(some), coordinates[some]
         weights = None if weights is None else pairs_among(weights, some)
-    pairs = pair_fit(d, coordinates, fitted.level, fitted.ties, weights)
-    if share := fitted.metric_share:
-        ratio = pair_fit(d, coordinates, "ratio", fitted.ties, weights).disparities
-        pairs = pairs._replace(disparities=(1 - share) * pairs.disparities + share * ratio)
-    return Curve.of(pairs, fitted.level, fitted.weight_power, unit)
+    return fitted.transformation.curve(d, coordinates, weights, fitted.weight_power)

@@ -1,5 +1,6 @@
 """Descent to the nearest minimum, by an L-BFGS that compiled and threaded loops share."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,18 +8,24 @@ import numpy as np
 from proxmap.core.arrays import Floats
 from proxmap.core.compiling import finite_kernel
 from proxmap.core.threads import checkpoint
-from proxmap.scaling.engine.loss import SHARED_CELLS, Objective, Work, evaluate, objective
-from proxmap.scaling.engine.problem import Problem
+from proxmap.scaling.configurations import Configuration
+from proxmap.scaling.loss import Loss, Refit, Work, evaluate
 
 RUNNING, SETTLED, OUT_OF_STEPS = 0, 1, 2
 
+# The steps that L-BFGS remembers: within the usual 5 to 10.
 _REMEMBERED = 7
 # Rows of `vectors`, before the remembered steps and changes of gradient.
 _POINT, _GRADIENT, _DIRECTION, _HISTORY = 0, 1, 2, 3
 # Entries of `numbers`, before the remembered curvatures and room for the recursion.
 LOSS, STEPS, FALL, _SLOPE, _LENGTH, _STORED, _CALM, _SCALE, _CURVATURES = range(9)
+# One step can gain little by chance, so several running must.
 _CALM_STEPS = 3
-_SHORTEST = 1e-3
+# Of the gain that its slope promises, a step must reach the first share (Armijo's usual one), and
+# its curvature the second to be remembered.
+_ENOUGH_GAIN, _ENOUGH_CURVATURE = 1e-4, 1e-3
+# A step that fails is cut to between these shares, as is usual, but not below the shortest length.
+_DEEPEST_CUT, _MILDEST_CUT, _SHORTEST = 0.1, 0.5, 1e-3
 # The cells times the axes of one compiled call, after which Ctrl-C is noticed.
 _WORK_A_CALL = 2**25
 
@@ -49,25 +56,30 @@ def fresh_memory(size: int) -> Memory:
 
 @finite_kernel
 def advance(
-    point: Floats, loss: float, gradient: Floats, mobility: Floats, memory: Memory, limits: Limits
+    point: Floats,
+    loss: float,
+    gradient: Floats,
+    preconditioner: Floats,
+    memory: Memory,
+    limits: Limits,
 ) -> int:
     """Take the loss at `point`, and move it to the next trial or, on stopping, to the best.
 
-    `mobility` is a first guess at the diagonal of the inverse Hessian.
+    `preconditioner` is a first guess at the diagonal of the inverse Hessian.
     """
     vectors, state = memory
     best, slope_at_best, direction = vectors[_POINT], vectors[_GRADIENT], vectors[_DIRECTION]
     size, length, status = len(point), state[_LENGTH], RUNNING
     promised = -state[_SLOPE] * length
     turn = True
-    if state[STEPS] < 0 or loss < state[LOSS] - 1e-4 * promised:
+    if state[STEPS] < 0 or loss < state[LOSS] - _ENOUGH_GAIN * promised:
         state[_LENGTH] = 1.0
         if state[STEPS] >= 0:
             curvature = change = 0.0
             for k in range(size):
                 curvature += (point[k] - best[k]) * (gradient[k] - slope_at_best[k])
-                change += (gradient[k] - slope_at_best[k]) ** 2 * mobility[k]
-            if curvature > 1e-3 * promised:
+                change += (gradient[k] - slope_at_best[k]) ** 2 * preconditioner[k]
+            if curvature > _ENOUGH_CURVATURE * promised:
                 slot = int(state[_STORED]) % _REMEMBERED
                 for k in range(size):
                     vectors[_HISTORY + 2 * slot, k] = point[k] - best[k]
@@ -88,21 +100,22 @@ def advance(
             status = OUT_OF_STEPS
     elif length > _SHORTEST and promised > limits.tolerance * loss:
         # The foot of the parabola through both losses and the slope.
-        state[_LENGTH] *= min(0.5, max(0.1, promised / (2 * (loss - state[LOSS] + promised))))
+        foot = promised / (2 * (loss - state[LOSS] + promised))
+        state[_LENGTH] *= min(_MILDEST_CUT, max(_DEEPEST_CUT, foot))
         turn = False
     elif state[_STORED]:
         state[_STORED], state[_SCALE], state[_LENGTH] = 0, 1, 1
     else:
         status = SETTLED
     if turn and status == RUNNING:
-        _choose_direction(vectors, state, mobility)
+        _choose_direction(vectors, state, preconditioner)
     for k in range(size):
         point[k] = best[k] + (state[_LENGTH] if status == RUNNING else 0) * direction[k]
     return status
 
 
 @finite_kernel
-def _choose_direction(vectors: Floats, state: Floats, mobility: Floats) -> None:
+def _choose_direction(vectors: Floats, state: Floats, preconditioner: Floats) -> None:
     """Apply the inverse Hessian that the remembered steps imply: the two-loop recursion."""
     gradient, direction = vectors[_GRADIENT], vectors[_DIRECTION]
     size, stored = len(direction), int(state[_STORED])
@@ -113,7 +126,7 @@ def _choose_direction(vectors: Floats, state: Floats, mobility: Floats) -> None:
     for turn in range(-used, used + 1):
         if turn == 0:
             for k in range(size):
-                direction[k] *= state[_SCALE] * mobility[k]
+                direction[k] *= state[_SCALE] * preconditioner[k]
             continue
         slot = (stored - 1 - used + abs(turn)) % _REMEMBERED
         onto = vectors[_HISTORY + 2 * slot + (turn > 0)]
@@ -137,59 +150,75 @@ def _choose_direction(vectors: Floats, state: Floats, mobility: Floats) -> None:
 class Minimum(NamedTuple):
     """Where a descent ended."""
 
-    #: Of shape (dims, n), in the problem's order.
-    points: Floats
+    parameters: Floats
     loss: float
     steps: int
     settled: bool
 
 
-def descend(problem: Problem, work: Work, start: Floats, limits: Limits) -> Minimum:
-    """Run L-BFGS from a start of shape (dims, n), about as large as the dissimilarities."""
-    if work.refit is not None:
-        work.refit.bounds[:] = problem.first_bounds
-    # With this, the first step is that of SMACOF.
-    mobility = np.tile(problem.moments[3] / 2 / problem.degrees, len(start))
-    if problem.cells.size >= SHARED_CELLS or problem.cells.dtype != np.float32:
-        return minimize(objective(problem, work), start, mobility, limits)
-    points, gradient, memory = start.copy(), start.copy(), fresh_memory(start.size)
-    status, evaluations = RUNNING, _WORK_A_CALL // problem.cells.size // len(work.axes)
+def descend(loss: Loss, configuration: Configuration, start: Floats, limits: Limits) -> Minimum:
+    """Run L-BFGS from some parameters of a configuration."""
+    loss.reset()
+    if configuration.is_free and loss.is_compiled and len(loss.work.cells) == 1:
+        return _descend_compiled(loss, start, configuration.preconditioner, limits)
+    points, slopes = np.zeros((2, len(loss.work.cells), loss.dims, configuration.objects))
+
+    def loss_at(parameters: Floats, gradient: Floats) -> float:
+        checkpoint()
+        configuration.coordinates(parameters, points)
+        value = loss(points, slopes)
+        configuration.gradient(parameters, slopes, gradient)
+        return value
+
+    return minimize(loss_at, start, configuration.preconditioner, limits)
+
+
+def minimize(
+    loss_at: Callable[[Floats, Floats], float],
+    start: Floats,
+    preconditioner: Floats,
+    limits: Limits,
+) -> Minimum:
+    """Run L-BFGS on any function that returns a loss and fills in its gradient."""
+    point, gradient, memory = start.copy(), start.copy(), fresh_memory(start.size)
+    status, flat_point, flat_gradient = RUNNING, point.ravel(), gradient.ravel()
+    while status == RUNNING:
+        loss = loss_at(point, gradient)
+        status = advance(flat_point, loss, flat_gradient, preconditioner, memory, limits)
+    return _minimum(point, memory, status)
+
+
+def _descend_compiled(loss: Loss, start: Floats, preconditioner: Floats, limits: Limits) -> Minimum:
+    points, gradient, memory = start[None].copy(), start[None].copy(), fresh_memory(start.size)
+    status, count = RUNNING, _WORK_A_CALL // loss.work.cells.size // len(loss.work.axes)
     while status == RUNNING:
         checkpoint()
-        status = _steps(problem, work, points, gradient, mobility, memory, limits, evaluations)
-    return _minimum(points, memory, status)
-
-
-def minimize(loss_at: Objective, start: Floats, mobility: Floats, limits: Limits) -> Minimum:
-    """Run L-BFGS on any objective."""
-    points, gradient, memory = start.copy(), start.copy(), fresh_memory(start.size)
-    status = RUNNING
-    while status == RUNNING:
-        loss = loss_at(points, gradient)
-        status = advance(points.ravel(), loss, gradient.ravel(), mobility, memory, limits)
-    return _minimum(points, memory, status)
+        status = _steps(
+            loss.work, loss.refit, points, gradient, preconditioner, memory, limits, count
+        )
+    return _minimum(points[0], memory, status)
 
 
 @finite_kernel
 def _steps(
-    problem: Problem,
     work: Work,
+    refit: Refit | None,
     points: Floats,
     gradient: Floats,
-    mobility: Floats,
+    preconditioner: Floats,
     memory: Memory,
     limits: Limits,
     evaluations: int,
 ) -> int:
     flat_points, flat_gradient = points.reshape(-1), gradient.reshape(-1)
     for _ in range(evaluations):
-        loss = evaluate(problem, work, work.refit, points, gradient)
-        status = advance(flat_points, loss, flat_gradient, mobility, memory, limits)
+        loss = evaluate(work, refit, points, gradient)
+        status = advance(flat_points, loss, flat_gradient, preconditioner, memory, limits)
         if status != RUNNING:
             return status
     return RUNNING
 
 
-def _minimum(points: Floats, memory: Memory, status: int) -> Minimum:
+def _minimum(parameters: Floats, memory: Memory, status: int) -> Minimum:
     loss, steps = memory.numbers[LOSS], memory.numbers[STEPS]
-    return Minimum(points, float(loss), int(steps), status == SETTLED)
+    return Minimum(parameters, float(loss), int(steps), status == SETTLED)

@@ -1,0 +1,386 @@
+"""The loss and its gradient: compiled whole for small problems, on threads for large ones.
+
+One stress pass over the cyclic layout gives both. Above ratio level, passes before it refit the
+disparities, and the loss is L = Σ w (d − d̂)² / Σ w d². But for a factor, its gradient is that of
+the ratio loss against the targets d̂ / (1 − L), so the same stress pass serves every level.
+
+The kernels run in the number type of their arrays. Loops count from 0 over slices, or they would
+not vectorise. `weights` has a row for each row of pairs, or the two of `problem.equal_weights`.
+"""
+
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from proxmap.core import progress
+from proxmap.core.arrays import Floats, Integers
+from proxmap.core.compiling import finite_kernel
+from proxmap.core.threads import run_tasks, spans
+from proxmap.scaling.monotone import Cells, Ends, pool_levels, total_levels
+from proxmap.scaling.problem import Cone, Problem, aligned, blank
+from proxmap.scaling.transformations import nonnegative_fit
+
+#: No search goes on below this loss: stress-1 is 0 to five places.
+ZERO_LOSS = 1e-10
+#: A `cap` that no weight reaches.
+UNCAPPED = 1e30
+# These keep the distance of coincident points, and 1 − L, from dividing by 0.
+_NEARLY_ZERO, _LEAST_EXPLAINED = 1e-30, 1e-6
+# Objects whose coordinates and forces stay in the cache together.
+_STRIP = 2048
+# From this many cells, a pass takes long enough to be worth sharing among threads.
+_SHARED_CELLS = 2**17
+# It gets two parts for so many cells. Each part has forces of its own, so their number is bounded.
+_CELLS_OF_TWO_PARTS, _MOST_PARTS = 2**20, 32
+# From this many cells, a descent takes long enough to say what it is doing.
+_REPORTED_CELLS = 2**22
+# Levels of primary ties are stepped again while a step gains more than this share of the misfit.
+_UNSETTLED_LEVELS, _MOST_LEVEL_STEPS = 0.05, 12
+
+_nonnegative_fit = finite_kernel(nonnegative_fit)
+
+
+class Work(NamedTuple):
+    """What a stress pass over some rows reads of a `Problem`, and the arrays that it reuses."""
+
+    cells: Cells
+    weights: Cells
+    squares: Floats
+    shares: Floats
+    rows: Integers
+    axes: Cells
+    forces: Cells
+    ones: Floats
+
+
+class Refit(NamedTuple):
+    """The arrays with which disparities are refitted."""
+
+    #: Its bounds move with the levels.
+    cone: Cone
+    #: The distances, and then the disparities.
+    targets: Cells
+    #: For `pool_levels`.
+    totals: Floats
+    ends: Ends
+    #: For `nonnegative_fit`: a row of Σ w u d and one of coefficients, and its tableau.
+    terms: Floats
+    tableau: Floats
+
+
+class Loss:
+    """The loss of a problem: the sum of its sources' losses, by their shares. For one task."""
+
+    def __init__(self, problem: Problem, dims: int) -> None:
+        self.problem, self.dims = problem, dims
+        cells, objects = problem.cells[0], len(problem.places)
+        reused = np.arange(len(cells)), *axes_and_forces(cells, dims), np.ones(objects)
+        self.work = Work(problem.cells, problem.weights, problem.squares, problem.shares, *reused)
+        #: None at ratio level. Kernels take it as an argument, so that numba drops what is unused.
+        self.refit = None
+        if cone := problem.cone:
+            levels, size = cone.bounds.shape[1] // 2, cone.grams.shape[1]
+            for_levels = np.zeros((3, levels)), np.zeros(levels, np.uint32)
+            for_basis = np.zeros((2, size)), np.zeros((size, size + 1))
+            own = cone._replace(bounds=cone.bounds.copy())
+            self.refit = Refit(own, blank(objects, cells.dtype), *for_levels, *for_basis)
+        #: Whether `evaluate` serves. The few steps in float64 are not worth compiling it again.
+        self.is_compiled = cells.size < _SHARED_CELLS and cells.dtype == np.float32
+
+    def reset(self) -> None:
+        """Forget the levels of earlier evaluations, so that no start depends on the one before."""
+        if self.refit and self.problem.cone:
+            self.refit.cone.bounds[:] = self.problem.cone.bounds
+
+    def __call__(self, points: Floats, gradient: Floats) -> float:
+        """Return the loss at points of shape (sources, dims, n), and fill in its gradient."""
+        if self.is_compiled:
+            return evaluate(self.work, self.refit, points, gradient)
+        if self.work.cells.size > _REPORTED_CELLS:
+            progress.report("Refining the map")
+        return sum(self._on_threads(k, points[k], gradient[k]) for k in range(len(points)))
+
+    @cached_property
+    def _parts(self) -> list[Work]:
+        """Parts of the rows, which do not depend on the threads."""
+        whole, size = self.work, self.work.cells[0].size
+        if size < _SHARED_CELLS:
+            return [whole]
+        count, shape = min(_MOST_PARTS, 2 * -(-size // _CELLS_OF_TWO_PARTS)), whole.forces.shape
+        return [
+            whole._replace(
+                rows=whole.rows[first:last], forces=aligned(shape[0], shape[1], whole.axes.dtype)
+            )
+            for first, last in spans(len(whole.rows), -(-len(whole.rows) // count))
+        ]
+
+    def _on_threads(self, source: int, points: Floats, gradient: Floats) -> float:
+        """Do what `evaluate` does for one source, part by part."""
+        work, refit, parts = self.work, self.refit, self._parts
+        wrap(points, work.axes)
+        targets, loss, size = work.cells[source], 0.0, work.squares[source]
+        if refit is not None:
+            targets, (loss, size) = refit.targets, self._refit_on_threads(refit, source)
+        reach, share = 1 / max(1 - loss, _LEAST_EXPLAINED), work.shares[source]
+        over = partial(stress_pass, work.axes, targets, work.weights[source])
+        misfit = sum(run_tasks(lambda part: over(part.rows, reach, UNCAPPED, part.forces), parts))
+        for part in parts:
+            kept = float(part is not parts[0])
+            unwrap(part.forces, part.ones, 2 / reach / size * share, kept, gradient)
+        return share * (misfit / size if refit is None else loss)
+
+    def _refit_on_threads(self, refit: Refit, source: int) -> tuple[float, float]:
+        """Leave the disparities in the targets, and return the loss and Σ w d²."""
+        cone, targets, totals, ends, (products, coefficients), tableau = refit
+        cells, weights = self.work.cells[source], self.work.weights[source]
+        codes, bounds = cone.codes[source], cone.bounds[source]
+        basis = cells, cone.floors[source], cone.functions, source
+
+        def measure(part: Work) -> tuple[float, Floats, Floats]:
+            sums, own, rows = np.zeros(len(products)), np.zeros(totals.shape), part.rows
+            size = sum_distances(part.axes, weights, rows, *basis, targets, sums)
+            if len(codes):
+                total_levels(
+                    targets, codes, weights, rows, cone.has_ties, bounds, own, part.forces[-1]
+                )
+            return size, sums, own
+
+        def update(part: Work) -> float:
+            fit = coefficients, cone.line_share, codes, bounds
+            return update_disparities(targets, weights, part.rows, *basis, *fit, part.forces[-1])
+
+        for _step in range(_MOST_LEVEL_STEPS):
+            measured = zip(*run_tasks(measure, self._parts), strict=True)
+            size, products[:], totals[:] = map(sum, measured)
+            gain = pool_levels(totals, ends, bounds)
+            _nonnegative_fit(cone.grams[source], products, tableau, coefficients)
+            misfit = sum(run_tasks(update, self._parts))
+            if not cone.has_ties or gain <= _UNSETTLED_LEVELS * misfit:
+                break
+        return misfit / size, size
+
+
+@finite_kernel
+def evaluate(work: Work, refit: Refit | None, points: Floats, gradient: Floats) -> float:
+    """Return the loss at points of shape (sources, dims, n), and fill in its gradient."""
+    rows, axes, total = work.rows, work.axes, 0.0
+    for source in range(len(points)):
+        cells, weights = work.cells[source], work.weights[source]
+        wrap(points[source], axes)
+        targets, loss, size = cells, 0.0, work.squares[source]
+        if refit is not None:
+            cone, targets, totals, ends, terms, tableau = refit
+            codes, bounds, scratch = cone.codes[source], cone.bounds[source], work.forces[-1]
+            floor, functions, share = cone.floors[source], cone.functions, cone.line_share
+            products, fit = terms[0], terms[1]
+            for _step in range(_MOST_LEVEL_STEPS):
+                size = sum_distances(
+                    axes, weights, rows, cells, floor, functions, source, targets, products
+                )
+                if len(codes):
+                    total_levels(
+                        targets, codes, weights, rows, cone.has_ties, bounds, totals, scratch
+                    )
+                gain = pool_levels(totals, ends, bounds)
+                if share > 0:
+                    _nonnegative_fit(cone.grams[source], products, tableau, fit)
+                misfit = update_disparities(
+                    targets, weights, rows, cells, floor, functions, source,
+                    fit, share, codes, bounds, scratch,
+                )  # fmt: skip
+                loss = misfit / size
+                if not cone.has_ties or gain <= _UNSETTLED_LEVELS * misfit:
+                    break
+        reach, part = 1 / max(1 - loss, _LEAST_EXPLAINED), work.shares[source]
+        misfit = stress_pass(axes, targets, weights, rows, reach, UNCAPPED, work.forces)
+        unwrap(work.forces, work.ones, 2 / reach / size * part, 0.0, gradient[source])
+        total += part * (misfit / size if refit is None else loss)
+    return total
+
+
+def axes_and_forces(cells: Cells, dims: int) -> tuple[Cells, Cells]:
+    """Return room for axes that run on past the last object, as far as any row reaches.
+
+    The forces have a row for each axis and each end of the pairs, and a last one to work in.
+    """
+    axes = max(2, dims)
+    room = aligned(3 * axes + 1, sum(cells.shape), cells.dtype)
+    return room[:axes], room[axes:]
+
+
+@finite_kernel
+def wrap(points: Floats, axes: Cells) -> None:
+    """Repeat points of shape (dims, n) along the axes."""
+    dims, n = points.shape
+    for axis in range(dims):
+        start = 0
+        while start < axes.shape[1]:
+            for i in range(np.uint64(min(n, axes.shape[1] - start))):
+                axes[axis, np.uint64(start) + i] = points[axis, i]
+            start += n
+
+
+@finite_kernel
+def unwrap(forces: Cells, each: Floats, factor: float, kept: float, onto: Floats) -> None:
+    """Set `onto` to kept × itself + factor × each × the forces on each object, and clear those."""
+    dims, n = onto.shape
+    for row in range(2 * dims):
+        start = 0
+        while start < (forces.shape[1] if row % 2 else n):
+            old = 1.0 if row % 2 else kept
+            for i in range(np.uint64(min(n, forces.shape[1] - start))):
+                force = forces[row, np.uint64(start) + i]
+                onto[row // 2, i] = old * onto[row // 2, i] + factor * each[i] * force
+                forces[row, np.uint64(start) + i] = 0
+            start += n
+
+
+@finite_kernel
+def stress_pass(
+    axes: Cells,
+    targets: Cells,
+    weights: Cells,
+    rows: Integers,
+    reach: float,
+    cap: float,
+    forces: Cells,
+) -> float:
+    """Return Σ w (d − reach × target)² over some rows, and add half its gradient to `forces`.
+
+    No weight counts for more than `cap`. The first two axes share one fused loop, and each further
+    axis adds a short loop before it and one after.
+    """
+    real = axes.dtype.type
+    one, stretch, heaviest, nearly_zero = real(1), real(reach), real(cap), real(_NEARLY_ZERO)
+    kept, has_more = forces[len(forces) - 1], real(len(axes) > 2)
+    loss = 0.0
+    for start in range(0, targets.shape[1], _STRIP):
+        length = np.uint64(min(_STRIP, targets.shape[1] - start))
+        x, y, on_x, on_y = axes[0, start:], axes[1, start:], forces[0, start:], forces[2, start:]
+        for row in rows:
+            target = targets[row, start:]
+            weight = weights[max(0, row - len(targets) + len(weights)), start:]
+            far = start + row + 1
+            for axis in range(2, len(axes)):
+                z, far_z = axes[axis, start:], axes[axis, far:]
+                for i in range(length):
+                    kept[i] = (kept[i] if axis > 2 else nearly_zero) + (z[i] - far_z[i]) ** 2
+            far_x, far_y = axes[0, far:], axes[1, far:]
+            on_far_x, on_far_y = forces[1, far:], forces[3, far:]
+            part = real(0)
+            for i in range(length):
+                dx, dy = x[i] - far_x[i], y[i] - far_y[i]
+                square = dx * dx + dy * dy + has_more * kept[i] + nearly_zero
+                inverse = one / np.sqrt(square)
+                miss = square * inverse - stretch * target[i]
+                weighted = min(weight[i], heaviest) * miss
+                part += weighted * miss
+                force = weighted * inverse
+                on_x[i] += force * dx
+                on_y[i] += force * dy
+                on_far_x[i] -= force * dx
+                on_far_y[i] -= force * dy
+                kept[i] = force
+            loss += part
+            for axis in range(2, len(axes)):
+                z, far_z = axes[axis, start:], axes[axis, far:]
+                on_z, on_far_z = forces[2 * axis, start:], forces[2 * axis + 1, far:]
+                for i in range(length):
+                    along = kept[i] * (z[i] - far_z[i])
+                    on_z[i] += along
+                    on_far_z[i] -= along
+    return loss
+
+
+@finite_kernel
+def sum_distances(
+    axes: Cells,
+    weights: Cells,
+    rows: Integers,
+    cells: Cells,
+    floor: float,
+    functions: Cells | None,
+    source: int,
+    distances: Cells,
+    products: Floats,
+) -> float:
+    """Fill in some rows' distances, and Σ w u d for each basis function u. Return Σ w d²."""
+    real = axes.dtype.type
+    length, lowest = np.uint64(cells.shape[1]), real(floor)
+    d = fd = dd = 0.0
+    if functions is not None:
+        products[2:] = 0.0
+    for row in rows:
+        out, cell = distances[row], cells[row]
+        weight = weights[max(0, row - len(cells) + len(weights))]
+        x, y, far_x, far_y = axes[0], axes[1], axes[0, row + 1 :], axes[1, row + 1 :]
+        for i in range(length):
+            out[i] = (x[i] - far_x[i]) ** 2 + (y[i] - far_y[i]) ** 2
+        for axis in range(2, len(axes)):
+            z, far_z = axes[axis], axes[axis, row + 1 :]
+            for i in range(length):
+                out[i] += (z[i] - far_z[i]) ** 2
+        row_d = row_fd = row_dd = real(0)
+        for i in range(length):
+            row_dd += weight[i] * out[i]
+            out[i] = np.sqrt(out[i])
+            row_d += weight[i] * out[i]
+            row_fd += weight[i] * out[i] * (cell[i] - lowest)
+        d, fd, dd = d + row_d, fd + row_fd, dd + row_dd
+        if functions is not None:
+            for k in range(2, len(products)):
+                function, product = functions[source, k - 2, row], real(0)
+                for i in range(length):
+                    product += weight[i] * out[i] * function[i]
+                products[k] += product
+    products[0], products[1] = d, fd
+    return dd
+
+
+@finite_kernel
+def update_disparities(
+    distances: Cells,
+    weights: Cells,
+    rows: Integers,
+    cells: Cells,
+    floor: float,
+    functions: Cells | None,
+    source: int,
+    coefficients: Floats,
+    line_share: float,
+    codes: Cells,
+    bounds: Cells,
+    scratch: Cells,
+) -> float:
+    """Replace distances by disparities, and return the misfit Σ w (d − d̂)².
+
+    `scratch` is a row for the levels or else for the further functions: no transformation has both.
+    """
+    real = distances.dtype.type
+    intercept, slope = real(coefficients[0] - coefficients[1] * floor), real(coefficients[1])
+    share, rest = real(line_share), real(1 - line_share)
+    length, one = np.uint64(cells.shape[1]), np.uint64(1)
+    misfit = 0.0
+    for row in rows:
+        out, cell = distances[row], cells[row]
+        weight = weights[max(0, row - len(cells) + len(weights))]
+        if len(codes):
+            code = codes[row]
+            for i in range(length):
+                at = np.uint64(code[i])
+                scratch[i] = min(max(out[i], bounds[at]), bounds[at + one])
+        if functions is not None:
+            for k in range(2, len(coefficients)):
+                function, factor = functions[source, k - 2, row], real(coefficients[k])
+                for i in range(length):
+                    scratch[i] = (scratch[i] if k > 2 else real(0)) + factor * function[i]
+        part = real(0)
+        for i in range(length):
+            metric = intercept + slope * cell[i]
+            if functions is not None:
+                metric += scratch[i]
+            part += weight[i] * (rest * (out[i] - scratch[i]) ** 2 + share * (out[i] - metric) ** 2)
+            out[i] = rest * scratch[i] + share * metric
+        misfit += part
+    return misfit
