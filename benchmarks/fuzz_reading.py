@@ -20,7 +20,7 @@ import polars as pl
 import xlsxwriter
 
 import proxmap as pm
-from proxmap.io import formats, large_text
+from proxmap.io import columnar, formats
 from proxmap.io.metadata import read_metadata
 
 NAMES = ["Alba", "Borg", "Cork", "Dover", "Elm Park", "Faro", "Gent", "Hull", "St. Ives", "Jena"]
@@ -167,7 +167,7 @@ def run_seed(seed, path):
     """Return what happened, or raise if it is a fault."""
     chance = random.Random(seed)
     # Every third seed takes the path for large text, after a few lines.
-    formats.LARGE_TEXT_BYTES, large_text._HEAD_LINES = (2**20 if seed % 3 else 50), 6
+    formats.LARGE_TEXT_BYTES, columnar._HEAD_LINES = (2**20 if seed % 3 else 50), 6
     rows, labels, values = chance.choice([random_table, random_matrix])(chance)
     rows = dressed(chance, rows)
     data = as_workbook(rows) if chance.random() < 0.05 else as_text(chance, rows)

@@ -10,9 +10,10 @@ import numpy as np
 from proxmap.core import matrices
 from proxmap.core.arrays import as_floats
 from proxmap.core.dissimilarities import Dissimilarities, from_similarities, is_distance_matrix
-from proxmap.core.frames import FrameParts, is_frame, is_series, split_frame
+from proxmap.core.frames import Frame, is_frame, is_series
 from proxmap.core.labels import chosen_index
 from proxmap.core.result import Note, Result
+from proxmap.core.roles import Evidence
 from proxmap.core.sources import Sources
 from proxmap.core.table import Table, as_table
 from proxmap.distances.computed import dissimilarities
@@ -62,7 +63,7 @@ def load(source: Any, *, needs_table: bool = False, **read_options: Any) -> Data
             f"These data are not of `kind` {kind!r}. It is table, matrix or, for a data frame "
             "with two columns of objects and one of values, pairs."
         )
-    return Table(source) if needs_table or kind else as_data(source)
+    return Table(source) if needs_table or kind else _table_or_matrix(source)
 
 
 def as_dissimilarities(data: Any) -> Dissimilarities:
@@ -71,7 +72,7 @@ def as_dissimilarities(data: Any) -> Dissimilarities:
         data = Sources(data)
     elif paths_in(data) or _is_several(data):
         # A method opens no files, and a mapping or a stack need not hold sources: these refuse.
-        data = as_table(data) if isinstance(data, str | PathLike) else as_data(data)
+        data = as_table(data) if isinstance(data, str | PathLike) else _table_or_matrix(data)
     else:
         data = load(data)
     if isinstance(data, Sources):
@@ -102,7 +103,7 @@ def paths_in(source: Any) -> tuple[Path, ...]:
 def _listed_pairs(data: Any, options: dict[str, Any]) -> Dissimilarities | Sources | None:
     if not is_frame(data):
         return None
-    from proxmap.io.long_frames import listed_pairs
+    from proxmap.io.read import listed_pairs
 
     return listed_pairs(data, options)
 
@@ -113,36 +114,44 @@ def _is_several(data: Any) -> bool:
     return isinstance(data, Mapping) or (isinstance(data, np.ndarray) and data.ndim == 3)
 
 
-def as_data(data: Any) -> Table | Dissimilarities:
+def _table_or_matrix(data: Any) -> Table | Dissimilarities:
     """Take a bare array or frame as a table or, if flat or like one, as a matrix with a note."""
-    if isinstance(data, Result):
-        return data if isinstance(data, Dissimilarities) else as_table(data)
     if is_distance_matrix(data) or matrices.is_typed_triangle(data):
         return Dissimilarities(data)
     is_feature = is_series(data) and (data.name not in (None, "") or chosen_index(data) is not None)
     if is_feature or hasattr(data, "tocsr"):
         return Table(data)
     if is_frame(data):
-        data = split_frame(data)
-    elif not isinstance(data, np.ndarray):
-        data = as_floats(data, "A table or matrix")
-    if isinstance(data, np.ndarray) and data.ndim == 1 and len(data):
-        found = f"A flat list of {counted(len(data), 'number')} was taken as a matrix's triangle"
-    elif _is_matrix(data):
-        found = "The square of numbers was taken as a matrix of dissimilarities"
-    else:
-        return Table(data)
+        return _frame_table_or_matrix(Frame(data))
+    values = data if isinstance(data, np.ndarray) else as_floats(data, "A table or matrix")
+    if values.ndim == 1 and len(values):
+        count = counted(len(values), "number")
+        return _as_matrix(values, f"A flat list of {count} was taken as a matrix's triangle")
+    if _is_square(values) and matrices.looks_like_matrix(as_floats(values, "A table or matrix")):
+        return _as_matrix(values)
+    return Table(values)
+
+
+def _frame_table_or_matrix(frame: Frame) -> Table | Dissimilarities:
+    # A matrix may have a column of labels.
+    if frame.shape[1] - frame.shape[0] in (0, 1):
+        parts = frame.split(Evidence.PLAIN)
+        if _is_square(parts.values) and (
+            parts.has_matrix_labels() or matrices.looks_like_matrix(parts.values)
+        ):
+            return _as_matrix(parts)
+    return Table(frame.split())
+
+
+def _is_square(values: np.ndarray) -> bool:
+    return values.ndim == 2 and 1 < values.shape[0] == values.shape[1]
+
+
+def _as_matrix(
+    data: Any, found: str = "The square of numbers was taken as a matrix of dissimilarities"
+) -> Dissimilarities:
     note = Note("taken-as-matrix", f"{found}. If it holds features, pass it as a `Table`.")
     return Dissimilarities(data, notes=[note])
-
-
-def _is_matrix(data: FrameParts | np.ndarray) -> bool:
-    values = data.values if isinstance(data, FrameParts) else data
-    if values.ndim != 2 or not 1 < values.shape[0] == values.shape[1]:
-        return False
-    if isinstance(data, FrameParts) and data.has_matrix_labels():
-        return True
-    return matrices.looks_like_matrix(as_floats(values, "A table or matrix"))
 
 
 def _refuse(options: list[str], purpose: str) -> None:

@@ -8,7 +8,7 @@ from scipy.spatial.distance import squareform
 from worked import DP, codes
 
 import proxmap as pm
-from proxmap.core.matrices import looks_like_matrix, pair_objects
+from proxmap.core.matrices import pair_objects
 
 
 def raised(share):
@@ -77,6 +77,9 @@ def test_later_changes_to_the_users_array_change_nothing():
 
 
 def test_a_square_table_is_not_taken_for_a_matrix():
+    def looks_like_matrix(square):
+        return "taken-as-matrix" in codes(pm.classical(square))
+
     random = np.random.default_rng(0)
     assert looks_like_matrix(DP.square()) and looks_like_matrix(np.tril(DP.square()))
     assert not looks_like_matrix(random.normal(size=(6, 6)))

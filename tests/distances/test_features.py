@@ -8,7 +8,7 @@ from worked import T, codes
 
 import proxmap as pm
 from proxmap.distances.columns import median_deviations, moments
-from proxmap.distances.missing import MISSING_CHOICES, handle_missing
+from proxmap.distances.missing import MISSING_CHOICES
 
 X = T.values
 GAPPED = pm.Table([[1, 10, 5], [2, None, 6], [6, 30, None], [3, 50, 9]], "abcd", "xyz")
@@ -88,7 +88,7 @@ def test_pairwise_makes_up_for_the_features_that_a_pair_lacks():
 
 @pytest.mark.parametrize("missing", MISSING_CHOICES)
 def test_an_empty_column_goes_under_every_choice(missing):
-    table = handle_missing(pm.Table([[1, None], [2, None]]), missing)
+    table = pm.dissimilarities(pm.Table([[1, None], [2, None]]), missing=missing).table
     assert (len(table), table.columns) == (2, ["X1"])
     assert "X2" in table.notes[0]
 

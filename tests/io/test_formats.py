@@ -12,7 +12,8 @@ import pytest
 from worked import DP, P, codes
 
 import proxmap as pm
-from proxmap.io import decoding, formats, large_text
+from proxmap.io import columnar, formats
+from proxmap.io import text as texts
 
 POLISH = ["Łódzkie", "Śląskie", "Świętokrzyskie", "Małopolskie"]
 RUSSIAN = ["Московская область", "Тверская область", "Республика Коми", "Алтайский край"]
@@ -38,7 +39,7 @@ def test_encodings(save, encoding, labels):
 
 
 def test_letters_that_come_late_in_a_file(save, monkeypatch):
-    monkeypatch.setattr(decoding, "_SAMPLE_BYTES", 1000)
+    monkeypatch.setattr(texts, "_SAMPLE_BYTES", 1000)
     rows = ["k,x", *(f"row{at},{at % 7}" for at in range(300)), *(f"{k},1" for k in RUSSIAN)]
     assert pm.read(save(" / ".join(rows))).labels[-4:] == tuple(RUSSIAN)
     legacy = save(" / ".join(rows), saved_as="cp1251")
@@ -49,7 +50,7 @@ def test_letters_that_come_late_in_a_file(save, monkeypatch):
 
 @pytest.mark.parametrize("size", [1000, 1001])
 def test_a_sample_may_end_inside_a_letter(save, monkeypatch, size):
-    monkeypatch.setattr(decoding, "_SAMPLE_BYTES", size)
+    monkeypatch.setattr(texts, "_SAMPLE_BYTES", size)
     assert pm.read(save(f"k,x / {'ж' * 600},1 / b,5")).labels[0] == "ж" * 600
 
 
@@ -235,10 +236,10 @@ def outcome(path):
 def test_the_path_for_large_text_gives_the_same_result(save, monkeypatch, case):
     path = save(LARGE[case])
     expected = outcome(path)
-    grids, large_grid = [], large_text.large_grid
+    grids, large_grid = [], columnar.large_grid
     monkeypatch.setattr(formats, "LARGE_TEXT_BYTES", 100)
     monkeypatch.setattr(
-        large_text, "large_grid", lambda *given: grids.append(large_grid(*given)) or grids[0]
+        columnar, "large_grid", lambda *given: grids.append(large_grid(*given)) or grids[0]
     )
     assert outcome(path) == expected
     if not case.startswith(("long row", "line break", "inch marks", "open quote")):

@@ -64,3 +64,12 @@ def test_named_rows_are_never_joined_in_order_to_other_names(save):
 def test_a_data_frame():
     frame = pd.DataFrame({"depth": [3.0, 1.0, 2.0]}, index=list("cab"))
     assert read_metadata(frame, "abc").values[:, 0].tolist() == [1, 2, 3]
+
+
+def test_unlabelled_objects_are_not_joined_by_a_column_that_merely_orders_them(save):
+    numbered = pm.Table([5, 6, 7, 8]).labels
+    table = read_metadata(save("kind,run / fen,3 / fen,1 / bog,4 / bog,2"), numbered)
+    assert table.metadata["kind"] == ("fen", "fen", "bog", "bog")
+    assert "joined-by-order" in codes(table)
+    table = read_metadata(save("kind,site / fen,3 / fen,1 / bog,4 / bog,2"), numbered)
+    assert table.metadata["kind"] == ("fen", "bog", "fen", "bog")

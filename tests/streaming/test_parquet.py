@@ -171,7 +171,7 @@ def test_files_of_others_are_left_alone(name, after_a_run, rows, out):
     (out / name).parent.mkdir(parents=True, exist_ok=True)
     FRAME[:3].write_parquet(out / name)
     before = contents(out)
-    with pytest.raises(pm.InputError, match="not written by proxmap"):
+    with pytest.raises(pm.InputError, match="proxmap did not write it"):
         pm.map_parquet(rows, out, method="classical")
     assert contents(out) == before
 
@@ -286,7 +286,10 @@ def test_requests_that_cannot_work(small_map, rows, out, tmp_path):
         (lambda: pm.place_parquet(small_map, tmp_path / "empty", out), "no .parquet file"),
         (lambda: pm.place_parquet(small_map, tmp_path / "no rows.parquet", out), "no rows"),
         (lambda: pm.place_parquet(small_map, rows, rows / "out"), "mix with the input"),
-        (lambda: pm.place_parquet(small_map, rows, tmp_path / "no rows.parquet"), "is a file"),
+        (
+            lambda: pm.place_parquet(small_map, rows, tmp_path / "no rows.parquet"),
+            "is not a folder",
+        ),
         (lambda: pm.map_parquet(rows, out, features=["a", "z"]), "`features` names no column"),
         (lambda: pm.map_parquet(rows, out, measure=max), "cannot be saved"),
         (lambda: pm.map_parquet(rows, out, method="metric"), "`method`"),

@@ -10,6 +10,7 @@ from proxmap.errors import InputError
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 Array = TypeVar("Array", bound=np.ndarray)
 #: Two values are tied when they agree to this relative difference.
 TIE = 1e-9

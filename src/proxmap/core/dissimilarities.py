@@ -10,10 +10,11 @@ import numpy as np
 
 from proxmap.core import matrices
 from proxmap.core.arrays import Floats, Integers, as_floats, read_only
-from proxmap.core.frames import FrameParts, is_frame, split_frame
+from proxmap.core.frames import Frame, FrameParts, is_frame
 from proxmap.core.labels import Labels, make_labels
 from proxmap.core.memory import require_memory
 from proxmap.core.result import SHOWN_ROWS, Frozen, Note, Result
+from proxmap.core.roles import Evidence
 from proxmap.core.table import COPIED_BYTES, label_heading
 from proxmap.errors import InputError, check_choice, counted, listed
 
@@ -238,7 +239,8 @@ def labelled_matrix(
         labels = None if labels is None else list(labels)
         values = matrices.typed_triangle(values, None if labels is None else len(labels))
     elif is_frame(values) or isinstance(values, FrameParts):
-        values, found = _aligned_frame(split_frame(values) if is_frame(values) else values)
+        parts = Frame(values).split(Evidence.PLAIN) if is_frame(values) else values
+        values, found = _aligned_frame(parts)
         labels = found if labels is None else labels
     array = as_floats(values, "A matrix")
     if array.ndim != 1 and (array.ndim != 2 or not 0 < array.shape[0] == array.shape[1]):

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from proxmap.core.arrays import Floats, Integers
-from proxmap.core.frames import cell_text, is_frame, is_series
+from proxmap.core.columns import find_key
+from proxmap.core.frames import Frame, cell_text, held_column, is_frame, is_series
 from proxmap.core.grouping import Grouping
 from proxmap.core.labels import Labels, labelled_values
+from proxmap.core.roles import KEY, Evidence
 from proxmap.core.table import Table, as_table
 from proxmap.errors import InputError, listed
 
@@ -111,7 +113,11 @@ def as_variables(variables: Any, labels: Labels) -> Table:
         variables = {"X1": variables}
     if isinstance(variables, Mapping):
         return _from_columns(variables, labels)
-    table = as_table(variables)
+    table = (
+        Table(Frame(variables).split(Evidence.PLAIN))
+        if is_frame(variables)
+        else as_table(variables)
+    )
     return _keyed(table, labels) if table.labels.numbered else table
 
 
@@ -142,13 +148,18 @@ def _from_columns(columns: Mapping[Any, Any], labels: Labels) -> Table:
 
 
 def _keyed(table: Table, labels: Labels) -> Table:
-    """Label a frame by its first column, if that is of numbers which name all the objects."""
-    if table.is_sparse or not table.columns or len(table.columns) + len(table.metadata) < 2:
+    """Label a table without labels by its column that names the objects, if it has one."""
+    names = [decision.name for decision in table.roles if decision.axis == "column"]
+    names = names or [*table.columns, *table.metadata]
+    if table.is_sparse or len(names) < 2 or names[0] == "X1":
         return table
-    if table.columns[0] == "X1" or not all(name.isdigit() for name in labels):
+    cells = table.to_dict()
+    columns = [
+        held_column(name, place, cells[name], numeric=name not in table.metadata)
+        for place, name in enumerate(names)
+        if name in cells
+    ]
+    if (key := find_key(columns, labels)) is None:
         return table
-    keys = [cell_text(number) for number in table.values[:, 0].tolist()]
-    if not set(labels) <= set(keys):
-        return table
-    rest = without_column(table, table.columns[0])
-    return Table(rest.values, keys, rest.columns, metadata=rest.metadata)
+    roles = [KEY.decided("column", x.name) if x.name == key.name else x for x in table.roles]
+    return table.without([key.name]).replace(labels=key.sample, roles=roles)

@@ -2,22 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from proxmap.core.arrays import Floats
+from proxmap.core.columns import Column
 from proxmap.core.labels import chosen_index
 from proxmap.core.result import Note
-from proxmap.errors import InputError
+from proxmap.core.roles import INDEX, Decision, Evidence, Role, Roles
+from proxmap.errors import InputError, listed
 
-_NUMBERS_IN_A_NUMERIC_COLUMN = 0.8
-_DISTINCT_IN_A_LABEL_COLUMN = 2 / 3
-# In fewer rows, a feature may well be 1, 2, 3, … by chance.
-_COUNTING_FROM = 10
-# What pandas and polars call the first column of a file that has no heading there.
-_NO_HEADING = ("Unnamed: 0", "")
-_DEFAULT_HEADINGS = ("0", "column_0")
+#: A column of numbers may have this share of slips, and be refused rather than taken for text.
+SLIPS = 0.2
+#: What pandas and polars call the first column of an array, which holds nothing but features.
+ARRAY_HEADINGS = ("0", "column_0")
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,10 @@ class FrameParts:
 
     values: Floats
     columns: list[str]
-    text: dict[str, tuple[str, ...]]
+    text: dict[str, list[str]]
     labels: Sequence[object] | None
-    notes: tuple[Note, ...]
+    notes: list[Note]
+    roles: list[Decision]
     #: The frame's pandas index, if it has one.
     index: Any
 
@@ -57,68 +58,104 @@ def cell_text(cell: Any) -> str:
     return "" if cell is None or str(cell) in ("<NA>", "NaT") else str(cell)
 
 
-def split_frame(data: Any) -> FrameParts:
-    """Split a frame. Rows are named by a pandas index, or else by a first column of names."""
-    import narwhals as nw
+class Frame:
+    """A data frame's columns, read once. Its index, or else its first column, may name the rows."""
 
-    index, labels = getattr(data, "index", None), chosen_index(data)
-    if hasattr(data, "set_axis"):
-        data = data.set_axis([str(name) for name in data.columns], axis="columns")
-    try:
-        frame = nw.from_native(data, eager_only=True)
-    except (TypeError, nw.exceptions.DuplicateError) as error:
-        raise InputError(f"The data frame cannot be used: {error}") from None
-    notes: tuple[Note, ...] = ()
-    if labels is None and len(frame.columns) > 1 and _numbers_rows(first := frame[:, 0]):
-        labels, frame = first.to_list(), frame[:, 1:]
-        said = (
-            f"The first column, {first.name!r}, numbers the rows, so it gives the labels. If it is "
-            "a feature, make it a column of floats."
-        )
-        notes = (Note("label-column", said),)
-    numeric: dict[str, Any] = {}
-    text: dict[str, tuple[str, ...]] = {}
-    for name, kind in frame.schema.items():
-        column = frame[name]
-        if kind == nw.Unknown and hasattr(column.to_native(), "sparse"):
-            column = nw.from_native(column.to_native().sparse.to_dense(), series_only=True)
-            kind = column.dtype
-        if kind.is_numeric() or kind == nw.Boolean:
-            numeric[name] = column.cast(nw.Float64).to_numpy()
-            continue
-        gaps = column.is_null().to_list()
-        cells = ["" if gap else str(cell) for cell, gap in zip(column.to_list(), gaps, strict=True)]
-        if labels is None and name == frame.columns[0] and _names_rows(cells, frame):
-            labels = cells
-        elif kind in (nw.String, nw.Object) and (numbers := _numbers(name, cells)) is not None:
-            numeric[name] = numbers
+    def __init__(self, data: Any) -> None:
+        import narwhals as nw
+
+        self._index, self._names = getattr(data, "index", None), chosen_index(data)
+        if hasattr(data, "set_axis"):
+            data = data.set_axis([str(name) for name in data.columns], axis="columns")
+        try:
+            frame = nw.from_native(data, eager_only=True)
+        except (TypeError, nw.exceptions.DuplicateError) as error:
+            raise InputError(f"The data frame cannot be used: {error}") from None
+        self.shape = frame.shape
+        may_label = self._names is None and frame.shape[1] > 1
+        self._columns = [
+            _described(frame[name], place, may_label and not place)
+            for place, name in enumerate(frame.columns)
+        ]
+
+    def split(self, least: Evidence = Evidence.STRONG) -> FrameParts:
+        """Sort the columns by the rules that go on at least so much evidence."""
+        columns, labels, notes = self._columns, self._names, []
+        if labels is None:
+            roles = Roles(columns, least)
+            roles.find_label()
         else:
-            text[name] = tuple(cells)
-    values = np.empty((len(frame), len(numeric)))
-    for position, numbers in enumerate(numeric.values()):
-        values[:, position] = numbers
-    return FrameParts(values, list(numeric), text, labels, notes, index)
+            index = held_column("", -1, labels)
+            roles = Roles([index, *columns], least)
+            roles.set_label(index.place, INDEX)
+        if labels is None and roles.label is not None:
+            labels = (first := columns[roles.label]).sample
+            if first.holds == "numbers":
+                text = (
+                    f"The first column, {first.name!r}, numbers the rows, so it gives the labels. "
+                    "If it is a feature, make it a column of floats."
+                )
+                notes.append(Note("label-column", text))
+        if codes := roles.of(Role.IDENTIFIER):
+            text = (
+                f"Taken as codes and kept as text: {listed([columns[at].name for at in codes])}. "
+                "If one is a feature, make it a column of floats."
+            )
+            notes.append(Note("code-columns", text))
+        features = [columns[at] for at in roles.of(Role.FEATURE)]
+        values = np.empty((self.shape[0], len(features)))
+        for position, feature in enumerate(features):
+            values[:, position] = feature.numbers()
+        texts = {columns[at].name: columns[at].sample for at in sorted(codes + roles.of(Role.TEXT))}
+        names = [feature.name for feature in features]
+        return FrameParts(values, names, texts, labels, notes, roles.decisions(), self._index)
 
 
-def _numbers_rows(column: Any) -> bool:
-    """Whether a column holds the row numbers that a file was saved with."""
-    if not column.dtype.is_integer() or column.name in _DEFAULT_HEADINGS:
-        return False
-    if column.name in _NO_HEADING:
-        return bool(column.n_unique() == len(column))
-    counting = np.arange(1, len(column) + 1)
-    return len(column) >= _COUNTING_FROM and np.array_equal(column.to_numpy(), counting)
+def held_column(name: str, place: int, cells: Any, numeric: bool = False) -> Column:
+    """Describe a sequence of cells."""
+    return Column(
+        name=name,
+        place=place,
+        holds="numbers" if numeric else "text",
+        length=len(cells),
+        cells=lambda rows: list(map(cell_text, cells[rows])),
+        numbers=lambda: cells,
+    )
 
 
-def _names_rows(cells: list[str], frame: Any) -> bool:
-    """Whether a first column of text holds labels, of which a few may repeat, or categories."""
+def _described(series: Any, place: int, may_label: bool) -> Column:
     import narwhals as nw
 
-    if len(frame.columns) == 1:
-        return False
-    if frame.schema[frame.columns[0]] in (nw.Categorical, nw.Enum):
-        return len(set(cells)) == len(cells)
-    return len(set(cells)) >= _DISTINCT_IN_A_LABEL_COLUMN * len(cells)
+    if (kind := series.dtype) == nw.Unknown and hasattr(series.to_native(), "sparse"):
+        series = nw.from_native(series.to_native().sparse.to_dense(), series_only=True)
+        kind = series.dtype
+    described = partial(
+        Column,
+        name=series.name,
+        place=place,
+        length=len(series),
+        cells=partial(_cells, series),
+        may_label=may_label,
+    )
+    if kind.is_numeric() or kind == nw.Boolean:
+        return described(
+            holds="numbers",
+            numbers=lambda: series.cast(nw.Float64).to_numpy(),
+            is_measured=not kind.is_integer() or series.name in ARRAY_HEADINGS,
+        )
+    column = described(holds="text")
+    if kind in (nw.Categorical, nw.Enum):
+        column.may_label = may_label and column.distinct == 1
+    if kind not in (nw.String, nw.Object) or (may_label and column.is_mostly_distinct):
+        return column
+    numbers = _numbers(series.name, column.sample)
+    return column if numbers is None else described(holds="numbers", numbers=lambda: numbers)
+
+
+def _cells(series: Any, rows: slice) -> list[str]:
+    part = series[rows]
+    cells, gaps = part.to_list(), part.is_null().to_list()
+    return ["" if gap else str(cell) for cell, gap in zip(cells, gaps, strict=True)]
 
 
 def _numbers(name: str, cells: list[str]) -> Floats | None:
@@ -131,7 +168,7 @@ def _numbers(name: str, cells: list[str]) -> Floats | None:
             numbers[row] = float(cell or "nan")
         except ValueError:
             slips.append(row)
-            if len(slips) > max(1, (1 - _NUMBERS_IN_A_NUMERIC_COLUMN) * filled):
+            if len(slips) > max(1, SLIPS * filled):
                 return None
     if 2 * len(slips) >= filled:
         return None

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from proxmap.core.arrays import Integers, as_floats, dense
-from proxmap.core.frames import FrameParts, cell_text, is_frame, is_series, split_frame
+from proxmap.core.frames import Frame, FrameParts, cell_text, is_frame, is_series
 from proxmap.core.labels import Labels, make_labels, row_labels
 from proxmap.core.result import Frozen, FrozenDict, Note, Result
+from proxmap.core.roles import Decision, Evidence
 from proxmap.errors import InputError, counted
 
 # A larger array is used in place: a copy would double the memory of the whole job.
@@ -24,8 +25,8 @@ class Table(Frozen, Result):
     ----------
     values : array, sparse matrix, series or data frame of shape (n, p)
         NaN is a missing cell. A frame's text columns become `metadata`, and its index, or a
-        first column of names or of row numbers, the labels. Arrays above 256 MiB are not copied:
-        leave them unchanged.
+        first column of names or of codes, the labels. Other integers that identify rows, such as
+        ``customer_id``, become text. Arrays above 256 MiB are not copied: leave them unchanged.
     labels : sequence of length n, optional
         Names of the objects; "1", "2", … by default.
     columns : sequence of length p, optional
@@ -34,6 +35,8 @@ class Table(Frozen, Result):
         Columns that are not numbers. An empty text is a missing cell.
     notes : sequence of Note, optional
         How the table was read.
+    roles : sequence of (axis, name, role, rule, reason), optional
+        What each column of the file or frame was taken for, and each row that is no plain object.
 
     Attributes
     ----------
@@ -52,6 +55,7 @@ class Table(Frozen, Result):
     columns: Labels
     metadata: Mapping[str, tuple[str, ...]]
     notes: tuple[Note, ...]
+    roles: tuple[Decision, ...]
 
     def __init__(
         self,
@@ -61,15 +65,18 @@ class Table(Frozen, Result):
         *,
         metadata: Mapping[str, Iterable[object]] | None = None,
         notes: Iterable[Note] = (),
+        roles: Iterable[Decision] = (),
     ) -> None:
         if is_series(values):
             values = values.to_frame("X1" if values.name in (None, "") else values.name)
-        given = parts = split_frame(values) if is_frame(values) else values
-        if isinstance(parts, FrameParts):
+        if is_frame(values):
+            # Whoever names the columns has counted all the numbers as features.
+            values = Frame(values).split(Evidence.STRONG if columns is None else Evidence.PLAIN)
+        if isinstance(parts := values, FrameParts):
             labels = parts.labels if labels is None else labels
             columns = parts.columns if columns is None else columns
             values, metadata = parts.values, {**parts.text, **(metadata or {})}
-            notes = (*notes, *parts.notes)
+            notes, roles = (*notes, *parts.notes), parts.roles
         values = _own_values(values)
         text = {str(name): _texts(cells) for name, cells in (metadata or {}).items()}
         if values.shape[0] == 0 or values.shape[1] + len(text) == 0:
@@ -79,10 +86,10 @@ class Table(Frozen, Result):
                 raise InputError(
                     f"Column {name!r} has {len(cells)} cells for {values.shape[0]} rows."
                 )
-        rows, row_notes = row_labels(given, labels, values.shape[0])
+        rows, row_notes = row_labels(parts, labels, values.shape[0])
         names, name_notes = make_labels(columns, values.shape[1], "column name", prefix="X")
         self._fix(values=values, labels=rows, columns=names, metadata=FrozenDict(text))
-        self._fix(notes=(*notes, *row_notes, *name_notes))
+        self._fix(notes=(*notes, *row_notes, *name_notes), roles=tuple(roles))
         self._refuse_infinity()
 
     def __len__(self) -> int:

@@ -1,5 +1,6 @@
 """Which columns a measure reads: in the table that it is fitted to, and in new rows."""
 
+import re
 from collections.abc import Sequence
 from hashlib import blake2b
 from typing import Any
@@ -7,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from proxmap.core.arrays import Floats
-from proxmap.core.frames import is_frame, split_frame
+from proxmap.core.frames import is_frame
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note
+from proxmap.core.roles import Role
 from proxmap.core.table import Table, as_table
 from proxmap.distances.columns import feature_weights, take_columns
 from proxmap.distances.measures import measure_of
@@ -103,19 +105,39 @@ def new_rows(data: Any, fitted: Labels, text_columns: Sequence[str]) -> Table:
         and np.ndim(data) == 1
     ):
         table = Table(table.values.T)
-    first = str(data.columns[0]) if is_frame(data) else None
-    if first in text_columns and first not in table.metadata and first not in table.columns:
-        # In a short frame, a first column of categories passes for labels.
-        metadata = {**table.metadata, str(first): map(str, split_frame(data).labels or ())}
-        table = Table(table.values, None, table.columns, metadata=metadata)
+    # A file's labels are not its cells, where some of those are blank.
+    table = _with_features_back(table, fitted, text_columns if is_frame(data) else ())
     if table.columns == fitted:
         return table
     unnamed = are_numbered(table.columns)
     if len(table.columns) == len(fitted) and (unnamed or are_numbered(fitted)):
         if set(table.columns) != set(fitted):
-            return Table(table.values, table.labels, fitted, metadata=table.metadata)
+            return table.replace(columns=fitted, notes=())
     elif unnamed and (len(table.columns) > len(fitted) or table.columns[0] not in fitted):
         raise InputError(_other_count(table, fitted))
+    return table
+
+
+def _with_features_back(table: Table, numeric: Labels, text: Sequence[str]) -> Table:
+    """Take back the fitted features that passed for labels or codes, as they may in a few rows."""
+    for axis, name, role, *_ in table.roles:
+        if axis != "column" or role not in (Role.LABEL, Role.IDENTIFIER):
+            continue
+        is_label = role == Role.LABEL
+        cells = table.labels.given or table.labels if is_label else table.metadata.get(name, ())
+        is_lost = name in numeric.positions and name not in table.columns.positions
+        changes: dict[str, Any] = {"labels": None} if is_label else {}
+        if is_label and name in text:
+            changes["metadata"] = {**table.metadata, name: cells}
+        elif is_lost and cells and all(re.fullmatch(r"-?[0-9]*(?<!-)", cell) for cell in cells):
+            numbers = [float(cell or "nan") for cell in cells]
+            changes["values"] = np.column_stack([table.values, numbers])
+            changes["columns"] = [*table.columns, name]
+            changes["metadata"] = {x: c for x, c in table.metadata.items() if x != name}
+        else:
+            continue
+        roles = [decision for decision in table.roles if decision.name != name]
+        table = table.replace(**changes, roles=roles, notes=())
     return table
 
 

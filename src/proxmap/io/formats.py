@@ -18,11 +18,7 @@ from proxmap.core.arrays import Floats, Integers
 from proxmap.core.matrices import object_count
 from proxmap.core.memory import require_memory
 from proxmap.errors import InputError
-from proxmap.io import decoding
-from proxmap.io.cells import NUMBER
-from proxmap.io.counted import counted_matrix, starts_with_count
-from proxmap.io.decoding import Bytes
-from proxmap.io.grid import Grid
+from proxmap.io.cells import NUMBER, Grid
 from proxmap.io.matrix import RawMatrix, empty_square
 from proxmap.io.options import (
     FILE_BYTES,
@@ -32,24 +28,33 @@ from proxmap.io.options import (
     check_shape,
     has_address_space,
 )
+from proxmap.io.phylip import counted_matrix, starts_with_count
 from proxmap.io.text import (
     BRACKETED,
+    Bytes,
+    decode,
     delimited_grid,
+    encoding_notes,
+    guess_encoding,
     guess_separator,
+    is_utf8,
     separator_notes,
     without_brackets,
 )
 from proxmap.io.workbook import XLS_MAGIC, ZIP_MAGIC, workbook_grids
 
-Source = str | os.PathLike[str]
+FileName = str | os.PathLike[str]
 STANDARD_INPUT = "-"
 #: From this size on, importing polars costs less than it saves.
 LARGE_TEXT_BYTES = 2**20
 _MARKUP = re.compile(r'\s*(<(html|!doctype|\?xml|table)|\[?\s*\{\s*")', re.IGNORECASE)
 # gzip, bzip2, xz and Zstandard.
 _COMPRESSED = (b"\x1f\x8b", b"BZh91AY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
-_HEAD_BYTES = 2**20
+# So much of a file shows its signature, and so much of a text its form.
+_SIGNATURE_BYTES, _HEAD_BYTES = 200, 2**20
+# The address space that polars takes for its threads, whatever it reads.
 _POLARS_RESERVES = 2 * 2**30
+# A stream's size is checked after each piece of this size.
 _CHUNK_BYTES = 2**24
 
 
@@ -62,10 +67,10 @@ class Contents:
     matrix: RawMatrix | None = None
 
 
-def open_source(source: Source, options: Options) -> Contents:
+def open_file(source: FileName, options: Options) -> Contents:
     """Read a file or standard input as far as its cells."""
     data, path = _read_bytes(source)
-    start = data[:200]
+    start = data[:_SIGNATURE_BYTES]
     if start.startswith((ZIP_MAGIC, XLS_MAGIC)):
         return Contents(*workbook_grids(data[:], options.sheet))
     if start.startswith(_COMPRESSED):
@@ -73,7 +78,7 @@ def open_source(source: Source, options: Options) -> Contents:
     if options.sheet is not None:
         raise InputError("`sheet` is for workbooks, and this file is none.")
     if start.startswith(b"PAR1") and b"\0" in start:
-        from proxmap.io.frames import parquet_grid
+        from proxmap.io.columnar import parquet_grid
 
         return Contents({"": parquet_grid(data[:])})
     if start.startswith(b"\x93NUMPY"):
@@ -82,7 +87,7 @@ def open_source(source: Source, options: Options) -> Contents:
     return _text_contents(data, path, options)
 
 
-def _read_bytes(source: Source) -> tuple[Bytes, Path | None]:
+def _read_bytes(source: FileName) -> tuple[Bytes, Path | None]:
     """Return the bytes, and the path if they are mapped from it rather than copied."""
     try:
         if source == STANDARD_INPUT:
@@ -118,25 +123,25 @@ def _check_size(size: int) -> None:
 
 
 def _text_contents(data: Bytes, path: Path | None, options: Options) -> Contents:
-    encoding = options.encoding or decoding.guess_encoding(data)
-    notes = [] if options.encoding else decoding.encoding_notes(encoding)
-    if not decoding.is_utf8(encoding):
+    encoding = options.encoding or guess_encoding(data)
+    notes = [] if options.encoding else encoding_notes(encoding)
+    if not is_utf8(encoding):
         require_memory(6 * len(data), "Decoding the text", "Save it as UTF-8.")
-        data, path = decoding.decode(data[:], encoding).encode(errors="replace"), None
+        data, path = decode(data[:], encoding).encode(errors="replace"), None
     head = data[:_HEAD_BYTES].decode("utf-8-sig", errors="ignore")
     if _MARKUP.match(head):
         raise InputError("This is a web page, XML or JSON. Save its table as CSV or xlsx.")
     if BRACKETED.match(head):
-        text = without_brackets(decoding.decode(data[:], "utf-8"))
+        text = without_brackets(decode(data[:], "utf-8"))
         return _text_contents(text.encode(), None, replace(options, encoding="utf-8"))
     if options.kind in (None, "matrix") and options.header is None and starts_with_count(head):
         require_memory(6 * len(data), "Reading the matrix", "Save it as .npy.")
-        if matrix := counted_matrix(decoding.decode(data[:], "utf-8")):
+        if matrix := counted_matrix(decode(data[:], "utf-8")):
             matrix.notes[:0] = notes
             return Contents(matrix=matrix)
     separator = options.separator or guess_separator(head)
     grid = _text_grid(data, path, separator, options.decimal)
-    grid.by_program = separator == "\t" and decoding.is_utf8(encoding)
+    grid.by_program = separator == "\t" and is_utf8(encoding)
     grid.notes = notes + ([] if options.separator else separator_notes(separator))
     return Contents({"": grid})
 
@@ -145,7 +150,7 @@ def _text_grid(data: Bytes, path: Path | None, separator: str, decimal: str | No
     # Polars ends the process if it cannot reserve what it wants.
     has_room = has_address_space(_POLARS_RESERVES + 8 * len(data))
     if len(data) > LARGE_TEXT_BYTES and separator != SPACES and has_room:
-        from proxmap.io.large_text import large_grid
+        from proxmap.io.columnar import large_grid
 
         if grid := large_grid(data, path, separator, decimal):
             return grid
@@ -153,7 +158,7 @@ def _text_grid(data: Bytes, path: Path | None, separator: str, decimal: str | No
     cells = data.count(separator.encode()) + 2 * max(data.count(b"\n"), data.count(b"\r"))
     cells = min(cells, len(data) // 2)
     require_memory(80 * cells + 6 * len(data), "Reading this text", USE_PARQUET)
-    return delimited_grid(decoding.decode(data, "utf-8"), separator)
+    return delimited_grid(decode(data, "utf-8"), separator)
 
 
 @dataclass

@@ -2,14 +2,131 @@
 
 import numpy as np
 
-from proxmap.core.arrays import Integers
+from proxmap.core import vocabulary
+from proxmap.core.arrays import TIE, Floats, Integers, Mask
+from proxmap.core.columns import GLANCED_ROWS
+from proxmap.core.vocabulary import are_years
 from proxmap.errors import InputError
-from proxmap.io import vocabulary
-from proxmap.io.cells import AFFIXED, EMPTY, NUMBER, SIGN, TEXT, is_mistyped_number
-from proxmap.io.grid import Census, Mask, is_even_series
+from proxmap.io.cells import AFFIXED, EMPTY, NUMBER, SIGN, TEXT, Grid, is_mistyped_number
 
-_LONGEST_PREAMBLE = 100
-_HEADER_ROWS = 4
+# The longest titles and the tallest headers that exports have.
+_LONGEST_PREAMBLE, HEADER_ROWS = 100, 4
+# So many rows show which columns hold numbers; fewer, what lies under a heading, and rows' lengths.
+_SAMPLE_ROWS, _NEAR_ROWS, _MEASURED_ROWS = 2000, 50, 20
+# In a file of fewer rows, a title and a header would outweigh a column's numbers.
+_SHORT_FILE = 8
+# Columns numbered under their headings start at most here, after those of labels and codes.
+_FIRST_COLUMN_NUMBER = 4
+# So many numbers that merely rise are headings, if this share of the rows below do not rise.
+_RISING_HEADINGS, _UNORDERED_ROWS = 12, 0.8
+
+
+class Census:
+    """What kinds of cell a grid has where.
+
+    Attributes
+    ----------
+    rows : ndarray
+        The rows that are not blank.
+    stub : int
+        The first column of the table, which often holds labels, titles and footnotes.
+    measures : ndarray
+        The columns of numbers, without the stub unless it is the only column.
+    filled, numbers, texts : ndarray
+        For each row: its cells that are not empty; its numbers and its texts among the measures.
+    after_gap : ndarray
+        Whether a blank line precedes each row, in a file where that is the exception.
+    """
+
+    def __init__(self, grid: Grid) -> None:
+        self.grid = grid
+        self.filled = _per_row(grid.kinds != EMPTY)
+        self.rows = np.flatnonzero(self.filled)
+        if not len(self.rows):
+            return
+        self._find_columns()
+        adjacent = len(self.measures) and np.ptp(self.measures) + 1 == len(self.measures)
+        chosen = slice(self.measures[0], self.measures[-1] + 1) if adjacent else self.measures
+        self.numbers = _per_row(grid.kinds[:, chosen] >= NUMBER)
+        self.texts = _per_row(grid.kinds[:, chosen] == TEXT)
+        self.after_gap = np.append(False, self.filled[:-1] == 0) & (self.filled > 0)
+        if 3 * self.after_gap.sum() > 2 * len(self.rows):
+            self.after_gap[:] = False
+
+    def _find_columns(self) -> None:
+        step = max(1, len(self.rows) // _SAMPLE_ROWS)
+        self.sample = self.rows[::step]
+        kinds = self.grid.kinds[self.sample]
+        numbers, texts = (kinds >= NUMBER), kinds == TEXT
+        with_numbers = numbers.any(axis=1)
+        counts = numbers.sum(axis=0)
+        numeric = (counts > 0) & (counts >= texts[with_numbers].sum(axis=0))
+        numeric &= 3 * counts >= texts.sum(axis=0) - 2 * (len(kinds) < _SHORT_FILE)
+        data = numbers[:, numeric].any(axis=1)
+        self.sample = self.sample[data] if data.any() else self.sample
+        self.usual_filled = int(np.median(self.filled[self.sample]) + 0.5)
+        used = (self.grid.kinds[self.sample] != EMPTY).sum(axis=0)
+        self.stub = int(np.argmax(3 * used >= min(len(self.sample), 3 * used.max())))
+        self.stub_is_numeric = bool(numeric[self.stub])
+        if np.count_nonzero(used) > 1:
+            numeric[self.stub] = False
+        self.measures = np.flatnonzero(numeric)
+        self.has_measures = bool(len(self.measures))
+
+    def has_number(self, rows: Integers) -> Mask:
+        """Tell which rows have a number in a column of numbers, the stub included."""
+        in_stub = self.stub_is_numeric & (self.grid.kinds[rows, self.stub] >= NUMBER)
+        return (self.numbers[rows] > 0) | in_stub
+
+    def numbers_of(self, row: int) -> Floats:
+        """Return a row's numbers among the measures."""
+        values = self.grid.values[row, self.measures]
+        return values[~np.isnan(values)]
+
+    def is_year_row(self, row: int) -> bool:
+        """Whether a row's numbers are all years, unlike those below it."""
+        years = self.numbers_of(row)
+        if not len(years) or not are_years(years).all():
+            return False
+        # A year may span columns, as a merged cell; the short row of a triangle does not.
+        spans = self.grid.kinds[row, self.stub] == EMPTY or self.texts[row : row + 2].any()
+        if 2 * len(years) <= len(self.measures) and not (spans or len(set(years)) > 1):
+            return False
+        columns = self.measures[self.grid.kinds[row, self.measures] >= NUMBER]
+        if (self.grid.kinds[row, self.measures] == SIGN).any():
+            return False
+        start = np.searchsorted(self.rows, row) + 1
+        # Distances in a triangle may look like years, but each of its rows is one cell longer.
+        steps = np.diff(self.filled[self.rows[start - 1 : start + 3]])
+        if len(steps) > 1 and (steps == 1).all() and self.grid.kinds[row, self.stub] != EMPTY:
+            return False
+        below = self.grid.numbers(self.rows[start : start + _NEAR_ROWS], columns)
+        if (
+            len(years) > 2
+            and len(below)
+            and _is_even_series(years)
+            and not _is_even_series(below[0])
+        ):
+            return True
+        below = below[~np.isnan(below)]
+        return bool(2 * are_years(below).sum() < len(below))
+
+    def is_text_heading(self, row: int) -> bool:
+        """Whether a row has words, and no slips of the finger, where others have numbers."""
+        if not self.texts[row] or self.texts[row] < self.numbers[row]:
+            return False
+        cells = self.grid.row(row)
+        words = [cells[c] for c in self.measures if self.grid.kinds[row, c] == TEXT]
+        return not all(map(is_mistyped_number, words))
+
+    def is_heading(self, row: int) -> bool:
+        """Whether a row could head a table of its own."""
+        if self.is_text_heading(row):
+            return bool(self.texts[row] > 1 or len(self.measures) <= 2)
+        years = self.numbers_of(row)
+        corner = self.grid.cell(row, self.stub) if len(years) == 1 else ""
+        enough = not corner or vocabulary.heads_labels(corner)
+        return enough and len(set(years)) == len(years) and self.is_year_row(row)
 
 
 def find_header(census: Census, line: int | None) -> tuple[list[int], int]:
@@ -28,7 +145,7 @@ def find_header(census: Census, line: int | None) -> tuple[list[int], int]:
     data = data[_count_keys(census, data) :]
     data = data[np.searchsorted(data, _after_preamble(census, data)) :]
     at = 0
-    while at < min(_HEADER_ROWS, len(data) - 1) and _heads_columns(census, data, at):
+    while at < min(HEADER_ROWS, len(data) - 1) and _heads_columns(census, data, at):
         at += 1
     header = _rows_over(census, int(data[at]), floor=int(data[0]))
     return header, header[-1] + 1 if header else _start_without_header(census, int(data[at]))
@@ -91,7 +208,7 @@ def _is_preamble(census: Census, row: int, heading: int) -> bool:
 
 def _heads_columns(census: Census, data: Integers, at: int) -> bool:
     """Whether one of the rows that hold numbers is part of the header, as all before it are."""
-    grid, row, below = census.grid, int(data[at]), data[at + 1 : at + 201]
+    grid, row, below = census.grid, int(data[at]), data[at + 1 : at + 1 + GLANCED_ROWS]
     kinds, numbers = grid.kinds[row], census.numbers_of(row)
     corner = grid.cell(row, census.stub)
     no_corner = not corner and bool((grid.kinds[below, census.stub] != EMPTY).all())
@@ -99,7 +216,7 @@ def _heads_columns(census: Census, data: Integers, at: int) -> bool:
     if over and (at or (grid.kinds[over[-1], census.measures] != EMPTY).all()):
         same_corner = no_corner or corner == grid.cell(over[-1], census.stub)
         if census.is_year_row(row):
-            return same_corner or (len(numbers) > 2 and is_even_series(numbers))
+            return same_corner or (len(numbers) > 2 and _is_even_series(numbers))
         return _numbers_the_columns(census, row, below) or (
             same_corner and census.is_text_heading(row)
         )
@@ -126,7 +243,7 @@ def _heads_columns(census: Census, data: Integers, at: int) -> bool:
 def _numbers_the_columns(census: Census, row: int, below: Integers) -> bool:
     """Whether a row is the 1, 2, 3, … that some offices print under the headings."""
     grid, numbers = census.grid, census.numbers_of(row)
-    if len(numbers) < 2 or numbers[0] > 4 or not (np.diff(numbers) == 1).all():
+    if len(numbers) < 2 or numbers[0] > _FIRST_COLUMN_NUMBER or not (np.diff(numbers) == 1).all():
         return False
     labels = grid.column(census.stub, below)
     are_words = (grid.kinds[below, census.stub] == TEXT).all() and min(map(len, labels)) > 2
@@ -137,10 +254,10 @@ def _numbers_the_columns(census: Census, row: int, below: Integers) -> bool:
 
 def _is_short_header(census: Census, row: int, below: Integers) -> bool:
     """Whether a row of numbers lacks the cell over the labels of a table or of a triangle."""
-    steps = np.diff(census.filled[below[:20]])
+    steps = np.diff(census.filled[below[:_MEASURED_ROWS]])
     if census.filled[row] == len(below) > 2 and (steps == 1).all():
-        return is_even_series(census.grid.values[row, : census.filled[row]])
-    lengths = {len(census.grid.texts.row(other)) for other in below[:20].tolist()}
+        return _is_even_series(census.grid.values[row, : census.filled[row]])
+    lengths = {len(census.grid.texts.row(other)) for other in below[:_MEASURED_ROWS].tolist()}
     is_short = len(below) > 1 and lengths == {len(census.grid.texts.row(row)) + 1}
     stubs, cells = census.grid.kinds[:, census.stub], census.grid.texts.row(row)
     names_rows = cells[: len(below)] == census.grid.column(census.stub, below)
@@ -157,10 +274,12 @@ def _is_lone_series(census: Census, row: int, below: Integers) -> bool:
         or (first[0] == 0 and others[0, 0] == first[1] and not others[0, 1] > 0)
     ):
         return False
-    if is_even_series(first) and (len(first) > 3 or (others % 1 > 0).any()):
-        return not any(is_even_series(other[~np.isnan(other)][:4]) for other in others[:3, :50])
-    rising = (np.diff(others, axis=1) < 0).any(axis=1).mean() < 0.8
-    return len(first) >= 12 and bool((np.diff(first) > 0).all()) and not rising
+    if _is_even_series(first) and (len(first) > 3 or (others % 1 > 0).any()):
+        return not any(
+            _is_even_series(other[~np.isnan(other)][:4]) for other in others[:3, :_NEAR_ROWS]
+        )
+    rising = (np.diff(others, axis=1) < 0).any(axis=1).mean() < _UNORDERED_ROWS
+    return len(first) >= _RISING_HEADINGS and bool((np.diff(first) > 0).all()) and not rising
 
 
 def _rows_over(census: Census, first_data: int, floor: int) -> list[int]:
@@ -172,7 +291,7 @@ def _rows_over(census: Census, first_data: int, floor: int) -> list[int]:
         kinds = grid.kinds[row, census.measures]
         heads = (kinds == TEXT).any() or (row >= floor and (kinds >= NUMBER).any())
         if header:
-            apart = census.after_gap[header[0]] or len(header) == _HEADER_ROWS
+            apart = census.after_gap[header[0]] or len(header) == HEADER_ROWS
             heads = heads or census.is_year_row(row) or _names_by_signs(census, row)
             if apart or not heads or _is_title(census, row, header[0]):
                 break
@@ -259,7 +378,7 @@ def _aligned(census: Census, row: int, filled: Mask, body: Integers) -> list[str
     last = int(np.flatnonzero(filled)[-1])
     if len(census.grid.texts.row(row)) != last or last == stub or not cells[stub]:
         return cells
-    some = body[-50:]
+    some = body[-_NEAR_ROWS:]
     labels = census.grid.column(stub, some)
     rectangular = 2 * np.count_nonzero(census.grid.kinds[some, last]) > len(some)
     triangular = len(set(census.filled[some])) == len(some) > 1
@@ -281,3 +400,15 @@ def _adds_nothing(cells: list[str], measures: list[int], top: list[str]) -> bool
     # Qualtrics ends its header with a row of JSON.
     distinct = _tells_apart(cells, measures) and not all(cell.startswith("{") for cell in given)
     return _tells_apart(top, measures) and (counting or units or not distinct)
+
+
+def _per_row(mask: Mask) -> Integers:
+    """Count the true cells of each row."""
+    narrow = np.uint8 if mask.shape[1] < 256 else np.int32
+    return mask.view(np.uint8).sum(axis=1, dtype=narrow).astype(np.int64)
+
+
+def _is_even_series(numbers: Floats) -> bool:
+    """Whether numbers rise or fall in equal steps."""
+    steps = np.diff(numbers)
+    return bool(len(steps) and np.isfinite(steps).all() and steps[0] and np.ptp(steps) < TIE)

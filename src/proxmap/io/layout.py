@@ -5,13 +5,21 @@ from functools import cached_property
 
 import numpy as np
 
+from proxmap.core import vocabulary
 from proxmap.core.arrays import Integers
 from proxmap.core.result import Note
+from proxmap.core.vocabulary import are_years
 from proxmap.errors import InputError, counted, listed
-from proxmap.io import vocabulary
-from proxmap.io.cells import EMPTY, NUMBER, SIGN, TEXT, is_mistyped_number
-from proxmap.io.grid import Census, Grid, are_years
-from proxmap.io.headers import column_names, find_header
+from proxmap.io.cells import EMPTY, NUMBER, SIGN, TEXT, Grid, is_mistyped_number
+from proxmap.io.headers import HEADER_ROWS, Census, column_names, find_header
+from proxmap.io.options import choose_one
+
+#: A message quotes no more of a cell.
+QUOTED_CELL = 60
+# In a longer table, only rows of an odd length are spelled out to look for comments.
+_SPELLED_ROWS = 10_000
+# A word in a last row may be a slip for a number; anything longer is a footnote.
+_LONGEST_SLIP = 12
 
 
 @dataclass
@@ -38,10 +46,25 @@ class Layout:
         """Name a column in a message."""
         return f"column {self.names[column]!r}" if self.names[column] else f"column {column + 1}"
 
+    def heading(self, column: int) -> str:
+        """Return a column's heading, or else its number."""
+        return self.names[column] or f"column {column + 1}"
+
+    def listed(self, columns: list[int]) -> str:
+        """Name some columns in a note."""
+        return listed([self.heading(column) for column in columns])
+
+    def label_column(self, wanted: str | int) -> int | None:
+        """Return the column that `label_column` gives, where 0 stands for none."""
+        if str(wanted).strip() == "0":
+            return None
+        names = [self.names[column] for column in self.columns]
+        return self.columns[choose_one("label_column", wanted, names, "column")]
+
     def place(self, row: int, column: int) -> str:
         """Point to a cell, and quote it."""
         grid = self.grid
-        return f"{grid.cell(row, column)[:60]!r} in {grid.line(row)}, {self.title(column)}"
+        return f"{grid.cell(row, column)[:QUOTED_CELL]!r} in {grid.line(row)}, {self.title(column)}"
 
     def _header_could_be_data(self) -> bool:
         """Whether the header is all numbers that are no years, and has no empty corner."""
@@ -109,7 +132,7 @@ def _comments(census: Census, rows: Integers) -> Integers:
     """Return the rows that start with "# ", unless all do. "#1" and "#ff0000" are labels."""
     kinds = census.grid.kinds
     odd = (kinds[rows, census.stub] == TEXT) & (census.filled[rows] != census.usual_filled)
-    suspects = rows if len(rows) < 10_000 else rows[odd]
+    suspects = rows if len(rows) < _SPELLED_ROWS else rows[odd]
     cells = census.grid.column(census.stub, suspects)
     found = suspects[[cell == "#" or cell.startswith(("# ", "##", "#q2:")) for cell in cells]]
     return found if 2 * len(found) < len(rows) else found[:0]
@@ -135,7 +158,7 @@ def _before_second_table(census: Census, rows: Integers, chosen: bool) -> int:
         return len(rows)
     seen = np.cumsum(census.numbers[rows])
     for gap in (np.flatnonzero(census.after_gap[rows[1:]]) + 1).tolist():
-        for at in range(gap, min(gap + 4, len(rows))):
+        for at in range(gap, min(gap + HEADER_ROWS, len(rows))):
             if census.is_heading(rows[at]) and seen[gap - 1]:
                 if chosen or 2 * (seen[-1] - seen[at]) <= seen[gap - 1]:
                     return gap
@@ -181,7 +204,7 @@ def _is_data(census: Census, row: int) -> bool:
     texts = [cells[column] for column in census.measures[kinds == TEXT]]
     if texts:
         adjacent = not census.after_gap[row] and census.numbers[row - 1] > 0
-        short = max(map(len, texts)) <= 12 and grid.kinds[row, census.stub] != SIGN
+        short = max(map(len, texts)) <= _LONGEST_SLIP and grid.kinds[row, census.stub] != SIGN
         return any(map(is_mistyped_number, texts)) or bool(full and adjacent and short)
     others = census.usual_filled - len(kinds)
     return bool((kinds == SIGN).any() or census.filled[row] >= others > 1) or bool(

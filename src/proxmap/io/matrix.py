@@ -5,27 +5,32 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from proxmap.core.arrays import Floats, Integers
+from proxmap.core import vocabulary
+from proxmap.core.arrays import Floats, Integers, Mask
 from proxmap.core.labels import loosely
-from proxmap.core.matrices import looks_like_matrix
+from proxmap.core.matrices import DIAGONAL_ROUNDING, SLIGHT_ASYMMETRY, looks_like_matrix
 from proxmap.core.memory import require_memory
 from proxmap.core.result import Note
 from proxmap.errors import InputError, listed
-from proxmap.io import vocabulary
-from proxmap.io.cells import AFFIXED, NUMBER, TEXT
-from proxmap.io.grid import Grid, Mask, grid_of_rows
+from proxmap.io.cells import AFFIXED, NUMBER, TEXT, Grid, grid_of_rows
 from proxmap.io.layout import Layout
-from proxmap.io.numbers import read_numbers
+from proxmap.io.numbers import holds_numbers, read_numbers
 from proxmap.io.options import Options
-from proxmap.io.roles import chosen_label_column, holds_numbers
 
-# Rows and columns may differ by this many before the cells are not even looked at.
-_SPARE = 5
-_MOST_STACKED_ROWS = 200_000
+# Rows and columns may differ by this many, and one in so many more, before the cells are not even
+# looked at. A longer body is not searched for stacked squares, nor a larger one for an atlas.
+_SPARE, _SPARE_ONE_IN, _MOST_STACKED_ROWS, _LARGEST_ATLAS = 5, 10, 200_000, 1000
+# The labels are in one of so many first columns of text.
+_STUBS = 3
+# A published margin differs from the sum or mean of its rounded cells by less than this share.
+_MARGIN_ROUNDING = 0.02
+# A smaller square under headings of its own must be symmetric: it has a level diagonal by chance.
+_SMALL_SQUARE = 5
+# A triangle may have gaps, but a table with a ragged edge fills less of it than this.
+_FILLED_TRIANGLE = 0.7
 
 #: Rows or columns of the grid, each with the loose form of its name.
 Keyed = list[tuple[str, int]]
-_LARGEST_ATLAS = 1000
 
 
 @dataclass
@@ -52,19 +57,19 @@ def empty_square(count: int, copies: int = 1) -> Floats:
 def find_matrices(layout: Layout, options: Options) -> list[RawMatrix]:
     """Return the matrix, or those stacked under one header; none if the cells are a table."""
     rows, columns = len(layout.body), len(layout.columns)
-    is_squarish = abs(rows - columns) <= _SPARE + columns // 10
+    is_squarish = abs(rows - columns) <= _SPARE + columns // _SPARE_ONE_IN
     if not is_squarish and not (layout.header and columns <= rows < _MOST_STACKED_ROWS):
         return []
     texts, numbers = (layout.kinds == TEXT).sum(axis=0), (layout.kinds >= NUMBER).sum(axis=0)
     wordy = [column for column in layout.columns if texts[column] > max(1, numbers[column] / 2)]
     # Addresses look like numbers with units.
-    affixed = [c for c in layout.columns[:3] if (layout.kinds[:, c] >= AFFIXED).sum() > 2]
+    affixed = [c for c in layout.columns[:_STUBS] if (layout.kinds[:, c] >= AFFIXED).sum() > 2]
     wordy = sorted({*wordy, *(c for c in affixed if not holds_numbers(layout, layout.body, c))})
     if options.label_column is not None:
-        stubs = [chosen_label_column(layout, options.label_column)]
+        stubs = [layout.label_column(options.label_column)]
     else:
         leading = layout.columns[: 1 + _may_label_second(layout)]
-        stubs = list(dict.fromkeys([*[None] * (not wordy), *wordy[:3], *leading]))
+        stubs = list(dict.fromkeys([*[None] * (not wordy), *wordy[:_STUBS], *leading]))
     for stub in stubs if numbers.any() else []:
         finder = _Finder(layout, stub, wordy, options)
         if stack := finder.stacked():
@@ -159,7 +164,7 @@ class _Finder:
 
     def triangle(self) -> RawMatrix | None:
         """Read a triangle, whose first or last object may have no numbers of its own."""
-        shape = find_triangle(self.layout.kinds[:, self.columns] >= NUMBER)
+        shape = _find_triangle(self.layout.kinds[:, self.columns] >= NUMBER)
         if shape is None:
             return None
         rows, columns = self.layout.body[shape.rows], self.columns[shape.columns]
@@ -250,7 +255,10 @@ class _Finder:
         """Whether the last column is the sum or the mean of the others, and so no object."""
         cells = self.grid.numbers(self.layout.body[:-1], self.columns[: len(self.names)])
         sums, count = np.nansum(cells[:, :-1], axis=1), cells.shape[1] - 1
-        return any(np.allclose(cells[:, -1] * k, sums, rtol=0.02) for k in (1, count, count - 1))
+        return any(
+            np.allclose(cells[:, -1] * k, sums, rtol=_MARGIN_ROUNDING)
+            for k in (1, count, count - 1)
+        )
 
     def _aligned(self, rows: Keyed, columns: Keyed, common: set[str]) -> RawMatrix | None:
         """Put the columns in the order of the rows, or say which labels differ."""
@@ -324,9 +332,13 @@ class _Finder:
 def _is_matrix(values: Floats, headed: bool) -> bool:
     """Judge by the numbers, and ask more of them where the header has names of its own."""
     diagonal = np.nan_to_num(np.diagonal(values))
-    if len(values) < 2 + headed or np.ptp(diagonal) > 1e-6 * np.nanmax(np.abs(values), initial=0):
+    if len(values) < 2 + headed or np.ptp(diagonal) > DIAGONAL_ROUNDING * np.nanmax(
+        np.abs(values), initial=0
+    ):
         return False
-    if len(values) < 5 and not np.allclose(values, values.T, rtol=0.02, equal_nan=True):
+    if len(values) < _SMALL_SQUARE and not np.allclose(
+        values, values.T, rtol=SLIGHT_ASYMMETRY, equal_nan=True
+    ):
         lower, upper = np.nan_to_num(np.tril(values, -1)), np.nan_to_num(np.triu(values, 1))
         if headed and lower.any() and upper.any():
             return False
@@ -347,7 +359,7 @@ def _differing(
 
 
 @dataclass(frozen=True)
-class Triangle:
+class _Half:
     """The square of cells that a triangle spans, and the half of it that holds the numbers."""
 
     rows: slice
@@ -374,7 +386,7 @@ class Triangle:
         return square
 
 
-def find_triangle(numbers: Mask) -> Triangle | None:
+def _find_triangle(numbers: Mask) -> _Half | None:
     """Return the triangle that the marked cells form, gaps allowed, if they form one."""
     rows, columns = np.flatnonzero(numbers.any(axis=1)), np.flatnonzero(numbers.any(axis=0))
     if len(rows) < 2 or np.ptp(rows) != np.ptp(columns):
@@ -387,8 +399,8 @@ def find_triangle(numbers: Mask) -> Triangle | None:
         (lower.T, False, False),
         (lower[::-1], False, True),
     ):
-        if not core[~half].any() and core[half].mean() > 0.7:
-            return Triangle(*spans, is_lower, flush_left)
+        if not core[~half].any() and core[half].mean() > _FILLED_TRIANGLE:
+            return _Half(*spans, is_lower, flush_left)
     return None
 
 

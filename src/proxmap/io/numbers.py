@@ -1,15 +1,17 @@
-"""Settling what a block of cells is worth: its decimal mark, units, flags and gaps."""
+"""Which columns hold numbers, and what those are worth: decimal marks, units, flags and gaps."""
 
 import re
 from collections import Counter
 
 import numpy as np
 
+from proxmap.core import vocabulary
 from proxmap.core.arrays import Floats, Integers
+from proxmap.core.columns import JUDGED_ROWS
+from proxmap.core.frames import SLIPS
 from proxmap.core.result import Note
 from proxmap.core.threads import run_tasks, spans
 from proxmap.errors import InputError, counted, listed
-from proxmap.io import vocabulary
 from proxmap.io.cells import (
     AFFIXED,
     COMMA,
@@ -19,9 +21,10 @@ from proxmap.io.cells import (
     POINT_UNSURE,
     SIGN,
     TEXT,
+    Kinds,
     affix,
+    is_mistyped_number,
 )
-from proxmap.io.grid import Kinds
 from proxmap.io.layout import Layout, take_rows
 
 _SURE = {".": POINT, ",": COMMA}
@@ -30,7 +33,44 @@ _OTHER = {".": ",", ",": "."}
 _NAMES = {".": "point", ",": "comma"}
 _PLAINLY_MISSING = {"na", "nan", "n/a", "null"}
 _BRACKETED = re.compile(r"'\(\W?\d[\d., ]*\)'")
-_TILE_CELLS = 2**16
+# A tile stays in the cache, but has enough rows to read whole lines of it from each column.
+_TILE_CELLS, _TILE_ROWS = 2**16, 64
+# So few words among numbers are symbols of a scale, as + and r are of cover.
+_FEW_SYMBOLS = 3
+# So many cells show whether thousands are parted. People do not part those of four digits always.
+_SPELLED_ROWS, _UNPARTED_DIGITS = 1000, 4
+
+
+def holds_numbers(layout: Layout, rows: Integers, column: int) -> bool:
+    """Whether a column is meant to be numbers, in which case any text in it is a slip."""
+    kinds = take_rows(layout.grid.kinds[:, column], rows)
+    is_text, is_affixed = kinds == TEXT, kinds >= AFFIXED
+    numbers, texts = int(np.count_nonzero(kinds >= NUMBER)), int(np.count_nonzero(is_text))
+    if 2 * np.count_nonzero(is_affixed) > numbers:
+        return texts < SLIPS * (numbers + texts) and _has_units(
+            layout, rows[is_affixed][:JUDGED_ROWS], column
+        )
+    if not numbers or texts <= SLIPS * numbers:
+        return bool(numbers)
+    words = layout.grid.column(column, rows[is_text][:JUDGED_ROWS])
+    if 3 * numbers >= texts and numbers > 1 and len(set(words)) <= _FEW_SYMBOLS:
+        return True
+    if numbers > texts:
+        return all(map(is_mistyped_number, words))
+    return all(word[0] in "<>≤≥" for word in words) or (
+        numbers == texts and all(map(is_mistyped_number, words))
+    )
+
+
+def _has_units(layout: Layout, rows: Integers, column: int) -> bool:
+    """Tell "5 km" and "5.2 p" from names such as "1a", "2nd" and "3 Mill Lane"."""
+    cells = layout.grid.column(column, rows)
+    affixes = {affix(cell) for cell in cells}
+    if all(vocabulary.UNIT.fullmatch(text) for text in affixes):
+        return True
+    if all(re.fullmatch(r"\d{1,2}[^\W\d]+", cell) for cell in cells):
+        return False
+    return sum(not vocabulary.FLAG.fullmatch(text) for text in affixes) <= (" " in cells[0])
 
 
 def read_numbers(
@@ -59,7 +99,7 @@ def _gathered(values: Floats, columns: list[int]) -> Floats:
     out = np.empty((len(values), len(columns)))
     adjacent = bool(columns) and columns == list(range(columns[0], columns[-1] + 1))
     chosen = slice(columns[0], columns[-1] + 1) if adjacent else columns
-    step = max(64, _TILE_CELLS // max(1, len(columns)))
+    step = max(_TILE_ROWS, _TILE_CELLS // max(1, len(columns)))
     tiles = [slice(*span) for span in spans(len(values), step)]
     run_tasks(lambda rows: np.copyto(out[rows], values[rows, chosen]), tiles)
     return out
@@ -166,9 +206,9 @@ class _Block:
 
     def _without_proof(self, unsure: np.ndarray, column: int, mark: str) -> str:
         """Return the decimal mark of a column in which no cell shows it, or refuse to guess."""
-        cells = self.layout.grid.column(self.columns[column], self.rows[:1000])
+        cells = self.layout.grid.column(self.columns[column], self.rows[:_SPELLED_ROWS])
         # A file that writes 12345 in the same column does not part thousands.
-        if any(cell.isdecimal() and len(cell) > 4 for cell in cells):
+        if any(cell.isdecimal() and len(cell) > _UNPARTED_DIGITS for cell in cells):
             return mark
         if usual := self.layout.grid.usual_decimal:
             return usual

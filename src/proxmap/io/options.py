@@ -17,6 +17,7 @@ KINDS = ("table", "matrix", "pairs")
 #: The separator that stands for any run of blanks.
 SPACES = " "
 _MARKS = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";", "point": "."}
+#: The limits that the manual states, beyond which reading whole is the wrong tool.
 FILE_BYTES = 4 * 2**30
 COLUMNS = 100_000
 UNPACKED_WORKBOOK_BYTES = 2**30

@@ -6,20 +6,25 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
+from proxmap.core import vocabulary
 from proxmap.core.arrays import Floats, Integers
 from proxmap.core.labels import matches
 from proxmap.core.result import Note
 from proxmap.errors import InputError, counted, listed
-from proxmap.io import vocabulary
 from proxmap.io.cells import EMPTY, TEXT
 from proxmap.io.layout import Layout
 from proxmap.io.matrix import RawMatrix, empty_square
-from proxmap.io.numbers import read_numbers
+from proxmap.io.numbers import holds_numbers, read_numbers
 from proxmap.io.options import Options, choose_many, name_list
-from proxmap.io.roles import column_list, holds_numbers
 
-_MOST_COLUMNS = 8
+# A list of pairs has few columns. In a wider one, the objects come first and have telling headings.
+_MOST_COLUMNS, _LEADING_COLUMNS = 8, 4
+# So many rows show whether they are pairs.
 _SAMPLE_ROWS = 20_000
+# One row in so many may repeat a pair by mistake; more, and the rows are something else.
+_REPEATS_ONE_IN = 20
+# Two columns of numbers list all pairs of fewer objects by chance.
+_FEWEST_NUMBERED = 5
 
 
 @dataclass
@@ -61,7 +66,7 @@ def _object_columns(layout: Layout, insists: bool) -> list[tuple[int, int]]:
     """Return the columns that may hold the two objects, those headed so first."""
     leading = layout.columns[:_MOST_COLUMNS]
     is_wide = len(layout.columns) > _MOST_COLUMNS and not insists
-    adjacent = list(pairwise(leading[:4] if is_wide else leading))
+    adjacent = list(pairwise(leading[:_LEADING_COLUMNS] if is_wide else leading))
     # Facts about the first object may stand between the two, if the values are named.
     is_valued = any(map(vocabulary.VALUE.fullmatch, layout.names[: 3 * _MOST_COLUMNS]))
     near = combinations(leading, 2) if is_valued else adjacent
@@ -169,7 +174,9 @@ def _lists_pairs(
     spare = [c for c in columns.unused if c != layout.columns[0]]
     same = np.array([a == b for a, b in zip(firsts, seconds, strict=True)])
     is_square = len(rows) == len(objects) ** 2 and not by_number
-    if _repeats(layout, rows, keys) > len(rows) // 20 or (len(spare) > valued and not is_square):
+    if _repeats(layout, rows, keys) > len(rows) // _REPEATS_ONE_IN or (
+        len(spare) > valued and not is_square
+    ):
         return False
     if len(set(np.nan_to_num(layout.grid.values[rows[same], columns.value]))) > 1:
         return False
@@ -178,7 +185,7 @@ def _lists_pairs(
     if columns.more:
         return complete
     if by_number:
-        return complete and len(objects) > 4 - (headed or valued)
+        return complete and len(objects) >= _FEWEST_NUMBERED - (headed or valued)
     return complete or (
         len(pairs) >= len(objects) and 2 * len(shared) >= min(len(set(firsts)), len(set(seconds)))
     )
@@ -277,7 +284,7 @@ def _fill(
 
 def _note(layout: Layout, columns: _Columns, count: int) -> Note:
     parts = [
-        f"{what} {column_list(layout, chosen)}"
+        f"{what} {layout.listed(chosen)}"
         for what, chosen in [
             ("objects in", [columns.first, columns.second]),
             ("values in", [columns.value, *columns.more]),

@@ -1,31 +1,36 @@
 """Reading a table, a matrix or several matrices from the files that people have."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.dissimilarities import Dissimilarities, from_similarities, largest_similarity
+from proxmap.core.frames import cell_text
+from proxmap.core.labels import make_labels
 from proxmap.core.result import Note
 from proxmap.core.sources import Sources
 from proxmap.core.table import Table
 from proxmap.errors import InputError, counted, listed
-from proxmap.io.cells import NUMBER
-from proxmap.io.conversion import convert
-from proxmap.io.formats import STANDARD_INPUT, Contents, Source, open_source
-from proxmap.io.grid import Grid
+from proxmap.io.cells import NUMBER, Grid, grid_of_rows
+from proxmap.io.formats import STANDARD_INPUT, Contents, FileName, open_file
 from proxmap.io.layout import Layout, find_layout
 from proxmap.io.matrix import RawMatrix, find_matrices, with_labels_in_front
-from proxmap.io.options import Options
+from proxmap.io.options import Options, choose_many
 from proxmap.io.pairs import find_pairs
 from proxmap.io.table import build_table
 
+# A sheet with a matrix names its objects within so many rows.
+_TOP_ROWS = 20
+
 
 def read(
-    source: Source | Sequence[Source],
+    source: FileName | Sequence[FileName],
     *,
     kind: str | None = None,
     sheet: str | int | None = None,
@@ -102,22 +107,7 @@ def read(
     array([[1.5e+00, 2.1e+03],
            [3.5e+00, 1.9e+03]])
     """
-    options = Options(
-        kind=kind,
-        sheet=sheet,
-        encoding=encoding,
-        separator=separator,
-        decimal=decimal,
-        header=header,
-        label_column=label_column,
-        features=features,
-        exclude=exclude,
-        keep_totals=keep_totals,
-        transpose=transpose,
-        asymmetry=asymmetry,
-        similarity=similarity,
-        top=top,
-    )
+    options = Options(**{name: x for name, x in locals().items() if name != "source"})
     paths: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
     if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise InputError(
@@ -125,17 +115,17 @@ def read(
             "`Dissimilarities`."
         )
     if len(paths) > 1:
-        return convert(
+        return _convert(
             [matrix for path in paths for matrix in _one_of_many(path, options)], options
         )
     with reading(paths[0]):
-        found = interpret(open_source(paths[0], options), options)
-        return found if isinstance(found, Table) else convert(found, options)
+        found = _interpret(open_file(paths[0], options), options)
+        return found if isinstance(found, Table) else _convert(found, options)
 
 
-def _one_of_many(path: Source, options: Options) -> list[RawMatrix]:
+def _one_of_many(path: FileName, options: Options) -> list[RawMatrix]:
     with reading(path):
-        found = interpret(open_source(path, options), options)
+        found = _interpret(open_file(path, options), options)
         if isinstance(found, Table):
             raise InputError(
                 "This is a table of objects by features. Several files are read together only "
@@ -148,7 +138,7 @@ def _one_of_many(path: Source, options: Options) -> list[RawMatrix]:
 
 
 @contextmanager
-def reading(path: Source) -> Iterator[None]:
+def reading(path: FileName) -> Iterator[None]:
     """Name the file in any refusal. Infinite cells are refused later, so they warn of nothing."""
     name = "Standard input" if path == STANDARD_INPUT else os.fspath(path)
     try:
@@ -162,7 +152,7 @@ def reading(path: Source) -> Iterator[None]:
         ) from None
 
 
-def interpret(contents: Contents, options: Options) -> Table | list[RawMatrix]:
+def _interpret(contents: Contents, options: Options) -> Table | list[RawMatrix]:
     """Return the file's table, or its matrices."""
     if contents.matrix:
         return [contents.matrix]
@@ -254,7 +244,7 @@ def _sheets_alike(
 
 
 def _mentions(grid: Grid, matrix: RawMatrix) -> bool:
-    cells = {cell for row in range(min(len(grid.kinds), 20)) for cell in grid.row(row)}
+    cells = {cell for row in range(min(len(grid.kinds), _TOP_ROWS)) for cell in grid.row(row)}
     return 2 * len(cells.intersection(matrix.labels or ())) > len(matrix.square)
 
 
@@ -262,3 +252,103 @@ def _share_objects(one: RawMatrix, other: RawMatrix) -> bool:
     if one.labels is None or other.labels is None:
         return one.labels == other.labels and len(one.square) == len(other.square)
     return len(set(one.labels) & set(other.labels)) >= 2
+
+
+def listed_pairs(data: Any, given: dict[str, Any]) -> Dissimilarities | Sources | None:
+    """Return the matrices that a frame lists under these options of `read`, if it lists any."""
+    import narwhals as nw
+
+    options = Options(**given)
+    if options.kind not in (None, "pairs") or len(set(data.columns)) < len(data.columns):
+        return None
+    frame = nw.from_native(data, eager_only=True)
+    if options.kind is None and not _has_two_columns_of_objects(frame):
+        return None
+    rows = [list(map(_spelled, row)) for row in (frame.columns, *frame.iter_rows())]
+    grid = grid_of_rows(rows)
+    grid.line_noun, grid.header, grid.usual_decimal = "row", 1, "."
+    matrices = find_pairs(find_layout(grid), options)
+    return _convert(matrices, options) if matrices else None
+
+
+def _has_two_columns_of_objects(frame: Any) -> bool:
+    """Whether adjacent columns of text share a name; it spares spelling out an ordinary table."""
+    texts = {name for name, kind in frame.schema.items() if not kind.is_numeric()}
+
+    def names(column: Any) -> set[str]:
+        return set(map(cell_text, frame.get_column(column).to_list()))
+
+    return any(names(a) & names(b) for a, b in pairwise(frame.columns) if {a, b} <= texts)
+
+
+def _spelled(cell: Any) -> str:
+    text = cell_text(cell)
+    # Seventeen digits keep a value as it is, where the name of a category needs fewer.
+    return f"{cell:.17g}" if text and isinstance(cell, float) else text
+
+
+def _convert(matrices: list[RawMatrix], options: Options) -> Dissimilarities | Sources:
+    """Apply the options for matrices, to all sources alike."""
+    matrices = _without_excluded(matrices, options)
+    if len(matrices) == 1:
+        return _dissimilarities(matrices[0], options, options.top, matrices[0].notes)
+    everywhere = Counter(note for matrix in matrices for note in set(matrix.notes))
+    notes = [note for note in matrices[0].notes if everywhere[note] == len(matrices)]
+    top = options.top
+    if options.similarity == "subtract" and top is None:
+        # One scale for all: a respondent who never ticks the top must not be shifted.
+        top = max(largest_similarity(matrix.square) for matrix in matrices)
+        text = f"The top of the scale is taken as {top:g}, the largest rating; see `top`."
+        notes.append(Note("top", text))
+    if any(matrix.weights is not None for matrix in matrices):
+        notes.append(Note("weights-unused", "With several sources, the weights are not used."))
+    names, _ = make_labels([matrix.source for matrix in matrices], len(matrices))
+    converted = {}
+    for name, matrix in zip(names, matrices, strict=True):
+        try:
+            own = [note for note in matrix.notes if note not in notes]
+            converted[name] = _dissimilarities(matrix, options, top, own)
+        except InputError as error:
+            raise InputError(f"Source {name}: {error}") from None
+    # The conversion is the same for all, and is said once.
+    notes += {note for d in converted.values() for note in d.notes if note.code == "similarities"}
+    for name, d in converted.items():
+        converted[name] = d.replace(notes=(note for note in d.notes if note not in notes))
+    return Sources(converted, notes=notes)
+
+
+def _dissimilarities(
+    matrix: RawMatrix, options: Options, top: float | None, notes: list[Note]
+) -> Dissimilarities:
+    square = matrix.square.T if options.transpose else matrix.square
+    if options.similarity is None:
+        found = Dissimilarities(square, matrix.labels, asymmetry=options.asymmetry)
+    else:
+        found = from_similarities(
+            square, options.similarity, top=top, labels=matrix.labels, asymmetry=options.asymmetry
+        )
+    return found.replace(notes=(*notes, *found.notes), weights=matrix.weights)
+
+
+def _without_excluded(matrices: list[RawMatrix], options: Options) -> list[RawMatrix]:
+    """Leave out the objects and the sources that `exclude` names."""
+    if options.exclude is None:
+        return matrices
+    labelled = [m.labels or list(make_labels(None, len(m.square))[0]) for m in matrices]
+    objects = list(dict.fromkeys(label for labels in labelled for label in labels))
+    names = objects + [matrix.source for matrix in matrices if matrix.source]
+    chosen = choose_many("exclude", options.exclude, names, "object or source")
+    gone = {names[at] for at in chosen}
+    left = []
+    for matrix, labels in zip(matrices, labelled, strict=True):
+        kept = [at for at, label in enumerate(labels) if label not in gone]
+        if kept and matrix.source not in gone - set(objects):
+            cells = np.ix_(kept, kept)
+            weights = None if matrix.weights is None else matrix.weights[cells]
+            names = [labels[at] for at in kept]
+            left.append(
+                RawMatrix(matrix.square[cells], names, matrix.notes, weights, matrix.source)
+            )
+    if not left:
+        raise InputError(f"`exclude` leaves nothing of {counted(len(objects), 'object')}.")
+    return left

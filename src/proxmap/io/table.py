@@ -1,24 +1,43 @@
 """Making a table of objects by features from a layout."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import combinations, compress
 
 import numpy as np
 
+from proxmap.core import totals, vocabulary
 from proxmap.core.arrays import Floats, Integers
+from proxmap.core.columns import GLANCED_ROWS, JUDGED_ROWS, Column, are_crossed, repeats
 from proxmap.core.labels import Labels, matches
 from proxmap.core.result import Note
+from proxmap.core.roles import (
+    CHOSEN,
+    CHOSEN_LABEL,
+    KEY,
+    MOTHUR_LABEL,
+    NO_VALUE,
+    Decision,
+    Evidence,
+    Role,
+    Roles,
+)
 from proxmap.core.table import Table
 from proxmap.errors import InputError, counted, listed
-from proxmap.io import totals, vocabulary
-from proxmap.io.cells import EMPTY, NUMBER, TEXT
-from proxmap.io.layout import Layout, take_rows
-from proxmap.io.numbers import read_numbers
+from proxmap.io.cells import AFFIXED, EMPTY, NUMBER, TEXT
+from proxmap.io.layout import QUOTED_CELL, Layout, take_rows
+from proxmap.io.numbers import holds_numbers, read_numbers
 from proxmap.io.options import Options, choose_many, name_list, unknown
-from proxmap.io.roles import Roles, are_crossed, column_list, find_roles, names_groups
 
 _MISSING_CODES = (-999, -999.9, -999.99, -9999, -9999.9, -99999)
+# A column with other values below this may well have a true -999.
+_NEAR_THE_CODES = -99.9
+_TICKS = ({"x", ""}, {"X", ""})
+# Groups that are numbered are few, and their numbers small.
+_FEW_GROUPS, _HIGHEST_GROUP = 12, 99
+# The two keys of a long table are looked for among so many columns, as the pairs are many.
+_LONG_FORM_KEYS = 10
 
 
 @dataclass
@@ -41,53 +60,134 @@ class _Draft:
         )
 
 
-def build_table(layout: Layout, options: Options, as_metadata: bool = False) -> Table:
+@dataclass
+class _Log:
+    """What was decided on the way: for people, and for programs."""
+
+    notes: list[Note]
+    decisions: list[Decision] = field(default_factory=list)
+
+    def note(self, code: str, text: str) -> None:
+        self.notes.append(Note(code, text))
+
+
+def build_table(
+    layout: Layout, options: Options, as_metadata: bool = False, key: int | None = None
+) -> Table:
     """Return the table, with a note on every row and column that is not in it.
 
-    Metadata keeps its rows without values, and may name groups by numbers and words alike.
+    Metadata keeps its rows without values, may name groups by numbers and words alike, and is
+    labelled by its `key` if it has one.
     """
-    notes = [*layout.grid.notes, *layout.notes()]
+    log = _Log([*layout.grid.notes, *layout.notes()])
     judged = _rows_with_values(layout)
     _refuse_overlong_rows(layout, judged)
-    roles = find_roles(layout, judged, options.label_column)
-    notes += roles.notes
-    rows, roles = _select(layout, roles, options)
-    if as_metadata:
-        groups = [column for column in roles.numeric if names_groups(layout, rows, column)]
-        roles.numeric = [column for column in roles.numeric if column not in groups]
-        roles.text += groups
-    else:
-        rows = _drop_empty_rows(layout, rows, roles, notes)
-        notes += _long_form_notes(layout, rows, roles)
-    notes += _column_notes(layout, roles)
-    if not (roles.numeric or roles.text or roles.codes) or not len(rows):
+    columns = describe_columns(layout, judged, layout.columns, as_metadata)
+    roles = _find_roles(layout, columns, options.label_column, key, log)
+    rows = _select(layout, roles, options)
+    numeric = roles.of(Role.FEATURE)
+    texts = sorted(roles.of(Role.TEXT) + roles.of(Role.IDENTIFIER))
+    if not as_metadata:
+        rows = _drop_empty_rows(layout, rows, roles, log)
+        log.notes += _long_form_notes(layout, rows, roles)
+    log.notes += _column_notes(layout, roles)
+    if not (numeric or texts) or not len(rows):
         raise InputError(
             f"No feature is left beside labels such as {layout.grid.quote(layout.body[0])}. "
             "Check `separator`, `header` and `exclude`."
         )
-    values, number_notes = read_numbers(layout, rows, roles.numeric, options.decimal)
-    notes += [*number_notes, *_blank_missing_codes(layout, values, roles.numeric)]
-    names = _headings(layout, roles.numeric) if layout.header else None
-    draft = _Draft(values, _labels(layout, rows, roles.label, notes), names)
+    values, number_notes = read_numbers(layout, rows, numeric, options.decimal)
+    log.notes += [*number_notes, *_blank_missing_codes(layout, values, numeric)]
+    names = _headings(layout, numeric) if layout.header else None
+    draft = _Draft(values, _labels(layout, rows, roles.label, log), names)
     if options.transpose:
         draft = _Draft(values.T.copy(), names, draft.labels)
     else:
-        texts = sorted([*roles.text, *roles.codes])
         for name, column in zip(_headings(layout, texts, distinct=True), texts, strict=True):
             draft.metadata[name] = _metadata(layout, rows, column)
     if not options.keep_totals:
-        draft = _drop_totals(draft, options, notes)
+        draft = _drop_totals(draft, roles, options, log)
     if layout.names[layout.columns[0]].lower() == "#otu id" and not options.transpose:
-        notes.append(Note("orientation", "The objects are OTUs; `transpose` makes them samples."))
-    # Table copies a caller's array, but not a buffer, and nobody else holds this one.
-    cells = draft.values.data if draft.values.size else draft.values
+        log.note("orientation", "The objects are OTUs; `transpose` makes them samples.")
     return Table(
-        cells,
+        # Table copies a caller's array, but not a buffer, and nobody else holds this one.
+        draft.values.data if draft.values.size else draft.values,
         draft.labels,
         draft.names,
         metadata=draft.metadata,
-        notes=notes,
+        notes=log.notes,
+        roles=roles.decisions() + log.decisions,
     )
+
+
+def describe_columns(
+    layout: Layout, rows: Integers, places: list[int], as_metadata: bool
+) -> list[Column]:
+    """Describe some columns for the rules, judging by some rows of the body."""
+    grid, kinds = layout.grid, take_rows(layout.grid.kinds, rows)
+
+    def cells(place: int, some: slice) -> list[str]:
+        return grid.column(place, rows[some])
+
+    columns = []
+    for place in places:
+        column = Column(
+            name=layout.names[place],
+            place=place,
+            holds="numbers",
+            length=len(rows),
+            cells=partial(cells, place),
+            numbers=partial(take_rows, grid.values[:, place], rows),
+            is_typed=False,
+            has_words=TEXT in kinds[:, place],
+            is_mostly_blank=2 * int(np.count_nonzero(layout.kinds[:, place])) < len(layout.body),
+        )
+        if not holds_numbers(layout, rows, place):
+            is_empty = _is_empty(column, kinds[:, place].max(), place == layout.columns[0])
+            column.holds = "nothing" if is_empty else "text"
+        elif as_metadata and (column.has_words or kinds[:, place].max() >= AFFIXED):
+            column.holds = "text" if _names_groups(column) else "numbers"
+        columns.append(column)
+    return columns
+
+
+def _is_empty(column: Column, highest_kind: int, is_first: bool) -> bool:
+    """Whether there are only gaps. Labels may look like signs for missing, and crosses be ticks."""
+    if highest_kind == EMPTY or highest_kind >= TEXT or is_first:
+        return highest_kind == EMPTY
+    return set(column.cells(slice(GLANCED_ROWS))) not in _TICKS
+
+
+def _names_groups(column: Column) -> bool:
+    """Whether the numbers beside a column's words are few and whole, as in 1, 2 and 2b."""
+    numbers = np.unique(column.given)
+    return column.is_whole and len(numbers) <= _FEW_GROUPS and numbers[-1] <= _HIGHEST_GROUP
+
+
+def _find_roles(
+    layout: Layout, columns: list[Column], wanted: str | int | None, key: int | None, log: _Log
+) -> Roles:
+    first = layout.columns[0]
+    label = key if wanted is None else layout.label_column(wanted)
+    # To ask for no labels is to say that the first column is data, unless it is headed as codes.
+    is_data = wanted is not None and label is None
+    is_data &= not vocabulary.CODE.fullmatch(layout.names[first])
+    roles = Roles(columns, Evidence.WEAK, features=[first] if is_data else [])
+    if wanted is not None or key is not None:
+        roles.set_label(label, KEY if wanted is None else CHOSEN_LABEL)
+        return roles
+    roles.find_label()
+    if (label := roles.label) is None:
+        if layout.header:
+            text = "No column names the objects, so they are numbered; see `label_column`."
+            log.note("label-column", text)
+        return roles
+    is_number = roles.columns[label].holds == "numbers"
+    is_usual = label == first and (not is_number or (layout.header and not layout.names[label]))
+    if not is_usual and roles.rules[label] is not MOTHUR_LABEL:
+        what = ", whose numbers are no feature" if is_number else ""
+        log.note("label-column", f"The labels are {layout.title(label)}{what}; see `label_column`.")
+    return roles
 
 
 def _rows_with_values(layout: Layout) -> Integers:
@@ -114,93 +214,96 @@ def _refuse_overlong_rows(layout: Layout, rows: Integers) -> None:
         )
 
 
-def _select(layout: Layout, roles: Roles, options: Options) -> tuple[Integers, Roles]:
-    """Apply `features` and `exclude`, before any cell that they leave out can be refused."""
+def _select(layout: Layout, roles: Roles, options: Options) -> Integers:
+    """Apply `features` and `exclude` to the roles, before any cell that they leave out is refused.
+
+    Return the rows that are left.
+    """
     rows = layout.body
     if options.features is None and options.exclude is None:
-        return rows, roles
-    columns = sorted([*roles.numeric, *roles.codes, *roles.text, *roles.empty])
+        return rows
+    columns = [column for column in roles.rules if column != roles.label]
     names = [layout.names[column] for column in columns]
     if not layout.header:
-        numbers = dict(zip(roles.numeric, range(1, len(columns) + 1), strict=False))
-        names = [f"X{numbers[column]}" if column in numbers else "" for column in columns]
+        numbered = {c: f"X{number}" for number, c in enumerate(roles.of(Role.FEATURE), 1)}
+        names = [numbered.get(column, "") for column in columns]
     if roles.label is None:
         labels = [str(number) for number in range(1, len(rows) + 1)]
     else:
         labels = layout.grid.column(roles.label, rows)
-    kept_rows, kept = np.ones(len(rows), dtype=bool), set(columns)
+    kept = np.ones(len(rows), dtype=bool)
     if options.features is not None and options.transpose:
-        kept_rows[:] = False
-        kept_rows[choose_many("features", options.features, labels, "row")] = True
+        kept[:] = False
+        kept[choose_many("features", options.features, labels, "row")] = True
     elif options.features is not None:
-        chosen = [columns[at] for at in choose_many("features", options.features, names, "column")]
-        if blank := [column for column in chosen if column in roles.empty]:
-            raise InputError(f"`features` names {column_list(layout, blank)}, which has no value.")
-        codes = [column for column in roles.codes if column not in chosen]
-        numeric = [column for column in chosen if column not in roles.text]
-        text = [column for column in chosen if column in roles.text] or roles.text
-        roles = replace(roles, numeric=numeric, codes=codes, text=text, empty=[])
+        chosen = choose_many("features", options.features, names, "column")
+        _keep_features(layout, roles, [columns[at] for at in chosen])
     if options.exclude is not None:
         wanted = name_list(options.exclude, [*labels, *names])
         in_rows, in_columns = matches(wanted, labels), matches(wanted, names)
         if absent := [name for name in wanted if not in_rows[name] and not in_columns[name]]:
             raise unknown("exclude", absent, [*labels, *names], "row or column")
         for name in wanted:
-            kept_rows[in_rows[name]] = False
-            kept -= {columns[at] for at in in_columns[name] if not in_rows[name]}
-    parts = (roles.numeric, roles.codes, roles.text, roles.empty)
-    numeric, codes, text, empty = ([c for c in part if c in kept] for part in parts)
-    return rows[kept_rows], replace(roles, numeric=numeric, codes=codes, text=text, empty=empty)
+            kept[in_rows[name]] = False
+            for at in () if in_rows[name] else in_columns[name]:
+                roles.rules.pop(columns[at], None)
+    return rows[kept]
 
 
-def _drop_empty_rows(layout: Layout, rows: Integers, roles: Roles, notes: list[Note]) -> Integers:
+def _keep_features(layout: Layout, roles: Roles, chosen: list[int]) -> None:
+    """Keep the chosen columns in their order, with the codes and, if none is text, all the text."""
+    if blank := [column for column in chosen if roles.rules[column].role is Role.EMPTY]:
+        raise InputError(f"`features` names {layout.listed(blank)}, which has no value.")
+    picked = {c: roles.rules[c] if c in roles.texts else CHOSEN for c in chosen}
+    stay = {Role.LABEL, Role.IDENTIFIER, *([] if roles.texts & set(chosen) else [Role.TEXT])}
+    others = {c: rule for c, rule in roles.rules.items() if rule.role in stay and c not in picked}
+    roles.rules = others | picked
+
+
+def _drop_empty_rows(layout: Layout, rows: Integers, roles: Roles, log: _Log) -> Integers:
     """Leave out the rows with no value. A category counts as a value; a code does not."""
-    grid = layout.grid
+    grid, texts = layout.grid, roles.of(Role.TEXT)
     kinds = take_rows(grid.kinds, rows)
-    valued = kinds[:, roles.numeric or roles.text].max(axis=1, initial=EMPTY) >= TEXT
+    valued = kinds[:, roles.of(Role.FEATURE) or texts].max(axis=1, initial=EMPTY) >= TEXT
     if valued.all() or not valued.any():
         return rows
-    for column in roles.text:
-        cells = grid.column(column, rows[valued][:5000])
-        if 1 < len(set(cells)) <= len(cells) / 2 and layout.names[column] and all(cells):
+    for column in texts:
+        cells = grid.column(column, rows[valued][:JUDGED_ROWS])
+        if len(set(cells)) > 1 and repeats(cells) and layout.names[column] and all(cells):
             valued |= np.isin(grid.column(column, rows), cells)
     if len(dropped := rows[~valued]):
         cells = grid.column(layout.columns[0] if roles.label is None else roles.label, dropped)
-        names = [cell[:60] or grid.line(row) for cell, row in zip(cells, dropped, strict=True)]
+        names = [x[:QUOTED_CELL] or grid.line(row) for x, row in zip(cells, dropped, strict=True)]
         text = f"Left out {counted(len(names), 'row')} with no number: {listed(names)}."
-        notes.append(Note("empty-rows", text))
+        log.note("empty-rows", text)
+        log.decisions += [NO_VALUE.decided("row", name) for name in names]
     return rows[valued]
 
 
 def _column_notes(layout: Layout, roles: Roles) -> list[Note]:
-    """Say which columns are no features, and drop unnamed ones that hold only stray cells."""
-    stray = []
-    if any(layout.names):
-        unnamed = [c for c in [*roles.numeric, *roles.text] if not layout.names[c]]
-        stray = [column for column in unnamed if _is_stray(layout, column)]
-        gone = set(stray)
-        roles.numeric = [column for column in roles.numeric if column not in gone]
-        roles.text = [column for column in roles.text if column not in gone]
-    empty = [column for column in roles.empty if layout.names[column] or not layout.header]
-    return [
-        Note(code, text.format(column_list(layout, columns)))
-        for code, columns, text in [
-            ("empty-columns", empty, "Left out for having no value: {}."),
-            ("stray-columns", stray, "Left out, with no heading and only flags or remarks: {}."),
-            ("code-columns", roles.codes, "Taken as codes and kept as text: {}; see `features`."),
-            ("text-columns", roles.text, "Kept as text, beside the numeric features: {}."),
-        ]
-        if columns
-    ]
+    """Say which columns are no features."""
+    notes = []
+    for role, code, text in [
+        (Role.EMPTY, "empty-columns", "Left out for having no value: {}."),
+        (Role.STRAY, "stray-columns", "Left out, with no heading and only flags or remarks: {}."),
+        (Role.IDENTIFIER, "code-columns", "Taken as codes and kept as text: {}; see `features`."),
+        (Role.TEXT, "text-columns", "Kept as text, beside the numeric features: {}."),
+    ]:
+        columns = roles.of(role)
+        if role is Role.EMPTY and layout.header:
+            columns = [column for column in columns if layout.names[column]]
+        if columns:
+            notes.append(Note(code, text.format(layout.listed(columns))))
+    return notes
 
 
 def _long_form_notes(layout: Layout, rows: Integers, roles: Roles) -> list[Note]:
     """Point out a table that has a row for each value, rather than for each object."""
-    if len(roles.numeric) != 1:
+    if len(roles.of(Role.FEATURE)) != 1:
         return []
-    keys = [column for column in (roles.label, *roles.text, *roles.codes) if column is not None]
-    for two in combinations(sorted(keys)[:10], 2):
-        if are_crossed(layout, rows, *two):
+    keys = sorted(roles.of(Role.LABEL) + roles.of(Role.TEXT) + roles.of(Role.IDENTIFIER))
+    for two in combinations(keys[:_LONG_FORM_KEYS], 2):
+        if are_crossed(*(layout.grid.column(key, rows[:JUDGED_ROWS]) for key in two)):
             one, other = map(layout.title, two)
             text = (
                 f"Each row is an object, but holds one value, for {one} and {other} together. To "
@@ -218,31 +321,21 @@ def _blank_missing_codes(layout: Layout, values: Floats, columns: list[int]) -> 
     for at in np.flatnonzero(np.isin(np.fmin.reduce(values), _MISSING_CODES)).tolist():
         cells = values[:, at]
         is_code = np.isin(cells, _MISSING_CODES)
-        if not (cells[~is_code] < _MISSING_CODES[0] / 10).any():
+        if not (cells[~is_code] < _NEAR_THE_CODES).any():
             cells[is_code] = np.nan
             coded.append(columns[at])
-    text = f"Codes such as -999 were read as missing in {column_list(layout, coded)}."
+    text = f"Codes such as -999 were read as missing in {layout.listed(coded)}."
     return [Note("missing-codes", text)] if coded else []
 
 
-def _is_stray(layout: Layout, column: int) -> bool:
-    filled = layout.body[layout.kinds[:, column] != EMPTY]
-    if 2 * len(filled) < len(layout.body):
-        return True
-    cells = layout.grid.column(column, filled[:200])
-    return all(vocabulary.FLAG.fullmatch(cell) for cell in cells)
-
-
 def _headings(layout: Layout, columns: list[int], distinct: bool = False) -> list[str]:
-    names = [layout.names[column] or f"column {column + 1}" for column in columns]
+    names = [layout.heading(column) for column in columns]
     if distinct and len(set(names)) < len(names):
         return [f"{name} ({column + 1})" for name, column in zip(names, columns, strict=True)]
     return names
 
 
-def _labels(
-    layout: Layout, rows: Integers, column: int | None, notes: list[Note]
-) -> Sequence[str] | None:
+def _labels(layout: Layout, rows: Integers, column: int | None, log: _Log) -> Sequence[str] | None:
     if column is None:
         return None
     labels = layout.grid.column(column, rows)
@@ -252,7 +345,7 @@ def _labels(
         text = (
             f"Rows without a label are named by their place: {listed([labels[k] for k in blank])}."
         )
-        notes.append(Note("blank-labels", text))
+        log.note("blank-labels", text)
     elif column in layout.grid.distinct_columns:
         return Labels(labels)
     return labels
@@ -264,19 +357,25 @@ def _metadata(layout: Layout, rows: Integers, column: int) -> list[str]:
     return ["" if cell in gaps else cell for cell in layout.grid.column(column, rows)]
 
 
-def _drop_totals(draft: _Draft, options: Options, notes: list[Note]) -> _Draft:
-    rows, doubtful = totals.total_rows(draft.values, draft.labels)
+def _drop_totals(draft: _Draft, roles: Roles, options: Options, log: _Log) -> _Draft:
+    judged = totals.judge_rows(draft.values, draft.labels)
     chosen = options.features is not None
     columns = [] if chosen else totals.total_columns(draft.values, draft.names or [])
-    for noun, found, names in ("row", rows, draft.labels), ("column", columns, draft.names):
+    rows = [row for row, rule in judged.items() if rule.role is Role.TOTAL]
+    labels = {row: draft.labels[row] if draft.labels else str(row + 1) for row in judged}
+    names = {column: (draft.names or [])[column] for column in columns}
+    for noun, found in ("row", [labels[row] for row in rows]), ("column", names.values()):
         if found:
-            text = (
-                f"Left out {counted(len(found), noun)} of totals: "
-                f"{listed([names[at] if names else at + 1 for at in found])}; see `keep_totals`."
-            )
-            notes.append(Note(f"totals-{noun}s", text))
-    if doubtful:
-        shown = listed([draft.labels[row] if draft.labels else row + 1 for row in doubtful])
-        text = f"Kept as an object, though it may be a total or an average: {shown}; see `exclude`."
-        notes.append(Note("possible-totals", text))
+            text = f"Left out {counted(len(found), noun)} of totals: {listed(found)}"
+            log.note(f"totals-{noun}s", f"{text}; see `keep_totals`.")
+    if doubtful := [labels[row] for row, rule in judged.items() if rule.role is not Role.TOTAL]:
+        text = f"Kept as an object, though it may be a total or an average: {listed(doubtful)}"
+        log.note("possible-totals", f"{text}; see `exclude`.")
+    # The record speaks of the file's rows and columns, which `transpose` has exchanged.
+    in_rows, in_columns = judged, dict.fromkeys(columns, totals.TOTAL_COLUMN)
+    if options.transpose:
+        in_rows, in_columns, labels = in_columns, in_rows, names
+    places = roles.of(Role.FEATURE)
+    log.decisions += [rule.decided("row", labels[at]) for at, rule in in_rows.items()]
+    roles.rules |= {places[at]: rule for at, rule in in_columns.items()}
     return draft.without(rows, columns)

@@ -1,7 +1,9 @@
-"""Splitting text into cells: at a separator, which is found, or at runs of spaces."""
+"""From bytes to text, and from text to cells: at a separator that is found, or at spaces."""
 
+import codecs
 import csv
 import io
+import mmap
 import re
 from bisect import bisect_right
 from collections import Counter
@@ -11,10 +13,17 @@ import numpy as np
 
 from proxmap.core.result import Note
 from proxmap.errors import InputError
-from proxmap.io.cells import AFFIXED, NUMBER, TEXT, classify
-from proxmap.io.grid import Grid, grid_of_rows
+from proxmap.io.cells import AFFIXED, NUMBER, TEXT, Grid, classify, grid_of_rows
 from proxmap.io.options import SPACES
 
+Bytes = bytes | mmap.mmap
+
+# With every encoding in the running, short Portuguese labels come out as Big5.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1257", "koi8-r", "cp866", "iso-8859-2"),
+    *("cp932", "cp949", "gb18030"),
+)
 _NAMES = {"\t": "tabs", ";": "semicolons", "|": "vertical bars", ",": "commas", SPACES: "spaces"}
 # Excel's way of naming the separator, on a line of its own.
 _DECLARED = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
@@ -22,13 +31,57 @@ _DECLARED = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 BRACKETED = re.compile(r"\s*[\[{][\[{\s]*-?[\d.]+[, ]+-?\d[-+\d\s.,e]*[\]}]")
 # R's names for the rows and columns of a matrix that has none.
 _R_INDEX = re.compile(r"^ *\[(,1|1,)\] ", re.MULTILINE)
-_SAMPLE_LINES = 300
-_SAMPLE_CHARACTERS = 40_000
+# So much of a text shows its encoding, and far less its separator: a few dozen cells of each line.
+_SAMPLE_BYTES, _SAMPLE_CHARACTERS, _SAMPLE_LINES, _SAMPLE_CELLS = 2**22, 40_000, 300, 40
+# Lines are clipped so that this many fit in the sample, and looked for in a text so much longer.
+_CLIPPED_LINES, _SEARCHED_SAMPLES = 40, 20
+# No quoted remark has more lines that end in a number.
 _LONGEST_QUOTED_LINES = 20
 _WORD = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)')
 _BARE_WORD = re.compile(r"\S+")
 _WIDE_GAP = re.compile(r"\s{2,}")
+# Titles and footnotes lie within so many lines of either end.
 _TITLE_LINES = 10
+
+
+def guess_encoding(data: Bytes) -> str:
+    """Name the encoding of a file."""
+    import chardet
+
+    found = chardet.detect(
+        data[:_SAMPLE_BYTES],
+        max_bytes=_SAMPLE_BYTES,
+        include_encodings=_ENCODINGS,
+        compat_names=False,
+    )
+    if found["encoding"] is None:
+        raise InputError(
+            "This is not text, a workbook (xlsx, xls, ods), Parquet or .npy. Unpack it or save it "
+            "in one of those forms; if it is text, name its `encoding`."
+        )
+    return found["encoding"]
+
+
+def is_utf8(encoding: str) -> bool:
+    """Whether an encoding is UTF-8, with or without a byte-order mark."""
+    return codecs.lookup(encoding).name in ("utf-8", "utf-8-sig", "ascii")
+
+
+def encoding_notes(encoding: str) -> list[Note]:
+    """Own up to a guess other than UTF-8."""
+    text = f"The text was read as {encoding}; if letters look wrong, set `encoding`."
+    return [] if is_utf8(encoding) else [Note("encoding", text)]
+
+
+def decode(data: bytes, encoding: str) -> str:
+    """Return the text, without a byte-order mark."""
+    try:
+        return data.decode(encoding).removeprefix("\ufeff")
+    except (UnicodeError, LookupError) as error:
+        line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise InputError(
+            f"Line {line:,} is not {encoding} text. Set `encoding`, or save the file as UTF-8."
+        ) from None
 
 
 def split_lines(text: str) -> list[str]:
@@ -96,9 +149,14 @@ def guess_separator(text: str) -> str:
 
 
 def _sample(text: str) -> list[str]:
-    lines = [line for line in split_lines(text[: 20 * _SAMPLE_CHARACTERS]) if line.strip()]
+    lines = [
+        line for line in split_lines(text[: _SEARCHED_SAMPLES * _SAMPLE_CHARACTERS]) if line.strip()
+    ]
     lines = [line for line in lines if not line.startswith(("# ", "##"))] or lines
-    return [line[: _SAMPLE_CHARACTERS // min(len(lines), 40)] for line in lines[:_SAMPLE_LINES]]
+    return [
+        line[: _SAMPLE_CHARACTERS // min(len(lines), _CLIPPED_LINES)]
+        for line in lines[:_SAMPLE_LINES]
+    ]
 
 
 def _split_leniently(lines: list[str], separator: str) -> list[list[str]]:
@@ -110,7 +168,7 @@ def _split_leniently(lines: list[str], separator: str) -> list[list[str]]:
 
 
 def _digits_in_numbers(rows: list[list[str]]) -> int:
-    cells = Counter(cell for row in rows for cell in row[:40] if len(row) > 1)
+    cells = Counter(cell for row in rows for cell in row[:_SAMPLE_CELLS] if len(row) > 1)
     return sum(
         count * sum(map(str.isdigit, cell))
         for cell, count in cells.items()
@@ -123,7 +181,7 @@ def _is_regular(rows: list[list[str]]) -> bool:
 
 
 def _is_labelled_numbers(row: list[str]) -> bool:
-    return len(row) > 1 and all(classify(cell)[0] != TEXT for cell in row[1:40])
+    return len(row) > 1 and all(classify(cell)[0] != TEXT for cell in row[1:_SAMPLE_CELLS])
 
 
 def _has_header(rows: list[list[str]]) -> bool:

@@ -11,8 +11,7 @@ import numpy as np
 
 from proxmap.core.memory import require_memory
 from proxmap.errors import InputError
-from proxmap.io.cells import NUMBER
-from proxmap.io.grid import Grid, grid_of_rows
+from proxmap.io.cells import NUMBER, Grid, grid_of_rows
 from proxmap.io.options import (
     SHEET_CELLS,
     UNPACKED_WORKBOOK_BYTES,
@@ -30,7 +29,8 @@ _XLSX_CELL = re.compile(
 )
 _ODS_PART = re.compile(rb"<table:(table|table-row|table-cell|covered-table-cell)([\s/][^<>]*)?>")
 _REPEATED = re.compile(rb"""-repeated=["'](\d{1,12})""")
-_CHUNK = 2**22
+# An archive is measured in pieces, each cut at the last tag, which is no longer than this.
+_CHUNK, _LONGEST_TAG = 2**22, 1000
 
 
 def workbook_grids(data: bytes, sheet: str | int | None) -> tuple[dict[str, Grid], list[str]]:
@@ -109,7 +109,7 @@ def _chunks(archive: zipfile.ZipFile, part: zipfile.ZipInfo) -> Iterator[bytes]:
     with archive.open(part) as stream:
         rest = b""
         while chunk := stream.read(_CHUNK):
-            cut = max(0, chunk.rfind(b"<", -1000)) or len(chunk)
+            cut = max(0, chunk.rfind(b"<", -_LONGEST_TAG)) or len(chunk)
             yield rest + chunk[:cut]
             rest = chunk[cut:]
         yield rest

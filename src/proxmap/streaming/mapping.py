@@ -6,7 +6,6 @@ import os
 from concurrent.futures import Executor
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -31,18 +30,16 @@ from proxmap.scaling.placing.classical import row_products
 from proxmap.scaling.placing.placer import Placer
 from proxmap.scaling.result import Map
 from proxmap.scaling.scoring import LEVELS, TIE_RULES, stress
-from proxmap.scaling.storage import fingerprint, load_map, save_map, starts_like_archive
-from proxmap.streaming.columns import Columns, columns_to_fit
+from proxmap.scaling.storage import fingerprint
 from proxmap.streaming.executors import over_parts
-from proxmap.streaming.folder import Folder, foreign
-from proxmap.streaming.placing import PlacedPartitions, place_parts
-from proxmap.streaming.source import Part, Source, open_source
+from proxmap.streaming.placing import MAP_FILE, PartsFolder, PlacedPartitions, place_parts
+from proxmap.streaming.source import Columns, Dataset, Part, columns_to_fit, open_dataset
 from proxmap.streaming.survey import (
-    Survey,
+    Overview,
     complete_rows,
-    joined,
     named_rows,
     part_generator,
+    stacked,
     survey,
 )
 
@@ -50,7 +47,9 @@ from proxmap.streaming.survey import (
 REPRESENTATIVES = 20_000
 # With fewer from a part, its rare clusters could be missed; but all must fit in so many cells.
 FROM_EACH, _MOST_CELLS = 512, 2**24
+# An exact classical map holds and is scored on so many rows, whose pairs take moments.
 _SCORED_ROWS = 2000
+# The parts' sums of products are added up in batches, so that memory does not grow with them.
 _PARTS_AT_ONCE = 64
 
 
@@ -64,22 +63,22 @@ class Plan:
     seed: int
 
 
-def fit_map(
-    source: Source, columns: Columns, survey: Survey, plan: Plan, executor: Executor | None
+def _fit_map(
+    source: Dataset, columns: Columns, whole: Overview, plan: Plan, executor: Executor | None
 ) -> Map:
-    """Fit a map that stands for every row, reading the parts once more if the survey left any."""
-    recipe, notes = survey.recipe, (*columns.notes, *survey.notes)
-    if len(survey.sample) == survey.rows:
-        whole = Representatives(survey.sample, recipe, notes, np.ones(survey.rows))
-        return _fit(whole, plan, "auto")
+    """Fit a map that stands for every row, reading the parts once more if the sample left any."""
+    recipe, notes = whole.recipe, (*columns.notes, *whole.notes)
+    if len(whole.sample) == whole.rows:
+        d = Representatives(whole.sample, recipe, notes, np.ones(whole.rows))
+        return _fit(d, plan, "auto")
     if plan.method == "classical" and recipe.definition.euclidean and not recipe.preparer.gaps:
-        return _principal_map(source, columns, survey, plan, executor)
+        return _principal_map(source, columns, whole, plan, executor)
     least = min(FROM_EACH, _MOST_CELLS // len(source.parts) // len(recipe.weights) + 1)
-    step = partial(_represent, columns, recipe, REPRESENTATIVES / survey.rows, least, plan.seed)
+    step = partial(_represent, columns, recipe, REPRESENTATIVES / whole.rows, least, plan.seed)
     drawn = [found for found in over_parts(step, source.parts, executor, "Sampling parts") if found]
-    table = joined([table for table, _ in drawn])
+    table = stacked([table for table, _ in drawn])
     weights = np.concatenate([weights for _, weights in drawn])
-    d = Representatives(table, recipe, (*notes, _note(table, survey)), weights)
+    d = Representatives(table, recipe, (*notes, _note(table, whole)), weights)
     return _fit(d, plan, "landmarks")
 
 
@@ -108,14 +107,12 @@ def _represent(
 
 
 def _principal_map(
-    source: Source, columns: Columns, survey: Survey, plan: Plan, executor: Executor | None
+    source: Dataset, columns: Columns, whole: Overview, plan: Plan, executor: Executor | None
 ) -> Map:
     """Return the exact classical map of all Euclidean rows, with some of them on it."""
-    recipe = survey.recipe
-    table = survey.sample.take(
-        simple_sample(survey.sample.labels, _SCORED_ROWS, plan.seed).positions
-    )
-    notes = (*columns.notes, *survey.notes, _note(table, survey))
+    recipe = whole.recipe
+    table = whole.sample.take(simple_sample(whole.sample.labels, _SCORED_ROWS, plan.seed).positions)
+    notes = (*columns.notes, *whole.notes, _note(table, whole))
     d = ComputedDissimilarities(table, recipe, recipe.prepare(table), notes)
     centre, covariance = _covariance(source, columns, d, executor)
     with one_blas_thread():
@@ -123,10 +120,10 @@ def _principal_map(
     count = np.count_nonzero(values[::-1][: plan.dims] > FLAT**2 * values[-1])
     loadings, eigenvalues = np.zeros((plan.dims, len(centre))), np.zeros(plan.dims)
     loadings[:count] = vectors.T[::-1][:count]
-    eigenvalues[:count] = values[::-1][:count] * survey.rows * recipe.unit * recipe.unit
+    eigenvalues[:count] = values[::-1][:count] * whole.rows * recipe.unit * recipe.unit
     scores = row_products(d.features - centre, loadings) * recipe.unit
     signs = np.where(scores.max(axis=0) >= -scores.min(axis=0), 1.0, -1.0)
-    fit = replace(stress(d, scores), sampled=True, quotient=(survey.rows - 1) / 2 / plan.dims)
+    fit = replace(stress(d, scores), sampled=True, quotient=(whole.rows - 1) / 2 / plan.dims)
     fitted = replace(
         classical(d, plan.dims),
         coordinates=read_only(scores * signs),
@@ -144,7 +141,7 @@ def _principal_map(
 
 
 def _covariance(
-    source: Source, columns: Columns, sample: ComputedDissimilarities, executor: Executor | None
+    source: Dataset, columns: Columns, sample: ComputedDissimilarities, executor: Executor | None
 ) -> tuple[Floats, Floats]:
     """Return the mean and the covariance of all prepared rows."""
     near = sample.features.mean(axis=0)
@@ -167,10 +164,10 @@ def _products(columns: Columns, recipe: Recipe, near: Floats, part: Part) -> Flo
         return rows.T @ rows
 
 
-def _note(table: Table, survey: Survey) -> Note:
+def _note(table: Table, whole: Overview) -> Note:
     return Note(
         "streamed",
-        f"The map stands for all {survey.rows:,} rows, and itself holds {len(table):,} of them.",
+        f"The map stands for all {whole.rows:,} rows, and itself holds {len(table):,} of them.",
     )
 
 
@@ -238,27 +235,25 @@ def map_parquet(
     options: dict[str, Any] = {"measure": check_measure(measure), "standardize": standardize}
     options |= {"weights": feature_weights, "missing": missing, "p": p}
     with using_threads(n_jobs):
-        table, results = open_source(source), Folder(Path(folder).resolve())
-        columns = columns_to_fit(
-            table.head, features, label_column, measure_of(options["measure"]).mixed
-        )
-        names = [*(feature.name for feature in columns.numeric), *columns.text]
-        wanted = {"settings": _plain(asdict(plan) | options), "features": names}
-        job = _job(results, table, wanted)
-        wanted["input"] = _digest(table)
+        dataset, with_text = open_dataset(source), measure_of(options["measure"]).mixed
+        columns = columns_to_fit(dataset.head, features, label_column, with_text)
+        results = PartsFolder(folder, dataset)
+        results.check([MAP_FILE])
+        wanted = {"settings": _plain(asdict(plan) | options), "features": columns.names}
+        earlier = results.job.get("fit") or {}
+        if results.job and any(earlier.get(name) != value for name, value in wanted.items()):
+            raise results.taken("a map with other settings")
+        wanted["input"] = _digest(dataset)
         notes: tuple[Note, ...] = ()
-        if (fitted := _finished_map(results, job, wanted)) is None:
-            surveyed = survey(table, columns, options, seed, executor)
-            fitted = fit_map(table, columns, surveyed, plan, executor)
-            if job and job["map"] != fingerprint(fitted.placer):
-                results.keep_only({})
-                results.map_file.unlink(missing_ok=True)
+        if earlier != wanted or (fitted := results.saved_map) is None:
+            whole = survey(dataset, columns, options, seed, executor)
+            fitted = _fit_map(dataset, columns, whole, plan, executor)
+            if results.job and results.job["map"] != fingerprint(fitted.placer):
                 notes = (Note("refitted", "The table has changed, so all of it was mapped anew."),)
-            results.claim(table, fingerprint(fitted.placer), wanted)
-            save_map(fitted, results.map_file)
+            results.claim(fitted, wanted)
         assert fitted.placer.recipe is not None
         columns = columns.used_by(fitted.placer.recipe)
-        return place_parts(fitted, table, columns, results, executor, (*fitted.notes, *notes))
+        return place_parts(fitted, columns, results, executor, (*fitted.notes, *notes))
 
 
 def _checked_plan(dims: int, method: str, ties: str, seed: int) -> Plan:
@@ -267,28 +262,7 @@ def _checked_plan(dims: int, method: str, ties: str, seed: int) -> Plan:
     return Plan(check_dims(dims), method, ties, check_count("seed", seed, lowest=0))
 
 
-def _job(results: Folder, table: Source, wanted: dict[str, Any]) -> dict[str, Any]:
-    """Return the folder's job, unless it is for another map."""
-    job = results.job(table)
-    if results.map_file.exists() and not (job and starts_like_archive(results.map_file)):
-        raise foreign(results.map_file)
-    if job and any((job["fit"] or {}).get(name) != value for name, value in wanted.items()):
-        raise results.taken("a map with other settings")
-    return job
-
-
-def _finished_map(results: Folder, job: dict[str, Any], wanted: dict[str, Any]) -> Map | None:
-    """Return the map that an earlier run fitted to this very table, if it is still there."""
-    try:
-        fitted = load_map(results.map_file)
-    except InputError:
-        return None
-    if fingerprint(fitted.placer) != job["map"]:
-        raise foreign(results.map_file)
-    return fitted if job["fit"] == wanted else None
-
-
-def _digest(table: Source) -> str:
+def _digest(table: Dataset) -> str:
     files = [(part.name, part.size, part.modified) for part in table.parts]
     return hashlib.sha256(json.dumps(files).encode()).hexdigest()
 

@@ -1,21 +1,35 @@
-"""A Parquet file, or a folder of them, as parts that are read one at a time."""
+"""A Parquet file, or a folder of them, as parts read one at a time, and which columns to read."""
 
 import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
+from proxmap.core.columns import Column
+from proxmap.core.frames import ARRAY_HEADINGS, cell_text
+from proxmap.core.labels import Labels
+from proxmap.core.result import Note
+from proxmap.core.roles import CHOSEN_LABEL, Decision, Evidence, Role, Roles
+from proxmap.core.table import Table
 from proxmap.core.threads import spans
+from proxmap.distances.choosing import are_numbered
+from proxmap.distances.recipe import Recipe
 from proxmap.errors import InputError, listed
+from proxmap.io.columnar import FAILURES, PANDAS_INDEX, vector_width
+from proxmap.io.options import choose_many, choose_one
 
 _SUFFIXES = (".parquet", ".pq", ".parq")
-#: A part has at most so many cells, and so many rows.
+#: A part has at most 64 MiB of cells, and few enough rows that an interruption loses little.
 PART_CELLS, PART_ROWS = 2**23, 2**18
+# Columns are judged by so many first rows, which cost next to nothing to read.
 _HEAD_ROWS = 1000
+# A larger file is read in a few passes over some columns each, to bound the memory.
 _BYTES_AT_ONCE, _MOST_READINGS = 2**28, 8
 
 
@@ -34,7 +48,7 @@ class Part:
 
     def read(self, columns: Sequence[str]) -> pl.DataFrame:
         """Read some columns of these rows."""
-        with reading(self.path):
+        with _readable(self.path):
             frame = _rows_of(self.path, self.first, self.rows, columns)
             status = self.path.stat()
         if (status.st_size, status.st_mtime_ns) != (self.size, self.modified):
@@ -43,7 +57,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Source:
+class Dataset:
     """The parts of a table, in the order of their files' names, and its first rows."""
 
     path: Path
@@ -56,43 +70,33 @@ class Source:
         return sum(part.rows for part in self.parts)
 
 
-def open_source(source: str | os.PathLike[str]) -> Source:
+def open_dataset(source: str | os.PathLike[str]) -> Dataset:
     """Split a file or a folder into parts. Only footers and a few rows are read."""
     root = Path(source).resolve()
     parts: list[Part] = []
     head = None
     for path, name in _files(root):
-        with reading(path):
+        with _readable(path):
             status, scan = path.stat(), _scan(path)
             if not (rows := scan.select(pl.len()).collect().item()):
                 continue
             head = _rows_of(path, 0, _HEAD_ROWS, None) if head is None else head
-        size = min(PART_ROWS, PART_CELLS // sum(max(1, width_of(column)) for column in head))
+        size = min(PART_ROWS, PART_CELLS // sum(max(1, vector_width(column)) for column in head))
         parts += [
             Part(path, name, status.st_size, status.st_mtime_ns, number, first, last - first)
             for number, (first, last) in enumerate(spans(rows, size))
         ]
     if head is None:
         raise InputError(f"{source} has no rows. Check that it is the right table.")
-    return Source(root, parts, head)
-
-
-def width_of(column: pl.Series) -> int:
-    """Return the length of a column's vectors, or 0 if it holds none of one length."""
-    if isinstance(column.dtype, pl.Array):
-        return column.dtype.size
-    if column.dtype != pl.List:
-        return 0
-    lengths = column.list.len().drop_nulls().unique()
-    return int(lengths[0]) if len(lengths) == 1 else 0
+    return Dataset(root, parts, head)
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def _readable(path: Path) -> Iterator[None]:
     """Turn what goes wrong in reading a file into an error that names it."""
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+    except (*FAILURES, OSError) as error:
         cause = str(error).partition("\n")[0][:200]
         raise InputError(f"{path} cannot be read ({cause}). Mend or move it.") from None
 
@@ -134,3 +138,154 @@ def _rows_of(path: Path, first: int, rows: int, wanted: Sequence[str] | None) ->
 
 def _scan(path: Path) -> pl.LazyFrame:
     return pl.scan_parquet(path, glob=False, hive_partitioning=False)
+
+
+class Feature(NamedTuple):
+    """A column, or one element of a column of vectors."""
+
+    name: str
+    column: str
+    #: The element's position and the vectors' length, for a column of vectors.
+    element: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What to read of every part."""
+
+    numeric: tuple[Feature, ...]
+    text: tuple[str, ...]
+    label: str | None
+    notes: tuple[Note, ...]
+    roles: tuple[Decision, ...]
+
+    @property
+    def names(self) -> list[str]:
+        """The features, the numeric ones first."""
+        return [*(feature.name for feature in self.numeric), *self.text]
+
+    def read(self, part: Part) -> Table:
+        """Read a part's features. Rows are labelled by their number in the file."""
+        frame = part.read([*(feature.column for feature in self.numeric), *self.text])
+        by_feature = np.empty((len(self.numeric), len(frame)))
+        cells: dict[str, np.ndarray] = {}
+        with _readable(part.path):
+            for row, (_, column, element) in zip(by_feature, self.numeric, strict=True):
+                if column not in cells:
+                    kind = pl.Array(pl.Float64, element[1]) if element else pl.Float64
+                    cells = {column: frame.get_column(column).cast(kind).to_numpy()}
+                row[:] = cells[column][:, element[0]] if element else cells[column]
+            texts = {
+                name: frame.get_column(name).cast(pl.String).fill_null("").to_list()
+                for name in self.text
+            }
+        labels = Labels(map(str, range(part.first + 1, part.first + len(frame) + 1)))
+        names = [feature.name for feature in self.numeric]
+        return Table(np.ascontiguousarray(by_feature.T), labels, names, metadata=texts)
+
+    def used_by(self, recipe: Recipe) -> "Columns":
+        """Leave out the columns that a fitted measure does not read."""
+        numeric = tuple(x for x in self.numeric if x.name in recipe.columns.positions)
+        return replace(self, numeric=numeric, text=tuple(recipe.text_columns))
+
+    def read_labels(self, part: Part) -> pl.Series | None:
+        """Read a part's labels, in the type that the file has."""
+        return None if self.label is None else part.read([self.label]).to_series()
+
+
+def columns_to_fit(
+    head: pl.DataFrame, features: Any, label_column: str | int | None, with_text: bool
+) -> Columns:
+    """Take the named columns as features, or all that hold numbers and are no codes."""
+    chosen = [] if features is None else choose_many("features", features, head.columns, "column")
+    roles, label, notes = _find_roles(head, label_column, chosen)
+    if features is None:
+        chosen = sorted(roles.of(Role.FEATURE) + roles.of(Role.TEXT))
+        if codes := [head.columns[at] for at in roles.of(Role.IDENTIFIER)]:
+            text = f"Left out as codes: {listed(codes)}. To use them, name them in `features`."
+            notes.append(Note("code-columns", text))
+    wanted = [head.columns[at] for at in chosen]
+    numeric = [feature for name in wanted for feature in _features_of(head.get_column(name))]
+    others = [name for name in wanted if not _features_of(head.get_column(name))]
+    texts = [name for name in others if with_text and not head.get_column(name).dtype.is_nested()]
+    if unused := [name for name in others if name not in texts]:
+        text = (
+            f"These hold no numbers, and text counts only if `measure` is gower: {listed(unused)}."
+        )
+        if features is not None or not numeric + texts:
+            raise InputError(f"{text} Name columns of numbers in `features`.")
+        notes.append(Note("text-left-out", text))
+    if not numeric and not texts:
+        raise InputError(f"No feature is left among {listed(head.columns)}. Set `features`.")
+    return Columns(tuple(numeric), tuple(texts), label, tuple(notes), tuple(roles.decisions()))
+
+
+def columns_to_place(head: pl.DataFrame, recipe: Recipe, label_column: str | int | None) -> Columns:
+    """Find a fitted table's features by name or, if it had no names, by position."""
+    available = {f.name: f for column in head for f in _features_of(column)}
+    absent = [name for name in recipe.columns if name not in available]
+    if absent and are_numbered(recipe.table_columns):
+        found = columns_to_fit(head, None, label_column, with_text=False)
+        if len(found.numeric) == len(recipe.table_columns):
+            by_name = dict(zip(recipe.table_columns, found.numeric, strict=True))
+            numeric = (Feature(x, by_name[x].column, by_name[x].element) for x in recipe.columns)
+            return replace(found, numeric=tuple(numeric))
+    if absent := absent + [name for name in recipe.text_columns if name not in head.columns]:
+        raise InputError(
+            f"The table has no values for {listed(absent)}. Its columns are "
+            f"{listed(head.columns)}. Name the columns as in the fitted table."
+        )
+    chosen = tuple(available[name] for name in recipe.columns)
+    used = [*(feature.column for feature in chosen), *recipe.text_columns]
+    roles, label, notes = _find_roles(head, label_column, list(map(head.get_column_index, used)))
+    return Columns(
+        chosen, tuple(recipe.text_columns), label, tuple(notes), tuple(roles.decisions())
+    )
+
+
+def _find_roles(
+    head: pl.DataFrame, label_column: str | int | None, features: list[int]
+) -> tuple[Roles, str | None, list[Note]]:
+    """Return the roles, and the column of labels with its note. A stored index counts as first."""
+    columns = [_described(series, place) for place, series in enumerate(head)]
+    columns.sort(key=lambda column: column.name != PANDAS_INDEX)
+    roles = Roles(columns, Evidence.STRONG, features)
+    if label_column is None:
+        roles.find_label(wants_key=True)
+    elif str(label_column) != "0" or "0" in head.columns:
+        place = choose_one("label_column", label_column, head.columns, "column")
+        roles.set_label(place, CHOSEN_LABEL)
+    label = None if roles.label is None else head.columns[roles.label]
+    note = Note("label-column", f"Column {label!r} gives the labels; see `label_column`.")
+    return roles, label, [note] if label is not None and label_column is None else []
+
+
+def _described(series: pl.Series, place: int) -> Column:
+    is_code = series.dtype.is_integer() and series.name not in ARRAY_HEADINGS
+    return Column(
+        name=series.name,
+        place=place,
+        holds="numbers" if _features_of(series) else "text",
+        length=len(series),
+        cells=lambda rows: list(map(cell_text, series[rows].to_list())),
+        numbers=lambda: series.cast(pl.Float64).to_numpy(),
+        is_measured=not is_code,
+        may_label=is_code or series.dtype == pl.String,
+    )
+
+
+def _features_of(column: pl.Series) -> list[Feature]:
+    width = vector_width(column)
+    kind = column.dtype.inner if width else column.dtype  # type: ignore[attr-defined]
+    if not (kind.is_numeric() or kind == pl.Boolean or _spells_numbers(column)):
+        return []
+    elements = [Feature(f"{column.name} {at + 1}", column.name, (at, width)) for at in range(width)]
+    return elements or [Feature(column.name, column.name)]
+
+
+def _spells_numbers(column: pl.Series) -> bool:
+    """Whether a column of text holds measurements. Whole numbers kept as text are codes."""
+    if column.dtype != pl.String:
+        return False
+    numbers = column.cast(pl.Float64, strict=False)
+    return numbers.null_count() == column.null_count() and bool((numbers % 1 > 0).any())

@@ -4,6 +4,7 @@ The options are resolved on an even sample, which is given the whole table's ext
 means and deviations are then replaced by the whole table's.
 """
 
+import math
 import zlib
 from collections.abc import Collection, Sequence
 from concurrent.futures import Executor
@@ -16,27 +17,27 @@ import numpy as np
 from proxmap.core.arrays import Integers
 from proxmap.core.labels import make_labels
 from proxmap.core.result import Note
+from proxmap.core.samples import random_sample
 from proxmap.core.seeds import Stream, generator
 from proxmap.core.table import Table
 from proxmap.distances.choosing import choose_features
 from proxmap.distances.columns import Moments, moments, take_columns
 from proxmap.distances.fitting import fit_recipe
 from proxmap.distances.measures import check_measure, measure_of
-from proxmap.distances.missing import handle_missing, missing_choice
+from proxmap.distances.missing import gaps_among, handle_missing, missing_choice
 from proxmap.distances.recipe import Recipe
 from proxmap.errors import InputError, counted, listed
-from proxmap.streaming.columns import Columns
 from proxmap.streaming.executors import over_parts
-from proxmap.streaming.source import Part, Source
+from proxmap.streaming.source import Columns, Dataset, Part
 
-#: The even sample has so many cells, within these numbers of rows.
+#: The even sample has 32 MiB of cells, but enough rows for a median and no more than it needs.
 SAMPLE_CELLS, SAMPLE_ROWS = 2**22, (10_000, 100_000)
 # These notes would count the sample's gaps.
 _COUNTING_NOTES = ("filled-means", "missing-pairwise", "dropped-rows")
 
 
 @dataclass(frozen=True)
-class Survey:
+class Overview:
     """The fitted measure, and an even sample of the rows, which may be all of them."""
 
     recipe: Recipe
@@ -46,7 +47,7 @@ class Survey:
     notes: tuple[Note, ...]
 
 
-class _Glimpse(NamedTuple):
+class _PartSummary(NamedTuple):
     rows: int
     sample: Table
     #: Each column's number of filled cells, the numeric columns first.
@@ -55,24 +56,29 @@ class _Glimpse(NamedTuple):
 
 
 def survey(
-    source: Source, columns: Columns, options: dict[str, Any], seed: int, executor: Executor | None
-) -> Survey:
+    source: Dataset, columns: Columns, options: dict[str, Any], seed: int, executor: Executor | None
+) -> Overview:
     """Read every part once. `options` are those of `dissimilarities`."""
     measure = check_measure(options["measure"])
     missing = missing_choice(options["missing"]) or measure_of(measure).missing
-    names = [*(feature.name for feature in columns.numeric), *columns.text]
+    names = columns.names
     head = replace(source.parts[0], rows=len(source.head))
     used = list(choose_features(columns.read(head), measure, options["weights"])[0])
     share = float(np.clip(SAMPLE_CELLS // len(names), *SAMPLE_ROWS)) / source.rows
-    step = partial(_glimpse, columns, missing, used, share, seed)
-    glimpses = [g for g in over_parts(step, source.parts, executor, "Surveying parts") if g]
-    if not glimpses:
+    step = partial(_summarize, columns, missing, used, share, seed)
+    summaries = [
+        part for part in over_parts(step, source.parts, executor, "Surveying parts") if part
+    ]
+    if not summaries:
         raise InputError("Every row has a missing cell. Choose another way with `missing`.")
-    sample, rows = joined([g.sample for g in glimpses]), sum(g.rows for g in glimpses)
+    sample, rows = (
+        stacked([part.sample for part in summaries]),
+        sum(part.rows for part in summaries),
+    )
     if len(sample) == rows:
         recipe, kept, notes = fit_recipe(sample, **options)
-        return Survey(recipe, sample, rows, (*kept.notes, *notes))
-    filled, figures = np.sum([g.filled for g in glimpses], axis=0), _pooled(glimpses)
+        return Overview(recipe, sample, rows, (*kept.notes, *notes))
+    filled, figures = np.sum([part.filled for part in summaries], axis=0), _pooled(summaries)
     # A covariance would be bent by made-up rows of extremes.
     extremes = [] if measure_of(measure).whitened else [figures.lowest, figures.highest]
     gapped = filled < rows if missing == "drop-columns" else filled == 0
@@ -80,7 +86,7 @@ def survey(
     notes = [note for note in (*kept.notes, *notes) if note.code not in _COUNTING_NOTES]
     gaps = {name: rows - count for name, count in zip(names, filled.tolist(), strict=True)}
     recipe = _with_whole_figures(recipe, figures, filled[: len(sample.columns)] / rows)
-    return Survey(recipe, sample, rows, (*notes, *_gap_notes(recipe, gaps)))
+    return Overview(recipe, sample, rows, (*notes, *_gap_notes(recipe, gaps)))
 
 
 def complete_rows(
@@ -89,8 +95,8 @@ def complete_rows(
     """Apply "drop-rows" to a part. Return what is left, if anything, and its positions."""
     if missing != "drop-rows":
         return table, np.arange(len(table))
-    wanted = [used is None or name in used for name in (*table.columns, *table.metadata)]
-    kept = np.flatnonzero(~_gaps(table)[:, wanted].any(axis=1))
+    gapped, _ = gaps_among(table, {*table.columns, *table.metadata} if used is None else set(used))
+    kept = np.delete(np.arange(len(table)), gapped)
     return (table if len(kept) == len(table) else table.take(kept) if len(kept) else None), kept
 
 
@@ -107,10 +113,10 @@ def named_rows(table: Table, positions: Integers, columns: Columns, part: Part) 
         names = [f"{part.name} row {number}" for number in numbers.tolist()]
     else:
         names = labels.gather(numbers - 1 - part.first).to_list()
-    return Table(some.values, names, some.columns, metadata=some.metadata)
+    return some.replace(labels=names)
 
 
-def joined(tables: Sequence[Table]) -> Table:
+def stacked(tables: Sequence[Table]) -> Table:
     """Put tables with the same columns under one another."""
     first = tables[0]
     texts = {name: [x for table in tables for x in table.metadata[name]] for name in first.metadata}
@@ -119,35 +125,30 @@ def joined(tables: Sequence[Table]) -> Table:
     return Table(values, make_labels(labels, len(labels))[0], first.columns, metadata=texts)
 
 
-def _glimpse(
+def _summarize(
     columns: Columns, missing: str | None, used: list[str], share: float, seed: int, part: Part
-) -> _Glimpse | None:
+) -> _PartSummary | None:
     table, _ = complete_rows(columns.read(part), missing, used)
     if table is None:
         return None
     if missing is None:
         handle_missing(table, None, used=used)
-    filled = len(table) - _gaps(table).sum(axis=0)
+    _, gapped = gaps_among(table, set(columns.names))
+    filled = len(table) - np.bincount(gapped, minlength=len(columns.names))
     present = np.flatnonzero(filled[: len(table.columns)])
     figures = np.full((4, len(table.columns)), np.nan)
     if len(present):
         figures[:, present] = moments(take_columns(table.values, present))
-    size = min(len(table), int(np.ceil(share * len(table))))
-    drawn = np.sort(
-        part_generator(seed, Stream.PART_SURVEY, part).choice(len(table), size, replace=False)
-    )
-    return _Glimpse(len(table), named_rows(table, drawn, columns, part), filled, Moments(*figures))
+    random = part_generator(seed, Stream.PART_SURVEY, part)
+    drawn = random_sample(len(table), math.ceil(share * len(table)), random)
+    sample = named_rows(table, drawn.positions, columns, part)
+    return _PartSummary(len(table), sample, filled, Moments(*figures))
 
 
-def _gaps(table: Table) -> np.ndarray:
-    blanks = [[not cell.strip() for cell in cells] for cells in table.metadata.values()]
-    return np.column_stack([np.isnan(table.values), *blanks])
-
-
-def _pooled(glimpses: list[_Glimpse]) -> Moments:
+def _pooled(summaries: list[_PartSummary]) -> Moments:
     """Combine the parts' figures, in units of each column's range so that no square overflows."""
-    lowest, highest, mean, sd = np.stack([g.figures for g in glimpses], axis=1)
-    counts = np.array([g.filled[: lowest.shape[1]] for g in glimpses])
+    lowest, highest, mean, sd = np.stack([part.figures for part in summaries], axis=1)
+    counts = np.array([part.filled[: lowest.shape[1]] for part in summaries])
     shares = counts / np.maximum(1, counts.sum(axis=0))
     lowest, highest = np.fmin.reduce(lowest), np.fmax.reduce(highest)
     width = np.where(highest > lowest, highest - lowest, 1)

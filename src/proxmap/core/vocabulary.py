@@ -1,14 +1,29 @@
 """Words that tell what a row or a column is for, in the languages of common exports."""
 
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+# Statistics and their forecasts fall within these years.
+_FIRST_YEAR, _LAST_YEAR = 1800, 2100
 
 
 def _any_of(words: str) -> str:
     return "(?:" + "|".join(word.replace("_", "[ _.-]?") for word in words.split()) + ")"
 
 
-def _pattern(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.IGNORECASE)
+@dataclass
+class _Words:
+    """A pattern in any letter case, compiled on first use: a job on an array needs none."""
+
+    pattern: str
+
+    @cached_property
+    def fullmatch(self) -> Callable[[str], re.Match[str] | None]:
+        return re.compile(self.pattern, re.IGNORECASE).fullmatch
 
 
 _CODES = _any_of(
@@ -21,10 +36,14 @@ _COUNTERS = _any_of(
     r"unnamed:_0 __index_level_0__ \.\.\.1 rank(?:ing)? rang miejsce lokata место місце posição"
 )
 #: Headings of numbers that only identify or count rows, wherever they stand.
-CODE = _pattern(
+CODE = _Words(
     rf"{_COUNTERS}|(?:.*[\W_])?{_CODES}\)?|{_CODES}[ _.].*|(?-i:.*[a-z](?:ID|Id|Code))"
     r"|(?:sample|site|plot|subject|user|customer|object|geo)(?:id|code)"
 )
+#: Headings of text that is a code rather than a name.
+CODED_TEXT = _Words(r"(?s).*(?:c[oó]d|kod|код|iso|nuts).*")
+#: What polars and pandas call the first column of a file that has no heading there.
+NO_HEADING = ("", "Unnamed: 0")
 _OBJECTS = _any_of(
     "label name object item sample site plot station subject respondent country region state "
     "city town district county variable product brand year date quadrat transect participant "
@@ -34,31 +53,31 @@ _OBJECTS = _any_of(
 )
 _NAMED = r"(?:[ _.-]?(?:name|label|no\.?|nr\.?|number))?"
 #: Headings of a first column that names the objects, even by numbers.
-SURE_LABEL = _pattern(_OBJECTS + _NAMED)
+SURE_LABEL = _Words(_OBJECTS + _NAMED)
 #: The same, with those that may also head a feature, as "cases" and "time" do.
-LABEL = _pattern(rf"(?:{_OBJECTS}|case|unit|species|time|index|no|number|land)s?{_NAMED}")
-NAME = _pattern(r".*(?:name|label|nazwa|nome|nombre|название|наименование|назва).*")
+LABEL = _Words(rf"(?:{_OBJECTS}|case|unit|species|time|index|no|number|land)s?{_NAMED}")
+NAME = _Words(r".*(?:name|label|nazwa|nome|nombre|название|наименование|назва).*")
 
 _TOTALS = _any_of(
     "(?:grand_|sub_)?totals? sum summe suma soma totale totaal razem ogółem łącznie insgesamt "
     "zusammen gesamt celkem итого всего усього всього разом σ ∑"
 )
-TOTAL = _pattern(rf"(?:.*\W)?{_TOTALS}(?:\W.*)?|all|overall")
-MEAN = _pattern(
+TOTAL = _Words(rf"(?:.*\W)?{_TOTALS}(?:\W.*)?|all|overall")
+MEAN = _Words(
     _any_of("mean average avg średnia mittelwert durchschnitt média media среднее середнє") + r"\W*"
 )
 #: Rows that are seldom objects like the others, though their numbers may not show it.
-AGGREGATE = _pattern(
+AGGREGATE = _Words(
     r"(?:.*\W)?(?:average|mean|średnia|durchschnitt)(?:\W.*)?|"
     + _any_of(r"world national nationwide oecd(?:_members)? all_\w+(?:ies|ns|tes) weights? wag[ai]")
     + r"|(?:european union|euro area|e[ua][ -]?\d\d)(?:[\W_].*)?|(?-i:EU)"
 )
-STATISTIC = _pattern(
+STATISTIC = _Words(
     _any_of("min(?:imum)? max(?:imum)? mediana? s_d std(?:_dev)? standard_deviation count n")
     + r"\.?"
 )
-YEAR = _pattern(_any_of("year time(?:_period)? rok jahr ano año année год рік"))
-FOOTNOTE = _pattern(
+YEAR = _Words(_any_of("year time(?:_period)? rok jahr ano año année год рік"))
+FOOTNOTE = _Words(
     r".*:|[©*].*|\(?\d\).*|"
     + _any_of(
         "sources? notes? footnotes? źródło uwag[ai] quelle stand anmerkung(?:en)? fonte notas? "
@@ -67,7 +86,7 @@ FOOTNOTE = _pattern(
     + r"\s*(?::.*)?"
 )
 
-UNIT = _pattern(
+UNIT = _Words(
     r"[(\[].*[)\]]|(?:in|w|в|em|per|na)\s.*|.*[%‰°€£$¥₽₴₹].*|"
     + _any_of(
         "[kcmµμn]?m[23²³]? [kmµμ]?g t ha [mh]?l mi miles? ft h min m?s kwh ppm years? days? "
@@ -79,15 +98,15 @@ UNIT = _pattern(
 #: The marks that statistical offices put after a number: provisional, estimated and the like.
 FLAG = re.compile(r"[bcdefnprsuz]{1,3}|[EPR]|[*†]+|[(\[]?\w{1,2}[)\]]|[¹²³⁴-⁹]⁾?")
 
-SOURCE = _pattern(
+SOURCE = _Words(
     _any_of("source subject subj respondent rater judge participant person assessor observer")
     + r"(?:[ _.-]?(?:id|no\.?|nr\.?))?"
 )
-VALUE = _pattern(r".*(?:dissim|dist|similarit|correlation).*|value|rating|score|delta|d|km")
-SIMILARITY = _pattern(r"(?!.*dis).*(?:similarit|correlation).*|sim")
-WEIGHT = _pattern(r"weights?|w|wt|n|count|waga|gewicht|peso|вес")
+VALUE = _Words(r".*(?:dissim|dist|similarit|correlation).*|value|rating|score|delta|d|km")
+SIMILARITY = _Words(r"(?!.*dis).*(?:similarit|correlation).*|sim")
+WEIGHT = _Words(r"weights?|w|wt|n|count|waga|gewicht|peso|вес")
 #: Two headings, joined by a line break, that stand over the two objects of a pair.
-PAIR = _pattern(
+PAIR = _Words(
     r"(?:from|source|origin)(?P<tail>.*)\n(?:to|target|dest(?:ination)?)(?P=tail)"
     r"|a\nb|i\nj|row\ncol(?:umn)?|first\nsecond"
     r"|left\nright|(?P<stem>(?:obj|item|stim|sample|site|node|id|var|city|label)\w*?)[ _.]?[1ax]\n"
@@ -103,3 +122,8 @@ def names_margin(name: str) -> bool:
 def heads_labels(heading: str) -> bool:
     """Whether a heading is one that stands over the names or codes of objects."""
     return bool(LABEL.fullmatch(heading) or CODE.fullmatch(heading))
+
+
+def are_years(values: np.ndarray) -> np.ndarray:
+    """Tell which values could be years."""
+    return (values >= _FIRST_YEAR) & (values <= _LAST_YEAR) & (values == np.round(values))

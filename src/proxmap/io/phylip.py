@@ -7,16 +7,20 @@ from itertools import product
 import numpy as np
 
 from proxmap.core.arrays import Floats
+from proxmap.core.matrices import DIAGONAL_ROUNDING
 from proxmap.core.result import Note
+from proxmap.core.vocabulary import are_years
 from proxmap.errors import InputError
 from proxmap.io.cells import AFFIXED, NUMBER, SIGN, TEXT, classify, tidy
-from proxmap.io.grid import are_years
 from proxmap.io.matrix import RawMatrix, empty_square
 from proxmap.io.text import split_lines
 
 _KEYWORD = r"label+ed|(?:row|col)_labels|a?symmetric|axis=\d"
 _COUNT_LINE = re.compile(rf"\s*(\d{{1,7}})((?:[ \t]+(?:{_KEYWORD}))*)[ \t]*[\r\n]")
+# PHYLIP's own names have ten characters.
 _STRICT_NAME = 10
+# Patterns are tried on so many characters only, since a line may have millions.
+_FIRST_LINE, _NAME_END = 1000, 80
 
 #: The columns that row i of n gives.
 Shape = Callable[[int, int], range]
@@ -36,12 +40,12 @@ _WITHOUT_DIAGONAL: dict[str, Shape] = {
 
 def starts_with_count(text: str) -> bool:
     """Whether the first line is a number of objects, with Orange's keywords at most."""
-    return bool(_COUNT_LINE.match(text[:1000]))
+    return bool(_COUNT_LINE.match(text[:_FIRST_LINE]))
 
 
 def counted_matrix(text: str) -> RawMatrix | None:
     """Read the matrix, or return None if the first line turns out to be no count."""
-    first = _COUNT_LINE.match(text[:1000])
+    first = _COUNT_LINE.match(text[:_FIRST_LINE])
     if not first or int(first[1]) < 2:
         return None
     count, keywords = int(first[1]), first[2]
@@ -95,7 +99,7 @@ def _fill(
         while len(words) < len(columns) and (line := next(rest, None)) is not None:
             words += line.split()
         numbers = _numbers(words) if len(words) == len(columns) else None
-        if numbers is None or (zeros and abs(numbers[columns.index(row)]) > 1e-6):
+        if numbers is None or (zeros and abs(numbers[columns.index(row)]) > DIAGONAL_ROUNDING):
             return None
         labels.append(tidy(name).strip("'\""))
         rows.append((columns, numbers))
@@ -136,7 +140,7 @@ def _all_but_numbers(line: str, count: int) -> tuple[str, list[str]]:
         return name, rest.split()
     name, *words = line.rsplit(None, count)
     # One number may end a name, as in "Site 12".
-    if re.search(r"(^|\s)[\d.]+\s+[\d.]+$|\s\d*\.\d+$", name[-80:]):
+    if re.search(r"(^|\s)[\d.]+\s+[\d.]+$|\s\d*\.\d+$", name[-_NAME_END:]):
         return _first_word(line, count)
     return name, words
 

@@ -1,0 +1,230 @@
+"""Telling rows and columns of totals from objects and features, by a table of named rules.
+
+The first of `ROW_RULES` that finds a row gives its role. A name alone is no proof: Total is also a
+company.
+"""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from proxmap.core import vocabulary
+from proxmap.core.arrays import TIE, Floats, Integers, Mask
+from proxmap.core.roles import Role, Rule, rule
+
+# Published totals differ from the sum of their rounded parts by less than this share. Where the
+# name already says "total" more is forgiven; where many sums are tried, or only one column, less.
+_ROUNDING, _LOOSE, _SUBTOTAL_ROUNDING, _LONE_ROUNDING = 0.002, 0.01, 0.0002, 0.0001
+# A statistic may be rounded to a whole number, as long as that is a small share of the spread.
+_HALF_UNIT, _SPREAD_SHARE = 0.5, 0.05
+# Bounds on the time: in a longer table only so many rows at each end are searched, and a table
+# with more names of totals is about something else.
+_LONGEST_SEARCH, _END_ROWS, _MOST_NAMED = 50_000, 5, 200
+# Subtotals are looked for in so many columns, and down to districts in provinces in states.
+_SUBTOTAL_COLUMNS, _DEEPEST_NESTING = 30, 3
+# Small numbers add up by chance. From these sizes on, a match counts towards a subtotal, counts
+# double, and needs no place at an end of the table.
+_TELLING, _LARGE, _VERY_LARGE = 30, 100, 1000
+# A sum of so many rows, or a match in so many columns, is no chance by itself.
+_LONG_SUM, _MANY_COLUMNS = 5, 4
+# The additions that must come out right for a row without a name to be a total, if its numbers are
+# large and if not: in its only column, and in all of several. So many in one column raise a doubt.
+_LONE_PROOF, _FULL_PROOF, _DOUBT = (3, 8), (2, 4), 6
+
+
+class _Rows:
+    """A table's rows, with those that are named like summaries."""
+
+    def __init__(self, values: Floats, labels: Sequence[str] | None) -> None:
+        self.values, count = values, len(values)
+        ends = [*range(_END_ROWS), *range(count - _END_ROWS, count)]
+        self.searched = list(range(count)) if count <= _LONGEST_SEARCH else ends
+        words = vocabulary.TOTAL, vocabulary.MEAN, vocabulary.STATISTIC, vocabulary.AGGREGATE
+        self.sums, self.means, others, self.wholes = (
+            [row for row in self.searched if labels and word.fullmatch(labels[row])]
+            for word in words
+        )
+        named = self.sums + self.means
+        # Max alone is somebody's name.
+        self.summaries = sorted(named + others) if len(named + others) > 1 else named
+
+    @cached_property
+    def proved(self) -> list[int]:
+        """The named rows whose numbers bear their name out."""
+        values, sums, summaries = self.values, self.sums, self.summaries
+        objects = np.delete(values, summaries, axis=0) if summaries else values
+        found = [row for row in sums if _sums_up(values, row, summaries, objects)]
+        found += [row for row in summaries if row not in sums and _describes(values[row], objects)]
+        if len(found) < 2:
+            return found
+        # A grand total that counts the other candidates shows them to be objects.
+        half = np.nansum(values, axis=0) / 2
+        grand = [row for row in found if np.allclose(values[row], half, rtol=TIE, atol=0)]
+        return grand if len(grand) == 1 else found
+
+    @cached_property
+    def unnamed(self) -> tuple[list[int], list[int]]:
+        """Where no named row is a total: the row that is one for certain, and one that may be."""
+        return ([], []) if self.proved else _unnamed_total(self.values, np.array(self.searched))
+
+
+ROW_RULES: list[Rule] = []
+TOTAL_COLUMN = Rule(
+    "total-column", Role.TOTAL, "it is called a total, and is the sum of the others"
+)
+
+
+@rule(ROW_RULES, Role.TOTAL, "it is named as a summary of other rows, and its numbers are one")
+def _named_summary(rows: _Rows) -> Iterable[int]:
+    return rows.proved
+
+
+@rule(ROW_RULES, Role.TOTAL, "it is the sum of the other rows, too often to be chance")
+def _sum_of_others(rows: _Rows) -> Iterable[int]:
+    return rows.unnamed[0]
+
+
+@rule(ROW_RULES, Role.POSSIBLE_TOTAL, "it is the sum of the other rows in some columns")
+def _partial_sum(rows: _Rows) -> Iterable[int]:
+    return rows.unnamed[1]
+
+
+@rule(ROW_RULES, Role.POSSIBLE_TOTAL, "it adds up the rows next to it")
+def _subtotal(rows: _Rows) -> Iterable[int]:
+    if len(rows.values) > _LONGEST_SEARCH:
+        return []
+    return _subtotals(rows.values, np.setdiff1d(rows.searched, rows.proved + rows.unnamed[0]))
+
+
+@rule(ROW_RULES, Role.POSSIBLE_TOTAL, "it is named as a total, an average or an aggregate")
+def _aggregate_name(rows: _Rows) -> Iterable[int]:
+    return rows.sums + rows.means + rows.wholes
+
+
+def judge_rows(values: Floats, labels: Sequence[str] | None) -> dict[int, Rule]:
+    """Return the rule for each row that is or may be a total, by ascending position."""
+    rows = _Rows(values, labels)
+    named = len(rows.summaries)
+    if len(values) - named < 2 or not values.shape[1] or named > _MOST_NAMED:
+        return {}
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        found = {row: rule for rule in reversed(ROW_RULES) for row in rule.applies(rows)}
+    return dict(sorted(found.items()))
+
+
+def _subtotals(values: Floats, rows: Integers) -> list[int]:
+    """Return the rows that add up the next or the last few, as a province does its districts."""
+    found: list[int] = []
+    for _ in range(_DEEPEST_NESTING):
+        part = np.nan_to_num(values[rows, :_SUBTOTAL_COLUMNS], posinf=0, neginf=0)
+        part = part[:, (part >= 0).all(axis=0)]
+        if part.shape[1] < 2:
+            break
+        sums = _sums_next(part) | _sums_next(part[::-1])[::-1]
+        if not sums.any():
+            break
+        found, rows = found + rows[sums].tolist(), rows[~sums]
+    return found
+
+
+def _sums_next(values: Floats) -> Mask:
+    """Tell which rows are the sum of two or more rows right below, in half their columns."""
+    running, rows = np.cumsum(values, axis=0), np.arange(len(values))
+    found = np.zeros(len(values), dtype=bool)
+    for key in np.argsort(-running[-1])[:2]:
+        reach = running[:, key] + values[:, key] * (1 - _SUBTOTAL_ROUNDING)
+        ends = np.minimum(np.searchsorted(running[:, key], reach), len(values) - 1)
+        gaps = np.where(values >= _TELLING, np.abs(running[ends] - running - values), np.inf)
+        exact, close = ((gaps <= s * values).sum(axis=1) for s in (TIE, _SUBTOTAL_ROUNDING))
+        found |= (
+            (ends > rows + 1)
+            & (2 * close >= values.shape[1])
+            & ((exact > 1) | (close >= _MANY_COLUMNS))
+        )
+    return found
+
+
+def _describes(row: Floats, objects: Floats) -> bool:
+    """Whether a row is the mean, median, least, greatest, spread or count of every column."""
+    given, counts = ~np.isnan(row), np.count_nonzero(~np.isnan(objects), axis=0)
+    spread = np.nanstd(objects, axis=0)
+    statistics = [f(objects, axis=0) for f in (np.nanmean, np.nanmedian, np.nanmin, np.nanmax)]
+    statistics += [counts, spread, spread * np.sqrt(counts / (counts - 1))]
+    slack = _LOOSE * np.abs(row) + np.minimum(_HALF_UNIT, _SPREAD_SHARE * spread)
+    return bool(given.any() and any((np.abs(row - s) <= slack)[given].all() for s in statistics))
+
+
+def _sums_up(values: Floats, row: int, summaries: list[int], objects: Floats) -> bool:
+    """Whether a row is the sum of all objects, or of its section, in the columns that add up."""
+    before = max((other for other in summaries if other < row), default=-1)
+    after = min((other for other in summaries if other > row), default=len(values))
+    sections = [values[before + 1 : row], values[row + 1 : after], np.delete(values, row, axis=0)]
+    telling = np.nan_to_num(values[row]) != 0
+    # One small number is often the sum of a few of its neighbours by chance.
+    if telling.sum() == 1 and np.nanmax(np.abs(values[row])) < _LARGE:
+        sections = sections[2:]
+    for part in [objects, *sections] if len(summaries) > 1 else [objects]:
+        fits = np.isclose(values[row], np.nansum(part, axis=0), rtol=_LOOSE, atol=0)[telling]
+        # The fewer the rows, the likelier that one column adds up by chance.
+        is_long = part is objects and len(part) >= _LONG_SUM
+        needed = 1 if is_long else len(fits) / 2 if len(part) > 1 else len(fits)
+        if (
+            fits.any()
+            and fits.sum() >= needed
+            and (is_long or _lies_among(values[row], part)[telling][~fits].all())
+        ):
+            return True
+    # The total of rates is their mean.
+    means = np.isclose(values[row], np.nanmean(objects, axis=0), rtol=_LOOSE, atol=0)
+    return bool(telling.sum() > 2 and means[telling].all())
+
+
+def _lies_among(row: Floats, others: Floats) -> np.ndarray:
+    """Tell where a row is within the others' range, as a whole's rates are among its parts'."""
+    return (row >= np.nanmin(others, axis=0)) & (row <= np.nanmax(others, axis=0))
+
+
+def _unnamed_total(values: Floats, searched: np.ndarray) -> tuple[list[int], list[int]]:
+    """Find a row that is the sum of the others too often to be chance, or else nearly so."""
+    sums = np.ones(len(values)) @ values
+    if np.isnan(sums).any():
+        sums = np.nansum(values, axis=0)
+    some = values[searched]
+    halves = np.isclose(2 * some, sums, rtol=_ROUNDING / 2, atol=0) & (some != 0)
+    row = int(searched[halves.sum(axis=1).argmax()])
+    if not halves.any():
+        return [], []
+    total, others = values[row], np.delete(values, row, axis=0)
+    given = ~np.isnan(total)
+    gaps = np.abs(total - np.nansum(others, axis=0))
+    exact, close = (gaps <= share * np.abs(total) for share in (TIE, _ROUNDING))
+    # The far corner of a rectangle is the sum of the other three, but adds one term at a time.
+    additions = np.maximum(np.count_nonzero(np.nan_to_num(others), axis=0) - 1, 0)
+    evidence, large = int(additions[close].sum()), bool(np.nanmax(np.abs(total)) >= _LARGE)
+    if given.sum() == 1:
+        at_end = row in (0, len(values) - 1) or abs(total[given][0]) >= _VERY_LARGE
+        tight = (gaps <= _LONE_ROUNDING * np.abs(total))[given].all()
+        certain = at_end and tight and evidence >= _LONE_PROOF[not (large and exact[given].all())]
+    elif exact[given].all():
+        certain = evidence >= _FULL_PROOF[not large]
+    else:
+        among = _lies_among(total, others)
+        certain = (close | among)[given].all() and np.count_nonzero(
+            additions[close] + 1 >= _LONG_SUM
+        ) > 1
+    if certain:
+        return [row], []
+    return [], [row] if large and additions[close].max(initial=0) >= _DOUBT else []
+
+
+def total_columns(values: Floats, names: Sequence[str]) -> list[int]:
+    """Return the columns that are called a total and are the sum of all the others."""
+    named = [column for column, name in enumerate(names) if vocabulary.TOTAL.fullmatch(name)]
+    if not named or len(names) - len(named) < 2:
+        return []
+    sums = np.nansum(np.delete(values, named, axis=1), axis=1)
+    close = np.isclose(values[:, named], sums[:, None], rtol=_LOOSE, atol=0)
+    fits = (close | np.isnan(values[:, named])).all(axis=0)
+    return [column for column, is_total in zip(named, fits, strict=True) if is_total]

@@ -1,0 +1,308 @@
+"""Grids whose cells stay in a polars frame: Parquet, and the bulk of a large text."""
+
+import io
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from proxmap.core.arrays import Floats, Integers
+from proxmap.core.threads import run_tasks
+from proxmap.errors import InputError
+from proxmap.io.cells import (
+    AFFIXED,
+    COMMA,
+    MAYBE_NOT_TEXT,
+    NUMBER,
+    POINT,
+    POINT_UNSURE,
+    TEXT,
+    Grid,
+    Kinds,
+    classify_all,
+    grid_of_rows,
+    tidy,
+)
+from proxmap.io.options import check_shape
+from proxmap.io.text import Bytes, decode, delimited_grid
+
+#: Returns a column of numbers as the file spells them, at least as far as some row.
+Spelling = Callable[[int, int], pl.Series]
+
+# The cells that `tidy` may change.
+_UNTIDY = r"[\p{C}\p{M}\p{Z}&&[^ ]]|^[ '=]| $|  "
+# The head of a large text is split in Python: enough lines to pass any title and header, or at
+# least a few if they are long.
+_HEAD_LINES, _FEWEST_HEAD_LINES, _HEAD_BYTES = 200, 8, 2**17
+# Columns are judged by fewer rows than this, so only these need be parsed again as text.
+_SAMPLED_ROWS = 21_000
+# Bytes are counted in pieces that stay in the cache.
+_CHUNK_BYTES = 2**20
+#: The column in which pandas stores an index without a name.
+PANDAS_INDEX = "__index_level_0__"
+#: What polars raises on a damaged file.
+FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
+
+@dataclass
+class _FrameTexts:
+    """The text of a few rows split in Python, followed by the rows of a frame."""
+
+    head: Grid
+    #: The frame's columns of text, tidy.
+    strings: dict[int, pl.Series]
+    spelling: Spelling
+
+    def row(self, row: int) -> list[str]:
+        """Return a row's cells."""
+        count, width = self.head.kinds.shape
+        if row < count:
+            return self.head.texts.row(row)
+        at = row - count
+        return [(self._series(column, at)[at] or "").strip() for column in range(width)]
+
+    def column(self, column: int, rows: Integers) -> list[str]:
+        """Return a column's cells in some ascending rows."""
+        count = len(self.head.kinds)
+        split = int(np.searchsorted(rows, count))
+        if split == len(rows):
+            return self.head.column(column, rows)
+        first, last = int(rows[split]) - count, int(rows[-1]) - count
+        chosen = self._series(column, last)[first : last + 1]
+        if len(chosen) > len(rows) - split:
+            chosen = chosen.gather(rows[split:] - rows[split])
+        if column not in self.strings:
+            chosen = chosen.fill_null("").str.strip_chars()
+        return pl.concat(
+            [pl.Series(self.head.column(column, rows[:split]), dtype=pl.String), chosen]
+        ).to_list()
+
+    def has_distinct_cells(self, column: int) -> bool:
+        """Whether no text is in a column twice, by hashes: far quicker than a set in Python."""
+        first = pl.Series(
+            self.head.column(column, np.arange(len(self.head.kinds))), dtype=pl.String
+        )
+        hashes = np.sort(
+            pl.concat([first.filter(first != ""), self.strings[column]]).hash().to_numpy()
+        )
+        return bool((hashes[1:] != hashes[:-1]).all())
+
+    def _series(self, column: int, last_row: int) -> pl.Series:
+        return self.strings[column] if column in self.strings else self.spelling(column, last_row)
+
+
+def _frame_grid(head: Grid, frame: pl.DataFrame, spelling: Spelling) -> Grid:
+    """Return the grid of some first rows followed by a frame, whose rows take a line each."""
+    count = len(head.kinds)
+    shape = (count + frame.height, frame.width)
+    kinds, values = np.empty(shape, dtype=np.uint8, order="F"), np.empty(shape, order="F")
+    kinds[:count], values[:count] = head.kinds, head.values
+    texts, columns = _FrameTexts(head, {}, spelling), frame.get_columns()
+
+    def fill(at: int) -> None:
+        if columns[at].dtype == pl.String:
+            texts.strings[at] = _classify_strings(
+                columns[at], kinds[count:, at], values[count:, at]
+            )
+        else:
+            _copy_numbers(columns[at], kinds[count:, at], values[count:, at])
+
+    run_tasks(fill, range(frame.width))
+    lines = np.append(head.lines, np.arange(head.lines[-1] + 1, head.lines[-1] + frame.height + 1))
+    grid = Grid(kinds, values, texts, lines, usual_decimal=head.usual_decimal)
+    grid.distinct_columns = {at for at in sorted(texts.strings)[:1] if texts.has_distinct_cells(at)}
+    return grid
+
+
+def _copy_numbers(column: pl.Series, kinds: Kinds, values: Floats) -> None:
+    np.concatenate([chunk.to_numpy() for chunk in column.cast(pl.Float64).get_chunks()], out=values)
+    np.multiply(values == values, NUMBER, out=kinds, dtype=np.uint8)
+
+
+def _classify_strings(column: pl.Series, kinds: Kinds, values: Floats) -> pl.Series:
+    """Classify as `cells.classify` does, the common spellings in bulk. Return the column tidy."""
+    kinds[:], values[:] = TEXT, np.nan
+    column = column.fill_null("")
+    rows = column.str.contains(f"{MAYBE_NOT_TEXT}|{_UNTIDY}").arg_true()
+    if not len(rows):
+        return column
+    some, positions = column.gather(rows), rows.to_numpy()
+    plain = some.str.contains(r"^-?[0-9]+([.,][0-9]+)?$")
+    here, rest = positions[plain.to_numpy()], positions[~plain.to_numpy()]
+    kinds[here], values[here] = _classify_plain(some.filter(plain))
+    others = some.filter(~plain)
+    kinds[rest], values[rest] = classify_all(others.to_list())
+    untidy = others.str.contains(_UNTIDY)
+    if not untidy.any():
+        return column
+    tidied = [tidy(cell) for cell in others.filter(untidy)]
+    return column.scatter(rest[untidy.to_numpy()], tidied)
+
+
+def _classify_plain(numbers: pl.Series) -> tuple[Integers, Floats]:
+    point, comma = (numbers.str.contains(mark, literal=True).to_numpy() for mark in ".,")
+    kinds = np.where(point, POINT, np.where(comma, COMMA, NUMBER))
+    if point.any() or comma.any():
+        unsure = numbers.str.contains(r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$").to_numpy()
+        kinds += unsure * (POINT_UNSURE - POINT)
+        numbers = numbers.str.replace(",", ".", literal=True)
+    return kinds, numbers.cast(pl.Float64).to_numpy()
+
+
+def parquet_grid(data: bytes) -> Grid:
+    """Return the cells of a Parquet file, a pandas index first."""
+    try:
+        scan = pl.scan_parquet(io.BytesIO(data))
+        rows = scan.select(pl.len()).collect().item()
+        check_shape(rows, len(scan.collect_schema()), bytes_per_cell=28)
+        frame = scan.collect()
+        pandas = json.loads(pl.read_parquet_metadata(io.BytesIO(data)).get("pandas", "{}"))
+        index = [name for name in pandas.get("index_columns", []) if name in frame.columns]
+        frame = frame.select(frame[name] for name in dict.fromkeys([*index, *frame.columns]))
+        frame = pl.DataFrame([part for column in frame for part in _flat(column)])
+    except InputError:
+        raise
+    except (*FAILURES, OSError, ValueError) as error:
+        raise InputError(f"The Parquet file cannot be read: {error!s:.200}") from None
+    names = ["" if name == PANDAS_INDEX else name for name in frame.columns]
+    if not any(names) or not frame.height:
+        raise InputError("There is no data: the file has no rows or no columns.")
+    spelled = cache(lambda column: frame[:, column].cast(pl.String))
+    grid = _frame_grid(grid_of_rows([names], [1]), frame, lambda column, _: spelled(column))
+    grid.line_noun, grid.header, grid.usual_decimal = "row", 1, "."
+    return grid
+
+
+def vector_width(column: pl.Series) -> int:
+    """Return the length of a column's vectors, or 0 if it holds none of one length."""
+    if isinstance(column.dtype, pl.Array):
+        return column.dtype.size
+    if column.dtype != pl.List:
+        return 0
+    lengths = column.list.len().drop_nulls().unique()
+    return int(lengths[0]) if len(lengths) == 1 else 0
+
+
+def _flat(column: pl.Series) -> list[pl.Series]:
+    """Return a column as numbers or text, and a column of vectors as one for each element."""
+    if width := vector_width(column):
+        check_shape(len(column), width, bytes_per_cell=28)
+        vectors = column.list.to_array(width) if column.dtype == pl.List else column
+        parts = (vectors.arr.get(at).alias(f"{column.name} {at + 1}") for at in range(width))
+        return [_flat(part)[0] for part in parts]
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration):
+        return [pl.Series(column.name, ["" if v is None else str(v) for v in column], pl.String)]
+    is_number = column.dtype.is_numeric() or column.dtype == pl.Boolean
+    return [column if is_number else column.cast(pl.String)]
+
+
+def large_grid(data: Bytes, path: Path | None, separator: str, decimal: str | None) -> Grid | None:
+    """Return the grid of `delimited_grid`, or None if the lines are not a row each of one width."""
+    cut = _end_of_head(data)
+    if not cut or not separator.isascii() or data[:cut].count(b'"') % 2:
+        return None
+    head = delimited_grid(decode(data[:cut], "utf-8"), separator)
+    lines = data[:cut].count(b"\n")
+    if not head.kinds.size or head.lines[-1] != lines:
+        return None
+    rows, width = lines * len(data) // cut, head.kinds.shape[1]
+    check_shape(rows, width, bytes_per_cell=26)
+    is_quoted = data.find(b'"', cut) >= 0
+    if is_quoted and _count(data, cut, b'"') % 2:
+        return None
+    mark = _decimal_mark(head, decimal, data, cut)
+    parse = partial(_parse, path or data[:], separator, lines, mark)
+
+    @cache
+    def as_text(first_rows: int | None) -> pl.DataFrame:
+        check_shape(first_rows or rows, width, bytes_per_cell=40)
+        return parse([pl.String] * width, first_rows)
+
+    def spelling(column: int, last_row: int) -> pl.Series:
+        try:
+            return as_text(_SAMPLED_ROWS if last_row < _SAMPLED_ROWS < rows else None)[:, column]
+        except FAILURES:
+            raise InputError("A number has a stray quotation mark. Remove it.") from None
+
+    try:
+        try:
+            frame = parse(_types(head, mark), None)
+        except pl.exceptions.ComputeError:
+            frame = as_text(None)
+    except FAILURES:
+        return None
+    if is_quoted and not _is_split_alike(data, cut, frame):
+        return None
+    return _frame_grid(head, frame, spelling)
+
+
+def _parse(
+    source: Path | bytes,
+    separator: str,
+    skipped: int,
+    decimal: str | None,
+    types: Sequence[type[pl.DataType]],
+    first_rows: int | None,
+) -> pl.DataFrame:
+    schema = {str(column): kind for column, kind in enumerate(types)}
+    return pl.read_csv(
+        source,
+        glob=False,
+        separator=separator,
+        has_header=False,
+        skip_lines=skipped,
+        n_rows=first_rows,
+        schema=schema,
+        decimal_comma=decimal == ",",
+        null_values={name: "NA" for name in schema if schema[name] != pl.String} or None,
+    )
+
+
+def _end_of_head(data: Bytes) -> int:
+    """Return where the lines end that are split in Python: enough to pass any title and header."""
+    end = 0
+    for line in range(_HEAD_LINES):
+        end = data.find(b"\n", end) + 1
+        if not end or (end > _HEAD_BYTES and line >= _FEWEST_HEAD_LINES):
+            break
+    return end if end < len(data) else 0
+
+
+def _decimal_mark(head: Grid, decimal: str | None, data: Bytes, cut: int) -> str | None:
+    """Return the decimal mark if it is certain, and polars can be trusted with it."""
+    kinds = head.kinds[len(head.kinds) // 2 :, 1:] % AFFIXED
+    shown = [mark for mark, kind in ((".", POINT), (",", COMMA)) if (kinds == kind).any()]
+    if len(shown) > 1 or (decimal and shown not in ([], [decimal])):
+        return None
+    mark = decimal or next(iter(shown), head.usual_decimal)
+    # With decimal commas, polars still reads 1.234 as a little over 1.
+    return None if mark == "," and data.find(b".", cut) >= 0 else mark
+
+
+def _types(head: Grid, mark: str | None) -> list[type[pl.DataType]]:
+    """Parse as numbers the columns that start with plain ones, but for any that may be labels."""
+    kinds = head.kinds[len(head.kinds) // 2 :]
+    plain = ((kinds != TEXT) & (kinds < AFFIXED)).all(axis=0) & (kinds >= NUMBER).any(axis=0)
+    whole = kinds.max(axis=0) <= NUMBER
+    plain[0] &= not whole[0]
+    if mark is None:
+        return [pl.Int64 if is_whole else pl.String for is_whole in plain & whole]
+    return [pl.Float64 if is_plain else pl.String for is_plain in plain]
+
+
+def _is_split_alike(data: Bytes, cut: int, frame: pl.DataFrame) -> bool:
+    """Whether no quotation mark has joined lines, or stands where the two splitters differ."""
+    if frame.height != _count(data, cut, b"\n") + (data[-1:] != b"\n"):
+        return False
+    texts = (column for column in frame if column.dtype == pl.String)
+    return not any(column.str.starts_with(' "').any() for column in texts)
+
+
+def _count(data: Bytes, start: int, byte: bytes) -> int:
+    view = np.frombuffer(data, dtype=np.uint8)
+    chunks = (view[at : at + _CHUNK_BYTES] for at in range(start, len(view), _CHUNK_BYTES))
+    return sum(int(np.count_nonzero(chunk == ord(byte))) for chunk in chunks)
