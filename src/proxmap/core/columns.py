@@ -43,7 +43,7 @@ class Column:
     is_typed: bool = True
     is_measured: bool = False
     may_label: bool = True
-    #: In a file: whether there are words among its numbers, and whether most cells are blank.
+    #: In a file: whether it has words, and whether it has no heading and mostly blank cells.
     has_words: bool = False
     is_mostly_blank: bool = False
 
@@ -82,7 +82,8 @@ class Column:
     @cached_property
     def distinct(self) -> float:
         """The number of different cells, as a share of all."""
-        return len(set(self.sample) - {""}) / max(1, len(self.sample))
+        different = set(self.sample)
+        return (len(different) - ("" in different)) / max(1, len(self.sample))
 
     @cached_property
     def is_mostly_distinct(self) -> bool:

@@ -74,8 +74,8 @@ class Frame:
         self.shape = frame.shape
         may_label = self._names is None and frame.shape[1] > 1
         self._columns = [
-            _described(frame[name], place, may_label and not place)
-            for place, name in enumerate(frame.columns)
+            _described(frame.get_column(name), name, kind, place, may_label and not place)
+            for place, (name, kind) in enumerate(frame.schema.items())
         ]
 
     def split(self, least: Evidence = Evidence.STRONG) -> FrameParts:
@@ -123,15 +123,15 @@ def held_column(name: str, place: int, cells: Any, numeric: bool = False) -> Col
     )
 
 
-def _described(series: Any, place: int, may_label: bool) -> Column:
+def _described(series: Any, name: str, kind: Any, place: int, may_label: bool) -> Column:
     import narwhals as nw
 
-    if (kind := series.dtype) == nw.Unknown and hasattr(series.to_native(), "sparse"):
+    if kind == nw.Unknown and hasattr(series.to_native(), "sparse"):
         series = nw.from_native(series.to_native().sparse.to_dense(), series_only=True)
         kind = series.dtype
     described = partial(
         Column,
-        name=series.name,
+        name=name,
         place=place,
         length=len(series),
         cells=partial(_cells, series),
@@ -141,14 +141,14 @@ def _described(series: Any, place: int, may_label: bool) -> Column:
         return described(
             holds="numbers",
             numbers=lambda: series.cast(nw.Float64).to_numpy(),
-            is_measured=not kind.is_integer() or series.name in ARRAY_HEADINGS,
+            is_measured=not kind.is_integer() or name in ARRAY_HEADINGS,
         )
     column = described(holds="text")
     if kind in (nw.Categorical, nw.Enum):
         column.may_label = may_label and column.distinct == 1
     if kind not in (nw.String, nw.Object) or (may_label and column.is_mostly_distinct):
         return column
-    numbers = _numbers(series.name, column.sample)
+    numbers = _numbers(name, column.sample)
     return column if numbers is None else described(holds="numbers", numbers=lambda: numbers)
 
 

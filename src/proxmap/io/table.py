@@ -129,6 +129,7 @@ def describe_columns(
     def cells(place: int, some: slice) -> list[str]:
         return grid.column(place, rows[some])
 
+    highest, has_words = kinds.max(axis=0).tolist(), (kinds == TEXT).any(axis=0).tolist()
     columns = []
     for place in places:
         column = Column(
@@ -139,15 +140,19 @@ def describe_columns(
             cells=partial(cells, place),
             numbers=partial(take_rows, grid.values[:, place], rows),
             is_typed=False,
-            has_words=TEXT in kinds[:, place],
-            is_mostly_blank=2 * int(np.count_nonzero(layout.kinds[:, place])) < len(layout.body),
+            has_words=has_words[place],
         )
-        if not holds_numbers(layout, rows, place):
-            is_empty = _is_empty(column, kinds[:, place].max(), place == layout.columns[0])
-            column.holds = "nothing" if is_empty else "text"
-        elif as_metadata and (column.has_words or kinds[:, place].max() >= AFFIXED):
-            column.holds = "text" if _names_groups(column) else "numbers"
         columns.append(column)
+        if not column.name:
+            filled = int(np.count_nonzero(layout.kinds[:, place]))
+            column.is_mostly_blank = 2 * filled < len(layout.body)
+        if NUMBER <= highest[place] < AFFIXED and not column.has_words:
+            continue
+        if not holds_numbers(layout, rows, place):
+            is_empty = _is_empty(column, highest[place], place == layout.columns[0])
+            column.holds = "nothing" if is_empty else "text"
+        elif as_metadata and _names_groups(column):
+            column.holds = "text"
     return columns
 
 
