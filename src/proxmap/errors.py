@@ -1,9 +1,10 @@
 """The error that bad input raises, and the checks and wording that its messages share."""
 
+import math
 import re
 from collections.abc import Collection, Iterable
 from itertools import islice
-from numbers import Integral
+from numbers import Integral, Real
 
 # Control characters, line separators and changes of direction.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -54,3 +55,13 @@ def check_count(option: str, value: object, lowest: int = 1, highest: int | None
             return count
     span = f"of {lowest:,} or more" if highest is None else f"from {lowest:,} to {highest:,}"
     raise InputError(f"`{option}` must be a whole number {span}, not {value!r}.")
+
+
+def check_number(option: str, value: object, *, signed: bool = False) -> float:
+    """Return an option as a finite number, which is not negative unless it is `signed`."""
+    if isinstance(value, Real) and not isinstance(value, bool):
+        number = float(value)
+        if math.isfinite(number) and (signed or number >= 0):
+            return number
+    span = "" if signed else " of 0 or more"
+    raise InputError(f"`{option}` must be a finite number{span}, not {value!r}.")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from proxmap.clustering.clusterer import Clusterer, GroupingTask, Proposal
-from proxmap.clustering.cuts import above_mean, check_number
+from proxmap.clustering.cuts import above_mean
 from proxmap.clustering.spanning import TILE_CELLS, visit_tiles
 from proxmap.core import progress
 from proxmap.core.arrays import TIE, Floats, Integers, read_only, tie_ranks
@@ -18,7 +18,7 @@ from proxmap.core.grouping import Grouping, group_names
 from proxmap.core.result import Note
 from proxmap.core.threads import run_tasks, spans, using_threads
 from proxmap.distances.computed import ComputedDissimilarities
-from proxmap.errors import InputError, check_choice, counted
+from proxmap.errors import InputError, check_choice, check_number, counted
 from proxmap.inputs import as_dissimilarities
 
 RADII = ("max", "deviation")

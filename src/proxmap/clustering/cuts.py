@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -378,16 +377,6 @@ def _subtree_size(place: int, spans: Integers, losses: Integers) -> int:
         size -= (losses[low] if low % 2 else 0) + (losses[high - 1] if high % 2 else 0)
         low, high = (low + 1) // 2, high // 2
     return size
-
-
-def check_number(option: str, value: object, *, signed: bool = False) -> float:
-    """Return an option as a finite number, which is not negative unless it is `signed`."""
-    if isinstance(value, Real) and not isinstance(value, bool):
-        number = float(value)
-        if math.isfinite(number) and (signed or number >= 0):
-            return number
-    span = "" if signed else " of 0 or more"
-    raise InputError(f"`{option}` must be a finite number{span}, not {value!r}.")
 
 
 def above_mean(lengths: Floats, deviations: float) -> float:

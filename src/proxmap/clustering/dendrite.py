@@ -9,7 +9,7 @@ import numpy as np
 
 from proxmap.clustering import cuts
 from proxmap.clustering.clusterer import Clusterer, GroupingTask, Proposal
-from proxmap.clustering.cuts import Arcs, Cut, above_mean, check_number, sorted_arcs
+from proxmap.clustering.cuts import Arcs, Cut, above_mean, sorted_arcs
 from proxmap.clustering.kdtree import span_points, suits_tree
 from proxmap.clustering.spanning import Links, span_tiles
 from proxmap.core.arrays import Floats
@@ -17,7 +17,7 @@ from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note, Result
 from proxmap.core.threads import using_threads
-from proxmap.errors import InputError, check_choice, check_count, counted, listed
+from proxmap.errors import InputError, check_choice, check_count, check_number, counted, listed
 from proxmap.inputs import as_dissimilarities
 
 

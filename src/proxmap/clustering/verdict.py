@@ -18,8 +18,6 @@ from proxmap.core.phrases import joined
 from proxmap.core.result import Note, Result
 from proxmap.errors import counted, listed
 
-INDISTINCT = "The groups are not clearly distinct."
-
 # With fewer objects, finding no distinct groups says little.
 _FEW_OBJECTS = 10
 # A sentence that names more objects or features is hard to read.

@@ -6,10 +6,9 @@ from typing import Any, Self
 from sklearn.base import ClusterMixin
 
 from proxmap.clustering.balls import balls
-from proxmap.clustering.cuts import check_number
 from proxmap.clustering.dendrite import dendrite
 from proxmap.core.arrays import TIE
-from proxmap.errors import InputError, check_count
+from proxmap.errors import InputError, check_count, check_number
 from proxmap.estimators.metrics import MetricEstimator
 
 

@@ -66,11 +66,10 @@ def holm(p_values: Floats) -> Floats:
 
 def benjamini_hochberg(p_values: list[float]) -> list[float]:
     """Adjust p-values so that they bound the expected share of false findings."""
-    if len(p_values) < 2:  # nothing to adjust, and SciPy's statistics take long to import
-        return p_values
-    from scipy.stats import false_discovery_control
-
-    return false_discovery_control(p_values).tolist()
+    # SciPy has this too, but importing its statistics adds a quarter to a command's time.
+    order = np.argsort(p_values)[::-1]
+    scaled = np.take(p_values, order) * len(order) / np.arange(len(order), 0, -1)
+    return np.minimum.accumulate(scaled)[np.argsort(order)].tolist()
 
 
 class _Band(NamedTuple):

@@ -10,7 +10,6 @@ from matplotlib.patches import FancyArrow
 from proxmap.analysis.result import Analysis
 from proxmap.analysis.sections.soundness import is_noise
 from proxmap.clustering.quality import as_grouping
-from proxmap.clustering.verdict import INDISTINCT
 from proxmap.core.arrays import Floats
 from proxmap.core.grouping import Grouping
 from proxmap.errors import InputError, check_choice, counted
@@ -174,7 +173,7 @@ def draw_map(
     if isinstance(result, Analysis) and is_noise(result):
         captions.append("The fit is no better than chance.")
     if indistinct:
-        captions.append(INDISTINCT)
+        captions.append("The groups are not clearly distinct.")
     captions.append(overlay.caption())
     if outline == "ellipse" and shapes:
         captions.append("An ellipse holds about 95% of its group.")
