@@ -18,6 +18,7 @@ from .core.dissimilarities import Dissimilarities as Dissimilarities
 from .core.dissimilarities import from_similarities as from_similarities
 from .core.grouping import Grouping as Grouping
 from .core.result import Note as Note
+from .core.roles import Decision as Decision
 from .core.sources import Sources as Sources
 from .core.table import Table as Table
 from .distances.computed import ComputedDissimilarities as ComputedDissimilarities

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from proxmap.core.dissimilarities import Dissimilarities
-from proxmap.core.factors import Categories, as_variables, factor, without_column
+from proxmap.core.factors import Categories, as_variables, factor
 from proxmap.core.grouping import Grouping
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note
 from proxmap.core.table import Table
 from proxmap.distances.computed import ComputedDissimilarities
+from proxmap.distances.measures import MEASURES
 from proxmap.errors import InputError, listed
 from proxmap.inputs import Data
 from proxmap.options import Settings
@@ -33,15 +34,16 @@ class Outside(NamedTuple):
 def set_aside(data: Data, settings: Settings) -> tuple[Data, dict[str, Any]]:
     """Take the columns that `by` and `strata` name out of a table: they must not shape the map."""
     taken: dict[str, Any] = {}
+    reads_text = any(settings.measure == name for name, each in MEASURES.items() if each.mixed)
     for option, name in settings.given(*_FACTORS).items():
         if not (isinstance(data, Table) and isinstance(name, str)):
             continue
         name = _as_headed(name, [*data.columns, *data.metadata])
         if (cells := _column(data, name)) is None:
             continue
-        taken[name], rest = cells, without_column(data, name)
+        taken[name], rest = cells, data.without([name])
         text = f"Column {name!r} is no feature, since `{option}` names it."
-        was_feature = name in data.columns or settings.measure == "gower"
+        was_feature = name in data.columns or reads_text
         notes = (*rest.notes, Note("set-aside", text)) if was_feature else rest.notes
         data = Table(rest.values, rest.labels, rest.columns, metadata=rest.metadata, notes=notes)
     return data, taken

@@ -121,11 +121,6 @@ def as_variables(variables: Any, labels: Labels) -> Table:
     return _keyed(table, labels) if table.labels.numbered else table
 
 
-def without_column(table: Table, name: str) -> Table:
-    """Return a table without one of its numeric or text columns."""
-    return table.without([name])
-
-
 def _is_one_variable(variables: Any) -> bool:
     """Whether these are bare values, or values by label. A series has a name of its own."""
     if isinstance(variables, Mapping | list | tuple):

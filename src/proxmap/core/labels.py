@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -214,3 +215,38 @@ def _is_foreign(names: Labels, numbers: Labels) -> bool:
     shared = (name in numbers.positions for name in names)
     # What is left of an index after filtering meets some of the numbers by chance.
     return not (all(shared) if names.indexed else any(shared))
+
+
+def choose_one(option: str, wanted: object, names: Sequence[str], noun: str) -> int:
+    """Return the position of the one thing that an option gives by name, or by number from 1."""
+    if positions := matches([wanted], names)[str(wanted)]:
+        return positions[0]
+    number = str(wanted).strip()
+    if number.isdecimal() and len(number) < 9 and 1 <= int(number) <= len(names):
+        return int(number) - 1
+    raise unknown(option, [str(wanted)], names, noun)
+
+
+def name_list(wanted: Any, names: Sequence[str]) -> list[str]:
+    """Return an option's names. A text is split at commas, unless it is a name as it stands."""
+    given = [wanted] if isinstance(wanted, str | Integral) else list(wanted)
+    whole = matches(given, names) if any("," in str(name) for name in given) else {}
+    parts = ([str(name)] if whole.get(str(name)) else str(name).split(",") for name in given)
+    return [name for part in parts for name in part if name.strip()]
+
+
+def choose_many(option: str, wanted: Any, names: Sequence[str], noun: str) -> list[int]:
+    """Return the positions of all that an option names, in the option's order."""
+    found = matches(name_list(wanted, names), names)
+    if absent := [name for name, positions in found.items() if not positions]:
+        raise unknown(option, absent, names, noun)
+    return list(dict.fromkeys(position for positions in found.values() for position in positions))
+
+
+def unknown(option: str, absent: list[str], names: Sequence[str], noun: str) -> InputError:
+    """Word the refusal of names that match nothing."""
+    choices = listed([name for name in names if name], 30) or "none has a name"
+    return InputError(
+        f"`{option}` names no {noun}: {listed([repr(name) for name in absent])}. "
+        f"Choose from: {choices}."
+    )

@@ -4,20 +4,6 @@ from collections.abc import Sequence
 
 from proxmap.core.arrays import TIE
 
-_MEASURE_NAMES = {
-    "braycurtis": "Bray-Curtis dissimilarities",
-    "greatcircle": "great-circle distances",
-    "matching": "simple matching dissimilarities",
-    "cityblock": "Manhattan distances",
-    "chord": "chord distances",
-    **{name: f"{name} dissimilarities" for name in ("cosine", "correlation", "custom")},
-}
-
-
-def measure_name(measure: str) -> str:
-    """Name a measure's values, as in "Euclidean distances"."""
-    return _MEASURE_NAMES.get(measure, f"{measure.capitalize()} distances")
-
 
 def joined(names: Sequence[str], limit: int = 5) -> str:
     """Join names as prose: "a, b and c", or the first few and a count of the rest."""

@@ -118,7 +118,7 @@ def _peak(values: Any) -> float:
 
 
 def _matrix_note(table: Table) -> list[Note]:
-    if table.is_sparse or len(table) < 3 or not looks_like_matrix(table.values):
+    if not resembles_matrix(table):
         return []
     text = (
         "This square table looks like a matrix of pairs, but its rows were compared as features. "
@@ -175,3 +175,8 @@ def _in_safe_range(recipe: Recipe, values: Any) -> Recipe:
         size = (reach / recipe.divisors * recipe.column_factors).max()
     exponent = int(np.frexp(size)[1])
     return replace(recipe, unit=2.0**exponent if abs(exponent) > _SAFE_EXPONENT else 1.0)
+
+
+def resembles_matrix(table: Table) -> bool:
+    """Whether a table's cells look like the dissimilarities of its rows."""
+    return not table.is_sparse and len(table) >= 3 and looks_like_matrix(table.values)

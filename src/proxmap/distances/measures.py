@@ -107,6 +107,8 @@ class Measure:
     undefined: Callable[[Floats], np.ndarray] | None = None
     #: Whether cells must not be negative.
     counts: bool = False
+    #: Whether it is a measure for abundances, whose columns then have a place on the map.
+    ecological: bool = False
     #: Whether features can have weights, and pairs be compared on some of them.
     separable: bool = True
     #: Whether it reads text columns too. It is then a mean over features, constant ones included.
@@ -189,9 +191,15 @@ MEASURES: dict[str, Measure] = {
         sparse=False,
         metric=False,
     ),
-    "chord": _angular("chord distances", "chord", euclidean=True),
+    "chord": _angular("chord distances", "chord", ecological=True, euclidean=True),
     "hellinger": _angular(
-        "Hellinger distances", "chord", step=root_shares, counts=True, euclidean=True, bound=2**0.5
+        "Hellinger distances",
+        "chord",
+        step=root_shares,
+        counts=True,
+        ecological=True,
+        euclidean=True,
+        bound=2**0.5,
     ),
     "braycurtis": Measure(
         title="Bray-Curtis dissimilarities",
@@ -200,6 +208,7 @@ MEASURES: dict[str, Measure] = {
         step=weighted,
         undefined=are_zero,
         counts=True,
+        ecological=True,
         sparse=True,
         totals=True,
         metric=False,
@@ -210,6 +219,7 @@ MEASURES: dict[str, Measure] = {
         formula="jaccard",
         step=presences,
         counts=True,
+        ecological=True,
         not_binary=Note(
             "presence",
             "Counts were reduced to presence and absence; to use the amounts, set `measure` to "

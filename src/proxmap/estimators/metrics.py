@@ -17,6 +17,7 @@ from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.memory import require_memory
 from proxmap.core.table import Table
 from proxmap.distances.computed import ComputedDissimilarities, dissimilarities
+from proxmap.distances.fitting import resembles_matrix
 from proxmap.distances.measures import MEASURES
 from proxmap.errors import InputError
 
@@ -120,7 +121,7 @@ class MetricEstimator(BaseEstimator):
             )
             return values, Dissimilarities(self._scikit_metric.to_fitted())
         d = dissimilarities(values, **{"standardize": "none", **options}, n_jobs=n_jobs)
-        if any(note.code == "matrix-as-table" for note in d.notes):
+        if resembles_matrix(d.table):
             warnings.warn(
                 "X looks like a matrix of dissimilarities, but its rows were compared as features. "
                 "To use its cells as they are, set `metric` to precomputed.",

@@ -7,12 +7,12 @@ import numpy as np
 
 from proxmap.core import vocabulary
 from proxmap.core.arrays import Integers
+from proxmap.core.labels import choose_one
 from proxmap.core.result import Note
 from proxmap.core.vocabulary import are_years
 from proxmap.errors import InputError, counted, listed
 from proxmap.io.cells import EMPTY, NUMBER, SIGN, TEXT, Grid, is_mistyped_number
 from proxmap.io.headers import HEADER_ROWS, Census, column_names, find_header
-from proxmap.io.options import choose_one
 
 #: A message quotes no more of a cell.
 QUOTED_CELL = 60

@@ -1,17 +1,14 @@
-"""The options and limits of `read`, and matching the names in options to a file's own."""
+"""The options of `read`, and the limits of what it takes."""
 
 import codecs
 import sys
-from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from numbers import Integral
 from typing import Any
 
 from proxmap.core.dissimilarities import SIMILARITY_RULES
-from proxmap.core.labels import matches
 from proxmap.core.matrices import ASYMMETRY_CHOICES
 from proxmap.core.memory import require_memory
-from proxmap.errors import InputError, check_choice, check_count, listed
+from proxmap.errors import InputError, check_choice, check_count
 
 KINDS = ("table", "matrix", "pairs")
 #: The separator that stands for any run of blanks.
@@ -79,41 +76,6 @@ class Options:
 
 
 READ_OPTIONS = tuple(field.name for field in fields(Options))
-
-
-def choose_one(option: str, wanted: object, names: Sequence[str], noun: str) -> int:
-    """Return the position of the one thing that an option gives by name, or by number from 1."""
-    if positions := matches([wanted], names)[str(wanted)]:
-        return positions[0]
-    number = str(wanted).strip()
-    if number.isdecimal() and len(number) < 9 and 1 <= int(number) <= len(names):
-        return int(number) - 1
-    raise unknown(option, [str(wanted)], names, noun)
-
-
-def name_list(wanted: Any, names: Sequence[str]) -> list[str]:
-    """Return an option's names. A text is split at commas, unless it is a name as it stands."""
-    given = [wanted] if isinstance(wanted, str | Integral) else list(wanted)
-    whole = matches(given, names) if any("," in str(name) for name in given) else {}
-    parts = ([str(name)] if whole.get(str(name)) else str(name).split(",") for name in given)
-    return [name for part in parts for name in part if name.strip()]
-
-
-def choose_many(option: str, wanted: Any, names: Sequence[str], noun: str) -> list[int]:
-    """Return the positions of all that an option names, in the option's order."""
-    found = matches(name_list(wanted, names), names)
-    if absent := [name for name, positions in found.items() if not positions]:
-        raise unknown(option, absent, names, noun)
-    return list(dict.fromkeys(position for positions in found.values() for position in positions))
-
-
-def unknown(option: str, absent: list[str], names: Sequence[str], noun: str) -> InputError:
-    """Word the refusal of names that match nothing."""
-    choices = listed([name for name in names if name], 30) or "none has a name"
-    return InputError(
-        f"`{option}` names no {noun}: {listed([repr(name) for name in absent])}. "
-        f"Choose from: {choices}."
-    )
 
 
 def check_shape(rows: int, columns: int, bytes_per_cell: int) -> None:

@@ -8,14 +8,14 @@ import numpy as np
 
 from proxmap.core import vocabulary
 from proxmap.core.arrays import Floats, Integers
-from proxmap.core.labels import matches
+from proxmap.core.labels import choose_many, matches, name_list
 from proxmap.core.result import Note
 from proxmap.errors import InputError, counted, listed
 from proxmap.io.cells import EMPTY, TEXT
 from proxmap.io.layout import Layout
 from proxmap.io.matrix import RawMatrix, empty_square
 from proxmap.io.numbers import holds_numbers, read_numbers
-from proxmap.io.options import Options, choose_many, name_list
+from proxmap.io.options import Options
 
 # A list of pairs has few columns. In a wider one, the objects come first and have telling headings.
 _MOST_COLUMNS, _LEADING_COLUMNS = 8, 4

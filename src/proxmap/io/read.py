@@ -12,7 +12,7 @@ import numpy as np
 
 from proxmap.core.dissimilarities import Dissimilarities, from_similarities, largest_similarity
 from proxmap.core.frames import cell_text
-from proxmap.core.labels import make_labels
+from proxmap.core.labels import choose_many, make_labels
 from proxmap.core.result import Note
 from proxmap.core.sources import Sources
 from proxmap.core.table import Table
@@ -21,7 +21,7 @@ from proxmap.io.cells import NUMBER, Grid, grid_of_rows
 from proxmap.io.formats import STANDARD_INPUT, Contents, FileName, open_file
 from proxmap.io.layout import Layout, find_layout
 from proxmap.io.matrix import RawMatrix, find_matrices, with_labels_in_front
-from proxmap.io.options import Options, choose_many
+from proxmap.io.options import Options
 from proxmap.io.pairs import find_pairs
 from proxmap.io.table import build_table
 

@@ -10,7 +10,7 @@ import numpy as np
 from proxmap.core import totals, vocabulary
 from proxmap.core.arrays import Floats, Integers
 from proxmap.core.columns import GLANCED_ROWS, JUDGED_ROWS, Column, are_crossed, repeats
-from proxmap.core.labels import Labels, matches
+from proxmap.core.labels import Labels, choose_many, matches, name_list, unknown
 from proxmap.core.result import Note
 from proxmap.core.roles import (
     CHOSEN,
@@ -28,7 +28,7 @@ from proxmap.errors import InputError, counted, listed
 from proxmap.io.cells import AFFIXED, EMPTY, NUMBER, TEXT
 from proxmap.io.layout import QUOTED_CELL, Layout, take_rows
 from proxmap.io.numbers import holds_numbers, read_numbers
-from proxmap.io.options import Options, choose_many, name_list, unknown
+from proxmap.io.options import Options
 
 _MISSING_CODES = (-999, -999.9, -999.99, -9999, -9999.9, -99999)
 # A column with other values below this may well have a true -999.

@@ -9,16 +9,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from proxmap.core.labels import choose_one
 from proxmap.core.memory import require_memory
 from proxmap.errors import InputError
 from proxmap.io.cells import NUMBER, Grid, grid_of_rows
-from proxmap.io.options import (
-    SHEET_CELLS,
-    UNPACKED_WORKBOOK_BYTES,
-    check_shape,
-    choose_one,
-    is_mostly_void,
-)
+from proxmap.io.options import SHEET_CELLS, UNPACKED_WORKBOOK_BYTES, check_shape, is_mostly_void
 
 ZIP_MAGIC = b"PK\x03\x04"
 XLS_MAGIC = b"\xd0\xcf\x11\xe0"

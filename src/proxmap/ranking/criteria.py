@@ -9,14 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proxmap.core.arrays import Floats, Integers, as_floats, read_only
-from proxmap.core.labels import Labels
+from proxmap.core.labels import Labels, choose_many
 from proxmap.core.memory import require_memory
 from proxmap.core.result import Note
 from proxmap.core.table import Table, as_table
 from proxmap.distances.columns import Moments, feature_weights, moments, take_columns
 from proxmap.distances.missing import handle_missing
 from proxmap.errors import InputError, listed
-from proxmap.io.options import choose_many
 
 _OTHER_BASES = "Set `base` to range or zscore, which need no true zero."
 # The table, its normalised copy and a method's working take five floats for each cell.

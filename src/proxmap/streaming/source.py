@@ -13,7 +13,7 @@ import polars as pl
 
 from proxmap.core.columns import Column
 from proxmap.core.frames import ARRAY_HEADINGS, cell_text
-from proxmap.core.labels import Labels
+from proxmap.core.labels import Labels, choose_many, choose_one
 from proxmap.core.result import Note
 from proxmap.core.roles import CHOSEN_LABEL, Decision, Evidence, Role, Roles
 from proxmap.core.table import Table
@@ -22,7 +22,6 @@ from proxmap.distances.choosing import are_numbered
 from proxmap.distances.recipe import Recipe
 from proxmap.errors import InputError, listed
 from proxmap.io.columnar import FAILURES, PANDAS_INDEX, vector_width
-from proxmap.io.options import choose_many, choose_one
 
 _SUFFIXES = (".parquet", ".pq", ".parq")
 #: A part has at most 64 MiB of cells, and few enough rows that an interruption loses little.

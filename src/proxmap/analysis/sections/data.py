@@ -16,7 +16,6 @@ from proxmap.core.arrays import Floats
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.labels import Labels
 from proxmap.core.memory import require_memory
-from proxmap.core.phrases import measure_name
 from proxmap.core.result import Note
 from proxmap.core.sources import Sources
 from proxmap.core.table import Table
@@ -62,7 +61,7 @@ class DataSection(Section):
     def methods(self, analysis: "Analysis") -> Iterator[str]:
         d, objects = analysis.dissimilarities, counted(len(analysis.labels), "object")
         if recipe := getattr(d, "recipe", None):
-            name = measure_name(d.measure)
+            name = d.measure_title
             name += f" (p = {recipe.p:g})" if recipe.measure == "minkowski" else ""
             features = counted(len(recipe.columns) + len(recipe.text_columns), "feature")
             scaled = f", {_STANDARDIZED[recipe.standardize][1]}" if recipe.columns else ""

@@ -23,7 +23,7 @@ from proxmap.analysis.section import (
 from proxmap.analysis.sections.data import measuring_steps
 from proxmap.analysis.tables import Columns, aligned, from_rows, titled
 from proxmap.core.dissimilarities import Dissimilarities
-from proxmap.core.phrases import measure_name, percent
+from proxmap.core.phrases import percent
 from proxmap.errors import counted, listed
 from proxmap.options import MapOptions, RunOptions, Settings
 from proxmap.scaling.classical import ClassicalMap, classical
@@ -172,7 +172,7 @@ def _measure(analysis: Analysis) -> str:
     recipe = getattr(d, "recipe", None)
     if recipe is None:
         return ""
-    name = measure_name(d.measure)
+    name = d.measure_title
     scaled = _SCALED.get(recipe.standardize, f"{recipe.standardize}-scaled features")
     return f", from {name}{f' of {scaled}' if scaled and recipe.columns else ''},"
 

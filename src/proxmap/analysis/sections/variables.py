@@ -29,7 +29,6 @@ from proxmap.inference.variables import (
     weighted_averages,
 )
 
-_ABUNDANCE_MEASURES = "braycurtis", "hellinger", "jaccard", "chord"
 # A feature names an axis if the map explains this much of it, and it points this nearly along it.
 _TELLING, _ALONG = 0.4, 0.8
 _NAMED_AXES, _NAMED_FEATURES = 3, 3
@@ -44,7 +43,7 @@ class FeaturesSection(Section):
         map, d = analysis.map, analysis.dissimilarities
         if not has_shape(map) or not isinstance(d, ComputedDissimilarities):
             return analysis
-        has_species = d.measure in _ABUNDANCE_MEASURES and not (d.table.values < 0).sum()
+        has_species = d.recipe.definition.ecological and not (d.table.values < 0).sum()
         return replace(
             analysis,
             features=fit_features(map, seed=analysis.settings.seed),
