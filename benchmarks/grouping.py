@@ -4,7 +4,7 @@ import numpy as np
 from harness import Row, best_time, gaussian_clusters, not_run, optional, show, speed_row
 
 import proxmap as pm
-from proxmap.clustering.findings import find_groups
+from proxmap.clustering.search import find_groups
 
 RUNS = 40
 SIZES = 12, 24, 60, 150

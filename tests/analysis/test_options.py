@@ -13,7 +13,7 @@ from proxmap.cli.main import cli
 from proxmap.cli.request import Request
 from proxmap.clustering.balls import BALL_TIES, RADII
 from proxmap.clustering.cuts import RULES
-from proxmap.clustering.findings import CLUSTERERS
+from proxmap.clustering.search import CLUSTERERS
 from proxmap.core.dissimilarities import SIMILARITY_RULES
 from proxmap.core.matrices import ASYMMETRY_CHOICES
 from proxmap.distances.columns import STANDARDIZATIONS

@@ -8,7 +8,7 @@ from worked import CITIES, V, codes
 
 import proxmap as pm
 from proxmap.clustering.clusterer import Clusterer, Proposal
-from proxmap.clustering.findings import CLUSTERERS, find_groups
+from proxmap.clustering.search import CLUSTERERS, find_groups
 
 
 def raw(values, labels=None):

@@ -16,15 +16,14 @@ from proxmap.options import Settings
 from proxmap.scaling.result import Map
 
 if TYPE_CHECKING:
-    from proxmap.clustering.findings import GroupFindings
+    from proxmap.clustering.search import GroupFindings
     from proxmap.inference.chance import ChanceTest
     from proxmap.inference.diagnostics import Diagnostics, Neighbours
     from proxmap.inference.permanova import Permanova
-    from proxmap.inference.regions import Regions
-    from proxmap.inference.stability import Stability
+    from proxmap.inference.resampling import Regions, Stability
     from proxmap.inference.variables import FittedVariables, WeightedAverages
-    from proxmap.ranking.firmness import RankRanges
     from proxmap.ranking.result import Ranking
+    from proxmap.ranking.sensitivity import RankRanges
     from proxmap.scaling.dimensions import StressByDimension
     from proxmap.scaling.indscal import IndividualMap
 

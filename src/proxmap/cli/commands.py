@@ -227,7 +227,7 @@ def run_group(request: Request) -> None:
     """
     from proxmap.analysis.sections.data import load, measure
     from proxmap.analysis.sections.groups import groups_step
-    from proxmap.clustering.findings import CLUSTERERS
+    from proxmap.clustering.search import CLUSTERERS
 
     output, method = Output(request, _TABLE_FORMATS), request.grouping
     # An option of one method alone stands for naming that method.

@@ -22,12 +22,7 @@ from proxmap.distances.columns import (
     stored_cells,
     take_columns,
 )
-from proxmap.distances.measures import (
-    Measure,
-    check_exponent,
-    check_measure,
-    measure_of,
-)
+from proxmap.distances.measures import Measure, check_exponent, check_measure, measure_of
 from proxmap.distances.missing import MISSING_CHOICES, handle_missing, missing_choice
 from proxmap.distances.recipe import Recipe
 from proxmap.errors import InputError, check_choice, listed

@@ -19,14 +19,7 @@ from proxmap.plot.labelling import Tag
 from proxmap.plot.maps import notable
 from proxmap.plot.panel import line_key, part_of, ring_key
 from proxmap.plot.plane import CROWD, Plane, checked_axes, circle, projected
-from proxmap.plot.style import (
-    BACKDROP,
-    MUTED,
-    RED,
-    Series,
-    series_index,
-    series_of,
-)
+from proxmap.plot.style import BACKDROP, MUTED, RED, Series, series_index, series_of
 from proxmap.plot.trees import groups_of_cut, tree_and_cut
 from proxmap.scaling.result import Map
 

@@ -22,7 +22,7 @@ from proxmap.plot.style import BLUE, FAINT, Series, series_of
 from proxmap.scaling.result import Map
 
 if TYPE_CHECKING:
-    from proxmap.inference.regions import Regions
+    from proxmap.inference.resampling import Regions
 
 COLOUR = "#44357a"
 _FADED = "#8d85ad"
@@ -272,7 +272,7 @@ def draw_regions(
     >>> pm.plot.regions(pm.bootstrap_regions(people)).get_title("left")
     'Map with 95% confidence regions'
     """
-    from proxmap.inference.regions import Regions
+    from proxmap.inference.resampling import Regions
 
     found = part_of(result, Regions, "regions", "no regions: they need several sources")
     fitted = found.map

@@ -10,8 +10,8 @@ from proxmap.analysis.tables import number
 from proxmap.core.arrays import Integers
 from proxmap.plot.panel import Panel, line_key, marker_key, part_of, room_for
 from proxmap.plot.style import GRID, INK, MUTED
-from proxmap.ranking.firmness import RankRanges
 from proxmap.ranking.result import Ranking
+from proxmap.ranking.sensitivity import RankRanges
 
 _ALL_UP_TO = 60
 _BEST, _WORST = 25, 15

@@ -16,13 +16,7 @@ from markupsafe import Markup
 from proxmap import __version__
 from proxmap.analysis.pipeline import SECTIONS, tables_of
 from proxmap.analysis.result import Analysis
-from proxmap.analysis.tables import (
-    cell_number,
-    column_decimals,
-    is_number,
-    plain_cells,
-    row_count,
-)
+from proxmap.analysis.tables import cell_number, column_decimals, is_number, plain_cells, row_count
 from proxmap.core.table import Table, label_heading
 from proxmap.errors import counted
 from proxmap.report.gallery import Picture, draw_pictures, in_few_colours

@@ -22,8 +22,7 @@ from proxmap.errors import InputError
 from proxmap.io.writing import written_whole
 from proxmap.scaling.classical import ClassicalMap
 from proxmap.scaling.pairs import MOST_POWER
-from proxmap.scaling.placing.classical import Projection, Trilateration
-from proxmap.scaling.placing.placer import Placer
+from proxmap.scaling.placing.placer import Placer, Projection, Trilateration
 from proxmap.scaling.result import Fit, Map
 from proxmap.scaling.scoring import TIE_RULES
 from proxmap.scaling.transformations import TRANSFORMATIONS, Curve

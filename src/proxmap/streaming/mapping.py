@@ -26,8 +26,7 @@ from proxmap.scaling.classical import classical
 from proxmap.scaling.degenerate import check_dims
 from proxmap.scaling.mds import mds
 from proxmap.scaling.orientation import FLAT
-from proxmap.scaling.placing.classical import row_products
-from proxmap.scaling.placing.placer import Placer
+from proxmap.scaling.placing.placer import Placer, row_products
 from proxmap.scaling.result import Map
 from proxmap.scaling.scoring import LEVELS, TIE_RULES, stress
 from proxmap.scaling.storage import fingerprint

@@ -24,10 +24,10 @@ from proxmap.analysis.tables import aligned, titled
 from proxmap.clustering.balls import BallGrouping, balls
 from proxmap.clustering.cuts import Cut
 from proxmap.clustering.dendrite import Dendrite, dendrite
-from proxmap.clustering.findings import find_groups
+from proxmap.clustering.findings import GroupFindings
 from proxmap.clustering.quality import GroupAssessment, assess_groups
+from proxmap.clustering.search import find_groups
 from proxmap.clustering.seriation import Diagram, czekanowski
-from proxmap.clustering.verdict import GroupFindings
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.grouping import Grouping
 from proxmap.errors import counted, listed

@@ -24,9 +24,9 @@ from proxmap.core.table import Table
 from proxmap.errors import InputError, counted, listed
 from proxmap.inputs import Data
 from proxmap.options import RankingOptions, Settings
-from proxmap.ranking.firmness import RankRanges, rank_ranges
 from proxmap.ranking.methods import rank
 from proxmap.ranking.result import Ranking
+from proxmap.ranking.sensitivity import RankRanges, rank_ranges
 
 
 class RankingSection(Section):

@@ -15,7 +15,7 @@ from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.errors import counted
 from proxmap.inference.chance import chance_test, compared_level
 from proxmap.inference.permutations import SIGNIFICANT
-from proxmap.inference.stability import jackknife
+from proxmap.inference.resampling import jackknife
 from proxmap.options import Settings
 from proxmap.scaling import spectrum
 from proxmap.scaling.classical import ClassicalMap

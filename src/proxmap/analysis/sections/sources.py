@@ -39,7 +39,7 @@ class SourcesSection(Section):
             return analysis
         if len(sources.labels) < map.dims + 2 or not map.coordinates.any():
             return analysis
-        from proxmap.inference.regions import bootstrap_regions
+        from proxmap.inference.resampling import bootstrap_regions
         from proxmap.scaling.indscal import indscal
 
         options = analysis.settings.given("seed", "executor")
