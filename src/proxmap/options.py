@@ -314,7 +314,7 @@ class Settings:
             if (value := values.get(name)) is not None
             and (not isinstance(option.kind, Flag) or value)
         }
-        rules = {name: self.options[name].applies for name in self._values}
+        rules = {name: self.options[name].applies for name in self.given()}
         for rule in filter(None, rules.values()):
             if not rule.holds(self):
                 alike = [name for name in rules if rules[name] == rule]

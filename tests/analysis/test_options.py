@@ -76,7 +76,7 @@ def test_the_declared_choices_are_the_methods():
     ("options", "message"),
     [
         ({"ties": "secondary"}, "`ties` has no effect unless `method` is ordinal"),
-        ({"ties": "primary", "collapse": "keep"}, "`ties`, `collapse` have no effect unless"),
+        ({"ties": "secondary", "collapse": "keep"}, "`ties`, `collapse` have no effect unless"),
         ({"correction": "lingoes"}, "`correction` has no effect unless `method` is classical"),
         ({"method": "classical", "starts": 3}, "`starts` has no effect on a classical map"),
         ({"ranking": "topsis"}, "Ask for one with `costs`"),
@@ -128,3 +128,12 @@ def test_settings_hold_what_was_given_and_never_change():
     with pytest.raises(AttributeError):
         settings.dims = 3
     assert not hasattr(settings, "dimz")
+
+
+def test_the_defaults_in_the_signature_can_be_passed_and_give_frozen_results():
+    _, *options = inspect.signature(pm.analyze).parameters.values()
+    found = pm.analyze(pm.example("cities"), **{each.name: each.default for each in options})
+    assert found.settings.given() == {}
+    copied = pickle.loads(pickle.dumps(found.map))
+    for array in found.eigenvalues, found.dimensions.stress, copied.coordinates:
+        assert not array.flags.writeable

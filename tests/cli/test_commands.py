@@ -210,7 +210,7 @@ def test_an_example_is_listed_and_saved(shell, name):
         ("map t.csv --method tsne", "classical"),
         ("map t.csv --dims 2.5", "whole number or auto"),
         ("map t.csv --dims 0", "--dims"),
-        ("map t.csv --ties primary", "--ties has no effect unless --method is ordinal"),
+        ("map t.csv --ties secondary", "--ties has no effect unless --method is ordinal"),
         ("map t.csv --correction lingoes", "--correction"),
         ("map t.csv --method classical --starts 3", "--starts"),
         ("map t.csv --p 3", "--p"),

@@ -84,6 +84,13 @@ class Result(ABC):
     Subclasses are `Frozen`, or ``@dataclass(frozen=True, eq=False, repr=False)``.
     """
 
+    def __post_init__(self) -> None:
+        self.__setstate__(vars(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Arrays also come out of a pickle writeable.
+        vars(self).update({name: sealed(value) for name, value in state.items()})
+
     @abstractmethod
     def summary(self) -> str:
         """Describe the result in a few lines."""
