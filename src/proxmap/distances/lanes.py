@@ -7,9 +7,7 @@ written, so a pair's value does not depend on its neighbours, its block or the p
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 from llvmlite import ir
@@ -271,11 +269,8 @@ def _compiled(name: str) -> Callable[..., None]:
                     c = min(start + _WIDTH * group, last)
                     _tile(name, weights, unit, a, rows, r, b, columns, c, out, top, left + c)
 
-    # The name keeps each formula's cache files and symbols apart. numba watches only this file for
-    # changes, so a checksum of the formulas is part of it.
-    source = Path(formulas.__file__).read_bytes()
-    fill.__name__ = name.replace("-", "_").replace(".", "_")
-    fill.__qualname__ = f"{fill.__name__}_{crc32(source):x}"
+    # The name keeps each formula's cache files and symbols apart.
+    fill.__name__ = fill.__qualname__ = name.replace("-", "_").replace(".", "_")
     return strict_kernel(fill)
 
 
