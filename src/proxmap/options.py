@@ -36,6 +36,8 @@ class Option:
     synonyms: tuple[str, ...] = ()
     #: Whether it only says where the work is done or goes, and so changes no result.
     is_local: bool = False
+    #: Whether the data may choose another default, so that stating this one is a choice too.
+    is_adaptive: bool = False
 
     @property
     def description(self) -> str:
@@ -106,7 +108,7 @@ class MeasureOptions(TypedDict, total=False):
     measure: Annotated[
         str | Callable[..., float] | None,
         Option(
-            "How objects differ: {}. Default: euclidean.",
+            "How objects differ: {}. Default: euclidean, or braycurtis for abundances.",
             _MEASURES,
             synonyms=("metric", "distance"),
         ),
@@ -128,7 +130,11 @@ class MapOptions(TypedDict, total=False):
     method: Annotated[
         str | None,
         Option(
-            "{}. Classical is PCoA, and ordinal is NMDS.", _METHODS, "ratio", synonyms=("level",)
+            "{}. Classical is PCoA. Ordinal is NMDS, which recognised abundances get.",
+            _METHODS,
+            "ratio",
+            synonyms=("level",),
+            is_adaptive=True,
         ),
     ]
     dims: Annotated[
@@ -341,7 +347,9 @@ class Settings:
         return {
             name: value
             for name, value in self._stated(parts, without).items()
-            if type(value) is not type(default := self.options[name].default) or value != default
+            if (option := self.options[name]).is_adaptive
+            or type(value) is not type(option.default)
+            or value != option.default
         }
 
     def refuse(self, *parts: type | str, reason: str, without: Sequence[str] = ()) -> None:

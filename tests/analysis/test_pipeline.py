@@ -95,12 +95,6 @@ def test_missing_dimensions_and_an_unfinished_search_are_said():
     assert "call for 3 dimensions" in verdict["dimensions"] and "not converged" in verdict["map"]
 
 
-def test_counts_under_the_default_measure_get_a_note_and_no_change():
-    found = analyze(COUNTS, method="classical")
-    assert "species-counts" in codes(found) and found.dissimilarities.measure == "euclidean"
-    assert "species-counts" not in codes(analyze(COUNTS + 1, method="classical"))
-
-
 def test_a_column_that_names_the_groups_does_not_shape_the_map():
     frame = COUNTS.assign(plot=np.arange(18) % 2)
     found = analyze(frame, by="plot", method="classical")

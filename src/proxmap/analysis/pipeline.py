@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Unpack, get_type_hints
 
 from proxmap.analysis import outside
+from proxmap.analysis.abundances import with_defaults
 from proxmap.analysis.result import Analysis, Study
 from proxmap.analysis.section import Section, TitledTable, by_tier
 from proxmap.analysis.sections.data import DataSection, load, measure
@@ -45,7 +46,8 @@ def analyze(source: Any, **options: Unpack[AnalysisOptions]) -> Analysis:
     """Map, group and rank some objects, and say how far to trust each result.
 
     Costs the map, the grouping, and an assessment that is bounded at every size: each of its
-    parts works on a random sample above its own limit, and says so.
+    parts works on a random sample above its own limit, and says so. A table of abundances gets
+    Bray-Curtis dissimilarities and an ordinal map, unless the options name others.
 
     Parameters
     ----------
@@ -93,7 +95,7 @@ def study_of(source: Any, settings: Settings) -> Study:
     return Study(
         name=listed(names, 3) or "data",
         inputs=tuple(path for path in (*paths, *paths_in(settings.metadata)) if path != Path("-")),
-        settings=settings,
+        settings=with_defaults(settings, d),
         data=data,
         table=d.table if isinstance(d, ComputedDissimilarities) else None,
         dissimilarities=d,
@@ -120,7 +122,10 @@ def _show_keywords() -> None:
     types, signature = get_type_hints(AnalysisOptions), inspect.signature(analyze)
     parameters, lines = [signature.parameters["source"]], ["", "Other Parameters", "-" * 16]
     for name, option in (item for topic in TOPICS for item in declared(topic).items()):
-        details = {"default": option.default, "annotation": types[name]}
+        details = {
+            "default": None if option.is_adaptive else option.default,
+            "annotation": types[name],
+        }
         parameters.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, **details))
         lines += [name, textwrap.indent(textwrap.fill(option.description, 92), "    ")]
     vars(analyze)["__signature__"] = signature.replace(parameters=parameters)

@@ -4,6 +4,7 @@ import gc
 import inspect
 import io
 import sys
+from collections import Counter
 from typing import Any
 
 import click
@@ -20,6 +21,10 @@ _HEADINGS = {name: heading for topic, heading in TOPICS.items() for name in decl
 _HEADINGS |= {"save_map": "The map", "indscal": "The map", "grouping": "Groups"}
 _HEADINGS |= {"scheduler": "Running"}
 _REMARKS = {TOPICS[ReadOptions]: " (see what is guessed with 'proxmap inspect')"}
+_FOR_SEVERAL = {
+    "by": "Test each column in a run of its own.",
+    "metadata": "Put the columns of all these files into one.",
+}
 
 
 class _Command(click.Command):
@@ -37,7 +42,7 @@ class _Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta["arguments"] = list(args)
         try:
-            return super().parse_args(ctx, args)
+            rest = super().parse_args(ctx, args)
         except click.NoSuchOption as error:
             typed = error.option_name.lstrip("-").replace("-", "_")
             for param in self.params:
@@ -45,6 +50,22 @@ class _Command(click.Command):
                     text = f"No such option '{error.option_name}'. Did you mean '{param.opts[0]}'?"
                     raise click.UsageError(text, ctx) from None
             raise
+        if not ctx.resilient_parsing:
+            self._refuse_repeats(ctx)
+        return rest
+
+    def _refuse_repeats(self, ctx: click.Context) -> None:
+        """Refuse a second value of an option that takes one, since click would drop the first."""
+        typed = self.make_parser(ctx).parse_args(list(ctx.meta["arguments"]))[2]
+        for param, times in Counter(typed).items():
+            if (
+                times > 1
+                and isinstance(param, click.Option)
+                and not (param.multiple or param.is_flag)
+            ):
+                remedy = _FOR_SEVERAL.get(str(param.name), "Keep the one that you mean.")
+                text = f"{max(param.opts, key=len)} is given {times} times, but takes one value."
+                raise click.UsageError(f"{text} {remedy}", ctx)
 
     def invoke(self, ctx: click.Context) -> None:
         typed = ctx.params | self.declaration.implied

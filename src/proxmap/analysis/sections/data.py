@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from proxmap.analysis.abundances import default_measure
 from proxmap.analysis.section import WORKING_COLUMNS, WORKING_ROWS, Record, Section, Step
 from proxmap.analysis.tables import Columns, aligned, take_rows, titled
 from proxmap.core.arrays import Floats
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.labels import Labels
 from proxmap.core.memory import require_memory
-from proxmap.core.result import Note
 from proxmap.core.sources import Sources
 from proxmap.core.table import Table
 from proxmap.errors import counted, listed
@@ -27,8 +27,6 @@ if TYPE_CHECKING:
     from proxmap.analysis.result import Analysis
     from proxmap.inputs import Data
 
-# Species counts: at least so many columns, and so large a share of zeros, among so many rows.
-_LEAST_SPECIES, _LEAST_ZEROS, _GLANCED_ROWS = 8, 0.3, 2000
 # Python's objects and the text, for each number of a JSON document.
 _BYTES_PER_NUMBER = 100
 # How much of a file an inspection shows.
@@ -109,23 +107,10 @@ def measure(data: "Data", settings: Settings) -> Dissimilarities:
     if not isinstance(data, Table):
         settings.refuse(MeasureOptions, reason="on data that are dissimilarities already")
         return data.mean() if isinstance(data, Sources) else data
-    d = dissimilarities(data, **settings.given(MeasureOptions, "n_jobs"))
-    if settings.measure is None and _looks_like_counts(data):
-        text = (
-            "The table has many zeros and no negative value. If these are abundances of species, "
-            "set `measure` to braycurtis: Euclidean distance counts shared absences as likeness."
-        )
-        return d.with_notes(Note("species-counts", text))
-    return d
-
-
-def _looks_like_counts(table: Table) -> bool:
-    if len(table.columns) < _LEAST_SPECIES:
-        return False
-    values = table.values[:: max(1, len(table) // _GLANCED_ROWS)]
-    cells = values.data if table.is_sparse else values
-    zeros = 1 - np.count_nonzero(cells) / np.prod(values.shape)
-    return bool(zeros >= _LEAST_ZEROS and not (cells < 0).any() and (cells > 1).any())
+    chosen, notes = default_measure(data, settings)
+    options = settings.given(MeasureOptions, "n_jobs") | ({"measure": chosen} if chosen else {})
+    d = dissimilarities(data, **options)
+    return d.with_notes(*notes) if notes else d
 
 
 def measuring_steps(d: Dissimilarities) -> Iterator[str]:

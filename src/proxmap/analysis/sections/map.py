@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from proxmap.analysis.abundances import with_defaults
 from proxmap.analysis.result import Analysis
 from proxmap.analysis.section import (
     DETAIL,
@@ -53,6 +54,7 @@ _SPECTRUM_UP_TO = 1000
 
 def make_map(d: Dissimilarities, settings: Settings) -> Map:
     """Map by the chosen method."""
+    settings = with_defaults(settings, d)
     if settings.method != "classical":
         options = settings.given(MapOptions, RunOptions, without=("method", "pair_weights"))
         return mds(d, level=settings.method, weights=settings.pair_weights, **options)

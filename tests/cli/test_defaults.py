@@ -1,0 +1,31 @@
+"""What the commands choose by themselves, and options that are typed twice."""
+
+import pytest
+
+
+def test_every_command_recognises_abundances(shell):
+    assert shell.json("distances --example meadows")["measure"] == "braycurtis"
+    assert "looks like abundances" in shell("group --example meadows").stderr
+    assert shell.json("map --example meadows --starts 1")["method"] == "ordinal"
+
+
+def test_a_named_ratio_map_wins_though_it_is_the_usual_default(shell):
+    assert shell.json("map --example meadows --starts 1 --method ratio")["method"] == "ratio"
+    found = shell.json("analyze --example meadows --starts 1 --method ratio --no-report")
+    assert (found["measure"], found["map"]["method"]) == ("braycurtis", "ratio")
+
+
+@pytest.mark.parametrize(
+    ("typed", "flag"),
+    [
+        ("--by a --by b", "--by"),
+        ("--metadata v.csv --metadata=cities.csv", "--metadata"),
+        ("-o a --output b", "--output"),
+    ],
+)
+def test_a_second_value_is_refused(shell, typed, flag):
+    assert f"{flag} is given 2 times" in shell.refusal(f"analyze t.csv {typed}")
+
+
+def test_repeated_lists_add_up(shell):
+    assert shell.json("inspect t.csv --features X1 --features X2")["columns"] == ["X1", "X2"]
