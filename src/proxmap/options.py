@@ -66,8 +66,9 @@ _BY_DEVIATION = When(
 )
 _TESTED = When(lambda s: s.given("by", "metadata"), "without `by` or `metadata` to test")
 _METHODS = Choice(
-    "classical ratio interval ordinal",
-    known_as={"nmds": "ordinal", "nonmetric": "ordinal", "pcoa": "classical", "metric": "ratio"},
+    "classical ratio interval spline ordinal",
+    known_as={"nmds": "ordinal", "nonmetric": "ordinal", "pcoa": "classical", "metric": "ratio"}
+    | {"mspline": "spline"},
 )
 _MEASURES = Choice(
     "euclidean manhattan cityblock hamming chebyshev minkowski mahalanobis cosine correlation "

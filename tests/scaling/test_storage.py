@@ -94,8 +94,8 @@ def test_numpy_opens_the_file_without_pickle(saved):
 
 
 def test_a_newer_file_asks_for_an_upgrade(saved):
-    rewrite(saved, lambda record, _: record.update(version=2, placer={"array": "unknown"}))
-    with pytest.raises(pm.InputError, match=r"version 2 .* Upgrade"):
+    rewrite(saved, lambda record, _: record.update(version=3, placer={"array": "unknown"}))
+    with pytest.raises(pm.InputError, match=r"version 3 .* Upgrade"):
         pm.load_map(saved)
 
 

@@ -68,8 +68,9 @@ def mds(
         A table is measured with the defaults of `dissimilarities`. NaN is a missing pair.
     dims : int or "auto"
         The number of axes. "auto" adds axes while they lower stress more than chance does.
-    level : {"ratio", "interval", "ordinal"}
-        d̂ is bδ; a + bδ, increasing and not negative; or any non-decreasing function of δ.
+    level : {"ratio", "interval", "spline", "ordinal"}
+        d̂ is bδ; a + bδ, increasing and not negative; a rising quadratic spline of δ; or any
+        non-decreasing function of δ.
     ties : {"primary", "secondary"}
         Whether tied dissimilarities may get different disparities at ordinal level, or may not.
     weights : matrix or float, optional

@@ -189,6 +189,13 @@ class WeightedPairs:
             sum((part.totals for part in parts), np.zeros(self.objects)),
         )
 
+    @cached_property
+    def thirds(self) -> list[float]:
+        """The quantiles 1/3 and 2/3 of the distinct observed δ, at the positions p (n + 1)."""
+        positions, rises = self.order()
+        distinct = self.collected(lambda band: band.values)[positions[rises]]
+        return list(np.quantile(distinct, [1 / 3, 2 / 3], method="weibull").tolist())
+
     @property
     def all_tied(self) -> bool:
         """Whether the observed pairs are all equal."""

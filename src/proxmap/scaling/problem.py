@@ -14,6 +14,7 @@ import numpy as np
 from proxmap.core.arrays import Floats, Integers, read_only
 from proxmap.core.compiling import kernel
 from proxmap.core.matrices import object_count
+from proxmap.core.threads import spans
 from proxmap.scaling.monotone import Cells, Levels
 from proxmap.scaling.pairs import Band, WeightedPairs
 from proxmap.scaling.transformations import Transformation
@@ -26,6 +27,8 @@ _WIDEST_OFFSET = 20
 _LEAST_SPAN = 0.1
 # Sources with fewer levels are padded with this one, which lies above every distance.
 _UNUSED_LEVEL = 1e6
+# So many cells of every basis function stay in the cache.
+_GRAM_CELLS = 2**14
 _NO_LEVELS = Levels(np.zeros((0, 0), np.int32), np.zeros(0, np.float32), False)
 
 
@@ -181,9 +184,7 @@ def _problem(
     if not transformation.is_proportional:
         gram = np.array([[mass, first], [first, second]])
         if len(functions):
-            terms = np.array([np.ones(cells.shape), cells - np.float64(floor), *functions])
-            rows = np.maximum(0, np.arange(len(cells)) - len(cells) + len(weights))
-            gram = np.einsum("ari,bri,ri->ab", terms, terms, weights[rows], order="C")
+            gram = _gram(cells, weights, floor, functions)
         gram[0, 0] *= transformation.has_intercept
         cone = Cone(
             floors=np.array([floor]),
@@ -196,6 +197,18 @@ def _problem(
         )
     by_source = cells[None], weights[None], np.array([squares]), np.array([1.0]), cone
     return Problem(*by_source, places, degrees, mass, floor + first / mass, squares / mass)
+
+
+def _gram(cells: Cells, weights: Cells, floor: float, functions: Cells) -> Floats:
+    """Return Σ w u v among 1, δ − floor and the functions, in float64, some rows at a time."""
+    gram = np.zeros((len(functions) + 2,) * 2)
+    for first, last in spans(len(cells), max(1, _GRAM_CELLS // cells.shape[1])):
+        line = cells[first:last] - np.float64(floor)
+        terms = np.array([np.ones(line.shape), line, *functions[:, first:last]])
+        terms = terms.reshape(len(gram), -1)
+        rows = np.maximum(0, np.arange(first, last) - len(cells) + len(weights))
+        gram += (terms * weights[rows].ravel()) @ terms.T
+    return gram
 
 
 def blank(objects: int, dtype: Any) -> Cells:

@@ -79,7 +79,7 @@ class Map(Result):
         Centred, on principal axes, in the units of the dissimilarities.
     labels : sequence of str
         The objects, in the input's order.
-    method : {"classical", "ratio", "interval", "ordinal"}
+    method : {"classical", "ratio", "interval", "spline", "ordinal"}
         The kind of map.
     fit : Fit
         The figures of these very coordinates; the main ones are also attributes of the map.

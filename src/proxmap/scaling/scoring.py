@@ -43,8 +43,9 @@ def stress(
         What was mapped. Missing pairs are left out.
     coordinates : array, data frame or Map of shape (n, dims)
         The map. Where both sides have labels, they are joined by label.
-    level : {"ratio", "interval", "ordinal"}
-        d̂ is bδ; a + bδ, increasing and not negative; or any non-decreasing function of δ.
+    level : {"ratio", "interval", "spline", "ordinal"}
+        d̂ is bδ; a + bδ, increasing and not negative; a rising quadratic spline of δ; or any
+        non-decreasing function of δ.
     ties : {"primary", "secondary"}
         Whether tied dissimilarities may get different disparities at ordinal level, or may not.
     weights : matrix or float, optional

@@ -34,7 +34,9 @@ _TYPES = {"f": "<f8", "i": "<i8"}
 # Text becomes Python objects of about this many times its size.
 _GROWTH_OF_TEXT = 30
 _BROKEN = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, NotImplementedError, RuntimeError)
-VERSION = 1
+#: The newest version. A map is written in the lowest that holds it, for older releases to open.
+VERSION = 2
+_FIRST_LEVELS = ("ratio", "interval", "ordinal")
 _FORMAT = "proxmap map"
 _HISTORY = {"algorithm": str, "converged": bool, "iterations": int, "starts": int}
 _HISTORY |= {"best_found": int, "seed": int, "metric_share": float}
@@ -207,7 +209,7 @@ def _map_record(fitted: Map) -> dict[str, Any]:
         classical = {name: getattr(fitted, name) for name in names}
     return {
         "format": _FORMAT,
-        "version": VERSION,
+        "version": 1 if fitted.level in _FIRST_LEVELS else 2,
         "method": fitted.method,
         **{name: getattr(fitted, name) for name in _HISTORY},
         "weight_power": fitted.weight_power,
@@ -235,7 +237,7 @@ def _placer_record(placer: Placer) -> dict[str, Any]:
 
 
 def _map_from(record: dict[str, Any]) -> Map:
-    _require(record["format"] == _FORMAT and record["version"] == VERSION, "format")
+    _require(record["format"] == _FORMAT and record["version"] in range(1, VERSION + 1), "format")
     count, dims = record["coordinates"].shape
     names = record["labels"]
     _require(names is None or len(set(names)) == count, "labels")

@@ -1,4 +1,4 @@
-"""The transformations of dissimilarities δ into disparities d̂: ratio, interval and ordinal.
+"""The transformations of dissimilarities δ into disparities d̂, from ratio to ordinal level.
 
 A transformation is chosen once, at the public call. It fits disparities exactly, for the figures of
 a map, and tells the search's kernels what to refit. Those know two families: non-negative
@@ -8,6 +8,7 @@ combinations of basis functions of δ, and rising levels on the order of δ.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 from typing import ClassVar
 
@@ -288,6 +289,28 @@ class Interval(Basis):
         return _line(disparities[first] - slope * deltas[first], slope, deltas[last])
 
 
+class Spline(Basis):
+    """d̂ is a constant plus quadratic I-splines of δ, with two knots at the thirds of distinct δ.
+
+    The line that every `Basis` has is a sum of these splines, and so widens nothing.
+    """
+
+    name, has_intercept = "spline", True
+    disparities_are = "the best rising quadratic spline of δ"
+    reproduces = "a smooth rising function of the dissimilarities"
+    exact_objects = 5_000
+
+    def bytes_per_pair(self, pairs: WeightedPairs) -> int:
+        """Count δ, the disparities, four splines, the weights, and the order that finds knots."""
+        return 4 * (6 + pairs.is_weighted) + 9
+
+    def functions(self, pairs: WeightedPairs) -> Sequence[Function]:
+        """Return a spline for each knot and end. Where those coincide, some stay 0."""
+        low, high = pairs.summary[:2]
+        knots = [low] * 6 if pairs.all_tied else [low, low, *pairs.thirds, high, high]
+        return [partial(_i_spline, *knots[at : at + 3]) for at in range(4)]
+
+
 class Ordinal(Transformation):
     """d̂ is any non-decreasing function of δ; with primary ties, equal δ may differ in it."""
 
@@ -363,7 +386,7 @@ class Ordinal(Transformation):
 
 #: The choices of `level`.
 TRANSFORMATIONS: dict[str, type[Transformation]] = {
-    kind.name: kind for kind in (Ratio, Interval, Ordinal)
+    kind.name: kind for kind in (Ratio, Interval, Spline, Ordinal)
 }
 
 
@@ -396,6 +419,18 @@ def nonnegative_fit(gram: Floats, products: Floats, tableau: Floats, out: Floats
         k, pivots = 0, pivots + 1
     for a in range(size):
         out[a] = tableau[a, size] if out[a] else 0.0
+
+
+def _i_spline(start: float, peak: float, end: float, values: Floats) -> Floats:
+    """Rise from 0 at `start` to 1 at `end`, with a slope that is a triangle topped at `peak`."""
+    found = np.zeros(len(values))
+    if peak > start:
+        up = (np.clip(values, start, peak) - start) / (peak - start)
+        found += (peak - start) / (end - start) * up**2
+    if end > peak:
+        down = (np.clip(values, peak, end) - peak) / (end - peak)
+        found += (end - peak) / (end - start) * down * (2 - down)
+    return found
 
 
 def _best_scale(pairs: WeightedPairs, ratio_moments: Floats) -> float:
