@@ -2,6 +2,8 @@ import json
 import multiprocessing
 import shutil
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -127,6 +129,65 @@ def test_an_interrupted_mapping_resumes_without_fitting_again(rows, out, tmp_pat
     monkeypatch.setattr(survey, "over_parts", None)
     result = pm.map_parquet(rows, out)
     assert (result.placed, result.reused) == (4, 2)
+    np.testing.assert_array_equal(points(result), expected)
+
+
+def published(folder):
+    files = {path.relative_to(folder): data for path, data in contents(folder).items()}
+    return {path: data for path, data in files.items() if not path.parts[0].startswith(".")}
+
+
+@pytest.mark.parametrize("job", ["map", "place"])
+@pytest.mark.parametrize("stop", ["placing", "moving"])
+def test_a_rerun_that_stops_leaves_the_earlier_result_whole(
+    job, stop, small_map, rows, out, tmp_path, monkeypatch
+):
+    run = pm.map_parquet if job == "map" else partial(pm.place_parquet, small_map)
+    run(rows, out)
+    before, write_part, rename = published(out), placing.write_part, Path.rename
+    (FRAME[:1000] * 2).write_parquet(rows / "y.PARQUET")
+    shutil.rmtree(rows / "2023")
+
+    def writes(frame, path, stamp):
+        if stop == "placing" and path.name == "y.PARQUET-00001.parquet":
+            raise KeyboardInterrupt
+        write_part(frame, path, stamp)
+
+    def moves(path, target):
+        if target == out / "coordinates/y.PARQUET-00001.parquet":
+            raise KeyboardInterrupt
+        return rename(path, target)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(placing, "write_part", writes)
+        patch.setattr(Path, "rename", moves)
+        run(rows, out)
+    assert published(out) == before
+    expected = run(rows, tmp_path / "whole")
+    monkeypatch.setattr(survey, "over_parts", None)
+    result = run(rows, out)
+    assert result.placed == (stop == "placing")
+    assert ("refitted" in codes(result)) == (job == "map")
+    np.testing.assert_array_equal(points(result), points(expected))
+    assert {p.relative_to(out) for p in contents(out)} == published(tmp_path / "whole").keys()
+
+
+def test_the_earlier_map_still_serves_after_a_refit_that_failed(rows, out, monkeypatch):
+    earlier = pm.map_parquet(rows, out).map
+    (FRAME[:1000] * 2).write_parquet(rows / "y.PARQUET")
+    with monkeypatch.context() as patch, pytest.raises(TypeError):
+        patch.setattr(placing, "write_part", None)
+        pm.map_parquet(rows, out)
+    assert pm.place_parquet(earlier, rows, out).placed == 2
+    np.testing.assert_array_equal(pm.load_map(out / "map.proxmap").coordinates, earlier.coordinates)
+
+
+def test_a_run_killed_before_its_last_move_is_completed(rows, out):
+    expected = points(pm.map_parquet(rows, out))
+    (out / ".proxmap-next").mkdir()
+    (out / "proxmap.json").rename(out / ".proxmap-next/proxmap.json")
+    result = pm.map_parquet(rows, out)
+    assert (result.placed, (out / "proxmap.json").exists()) == (0, True)
     np.testing.assert_array_equal(points(result), expected)
 
 

@@ -66,16 +66,29 @@ class Folder(ABC):
             )
 
     @contextmanager
-    def staging(self, stale: Collection[str] = ()) -> Iterator[Path]:
-        """Yield an empty folder. If the block succeeds, its files move in and the `stale` go."""
+    def staging(self) -> Iterator[Path]:
+        """Yield an empty folder. If the block succeeds, its files move in."""
+        with self._stage() as stage:
+            (new := stage / "new").mkdir()
+            yield new
+            paths = [path for path in sorted(new.rglob("*")) if path.is_file()]
+            for path in paths:
+                _sync(path)
+            self._publish({p.relative_to(new).as_posix(): p for p in paths}, stage / "old", ())
+
+    def move_in(self, files: dict[str, Path], stale: Collection[str]) -> None:
+        """Move finished files in under these names and remove the `stale`, or change nothing."""
+        with self._stage() as stage:
+            self._publish(files, stage / "old", stale)
+
+    @contextmanager
+    def _stage(self) -> Iterator[Path]:
         made = [path for path in (self.folder, *self.folder.parents) if not path.exists()]
         stage = None
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             stage = Path(tempfile.mkdtemp(prefix=f"{_STAGE}{os.getpid()}-", dir=self.folder))
-            (stage / "new").mkdir()
-            yield stage / "new"
-            self._publish(stage / "new", stage / "old", stale)
+            yield stage
             shutil.rmtree(stage / "old", ignore_errors=True)
         finally:
             # If even the undoing was interrupted, the stage holds the only copy of earlier results.
@@ -96,10 +109,7 @@ class Folder(ABC):
             if _DRAFT.fullmatch(path.name):
                 path.unlink(missing_ok=True)
 
-    def _publish(self, new: Path, old: Path, stale: Collection[str]) -> None:
-        files = {p.relative_to(new).as_posix(): p for p in sorted(new.rglob("*")) if p.is_file()}
-        for path in files.values():
-            _sync(path)
+    def _publish(self, files: dict[str, Path], old: Path, stale: Collection[str]) -> None:
         self.check([*files, *stale])
         with self._replacing(files) as superseded:
             gone = [*stale, *superseded]

@@ -31,7 +31,8 @@ from proxmap.scaling.result import Map
 from proxmap.scaling.scoring import LEVELS, TIE_RULES, stress
 from proxmap.scaling.storage import fingerprint
 from proxmap.streaming.executors import over_parts
-from proxmap.streaming.placing import MAP_FILE, PartsFolder, PlacedPartitions, place_parts
+from proxmap.streaming.folder import MAP_FILE, PartsFolder
+from proxmap.streaming.placing import PlacedPartitions, place_parts
 from proxmap.streaming.source import Columns, Dataset, Part, columns_to_fit, open_dataset
 from proxmap.streaming.survey import (
     Overview,
@@ -243,13 +244,13 @@ def map_parquet(
         if results.job and any(earlier.get(name) != value for name, value in wanted.items()):
             raise results.taken("a map with other settings")
         wanted["input"] = _digest(dataset)
-        notes: tuple[Note, ...] = ()
-        if earlier != wanted or (fitted := results.saved_map) is None:
+        if (fitted := results.saved_map(wanted)) is None:
             whole = survey(dataset, columns, options, seed, executor)
             fitted = _fit_map(dataset, columns, whole, plan, executor)
-            if results.job and results.job["map"] != fingerprint(fitted.placer):
-                notes = (Note("refitted", "The table has changed, so all of it was mapped anew."),)
-            results.claim(fitted, wanted)
+        results.claim(fitted, wanted)
+        notes: tuple[Note, ...] = ()
+        if results.job and results.job["map"] != fingerprint(fitted.placer):
+            notes = (Note("refitted", "The table has changed, so all of it was mapped anew."),)
         assert fitted.placer.recipe is not None
         columns = columns.used_by(fitted.placer.recipe)
         return place_parts(fitted, columns, results, executor, (*fitted.notes, *notes))

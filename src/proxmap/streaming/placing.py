@@ -1,12 +1,9 @@
 """Placing the rows of a Parquet table on a map, part by part, into a folder of parts."""
 
-import json
 import os
-from collections.abc import Collection
 from concurrent.futures import Executor
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -17,17 +14,13 @@ from proxmap.core.result import Note, Result
 from proxmap.core.roles import Decision
 from proxmap.core.threads import using_threads
 from proxmap.errors import InputError, counted
-from proxmap.io.writing import Folder, written_whole
 from proxmap.scaling.placing.placer import Placer
 from proxmap.scaling.result import Map
-from proxmap.scaling.storage import fingerprint, load_map, save_map, starts_like_archive
+from proxmap.scaling.storage import fingerprint
 from proxmap.streaming.executors import over_parts
-from proxmap.streaming.source import Columns, Dataset, Part, columns_to_place, open_dataset
+from proxmap.streaming.folder import PARTS, PartsFolder, write_part
+from proxmap.streaming.source import Columns, Part, columns_to_place, open_dataset
 from proxmap.streaming.survey import complete_rows
-
-# The names in a folder of parts, and the marks by which its files are known.
-MAP_FILE, _JOB_FILE, _PARTS = "map.proxmap", "proxmap.json", "coordinates"
-_STAMP_KEY, _FORMAT = "proxmap", "proxmap partitions 1"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -72,7 +65,7 @@ class PlacedPartitions(Result):
         """Say how many rows were placed, on what map, and where they are."""
         kept = f", {self.reused:,} of them from an earlier run" if self.reused else ""
         return (
-            f"{counted(self.rows, 'row')} placed in {self.folder / _PARTS} "
+            f"{counted(self.rows, 'row')} placed in {self.folder / PARTS} "
             f"({counted(len(self.files), 'file')}{kept})\n"
             f"{self.map.method.capitalize()} map in {counted(self.map.dims, 'dimension')}: "
             f"{self.map.fit.summary()}"
@@ -145,98 +138,6 @@ def place_parquet(
         return place_parts(map, columns, results, executor, columns.notes)
 
 
-class PartsFolder(Folder):
-    """A folder of placed parts, which belongs to one map and one source.
-
-    Workers write the parts, so no central record can vouch for them. Each says in its own metadata
-    which map and which input it came from, and is finished if it is there, since it appeared whole.
-    """
-
-    elsewhere = "another folder"
-
-    def __init__(self, folder: str | os.PathLike[str], source: Dataset) -> None:
-        super().__init__(path := Path(folder).resolve())
-        self.source = source
-        if path.is_relative_to(source.path) or source.path.is_relative_to(path / _PARTS):
-            raise InputError(
-                f"The results in {path} would mix with the input {source.path}. Choose a folder "
-                "apart from it."
-            )
-        #: The source, the map and the settings that the folder is for; empty if it is new.
-        self.job: dict[str, Any] = {}
-        with suppress(OSError, ValueError, TypeError):
-            job = dict(json.loads((path / _JOB_FILE).read_bytes()))
-            if job.get("format") == _FORMAT and set(job) == {"format", "source", "map", "fit"}:
-                self.job = job
-        if not self.job:
-            self.check([_JOB_FILE])
-            self.check(self._present_parts())
-        elif self.job["source"] != str(source.path):
-            raise self.taken(f"another table ({self.job['source']})")
-
-    @cached_property
-    def saved_map(self) -> Map | None:
-        """The map in the folder, if one can be loaded."""
-        with suppress(InputError):
-            return load_map(self.folder / MAP_FILE)
-        return None
-
-    def claim(self, map: Map, fit: dict[str, Any] | None) -> None:
-        """Make this the folder of a map. One that was `fit` to the source is saved in it too."""
-        source, digest = str(self.source.path), fingerprint(map.placer)
-        job = {"format": _FORMAT, "source": source, "map": digest, "fit": fit}
-        stale = [] if self.job.get("map") == digest else self._ours(self._present_parts())
-        try:
-            with self.staging(stale) as stage:
-                (stage / _JOB_FILE).write_text(json.dumps(job, indent=2))
-                if fit is not None:
-                    save_map(map, stage / MAP_FILE)
-        except OSError as error:
-            raise InputError(f"Cannot write to {self.folder}: {error.strerror}.") from None
-        self.job = job
-
-    def taken(self, by: str) -> InputError:
-        """Word the refusal of a folder that holds another job's results."""
-        return InputError(
-            f"{self.folder} holds the results of {by}, which must not be mixed with these. Choose "
-            "another folder, or delete that one."
-        )
-
-    def keep_only(self, stamps: dict[str, dict[str, Any]]) -> dict[str, int]:
-        """Delete our parts that lack their stamp. Return the rows in each of those that remain."""
-        found = {name: stamp for name in self._present_parts() if (stamp := self._stamp_of(name))}
-        finished = {
-            name: int(stamp["rows"])
-            for name, stamp in found.items()
-            if stamp.get("made from") == stamps.get(name, False)
-        }
-        self.check(name for name in stamps if name not in finished)
-        for name in found.keys() - finished.keys():
-            (self.folder / name).unlink()
-        return finished
-
-    def _ours(self, names: list[str]) -> Collection[str]:
-        return {name for name in names if self.job and self._is_marked(name)}
-
-    def _is_marked(self, name: str) -> bool:
-        if name != MAP_FILE:
-            return name == _JOB_FILE or bool(self._stamp_of(name))
-        if self.saved_map is None:
-            return starts_like_archive(self.folder / name)
-        return bool(fingerprint(self.saved_map.placer) == self.job["map"])
-
-    def _present_parts(self) -> list[str]:
-        paths = (self.folder / _PARTS).rglob("*.parquet")
-        return [path.relative_to(self.folder).as_posix() for path in paths]
-
-    def _stamp_of(self, name: str) -> dict[str, Any] | None:
-        try:
-            with (self.folder / name).open("rb") as file:
-                return dict(json.loads(pl.read_parquet_metadata(file)[_STAMP_KEY]))
-        except (OSError, KeyError, ValueError, TypeError, pl.exceptions.PolarsError):
-            return None
-
-
 def place_parts(
     fitted: Map,
     columns: Columns,
@@ -246,19 +147,15 @@ def place_parts(
 ) -> PlacedPartitions:
     """Bring a claimed folder up to date with its source."""
     folder, parts = results.folder, {_file_of(part): part for part in results.source.parts}
-    job = {"map": results.job["map"], "label": columns.label}
-    counts = results.keep_only({name: _stamp(job, part) for name, part in parts.items()})
+    job = {"map": fingerprint(fitted.placer), "label": columns.label}
+    stamps = {name: _stamp(job, part) for name, part in parts.items()}
+    counts = results.finished(stamps)
     waiting = {name: part for name, part in parts.items() if name not in counts}
-    step = partial(_place_part, fitted.placer.for_rows_only(), columns, folder, job)
+    step = partial(_place_part, fitted.placer.for_rows_only(), columns, results.pending, job)
     written = over_parts(step, list(waiting.values()), executor, "Placing parts")
     counts.update(zip(waiting, written, strict=True))
+    results.publish(stamps)
     files = tuple(folder / name for name in parts)
-    if absent := [path for path in files if not path.exists()]:
-        raise InputError(
-            f"The workers wrote {absent[0]}, but it is not here. Choose a folder that they share "
-            "with this machine."
-        )
-    results.remove_unfinished(drafts_in=folder / _PARTS)
     if dropped := results.source.rows - sum(counts.values()):
         text = f"Left out {counted(dropped, 'row')} with missing cells (`missing`)."
         notes = (*notes, Note("dropped-rows", text))
@@ -276,7 +173,7 @@ def place_parts(
 
 def _file_of(part: Part) -> str:
     """Return where a part goes: under its file's own name, with its number."""
-    name = PurePosixPath(_PARTS, part.name)
+    name = PurePosixPath(PARTS, part.name)
     stem = name.stem if name.suffix == ".parquet" else name.name
     return str(name.with_name(f"{stem}-{part.number:05}.parquet"))
 
@@ -305,14 +202,3 @@ def _place_part(
     )
     write_part(frame, folder / _file_of(part), _stamp(job, part))
     return len(frame)
-
-
-def write_part(frame: pl.DataFrame, path: Path, stamp: dict[str, Any]) -> None:
-    """Write a part whole, with its stamp."""
-    metadata = {_STAMP_KEY: json.dumps({"made from": stamp, "rows": len(frame)})}
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with written_whole(path) as draft:
-            frame.write_parquet(draft, metadata=metadata)
-    except (OSError, pl.exceptions.PolarsError) as error:
-        raise InputError(f"Cannot write {path} ({error}). Make room, and run again.") from None
