@@ -15,18 +15,21 @@ from proxmap.streaming.executors import dask_executor
 ROWS = np.random.default_rng(0).normal(size=(12_000, 4)) * [4, 3, 1, 1]
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    distributed = pytest.importorskip("distributed")
+def local_cluster(workers):
     # Dask's default dashboard, and its in-process mode, would listen beyond this machine.
-    with distributed.LocalCluster(
-        n_workers=2,
+    return pytest.importorskip("distributed").LocalCluster(
+        n_workers=workers,
         threads_per_worker=1,
         processes=True,
         host="127.0.0.1",
         dashboard_address="127.0.0.1:0",
         worker_dashboard_address="127.0.0.1:0",
-    ) as started:
+    )
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with local_cluster(2) as started:
         yield started
 
 
@@ -51,6 +54,36 @@ def test_starts_and_permutations(executor):
     np.testing.assert_allclose(there.coordinates, here.coordinates, rtol=0, atol=1e-9)
     tests = [pm.chance_test(here, permutations=19, executor=pool) for pool in (None, executor)]
     np.testing.assert_allclose(tests[1].random, tests[0].random, rtol=0, atol=1e-9)
+
+
+def test_a_problem_travels_once(cluster, executor, monkeypatch):
+    sizes, update = [], cluster.scheduler.stream_handlers["update-graph"]
+
+    async def measured(**message):
+        sizes.append(sum(memoryview(frame).nbytes for frame in message["expr_ser"].frames))
+        await update(**message)
+
+    monkeypatch.setitem(cluster.scheduler.stream_handlers, "update-graph", measured)
+    pm.mds(ROWS[:600], starts=16, max_iter=3, executor=executor)
+    problem = 4 * 600 * 599 / 2
+    assert problem < sum(sizes) < 2 * problem
+
+
+def test_a_worker_with_another_release_is_refused(cluster, monkeypatch):
+    refusal = f"This is proxmap 99.0, but a worker of .* has {pm.__version__}"
+    monkeypatch.setattr(pm, "__version__", "99.0")
+    connection = dask_executor(cluster.scheduler_address)
+    with connection as executor, pytest.raises(pm.InputError, match=refusal):
+        pm.mds(ROWS[:10], executor=executor)
+
+
+def test_a_scheduler_that_goes_is_named():
+    with local_cluster(0) as own, dask_executor(own.scheduler_address, timeout=1) as executor:
+        waiting = executor.submit(abs, -1)
+        own.close()
+        for call in lambda: waiting.result(20), lambda: pm.mds(ROWS[:10], executor=executor):
+            with pytest.raises(pm.InputError, match=r"scheduler at tcp://127.0.0.1:\d+ has gone"):
+                call()
 
 
 def test_two_workers_give_the_threads_result_also_if_one_is_killed(

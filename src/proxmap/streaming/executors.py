@@ -1,11 +1,13 @@
 """Running one step on every part, here or on the workers of a Dask cluster."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
-from contextlib import contextmanager
+from concurrent.futures import Executor, Future, InvalidStateError
+from contextlib import contextmanager, suppress
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import proxmap
 from proxmap.core import progress
 from proxmap.core.threads import run_tasks, using_threads
 from proxmap.errors import InputError
@@ -47,8 +49,9 @@ def _run(step: Callable[[Part], Outcome], n_jobs: int | None, part: Part) -> Out
 def dask_executor(address: str | None, *, timeout: float = 10) -> Iterator[Executor | None]:
     """Connect to a running Dask scheduler, and yield an executor for its workers.
 
-    No cluster is started. The workers need the same release of proxmap and, for Parquet, the same
-    paths as this process.
+    No cluster is started. The workers need the same release of proxmap, which is checked, and for
+    Parquet the same paths as this process. A function that is submitted many times in a row travels
+    once, with its data, as it was the first time.
 
     Parameters
     ----------
@@ -86,4 +89,78 @@ def dask_executor(address: str | None, *, timeout: float = 10) -> Iterator[Execu
     with client:
         if not client.nthreads():
             progress.report(f"Waiting for a worker to join {address}")
-        yield client.get_executor(pure=False)
+        yield _DaskExecutor(client, address)
+
+
+class _DaskExecutor(Executor):
+    """Sends a problem once for all its tasks, and says what is wrong with a cluster."""
+
+    def __init__(self, client: Any, address: str) -> None:
+        self._client, self._address = client, address
+        self._tasks, self._release = client.get_executor(pure=False), proxmap.__version__
+        # The latest function, and the cluster's handle on it.
+        self._sent: tuple[object, object] = None, None
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        """Schedule a call on any worker."""
+        import cloudpickle
+
+        release = self._release
+
+        # A local function travels as code, so even a worker without proxmap can answer.
+        def proxmap_task(function: bytes, arguments: bytes) -> tuple[str, Any]:
+            try:
+                from proxmap import __version__ as found
+            except ImportError:
+                return "none", None
+            if found != release:
+                return found, None
+            positional, named = cloudpickle.loads(arguments)
+            return found, cloudpickle.loads(function)(*positional, **named)
+
+        if self._client.status != "running":
+            raise self._lost()
+        if (sent := self._sent)[0] is not fn:
+            # Unlike scattered data, the result of a task outlives the worker that holds it.
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                sent = self._sent = (
+                    fn,
+                    self._client.submit(bytes, cloudpickle.dumps(fn), pure=False),
+                )
+        task = self._tasks.submit(proxmap_task, sent[1], cloudpickle.dumps((args, kwargs)))
+        outcome: Future[Any] = Future()
+        outcome.add_done_callback(lambda _: task.cancel())
+        task.add_done_callback(partial(self._settle, outcome))
+        return outcome
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """Wait for the tasks, or cancel them."""
+        self._tasks.shutdown(wait and not cancel_futures)
+
+    def _settle(self, outcome: Future[Any], task: Future[Any]) -> None:
+        if outcome.cancelled():
+            outcome.set_running_or_notify_cancel()
+            return
+        with suppress(InvalidStateError):  # cancelled just now
+            try:
+                outcome.set_result(self._result(task))
+            except BaseException as error:
+                outcome.set_exception(error)
+
+    def _result(self, task: Future[Any]) -> Any:
+        if task.cancelled():
+            raise self._lost()
+        found, result = task.result()
+        if found != self._release:
+            raise InputError(
+                f"This is proxmap {self._release}, but a worker of {self._address} has {found}. "
+                "Install the same release on every worker."
+            )
+        return result
+
+    def _lost(self) -> InputError:
+        return InputError(
+            f"The Dask scheduler at {self._address} has gone, or has dropped the work. Start it "
+            "again and rerun, or leave out `scheduler` to work on this machine."
+        )
