@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist, pdist, squareform
@@ -11,8 +12,9 @@ from sklearn.cluster import AgglomerativeClustering
 from sklearn.datasets import load_iris, make_blobs
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score, pairwise_distances
+from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.model_selection import cross_val_score
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import VALID_METRICS, KNeighborsClassifier, NearestNeighbors
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -92,6 +94,63 @@ def test_classical_scaling_is_scikit_learns_for_its_metrics(metric, params):
     if metric != "mahalanobis" or params:
         np.testing.assert_allclose(ours.embedding_, theirs.embedding_, atol=1e-6)
     np.testing.assert_allclose(ours.transform(rows[3:6]), ours.embedding_[3:6], atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:Data was converted to boolean")
+@pytest.mark.parametrize("metric", sorted(set().union(*VALID_METRICS.values()) - {"precomputed"}))
+def test_every_metric_of_scikit_learn_on_signed_rows_and_an_empty_one(metric):
+    rows = np.vstack([np.where(X.mean(axis=0) < X, X, 0)[:12] * [1, -1, 1, 1], np.zeros(4)])
+    rows = rows[rows.any(axis=1)] if metric in ("correlation", "dice", "sokalsneath") else rows
+    rows = rows[:, :2] / 9 if metric == "haversine" else np.unique(rows, axis=0)
+    params = {
+        "pyfunc": {"func": lambda x, y: abs(x - y).max()},
+        "seuclidean": {"V": np.arange(1.0, 5)},
+        "mahalanobis": {"VI": np.eye(4)},
+    }.get(metric)
+    if metric in VALID_METRICS["brute"] and metric != "sokalmichener":
+        expected = pairwise_distances(rows, metric=metric, **(params or {}))
+    else:
+        theirs = NearestNeighbors(metric=metric, metric_params=params, algorithm="ball_tree")
+        expected = theirs.fit(rows).kneighbors_graph(rows, len(rows), "distance").toarray()
+    model = ClassicalMDS(metric=metric, metric_params=params).fit(rows)
+    np.testing.assert_allclose(model.dissimilarity_matrix_, expected, atol=1e-7)
+    assert np.isfinite(model.transform(rows[:2])).all()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("offset", [0, 30])
+def test_one_minus_cosine_similarity(dtype, offset):
+    rows = (np.vstack([X, 3 * X[:5]]) + offset).astype(dtype)
+    cells = 1 - cosine_similarity(rows, rows.copy())
+    given = cells.copy()
+    assert cells.min() < 0
+    model = ClassicalMDS(metric="precomputed").fit(cells)
+    np.testing.assert_allclose(model.dissimilarity_matrix_, cdist(rows, rows, "cosine"), atol=1e-6)
+    np.testing.assert_allclose(model.transform(cells), model.embedding_, atol=1e-5)
+    for other in MDS(n_init=1), Dendrite(), Balls():
+        other.set_params(metric="precomputed").fit(cells)
+    np.testing.assert_array_equal(cells, given)
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+def test_more_than_rounding_is_refused_in_any_unit(unit):
+    for cell, value, message in ((0, 1), -0.5, "Negative values"), ((2, 2), 0.5, "diagonal"):
+        cells = cdist(X, X)
+        cells[cell] = cells[cell[::-1]] = value
+        with pytest.raises(ValueError, match=message):
+            ClassicalMDS(metric="precomputed").fit(cells * unit)
+
+
+def test_no_column_or_row_is_taken_for_anything_but_data():
+    frame = pl.DataFrame(
+        {"id": range(1, 31), "a": X[:, 0], "b": X[:, 1], "zip": range(130, 100, -1)}
+    )
+    frame = frame.with_columns(Total=pl.col("a") + pl.col("b"))
+    frame = pl.concat([frame, frame.sum()])
+    for data in frame, frame.to_numpy():
+        model = ClassicalMDS().fit(data)
+        np.testing.assert_allclose(model.dissimilarity_matrix_, squareform(pdist(frame.to_numpy())))
+        np.testing.assert_allclose(model.transform(data), model.embedding_, atol=1e-8)
 
 
 def test_nan_euclidean_is_scikit_learns():

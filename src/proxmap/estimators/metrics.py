@@ -7,10 +7,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.metrics import pairwise_distances
+from sklearn.metrics.pairwise import PAIRWISE_DISTANCE_FUNCTIONS
 from sklearn.utils import Tags
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_non_negative, validate_data
 
 from proxmap.core.arrays import Floats
 from proxmap.core.dissimilarities import Dissimilarities
@@ -29,6 +31,13 @@ _RENAMED: dict[str, dict[str, Any]] = {
     "seuclidean": {"measure": "euclidean", "standardize": "zscore"},
     "nan_euclidean": {"measure": "euclidean", "missing": "pairwise"},
 }
+# Names that only its estimators of neighbours know.
+_ALIASES = {"p": "minkowski", "infinity": "chebyshev", "sokalmichener": "rogerstanimoto"}
+# Measures of counts, which scikit-learn extends to negative values.
+_SIGNED = ("braycurtis", "jaccard")
+# Single precision leaves this much on 1 − cos, however small the result; but an error as large as
+# the second share of the largest dissimilarity is never put down to rounding.
+_ROUNDING, _NEVER_ROUNDING = 1e-5, 1e-2
 # SciPy's weights w mean what ours do, but for Chebyshev's distance.
 _UNWEIGHTED = ("chebyshev", "mahalanobis", "seuclidean", "nan_euclidean")
 
@@ -49,7 +58,10 @@ class _ScikitMetric:
             f"The {self.name} metric, which scikit-learn computes as a whole matrix,",
             "Use fewer rows, or one of proxmap's own measures.",
         )
-        return pairwise_distances(first, second, metric=self.name, **self.params)
+        if self.name not in PAIRWISE_DISTANCE_FUNCTIONS:  # SciPy's take no sparse rows
+            first, second = (x.toarray() if issparse(x) else x for x in (first, second))
+        found = pairwise_distances(first, second, metric=self.name, **self.params)
+        return _without_rounding(found, square=new is None)
 
 
 class MetricEstimator(BaseEstimator):
@@ -65,19 +77,25 @@ class MetricEstimator(BaseEstimator):
         inputs = tags.input_tags
         inputs.pairwise = self.metric == "precomputed"
         options = None if inputs.pairwise else self._own_options()
-        measure = (
-            MEASURES.get(options["measure"]) if options and not callable(self.metric) else None
-        )
+        measure = MEASURES.get(options["measure"]) if options else None
         inputs.sparse = options is not None
-        inputs.positive_only = inputs.pairwise or bool(measure and measure.counts)
+        counts = bool(measure and measure.counts) and self.metric not in _SIGNED
+        inputs.positive_only = inputs.pairwise or counts
         inputs.allow_nan = self.metric in ("nan_euclidean", "gower") or (
             inputs.pairwise and self._takes_missing_pairs
         )
         return tags
 
+    def _named(self) -> tuple[Any, dict[str, Any]]:
+        """Return the metric under its usual name, and its parameters."""
+        metric, params = self.metric, dict(self.metric_params or {})
+        if metric == "pyfunc" and "func" in params:
+            return params.pop("func"), params
+        return _ALIASES.get(metric, metric) if isinstance(metric, str) else metric, params
+
     def _own_options(self) -> dict[str, Any] | None:
         """Return the options of `dissimilarities` that give the metric, if there are any."""
-        metric, params = self.metric, dict(self.metric_params or {})
+        metric, params = self._named()
         if callable(metric):
             return {"measure": partial(metric, **params)}
         if not isinstance(metric, str) or (metric not in MEASURES and metric not in _RENAMED):
@@ -100,27 +118,29 @@ class MetricEstimator(BaseEstimator):
             raise InputError("X holds dissimilarities already. Set `metric` to precomputed.")
         if isinstance(data, Table | Dissimilarities):
             data = data.values if isinstance(data, Table) else data.square()
-        return validate_data(
+        values = validate_data(
             self,
             data,
             reset=reset,
             dtype="numeric",
             accept_sparse="csr" if inputs.sparse else False,
             ensure_all_finite="allow-nan" if inputs.allow_nan else True,
-            ensure_non_negative=inputs.positive_only,
         )
+        if inputs.pairwise:
+            values = _without_rounding(values, square=reset)
+        if inputs.positive_only:
+            check_non_negative(values, f"X in {type(self).__name__}")
+        return abs(values) if self.metric == "jaccard" else values
 
     def _measure(self, data: Any, n_jobs: int | None) -> tuple[Any, Dissimilarities]:
         """Fit the metric, and return the checked input with its dissimilarities."""
         values, self._scikit_metric = self._checked(data, reset=True), None
         if self.metric == "precomputed":
             return values, Dissimilarities(values)
-        if (options := self._own_options()) is None:
-            self._scikit_metric = _ScikitMetric(
-                self.metric, self.metric_params or {}, values.copy()
-            )
+        if (options := self._own_options()) is None or _only_scikit_defines(self.metric, values):
+            self._scikit_metric = _ScikitMetric(*self._named(), values.copy())
             return values, Dissimilarities(self._scikit_metric.to_fitted())
-        d = dissimilarities(values, **{"standardize": "none", **options}, n_jobs=n_jobs)
+        d = dissimilarities(Table(values), **{"standardize": "none", **options}, n_jobs=n_jobs)
         if resembles_matrix(d.table):
             warnings.warn(
                 "X looks like a matrix of dissimilarities, but its rows were compared as features. "
@@ -135,6 +155,29 @@ class MetricEstimator(BaseEstimator):
         """Return new rows as the fitted map takes them: as features, or as dissimilarities."""
         values = self._checked(data, reset=False)
         return values if self._scikit_metric is None else self._scikit_metric.to_fitted(values)
+
+
+def _only_scikit_defines(metric: Any, rows: Any) -> bool:
+    """Whether proxmap's measure refuses rows to which scikit-learn's gives a value."""
+    if metric == "cosine":
+        return not np.asarray(abs(rows).sum(axis=1)).all()
+    return bool(metric == "braycurtis" and rows.min() < 0)
+
+
+def _without_rounding(cells: Floats, square: bool) -> Floats:
+    """Clear the negatives, and a square's diagonal and asymmetry, that only rounding has left."""
+    square = square and cells.shape[0] == cells.shape[1]
+    if not (np.fmin.reduce(cells, axis=None) < 0 or (square and cells.diagonal().any())):
+        return cells
+    require_memory(32 * cells.size, "Clearing the matrix of rounding errors", "Use fewer rows.")
+    cells = cells.astype(np.float64)
+    largest = np.fmax.reduce(cells, axis=None)
+    slack = min(_ROUNDING * max(largest, 1), _NEVER_ROUNDING * largest)
+    cells[(cells < 0) & (cells >= -slack)] = 0
+    if square:
+        np.fill_diagonal(cells, np.where(abs(cells.diagonal()) <= slack, 0, cells.diagonal()))
+        np.copyto(cells, cells / 2 + cells.T / 2, where=abs(cells - cells.T) <= slack)
+    return cells
 
 
 def _with_sample_variances(d: ComputedDissimilarities) -> ComputedDissimilarities:
