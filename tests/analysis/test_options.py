@@ -40,7 +40,7 @@ def keywords(function):
 def test_every_option_shows_in_the_signature_the_docstring_and_the_command():
     shown = keywords(pm.analyze)
     assert set(shown) == set(names_in(AnalysisOptions))
-    assert (shown["method"], shown["dims"], shown["rank"], shown["by"]) == ("ratio", 2, False, None)
+    assert (shown["method"], shown["dims"], shown["rank"], shown["by"]) == (None, 2, False, None)
     assert all(f"\n{name}\n    " in pm.analyze.__doc__ for name in shown)
     assert shown.keys() - {param.name for param in cli.commands["analyze"].params} == {"executor"}
     assert set(names_in(ReadOptions)) == set(keywords(pm.read))
