@@ -1,0 +1,1 @@
+"""Unfolding: people and items on one map."""

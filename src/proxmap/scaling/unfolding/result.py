@@ -1,0 +1,246 @@
+"""An unfolding: its points, how well it keeps each person's order, and placing new people."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import numpy as np
+
+from proxmap.core.arrays import Floats, Mask, dense
+from proxmap.core.labels import Labels
+from proxmap.core.phrases import joined, named, p_equals, percent
+from proxmap.core.result import Note
+from proxmap.core.table import Table
+from proxmap.core.threads import using_threads
+from proxmap.errors import InputError, counted, listed
+from proxmap.scaling.result import Map
+
+if TYPE_CHECKING:
+    from proxmap.scaling.placing.newcomers import Placed
+
+BEST, CONDITIONALITIES = ("low", "high"), ("row", "table")
+#: An order is kept better than by chance at this p-value or below.
+KEPT = 0.05
+# Sound maps vary by 0.4 to 0.5. Below this, a person is about as far from every item.
+_FLAT = 0.2
+# A map should raise the mean correlation by this much, to be worth more than one shared order.
+_LEAST_GAIN = 0.05
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Unfolding(Map):
+    """People and items on one map, each person nearest to what they like best.
+
+    As a `Map`, its `coordinates` and `labels` are those of the people and then of the items. Only
+    the distances between a person and an item were fitted, and `fit` describes those.
+
+    Attributes
+    ----------
+    row_coordinates, column_coordinates : ndarray of shape (people, dims) and (items, dims)
+    row_labels, column_labels : sequence of str
+    best : {"low", "high"}
+    conditionality : {"row", "table"}
+    spearman : ndarray of shape (people,)
+        Each person's rank correlation of preference and nearness; NaN if all their answers tie.
+    p_values : ndarray of shape (people,)
+        The share of people with shuffled answers whose order is kept as well. Not adjusted.
+    first_choice_kept : ndarray of shape (people,)
+        Whether the nearest of the items that a person answered is one that they like best.
+    mean_spearman, chance_spearman, shared_spearman : float
+        The mean of `spearman`; that of unfoldings of shuffled answers; and that of one order of
+        the items for everybody.
+    p_value : float
+        The test of the whole map against so many `shuffles`.
+    variation : float
+        The mean coefficient of variation of a person's distances; near 0 on a degenerate map.
+    mean_places : ndarray of shape (items,)
+        Each item's mean place in people's orders, from 0 (always first) to 1 (always last).
+    penalty : float
+        The share of the penalties against degeneracy that was applied.
+    verdict : tuple of str
+
+    Examples
+    --------
+    >>> import proxmap as pm
+    >>> u = pm.unfold([[1, 2, 3, 4], [2, 1, 3, 4], [4, 2, 1, 3], [4, 3, 2, 1]], 1, best="low")
+    >>> u.row_coordinates.shape, u.column_coordinates.shape, u.mean_spearman
+    ((4, 1), (4, 1), 1.0)
+    """
+
+    row_labels: Labels
+    column_labels: Labels
+    best: str
+    conditionality: str
+    spearman: Floats
+    p_values: Floats
+    first_choice_kept: Mask
+    chance_spearman: float
+    shared_spearman: float
+    p_value: float
+    shuffles: int
+    variation: float
+    mean_places: Floats
+    penalty: float
+    #: The answer that means no distance at ratio level, where high is best; otherwise 0.
+    top: float
+    #: For one transformation of the whole table, a row of δ and a row of the distances they mean.
+    curve: Floats | None
+
+    @property
+    def row_coordinates(self) -> Floats:
+        """The people's ideal points."""
+        return self.coordinates[: len(self.row_labels)]
+
+    @property
+    def column_coordinates(self) -> Floats:
+        """The items' points."""
+        return self.coordinates[len(self.row_labels) :]
+
+    @property
+    def mean_spearman(self) -> float:
+        """The mean rank correlation of the people who prefer anything."""
+        return float(np.nanmean(self.spearman))
+
+    @property
+    def placer(self) -> NoReturn:  # type: ignore[override]
+        """An unfolding has no landmarks to place objects by."""
+        raise InputError("An unfolding places people with `place`, and not part by part.")
+
+    @property
+    def verdict(self) -> tuple[str, ...]:
+        """Say how well the orders are kept, against chance and against one order for all."""
+        told = np.isfinite(self.spearman)
+        liked = [named(self.column_labels[at], "item") for at in self._by_liking()]
+        kept, people = int((self.p_values <= KEPT).sum()), counted(told.sum(), "person", "people")
+        sentences = [
+            f"With {self.best} values as best, {liked[0]} is liked most and {liked[-1]} least.",
+            f"The map keeps people's orders with a mean rank correlation of "
+            f"{self.mean_spearman:.2f}, where shuffled answers reach {self.chance_spearman:.2f} "
+            f"({p_equals(self.p_value)}).",
+        ]
+        if self.p_value > KEPT:
+            return (*sentences, "That is no better than chance: read nothing into the map.")
+        sentences.append(
+            f"The order is kept better than by chance for {kept:,} of {people}, and the first "
+            f"choice is the nearest item for {percent(self.first_choice_kept[told].mean())}."
+        )
+        if kept < told.sum():
+            order = np.lexsort((self.row_labels.ranks, self.spearman))
+            poor = [named(self.row_labels[at], "person") for at in order[self.p_values[order] > KEPT]]
+            sentences.append(f"Do not rely on the place of {joined(poor, 3)}.")
+        shared = f"One order for everybody reaches {self.shared_spearman:.2f}"
+        if self.mean_spearman < self.shared_spearman + _LEAST_GAIN:
+            sentences.append(f"{shared}, so the map shows little besides that order.")
+        else:
+            sentences.append(f"{shared}.")
+        if self.variation < _FLAT:
+            sentences.append(
+                f"A person's distances vary by only {percent(self.variation)} of their mean, so "
+                "read the directions on the map, and not its distances."
+            )
+        return tuple(sentences)
+
+    def place(self, new: Any, *, n_jobs: int | None = None) -> "Placed":
+        """Put new people on this map, which does not move.
+
+        Each is placed alone, by the loss that made the map or, for one transformation of the
+        whole table, against its curve. Costs O(items × dims) for each person.
+
+        Parameters
+        ----------
+        new : table, array or data frame of shape (m, items)
+            Answers on the same scale, matched to the items by name. NaN is a gap.
+        n_jobs : int, optional
+            The number of threads; all available by default.
+
+        Returns
+        -------
+        Placed
+            Coordinates of shape (m, dims), with each person's stress-1 as `misfit`. Both are NaN
+            for a person whose answers say nothing of where they stand.
+
+        Examples
+        --------
+        >>> import proxmap as pm
+        >>> u = pm.unfold([[1, 2, 3, 4], [2, 1, 3, 4], [4, 2, 1, 3], [4, 3, 2, 1]], 1, best="low")
+        >>> int(abs(u.place([4, 3, 1, 2]) - u.column_coordinates.T).argmin())
+        2
+        """
+        from proxmap.scaling.placing.newcomers import Placed, as_rows
+        from proxmap.scaling.unfolding.answers import Model
+        from proxmap.scaling.unfolding.fitting import Curve, place
+
+        table, notes = self._in_item_order(as_rows(new))
+        model = Model(self.transformation, self.conditionality == "row", self.penalty)
+        deltas = deltas_of(table, self.best, self.top, self.transformation.is_proportional)
+        found, told = np.full((len(table), self.dims + 1), np.nan), model.is_telling(deltas)
+        curve = None if self.curve is None else Curve(*self.curve)
+        if told.any():
+            values = deltas[told] if curve else model.comparable(deltas[told])
+            with using_threads(n_jobs):
+                found[told] = np.column_stack(place(values, model, self.column_coordinates, curve))
+        if not told.all():
+            names = listed(table.labels.take(np.flatnonzero(~told)))
+            notes += (Note("unplaced", f"Too few distinct answers to be placed: {names}."),)
+        return Placed(found[:, :-1].copy(), table.labels, found[:, -1], (*table.notes, *notes))
+
+    def summary(self) -> str:
+        """Give the kind of unfolding, its size and its verdict."""
+        return "\n".join([f"{self.title}: {self.fit.summary()}", " ".join(self.verdict)])
+
+    @property
+    def title(self) -> str:
+        """The kind of unfolding and its size, in words."""
+        people = counted(len(self.row_labels), "person", "people")
+        return (
+            f"{self.level.capitalize()} unfolding of {people} and "
+            f"{counted(len(self.column_labels), 'item')} in {counted(self.dims, 'dimension')}"
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the people and then the items: label, coordinates, kind and the people's fit."""
+        gaps = np.full(len(self.column_labels), np.nan)
+        return {
+            **super().to_dict(),
+            "kind": ["person"] * len(self.row_labels) + ["item"] * len(gaps),
+            "spearman": np.r_[self.spearman, gaps],
+            "p_value": np.r_[self.p_values, gaps],
+        }
+
+    def _by_liking(self) -> Any:
+        return np.lexsort((self.column_labels.ranks, self.mean_places.round(12)))
+
+    def _in_item_order(self, table: Table) -> tuple[Table, tuple[Note, ...]]:
+        from proxmap.distances.choosing import are_numbered
+
+        items, given = self.column_labels, table.columns
+        columns = np.array([given.positions.get(item, -1) for item in items])
+        if (columns < 0).any() and (are_numbered(given) or are_numbered(items)):
+            if len(given) != len(items):
+                raise InputError(
+                    f"The map has {len(items):,} items, but the new answers have "
+                    f"{counted(len(given), 'column')}. Give one for each, with NaN for gaps."
+                )
+            columns = np.arange(len(items))
+        elif (columns < 0).any() and (columns >= 0).sum() < len(given):
+            # A spare column beside an absent one suggests a misspelling, which this lists.
+            items.find_in(given, "The table of new answers")
+        values = np.where(columns < 0, np.nan, dense(table.values)[:, columns])
+        absent = items.take(np.flatnonzero(columns < 0))
+        text = f"There is no column for {listed(absent)}, so people were placed by the others."
+        notes = (Note("absent-columns", text),) * bool(absent)
+        return Table(values, table.labels, items, notes=table.notes), notes
+
+
+def deltas_of(table: Table, best: str, top: float, is_ratio: bool) -> Floats:
+    """Turn answers into dissimilarities, which only ratio level needs to be 0 or more."""
+    values = dense(table.values)
+    deltas = values if best == "low" else top - values
+    if is_ratio and (bad := np.argwhere(deltas < 0)).size:
+        row, column = bad[0]
+        bound = "below 0" if best == "low" else f"above the top of the scale, {top:g}"
+        raise InputError(
+            f"Row {table.labels[row]!r}, column {table.columns[column]!r} is "
+            f"{values[row, column]:g}, but at ratio level no answer can be {bound}. Correct it, or "
+            "unfold at interval level."
+        )
+    return deltas
