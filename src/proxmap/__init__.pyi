@@ -72,6 +72,8 @@ from .scaling.shepard_kruskal import IteratedMap as IteratedMap
 from .scaling.shepard_kruskal import shepard_kruskal as shepard_kruskal
 from .scaling.storage import load_map as load_map
 from .scaling.storage import save_map as save_map
+from .scaling.unfolding.result import Unfolding as Unfolding
+from .scaling.unfolding.unfold import unfold as unfold
 from .streaming.executors import dask_executor as dask_executor
 from .streaming.mapping import map_parquet as map_parquet
 from .streaming.placing import PlacedPartitions as PlacedPartitions

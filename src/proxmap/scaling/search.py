@@ -5,6 +5,7 @@ Each round is planned from the rounds before it and split by the problem's size 
 does not depend on who runs the tasks.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -93,7 +94,7 @@ class Found(NamedTuple):
     notes: tuple[Note, ...] = ()
 
 
-class _Task(NamedTuple):
+class Task(NamedTuple):
     """Starts to run in a row."""
 
     #: The number of its first start. Start 0 is the user's, or the classical one.
@@ -141,8 +142,52 @@ def best_map(
     return Found(points.T[places], others.T, transformation, *history)
 
 
+class Search(ABC):
+    """Rounds of starts, for any problem that can descend from them."""
+
+    @property
+    @abstractmethod
+    def pairs(self) -> int:
+        """The size of the problem, which sets the budget."""
+
+    @abstractmethod
+    def __call__(self, task: Task) -> list[Minimum]:
+        """Descend from each of a task's starts."""
+
+    def search(
+        self, starts: int | None, seed: int, executor: Executor | None = None
+    ) -> tuple[Minimum, int, int]:
+        """Run exactly `starts` starts or, for None, until the budget for the pairs is spent.
+
+        Returns the best minimum, the starts that ran, and how many of them found as good a one.
+        """
+        most = starts or max(2, min(_MOST_STARTS, 2 * round(_PAIR_BUDGET / self.pairs / 2)))
+        task_size = 4 if self.pairs < _FEW_PAIRS else 2 if most > _ROUND else 1
+        trials: list[_Trial] = []
+        while len(trials) < most and (starts or not _has_enough(trials, most)):
+            plan, done = _plan(trials, most, seed), len(trials)
+            parents = [couple and (couple[0].parameters, couple[1].parameters) for couple in plan]
+            tasks = [
+                Task(done + a, parents[a:b], generator(seed, Stream.STARTS, done + a))
+                for a, b in spans(len(plan), task_size)
+            ]
+            if self.pairs > _ONE_AT_A_TIME and executor is None:
+                results = [self(task) for task in tasks]
+            else:
+                results = run_tasks(self, tasks, executor=executor)
+            minima = [minimum for result in results for minimum in result]
+            trials += [
+                _Trial(minimum, couple[0].loss if couple else np.inf)
+                for minimum, couple in zip(minima, plan, strict=True)
+            ]
+            if most > 1:
+                progress.report("Searching for the best map", len(trials), starts)
+        best = min((each.minimum for each in trials), key=lambda found: max(found.loss, ZERO_LOSS))
+        return best, len(trials), len(_finds(trials, _AS_GOOD))
+
+
 @dataclass(frozen=True)
-class Solver:
+class Solver(Search):
     """Runs the starts of one problem. It pickles, for executors."""
 
     problem: Problem
@@ -170,7 +215,7 @@ class Solver:
         """The number of pairs of all sources."""
         return len(self.problem.cells) * pair_count(len(self.problem.places))
 
-    def __call__(self, task: _Task) -> list[Minimum]:
+    def __call__(self, task: Task) -> list[Minimum]:
         """Descend from each of a task's starts."""
         configuration, pooled = self.configuration, self.problem.pooled
         loss = Loss(self.problem, configuration.dims)
@@ -181,37 +226,6 @@ class Solver:
             descend(loss, configuration, configuration.start(starter, *start), self.limits)
             for start in enumerate(task.parents, task.number)
         ]
-
-    def search(
-        self, starts: int | None, seed: int, executor: Executor | None = None
-    ) -> tuple[Minimum, int, int]:
-        """Run exactly `starts` starts or, for None, until the budget for the pairs is spent.
-
-        Returns the best minimum, the starts that ran, and how many of them found as good a one.
-        """
-        most = starts or max(2, min(_MOST_STARTS, 2 * round(_PAIR_BUDGET / self.pairs / 2)))
-        task_size = 4 if self.pairs < _FEW_PAIRS else 2 if most > _ROUND else 1
-        trials: list[_Trial] = []
-        while len(trials) < most and (starts or not _has_enough(trials, most)):
-            plan, done = _plan(trials, most, seed), len(trials)
-            parents = [couple and (couple[0].parameters, couple[1].parameters) for couple in plan]
-            tasks = [
-                _Task(done + a, parents[a:b], generator(seed, Stream.STARTS, done + a))
-                for a, b in spans(len(plan), task_size)
-            ]
-            if self.pairs > _ONE_AT_A_TIME and executor is None:
-                results = [self(task) for task in tasks]
-            else:
-                results = run_tasks(self, tasks, executor=executor)
-            minima = [minimum for result in results for minimum in result]
-            trials += [
-                _Trial(minimum, couple[0].loss if couple else np.inf)
-                for minimum, couple in zip(minima, plan, strict=True)
-            ]
-            if most > 1:
-                progress.report("Searching for the best map", len(trials), starts)
-        best = min((each.minimum for each in trials), key=lambda found: max(found.loss, ZERO_LOSS))
-        return best, len(trials), len(_finds(trials, _AS_GOOD))
 
     def continued(self, best: Minimum, limits: Limits) -> Minimum:
         """Take a descent further, within the steps that it has left."""

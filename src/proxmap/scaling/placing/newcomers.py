@@ -29,7 +29,7 @@ def newcomers(new: Any, recipe: Recipe | None, mapped: Labels, landmarks: Intege
     if isinstance(new, Dissimilarities):
         return _from_matrix(new, mapped, landmarks)
     if not (recipe and len(recipe.table_columns) + len(recipe.text_columns) == 1):
-        new = _as_one_row(new)
+        new = as_one_row(new)
     table = as_table(new)
     if recipe is None:
         return _from_table(table, mapped, landmarks)
@@ -44,7 +44,7 @@ def newcomers(new: Any, recipe: Recipe | None, mapped: Labels, landmarks: Intege
     return Newcomers(table.labels, rows=recipe.prepare(table), notes=table.notes)
 
 
-def _as_one_row(new: Any) -> Any:
+def as_one_row(new: Any) -> Any:
     """Turn a mapping, a series or a flat sequence into the table of one object."""
     if isinstance(new, Mapping):
         if any(np.ndim(cell) for cell in new.values()):

@@ -9,7 +9,7 @@ from proxmap.core.arrays import Floats, Mask, dense
 from proxmap.core.labels import Labels
 from proxmap.core.phrases import joined, named, p_equals, percent
 from proxmap.core.result import Note
-from proxmap.core.table import Table
+from proxmap.core.table import Table, as_table
 from proxmap.core.threads import using_threads
 from proxmap.errors import InputError, counted, listed
 from proxmap.scaling.result import Map
@@ -101,7 +101,7 @@ class Unfolding(Map):
         return float(np.nanmean(self.spearman))
 
     @property
-    def placer(self) -> NoReturn:  # type: ignore[override]
+    def placer(self) -> NoReturn:
         """An unfolding has no landmarks to place objects by."""
         raise InputError("An unfolding places people with `place`, and not part by part.")
 
@@ -125,7 +125,9 @@ class Unfolding(Map):
         )
         if kept < told.sum():
             order = np.lexsort((self.row_labels.ranks, self.spearman))
-            poor = [named(self.row_labels[at], "person") for at in order[self.p_values[order] > KEPT]]
+            poor = [
+                named(self.row_labels[at], "person") for at in order[self.p_values[order] > KEPT]
+            ]
             sentences.append(f"Do not rely on the place of {joined(poor, 3)}.")
         shared = f"One order for everybody reaches {self.shared_spearman:.2f}"
         if self.mean_spearman < self.shared_spearman + _LEAST_GAIN:
@@ -165,11 +167,11 @@ class Unfolding(Map):
         >>> int(abs(u.place([4, 3, 1, 2]) - u.column_coordinates.T).argmin())
         2
         """
-        from proxmap.scaling.placing.newcomers import Placed, as_rows
+        from proxmap.scaling.placing.newcomers import Placed, as_one_row
         from proxmap.scaling.unfolding.answers import Model
         from proxmap.scaling.unfolding.fitting import Curve, place
 
-        table, notes = self._in_item_order(as_rows(new))
+        table, notes = self._in_item_order(as_table(as_one_row(new)))
         model = Model(self.transformation, self.conditionality == "row", self.penalty)
         deltas = deltas_of(table, self.best, self.top, self.transformation.is_proportional)
         found, told = np.full((len(table), self.dims + 1), np.nan), model.is_telling(deltas)
