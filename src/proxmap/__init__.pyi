@@ -17,6 +17,8 @@ from .clustering.seriation import czekanowski as czekanowski
 from .core.dissimilarities import Dissimilarities as Dissimilarities
 from .core.dissimilarities import from_similarities as from_similarities
 from .core.grouping import Grouping as Grouping
+from .core.questionnaires import ItemDissimilarities as ItemDissimilarities
+from .core.questionnaires import from_answers as from_answers
 from .core.result import Note as Note
 from .core.roles import Decision as Decision
 from .core.sources import Sources as Sources
@@ -59,6 +61,7 @@ from .report.folder import Written as Written
 from .report.folder import write_analysis as write_analysis
 from .scaling.classical import ClassicalMap as ClassicalMap
 from .scaling.classical import classical as classical
+from .scaling.constrained import ConstrainedMap as ConstrainedMap
 from .scaling.dimensions import StressByDimension as StressByDimension
 from .scaling.dimensions import stress_by_dimension as stress_by_dimension
 from .scaling.indscal import IndividualMap as IndividualMap

@@ -30,7 +30,7 @@ class ChanceTest(Result):
         little above the map's, which had a longer search.
     random : ndarray of shape (permutations,)
         The stress-1 of each random data set.
-    permuted : {"dissimilarities", "columns"}
+    permuted : {"dissimilarities", "columns", "answers"}
         What was shuffled.
     level : str
         The level of the fits.
@@ -91,8 +91,9 @@ def chance_test(
 
     For a map of a matrix, the dissimilarities are shuffled among the pairs. For a map of a table,
     each column is shuffled on its own and the table measured again, which asks whether the
-    features vary together. The observed data are fitted anew with the same search as the random
-    ones, and p = (1 + random fits as good) / (1 + permutations). Costs O(permutations × sample²).
+    features vary together; so are the answers to a questionnaire's items. The observed data are
+    fitted anew with the same search as the random ones, and
+    p = (1 + random fits as good) / (1 + permutations). Costs O(permutations × sample²).
 
     Parameters
     ----------

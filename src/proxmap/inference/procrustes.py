@@ -5,14 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxmap.core.arrays import Floats, Integers, read_only
+from proxmap.core.arrays import Floats, read_only
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note, Result
 from proxmap.core.table import as_table
 from proxmap.distances.computed import ComputedDissimilarities
-from proxmap.errors import InputError, counted, listed
+from proxmap.errors import InputError, counted
 from proxmap.scaling.result import Map
+from proxmap.scaling.rotation import shared_objects
+from proxmap.scaling.rotation import unit_sized as unit_sized
 
 
 def as_points(map: Any) -> tuple[Labels, Floats]:
@@ -45,14 +47,6 @@ def measured_data(map: Any) -> ComputedDissimilarities | None:
     """Return the dissimilarities behind a map, if they were measured on a table."""
     d = map.dissimilarities if isinstance(map, Map) else None
     return d if isinstance(d, ComputedDissimilarities) else None
-
-
-def unit_sized(points: Floats) -> tuple[Floats, float]:
-    """Centre points and give them a sum of squares of 1; return them, and the divisor."""
-    centred = points - points.mean(axis=0)
-    largest = float(np.abs(centred).max())
-    size = largest * float(np.linalg.norm(centred / largest)) if largest else 0.0
-    return centred / (size or 1), size
 
 
 class Motion(NamedTuple):
@@ -142,7 +136,7 @@ def procrustes(target: Any, other: Any, *, scale: bool = True) -> Alignment:
     (fixed_labels, fixed), (labels, moving) = as_points(target), as_points(other)
     dims = max(fixed.shape[1], moving.shape[1])
     fixed, moving = (np.pad(x, [(0, 0), (0, dims - x.shape[1])]) for x in (fixed, moving))
-    in_fixed, in_moving, notes = _shared(fixed_labels, labels)
+    in_fixed, in_moving, notes = shared_objects(fixed_labels, labels)
     for name, points in ("target", fixed[in_fixed]), ("other", moving[in_moving]):
         if not np.ptp(points, axis=0).any():
             raise InputError(f"The shared objects lie on one spot of `{name}`: it has no shape.")
@@ -167,28 +161,3 @@ def best_motion(target: Floats, points: Floats, *, scale: bool = True) -> Motion
     factor = agreement * fixed_size / size if scale and size else 1.0
     translation = target.mean(axis=0) - factor * (points.mean(axis=0) @ rotation)
     return Motion(read_only(rotation), factor, read_only(translation), max(0.0, 1 - agreement**2))
-
-
-def _shared(target: Labels, other: Labels) -> tuple[Integers, Integers, tuple[Note, ...]]:
-    """Return where the objects of both maps stand in each."""
-    if target == other:
-        return target.order, target.order, ()
-    shared = [target[at] for at in target.order.tolist() if target[at] in other.positions]
-    if (target.numbered or other.numbered) and not len(shared) == len(target) == len(other):
-        if len(target) != len(other):
-            raise InputError(
-                f"The maps have {len(target):,} and {len(other):,} objects, so both need labels."
-            )
-        return np.arange(len(target)), target.rows_in(other, "`other`"), ()
-    if len(shared) < 2:
-        raise InputError(
-            f"The maps share {counted(len(shared), 'label')}, and need at least two. "
-            f"`target` has {listed(target, 3)}; `other` has {listed(other, 3)}."
-        )
-    unmatched = sorted(set(target) ^ set(other))
-    text = f"Only one of the maps has {listed(unmatched)}, so the alignment rests on the others."
-    return (
-        np.array([target.positions[name] for name in shared]),
-        np.array([other.positions[name] for name in shared]),
-        (Note("unmatched-labels", text),) if unmatched else (),
-    )

@@ -10,17 +10,19 @@ import numpy as np
 
 from proxmap.core.arrays import Floats, Integers, read_only
 from proxmap.core.labels import Labels
-from proxmap.core.matrices import pair_objects, pairs_among, upper_triangle
+from proxmap.core.matrices import object_count, pair_objects, pairs_among, upper_triangle
+from proxmap.core.questionnaires import ItemDissimilarities, item_pairs
 from proxmap.core.result import Note, Result
 from proxmap.core.seeds import Stream, generator
 from proxmap.core.sources import Sources
 from proxmap.core.threads import checkpoint, one_blas_thread, run_tasks, spans, using_threads
 from proxmap.errors import InputError, check_count, counted, listed
-from proxmap.inference.procrustes import as_points, best_motion, mapped_data, unit_sized
+from proxmap.inference.procrustes import as_points, best_motion, mapped_data
 from proxmap.inputs import as_sources
 from proxmap.scaling.mds import mds
 from proxmap.scaling.recipe import MapRecipe
 from proxmap.scaling.result import Map
+from proxmap.scaling.rotation import unit_sized
 
 # So many refits give a standard error to about a tenth, and of so many objects take seconds.
 _MOST_REFITS, _MOST_OBJECTS = 100, 2000
@@ -119,7 +121,7 @@ def jackknife(
     with using_threads(n_jobs), one_blas_thread():
         values = upper_triangle(d.block(order, order))
         weights = None if map.weights is None else pairs_among(map.weights, order)
-        refit = partial(_refit, map.recipe, values, weights, points)
+        refit = partial(_refit, map.recipe.among(order), values, weights, points)
         kept = [np.flatnonzero(turns != turn) for turn in range(refits)]
         maps = np.array(run_tasks(refit, kept, executor=executor, task="Leaving objects out"))
     variances = np.nanvar(maps, axis=0).sum(axis=1)[d.labels.ranks]
@@ -140,7 +142,7 @@ def _refit(
 ) -> Floats:
     """Return the map of some objects laid over the whole one, with NaN for the others."""
     weights = None if weights is None else pairs_among(weights, kept)
-    fitted = recipe.refit(pairs_among(values, kept), weights, points[kept])
+    fitted = recipe.among(kept).refit(pairs_among(values, kept), weights, points[kept])
     laid = np.full(points.shape, np.nan)
     laid[kept] = best_motion(points[kept], fitted).apply(fitted)
     return laid
@@ -234,14 +236,14 @@ def bootstrap_regions(
 ) -> Regions:
     """Put a confidence region around each point of the map of several sources.
 
-    The K sources are drawn K times with replacement, their mean is mapped again, and that map is
-    moved, turned and scaled onto the original. A point's positions give a covariance C, and its
-    region is Hotelling's: radius² = K p / (K − p) × F(p, K − p) in p dimensions, which allows for
-    how few the sources are. Costs one short descent for each resample.
+    The K sources, or a questionnaire's respondents, are drawn K times with replacement and mapped
+    again. That map is moved, turned and scaled onto the original. A point's positions give a
+    covariance C, and its region is Hotelling's: radius² = K p / (K − p) × F(p, K − p) in p
+    dimensions, which allows for how few the sources are. Costs one short descent for each resample.
 
     Parameters
     ----------
-    sources : Sources, or a sequence or mapping of matrices
+    sources : Sources, ItemDissimilarities, or a sequence or mapping of matrices
     map : Map, optional
         A map of these sources, whose method and dimensions are then used. By default, `mds` of
         their mean with `dims`, `level` and `ties`.
@@ -272,27 +274,30 @@ def bootstrap_regions(
     resamples = check_count("resamples", resamples, lowest=20, highest=100_000)
     if map is not None and not isinstance(map, Map):
         raise InputError(f"`map` must be a map of the sources, not {type(map).__name__}.")
-    sources = as_sources(sources)
+    is_questionnaire = isinstance(sources, ItemDissimilarities)
+    sources = sources if is_questionnaire else as_sources(sources)
+    panel = (_Answers if is_questionnaire else _Ratings).of(sources)
+    count = len(panel.values)
     if len(sources.labels) < 2:
         raise InputError("Regions need two objects or more, and the sources have only one.")
     with using_threads(n_jobs):
         map = map or mds(sources, dims, level=level, ties=ties, seed=seed, executor=executor)
-        if len(sources) <= map.dims:
+        if count <= map.dims:
             raise InputError(
                 f"Regions in {counted(map.dims, 'dimension')} need at least {map.dims + 1} "
-                f"sources, and there are {len(sources)}. Add sources, or use fewer `dims`."
+                f"sources, and there are {count}. Add sources, or use fewer `dims`."
             )
         if map.algorithm == "indscal":
             raise InputError("Regions are for the map of the sources' mean. Leave `map` out.")
-        centres = map.coordinates[sources.labels.find_in(map.labels, "`map`")]
-        unit = float(np.abs(centres).max()) or 1.0
-        resampler = _Resampler.of(sources, map, centres / unit, seed)
+        rows = sources.labels.find_in(map.labels, "`map`")[sources.labels.order]
+        unit = float(np.abs(map.coordinates[rows]).max()) or 1.0
+        resampler = _Resampler(panel, map.coordinates[rows] / unit, seed, map.recipe.among(rows))
         parts = run_tasks(
             resampler, spans(resamples, _RESAMPLES_A_TASK), executor=executor, task="Resampling"
         )
     shapes = _covariances(np.concatenate(parts))[sources.labels.ranks]
-    raters = _raters(sources)
-    radius = float(_radius(confidence, np.array(len(sources)), map.dims))
+    raters = panel.raters()[sources.labels.ranks]
+    radius = float(_radius(confidence, np.array(count), map.dims))
     widening = _radius(confidence, np.maximum(raters, map.dims + 1), map.dims) / radius
     notes = []
     if few := sources.labels.take(np.flatnonzero(raters <= map.dims)):
@@ -314,39 +319,77 @@ def bootstrap_regions(
 
 
 @dataclass(frozen=True)
-class _Resampler:
-    """Maps resamples of the sources, which are in canonical order, as their objects are."""
+class _Ratings:
+    """Each source's dissimilarities. Sources and objects are in canonical order."""
+
+    #: With 0 for a gap.
+    values: Floats
+    is_rated: Floats
+
+    @classmethod
+    def of(cls, sources: Sources) -> "_Ratings":
+        order = sources.labels.order
+        values = np.array([pairs_among(sources.values[k], order) for k in sources.names.order])
+        return cls(np.nan_to_num(values), 1.0 - np.isnan(values))
+
+    def pooled(self, drawn: Integers) -> tuple[Floats, Floats]:
+        """Return δ of some sources, NaN where they have none, and each pair's number of ratings."""
+        times = np.bincount(drawn, minlength=len(self.values)).astype(np.float64)
+        ratings = times @ self.is_rated
+        return times @ self.values / np.where(ratings > 0, ratings, np.nan), ratings
+
+    def raters(self) -> np.ndarray:
+        """Count the sources that rated each object."""
+        return np.sum([_has_pairs(row) for row in self.is_rated], 0)
+
+
+@dataclass(frozen=True)
+class _Answers:
+    """A questionnaire's answers, in canonical order, with the methods of `_Ratings`."""
 
     values: Floats
+
+    @classmethod
+    def of(cls, items: ItemDissimilarities) -> "_Answers":
+        return cls(items.scores(items.labels.order))
+
+    def pooled(self, drawn: Integers) -> tuple[Floats, Floats]:
+        return item_pairs(self.values[drawn])
+
+    def raters(self) -> np.ndarray:
+        return np.asarray(np.count_nonzero(~np.isnan(self.values), axis=0))
+
+
+@dataclass(frozen=True)
+class _Resampler:
+    """Maps resamples of a panel."""
+
+    panel: _Ratings | _Answers
     centres: Floats
     seed: int
     recipe: MapRecipe
 
-    @classmethod
-    def of(cls, sources: Sources, map: Map, centres: Floats, seed: int) -> "_Resampler":
-        order = sources.labels.order
-        values = np.array([pairs_among(sources.values[k], order) for k in sources.names.order])
-        return cls(values, centres[order], seed, map.recipe)
-
     def __call__(self, span: tuple[int, int]) -> Floats:
-        sources, (n, _) = len(self.values), self.centres.shape
-        random = generator(self.seed, Stream.BOOTSTRAP, span[0])
-        is_rated, values = ~np.isnan(self.values), np.nan_to_num(self.values)
-        ends = np.concatenate(pair_objects(n, np.arange(values.shape[1])))
+        count, random = len(self.panel.values), generator(self.seed, Stream.BOOTSTRAP, span[0])
         maps = np.full((span[1] - span[0], *self.centres.shape), np.nan)
         with one_blas_thread():
-            everyone = values.sum(axis=0) / np.maximum(1, is_rated.sum(axis=0))
+            everyone = np.nan_to_num(self.panel.pooled(np.arange(count))[0])
             for points in maps:
                 checkpoint()
-                drawn = np.bincount(random.integers(sources, size=sources), minlength=sources)
-                ratings = drawn.astype(float) @ is_rated
-                means = np.divide(drawn @ values, ratings, out=everyone.copy(), where=ratings > 0)
+                values, ratings = self.panel.pooled(random.integers(count, size=count))
                 # An object that none of the drawn sources rated has no position this time.
-                held = np.bincount(ends, np.tile(ratings, 2), n) > 0
-                weights = self.recipe.weights(means, ratings)
-                fitted = self.recipe.refit(means, weights, self.centres)[held]
-                points[held] = best_motion(self.centres[held], fitted).apply(fitted)
+                if (held := _has_pairs(ratings)).any():
+                    values = np.where(ratings > 0, values, everyone)
+                    weights = self.recipe.weights(values, ratings)
+                    fitted = self.recipe.refit(values, weights, self.centres)[held]
+                    points[held] = best_motion(self.centres[held], fitted).apply(fitted)
         return maps
+
+
+def _has_pairs(ratings: Floats) -> np.ndarray:
+    """Tell for each object whether any of its pairs has a rating."""
+    n = object_count(len(ratings))
+    return np.bincount(np.concatenate(pair_objects(n, np.flatnonzero(ratings))), minlength=n) > 0
 
 
 def _covariances(maps: Floats) -> Floats:
@@ -354,15 +397,6 @@ def _covariances(maps: Floats) -> Floats:
     counts = np.count_nonzero(~np.isnan(maps[:, :, 0]), axis=0)[:, None]
     away = np.nan_to_num(maps - np.nansum(maps, axis=0) / np.maximum(1, counts))
     return np.asarray(np.einsum("ria,rib->iab", away, away) / np.maximum(1, counts - 1)[:, None])
-
-
-def _raters(sources: Sources) -> np.ndarray:
-    """Count the sources that rated each object."""
-    n = len(sources.labels)
-    ends = np.concatenate(pair_objects(n, np.arange(sources.values.shape[1])))
-    return np.sum(
-        [np.bincount(ends, np.tile(~np.isnan(row), 2), n) > 0 for row in sources.values], 0
-    )
 
 
 def _radius(confidence: float, sources: np.ndarray, dims: int) -> Floats:

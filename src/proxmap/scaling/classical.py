@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -68,6 +68,10 @@ class ClassicalMap(Map):
     def share_absolute(self) -> float:
         """The axes' eigenvalues as a share of all, negative ones counting by their size."""
         return self._share_of(np.abs(self._spectrum[0]))
+
+    def _turned(self, rotation: Floats, **changes: Any) -> Self:
+        squares = self.axis_eigenvalues @ rotation**2
+        return super()._turned(rotation, axis_eigenvalues=squares, **changes)
 
     def _share_of(self, sizes: Floats) -> float:
         shown = np.maximum(self._spectrum[0][: self.dims], 0).sum()

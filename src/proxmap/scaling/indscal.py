@@ -2,7 +2,7 @@
 
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -45,6 +45,12 @@ class IndividualMap(Map):
     source_names: Labels
     source_weights: Floats
     source_stress: Floats
+
+    def rotated(self, to: Any) -> NoReturn:
+        """Refuse, since the sources' weights belong to these very axes."""
+        raise InputError(
+            "The sources weigh the very axes of an INDSCAL map, so it cannot be turned."
+        )
 
     def summary(self) -> str:
         """Give the map's size and fit, and the source that fits worst."""

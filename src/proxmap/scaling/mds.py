@@ -15,6 +15,8 @@ from proxmap.core.threads import using_threads
 from proxmap.errors import InputError, check_choice, check_count, counted
 from proxmap.inputs import as_dissimilarities
 from proxmap.scaling import landmarks
+from proxmap.scaling.constrained import ConstrainedMap
+from proxmap.scaling.constraints import checked_constraint
 from proxmap.scaling.degenerate import (
     SOLVERS,
     check_dims,
@@ -45,6 +47,7 @@ def mds(
     level: str = "ratio",
     ties: str = "primary",
     weights: Any = None,
+    constraint: Any = None,
     start: Any = None,
     starts: int | str = "auto",
     seed: int = 0,
@@ -75,6 +78,9 @@ def mds(
         Whether tied dissimilarities may get different disparities at ordinal level, or may not.
     weights : matrix or float, optional
         A weight for each pair, or a power of δ; −1 gives Sammon's map.
+    constraint : table of variables, or "sphere", optional
+        Hold the coordinates to Z C, for these centred variables Z, in which text is a factor; or
+        all points equally far from one centre. The result is a `ConstrainedMap`, always exact.
     start : array, data frame or Map of shape (n, dims), "classical" or "random", optional
         The first start, and the only one unless `starts` is a number.
     starts : int or "auto"
@@ -123,6 +129,10 @@ def mds(
         )
         if start is not None and request.starts is None:
             request = replace(request, starts=1)
+        if constraint is not None:
+            if solver == "landmarks":
+                raise InputError("A `constraint` needs all pairs. Set `solver` to exact.")
+            return _constrained(d, request, weights, mend, constraint)
         takes_sample = weights is None or weight_power(weights) is not None
         if solver == "landmarks" and not takes_sample:
             raise InputError("A matrix of `weights` needs all pairs. Set `solver` to exact.")
@@ -189,6 +199,19 @@ def _fit_sample(
             metric = _exact(sample, replace(request, transformation=Ratio()), weights, mend)
             request = replace(request, start=metric.coordinates, starts=1)
     return _exact(sample, request, weights, mend)
+
+
+def _constrained(
+    d: Dissimilarities, request: Request, weights: Any, mend: bool, given: Any
+) -> ConstrainedMap:
+    constraint, notes = checked_constraint(given, d.labels, request.dims)
+    free = _exact(d, request, weights, mend)
+    held = _exact(d.with_notes(*notes), replace(request, configuration=constraint), weights, mend)
+    if held.energy < free.energy:
+        # The free search has missed a map that is open to it too.
+        again = _exact(d, replace(request, start=held.coordinates, starts=1), weights, mend)
+        free = min(free, again, key=lambda each: each.energy)
+    return ConstrainedMap.of(held, constraint, free)
 
 
 def _exact(d: Dissimilarities, request: Request, weights: Any, mend: bool) -> Map:

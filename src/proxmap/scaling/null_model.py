@@ -10,6 +10,7 @@ import numpy as np
 from proxmap.core.arrays import Floats
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.matrices import pair_count, pairs_among, upper_triangle
+from proxmap.core.questionnaires import ItemDissimilarities, item_pairs
 from proxmap.core.samples import Sample, simple_sample
 from proxmap.core.seeds import Stream, generator
 from proxmap.core.table import Table
@@ -61,6 +62,8 @@ class NullModel(ABC):
         weights = weights if recipe.weight_power is None else d.weights
         if isinstance(d, ComputedDissimilarities):
             return _ShuffledColumns(d, recipe.against_chance(), sample, weights, seed)
+        if isinstance(d, ItemDissimilarities):
+            return _ShuffledAnswers(d, recipe.against_chance(), sample, weights, seed)
         return _ShuffledPairs(d, recipe.against_chance(), sample, weights, seed)
 
     def stresses(self, dims: Sequence[int], shuffles: int, executor: Executor | None) -> Floats:
@@ -124,6 +127,36 @@ class _ShuffledPairs(NullModel):
         shuffled = orders[observed_first:]
         shuffled[:, self._observed] = random.permuted(shuffled[:, self._observed], axis=1)
         return self._values[orders], None if self._weights is None else self._weights[orders]
+
+
+class _ShuffledAnswers(NullModel):
+    """Each item's answers are shuffled among those who gave one, and correlated again."""
+
+    permuted = "answers"
+
+    def __init__(
+        self,
+        d: ItemDissimilarities,
+        recipe: MapRecipe,
+        sample: Sample,
+        weights: Floats | None,
+        seed: int,
+    ) -> None:
+        super().__init__(recipe, sample, weights, seed)
+        self._scores = d.scores(sample.positions)
+
+    def draw(
+        self, count: int, observed_first: bool, random: Random
+    ) -> tuple[Floats, Floats | None]:
+        scores, rows = self._scores.copy(order="F"), []
+        answered = ~np.isnan(scores.T)
+        for turn in range(count):
+            if turn or not observed_first:
+                for item, given in zip(scores.T, answered, strict=True):
+                    item[given] = random.permutation(item[given])
+            rows.append(item_pairs(scores)[0])
+        values = np.array(rows)
+        return values, None if self._weights is None else self._weights * ~np.isnan(values)
 
 
 class _ShuffledColumns(NullModel):

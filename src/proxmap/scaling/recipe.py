@@ -1,16 +1,18 @@
 """How to fit a map again on other data: the many short fits of the resampling methods."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from proxmap.core.arrays import Floats, read_only
+from proxmap.core.arrays import Floats, Integers, read_only
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.seeds import Stream, generator
 from proxmap.core.threads import one_blas_thread
+from proxmap.errors import InputError
 from proxmap.scaling import spectrum
 from proxmap.scaling.configurations import Free
+from proxmap.scaling.constraints import Constraint
 from proxmap.scaling.descent import Limits, descend
 from proxmap.scaling.loss import Loss
 from proxmap.scaling.pairs import WeightedPairs, powered
@@ -34,12 +36,19 @@ class MapRecipe:
     transformation: Transformation
     #: The power of δ that weights the pairs, if one does.
     weight_power: float | None = None
+    constraint: Constraint | None = None
+
+    def among(self, positions: Integers) -> "MapRecipe":
+        """Return the recipe for some of the objects, in this order."""
+        return replace(self, constraint=self.constraint and self.constraint.among(positions))
 
     def against_chance(self) -> "MapRecipe":
         """Return the recipe by whose stress data are compared with random data.
 
         The stress of a fit that had to be kept from collapsing means nothing, so that is ratio.
         """
+        if self.constraint:
+            raise InputError("A constrained map has no test against chance. Test its `free` map.")
         own = self.transformation
         return MapRecipe(Ratio(own.ties) if own.metric_share else own, self.weight_power)
 
@@ -93,9 +102,12 @@ class MapRecipe:
         if pairs.summary.largest == 0:
             return np.zeros((pairs.objects, dims)), 0.0
         problem = lay_out(pairs, np.arange(pairs.objects), self.transformation)
-        request = Request(dims, self.transformation, start=start, starts=starts)
-        best = Solver.of(problem, request).search(starts, seed)[0]
-        return best.parameters.T * pairs.summary.largest, best.loss**0.5
+        request = Request(dims, self.transformation, self.constraint or Free, start, starts)
+        solver = Solver.of(problem, request)
+        best = solver.search(starts, seed)[0]
+        return solver.configuration.split(best.parameters)[
+            0
+        ].T * pairs.summary.largest, best.loss**0.5
 
 
 @dataclass(frozen=True)

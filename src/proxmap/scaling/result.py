@@ -1,13 +1,14 @@
 """Maps, and the figures that describe their fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from proxmap.core.arrays import Floats
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note, Result
+from proxmap.core.table import Table
 from proxmap.errors import counted
 
 # These load the compiler, which a program that only reads results does without.
@@ -76,7 +77,7 @@ class Map(Result):
     Attributes
     ----------
     coordinates : ndarray of shape (n, dims)
-        Centred, on principal axes, in the units of the dissimilarities.
+        Centred, on principal axes unless `rotated`, in the units of the dissimilarities.
     labels : sequence of str
         The objects, in the input's order.
     method : {"classical", "ratio", "interval", "spline", "ordinal"}
@@ -217,6 +218,46 @@ class Map(Result):
         True
         """
         return self.placer.place(new, n_jobs=n_jobs)
+
+    def rotated(self, to: Any) -> Self:
+        """Turn this map about its origin, and reflect it if need be. No distance changes.
+
+        To a target X, the orthogonal R has the least ‖X − Y R‖² (Procrustes). To a variable, the
+        first axis is the direction of its regression on the map, and the others are the principal
+        axes of the rest. New objects are placed on the turned axes. Costs O(n × dims²).
+
+        Parameters
+        ----------
+        to : Map, table or array of coordinates, or one variable's values
+            Joined by label. Objects that it lacks, or has NaN for, have no say in the angle.
+
+        Returns
+        -------
+        Map
+            With a note of how well it matches.
+
+        Examples
+        --------
+        >>> import proxmap as pm
+        >>> corners = pm.mds(pm.Dissimilarities([4, 2, 20**0.5, 20**0.5, 2, 4]))
+        >>> corners.rotated(to=[0, 0, 1, 1]).coordinates[:, 0].round(6)
+        array([-1., -1.,  1.,  1.])
+        """
+        from proxmap.scaling.rotation import rotation_to
+
+        target = Table(to.coordinates, to.labels) if isinstance(to, Map) else to
+        rotation, notes = rotation_to(target, self.labels, self.coordinates)
+        earlier = (note for note in self.notes if note.code != "rotated")
+        return self._turned(rotation, notes=(*earlier, *notes))
+
+    def _turned(self, rotation: Floats, **changes: Any) -> Self:
+        """Return the map times an orthogonal matrix. A subclass turns its own parts too."""
+        # A classical map's closed forms can be found only from its principal axes.
+        can_place = self.method == "classical" and self.dissimilarities is not None
+        if placer := self.placer if can_place else self.fitted_placer:
+            placer = replace(placer, origin=placer.origin @ rotation, axes=rotation.T @ placer.axes)
+        turned = self.coordinates @ rotation
+        return replace(self, coordinates=turned, fitted_placer=placer, **changes)
 
     def summary(self) -> str:
         """Give the kind of map, its size and its fit."""
