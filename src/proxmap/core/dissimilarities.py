@@ -64,6 +64,10 @@ class Dissimilarities(Frozen, Result):
     asymmetry : {"mean", "lower", "upper"}, optional
         What to take where the two cells of a pair differ. By default, differences of up to 2% are
         averaged and larger ones refused.
+    ignore_diagonal : bool, default False
+        Take any diagonal, such as the rates at which a signal is called different from itself.
+    zero_negatives : bool, default False
+        Set negative values to 0, as is usual for estimates of F_ST.
     weights : array of the same form as `values`, optional
         How much each pair counts in `mds`, such as its number of ratings.
     notes : sequence of Note, optional
@@ -97,13 +101,20 @@ class Dissimilarities(Frozen, Result):
         labels: Iterable[object] | None = None,
         *,
         asymmetry: str | None = None,
+        ignore_diagonal: bool = False,
+        zero_negatives: bool = False,
         weights: Any = None,
         notes: Iterable[Note] = (),
     ) -> None:
         array, names, label_notes = labelled_matrix(values, labels)
-        if array.ndim == 2:
+        if array.ndim == 2 and not ignore_diagonal:
             matrices.check_diagonal(array, names)
-        (cells, offsets), repairs = _stored(array, names, asymmetry)
+        is_changed = ignore_diagonal or zero_negatives
+        (cells, offsets), repairs = _stored(array, names, asymmetry, may_share=not is_changed)
+        if zero_negatives and (negative := (cells < 0) & (cells > -np.inf)).any():
+            cells[negative] = 0
+            text = f"Set to 0: {counted(int(negative.sum()), 'negative value')} (`zero_negatives`)."
+            repairs += (Note("zeroed-negatives", text),)
         self._fix(labels=names, _cells=cells, _offsets=offsets)
         self._refuse_impossible_values()
         self._fix(notes=(*notes, *label_notes, *repairs, *self._similarity_note()))
@@ -200,31 +211,48 @@ class Dissimilarities(Frozen, Result):
             return
         pairs = self.condensed()
         if (bad := np.flatnonzero((pairs < 0) | np.isinf(pairs))).size:
+            advice = "Correct it, or leave it missing."
+            if np.isfinite(pairs[bad[0]]):
+                rule = "correlation" if np.nanmax(np.abs(pairs)) <= 1 else "subtract"
+                advice = (
+                    "Correct it, or set `zero_negatives` if such values are estimates of 0, as of "
+                    f"F_ST. If they are similarities, {matrices.CONVERT} {rule}."
+                )
             raise InputError(
                 f"The dissimilarity of {matrices.pair_name(self.labels, bad[0])} is "
-                f"{pairs[bad[0]]:g}, but none can be negative or infinite. Correct it, leave it "
-                "missing, or convert similarities with `from_similarities`."
+                f"{pairs[bad[0]]:g}, but none can be negative or infinite. {advice}"
             )
 
     def _similarity_note(self) -> tuple[Note, ...]:
         """Notice similarities with a blank diagonal by the triangles that they cannot form."""
-        cells, offsets = self._cells, self._offsets
-        some = self.labels.order[:: max(1, len(self) // _TRIPLES_FROM)]
-        if len(some) < _FEWEST_FOR_TRIPLES:
+        if len(self) < _FEWEST_FOR_TRIPLES:
             return ()
-        square = cells[offsets[np.minimum.outer(some, some)] + np.maximum.outer(some, some)] / 2
-        np.fill_diagonal(square, np.nan)
-        detours = square[:, :, None] + square[None, :, :]
-        excess = square[:, None, :] - detours * (1 + _SLACK)
-        # A triple appears six times, and a broken one is broken in two of them.
-        share = 3 * int((excess > 0).sum()) / max(1, int((~np.isnan(excess)).sum()))
+        share = broken_triples(spread_square(self, _TRIPLES_FROM))
         if share < _BROKEN_TRIPLES:
             return ()
         text = (
             f"{share:.0%} of the triples break the triangle inequality. If large values mean "
-            "alike, these are similarities: convert them with `from_similarities` or `similarity`."
+            f"alike, these are similarities: {matrices.CONVERT} subtract."
         )
         return (Note("triangle-inequality", text),)
+
+
+def spread_square(d: Dissimilarities, objects: int) -> Floats:
+    """Return the square of about so many objects, with NaN on its diagonal. Needs no kernel."""
+    (cells, offsets), some = d.triangle(), d.labels.order[:: max(1, len(d) // objects)]
+    first, second = np.triu_indices(len(some), 1)
+    low, high = np.sort([some[first], some[second]], axis=0)
+    square = np.full((len(some), len(some)), np.nan)
+    square[first, second] = square[second, first] = cells[offsets[low] + high]
+    return square
+
+
+def broken_triples(square: Floats) -> float:
+    """Return the share of the triples that break the triangle inequality. The diagonal is NaN."""
+    halves = square / 2
+    excess = halves[:, None, :] - (halves[:, :, None] + halves[None, :, :]) * (1 + _SLACK)
+    # A triple appears six times, and a broken one is broken in two of them.
+    return 3 * int((excess > 0).sum()) / max(1, int((~np.isnan(excess)).sum()))
 
 
 def labelled_matrix(
@@ -242,7 +270,9 @@ def labelled_matrix(
         parts = Frame(values).split(Evidence.PLAIN) if is_frame(values) else values
         values, found = _aligned_frame(parts)
         labels = found if labels is None else labels
-    array = as_floats(values, "A matrix")
+    # A square in single precision is widened pair by pair, which takes half the memory.
+    is_single = type(values) is np.ndarray and values.dtype == np.float32 and values.ndim == 2
+    array = values if is_single else as_floats(values, "A matrix")
     if array.ndim != 1 and (array.ndim != 2 or not 0 < array.shape[0] == array.shape[1]):
         raise InputError(
             f"A matrix of pairs must be square, but this one has shape {array.shape}. "
@@ -292,20 +322,20 @@ def _aligned_frame(parts: FrameParts) -> tuple[Floats, Iterable[object] | None]:
 
 
 def _stored(
-    array: Floats, labels: Labels, asymmetry: str | None
+    array: Floats, labels: Labels, asymmetry: str | None, may_share: bool
 ) -> tuple[Triangle, tuple[Note, ...]]:
     n = len(labels)
     offsets = matrices.condensed_offsets(n)
-    in_place = 8 * matrices.pair_count(n) > COPIED_BYTES and array.flags.c_contiguous
+    in_place = may_share and 8 * matrices.pair_count(n) > COPIED_BYTES and array.flags.c_contiguous
     if array.ndim == 1:
         return Triangle(array if in_place else array.copy(), offsets), ()
     cells = np.empty(0 if in_place else matrices.pair_count(n))
-    if asymmetry is None and matrices.fold(array, cells):
+    if asymmetry is None and array.dtype == np.float64 and matrices.fold(array, cells):
         if in_place:
             return Triangle(array.reshape(-1), np.arange(n) * n), ()
         return Triangle(cells, offsets), ()
     require_memory(
-        32 * n * n, f"Comparing the two triangles of {n:,} objects", "Pass one, condensed."
+        4 * n * n, f"Comparing the two triangles of {n:,} objects", "Pass one, condensed."
     )
     cells, repairs = matrices.reconcile(array, labels, asymmetry)
     return Triangle(cells, offsets), repairs

@@ -1,6 +1,6 @@
 """Checking a user's matrix, and reducing it to one value for each pair."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
@@ -19,8 +19,8 @@ SLIGHT_ASYMMETRY = 0.02
 _SMALL_MATRIX = 500
 # Rows that are read down their columns together must stay in the cache; a task has a few strips.
 _STRIP, _TASK_ROWS = 16, 128
-# So many rows and columns show whether a square is a matrix.
-_JUDGED_CORNER = 200
+#: So many rows and columns show whether a square is a matrix.
+JUDGED_CORNER = 200
 # Sparse counts may have a zero diagonal by chance, but then fill less than this share of pairs.
 _FILLED_PAIRS = 0.75
 # Cells that span no more than this share of their size are nearly symmetric by chance.
@@ -33,6 +33,18 @@ DIAGONAL_ROUNDING = 1e-6
 _ROUNDING = 1e-12
 # As many as `listed` shows.
 _QUOTED_PAIRS = 8
+# The two triangles are compared in pieces of about so many pairs, to spare memory.
+_PAIRS_AT_ONCE = 2**20
+#: Advice for data in memory, each with its wording for a file.
+CONVERT, _AS_TABLE = "convert them with `from_similarities`, by the rule", "pass a `Table`"
+_FOR_FILES = {CONVERT: "set `similarity` to", _AS_TABLE: "set `kind` to table"}
+
+
+def worded_for_files(text: str) -> str:
+    """Reword the advice in a message for those who have a file and the options of `read`."""
+    for advice, reworded in _FOR_FILES.items():
+        text = text.replace(advice, reworded)
+    return text
 
 
 def pair_count(objects: int) -> int:
@@ -99,7 +111,9 @@ def looks_like_matrix(values: Floats) -> bool:
     """Whether a square of numbers relates objects to themselves, rather than to features."""
     if values.ndim != 2 or values.shape[0] != values.shape[1]:
         return False
-    corner = np.nan_to_num(values[:_JUDGED_CORNER, :_JUDGED_CORNER], posinf=0, neginf=0)
+    corner = np.nan_to_num(
+        as_floats(values[:JUDGED_CORNER, :JUDGED_CORNER], "A table or matrix"), posinf=0, neginf=0
+    )
     upper, lower = upper_triangle(corner), upper_triangle(corner.T)
     diagonal = np.diagonal(corner)
     if not diagonal.any():
@@ -122,60 +136,98 @@ def check_diagonal(square: Floats, labels: Labels) -> None:
     diagonal = np.nan_to_num(np.diagonal(square))
     if not diagonal.any():
         return
-    largest = np.nanmax(np.abs(square))
+    largest = _largest(square)
     worst = int(np.abs(diagonal).argmax())
     if abs(diagonal[worst]) <= DIAGONAL_ROUNDING * largest:
         return
     found = f"The diagonal must be 0, but {labels[worst]} – {labels[worst]} is {diagonal[worst]:g}."
     if np.count_nonzero(diagonal) * 2 <= len(diagonal):
         raise InputError(f"{found} Correct that cell.")
+    corner = square[:JUDGED_CORNER, :JUDGED_CORNER]
+    pairs = np.append(upper_triangle(corner), upper_triangle(corner.T))
+    # An object is at its most similar, and its least dissimilar, with itself.
+    if np.mean(pairs > np.median(diagonal)) > np.mean(pairs < np.median(diagonal)):
+        advice = "If these are dissimilarities all the same, set `ignore_diagonal`"
+    else:
+        is_correlation = np.allclose(diagonal, 1) and (pairs < 0).any()
+        rule = "correlation" if is_correlation else "subtract"
+        advice = f"If these are similarities, {CONVERT} {rule}"
+    if (np.abs(corner - corner.T) > SLIGHT_ASYMMETRY * np.abs(corner))[corner * corner.T > 0].any():
+        advice += ", and say with `asymmetry` what to take where a pair's two cells differ"
     raise InputError(
-        f"{found} If these are similarities, convert them: `from_similarities` in Python, or "
-        "`similarity` (such as subtract) when reading a file. If the rows are objects and the "
-        "columns features, pass a `Table`, or set `kind` to table."
+        f"{found} {advice}. If the rows are objects and the columns features, {_AS_TABLE}."
     )
+
+
+def _largest(square: Floats) -> float:
+    ends = np.fmax.reduce(square, None, initial=0), -np.fmin.reduce(square, None, initial=0)
+    return float(max(ends))
+
+
+def _both_cells(square: Floats) -> Iterator[tuple[int, Floats, Floats]]:
+    """Yield runs of pairs: the position of the first, and their upper and lower cells."""
+    n, start = len(square), 0
+    for top, bottom in spans(n, _PAIRS_AT_ONCE // n):
+        upper = upper_triangle(square[top:bottom, top:])
+        yield start, upper, upper_triangle(square[top:, top:bottom].copy().T)
+        start += len(upper)
+
+
+def _is_blank_above(square: Floats) -> bool:
+    return not any(np.nan_to_num(row[at + 1 :]).any() for at, row in enumerate(square))
 
 
 def reconcile(
     square: Floats, labels: Labels, asymmetry: str | None = None
 ) -> tuple[Floats, tuple[Note, ...]]:
     """Reduce the two triangles of a matrix to one value per pair, with notes on any repair."""
-    upper, lower = upper_triangle(square), upper_triangle(square.T)
     if asymmetry is not None:
         check_choice("asymmetry", asymmetry, ASYMMETRY_CHOICES)
-    for side, blank, filled in ("upper", upper, lower), ("lower", lower, upper):
-        if not np.nan_to_num(blank).any() and np.nan_to_num(filled).any():
-            return filled, (
-                Note("mirrored", f"The {side} triangle is empty: the other was mirrored."),
-            )
-    upper, lower = np.where(np.isnan(upper), lower, upper), np.where(np.isnan(lower), upper, lower)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        size = np.maximum(np.abs(upper), np.abs(lower))
-        gaps = np.abs(upper - lower)
-        shares = np.where(gaps > _ROUNDING * np.nanmax(size, initial=0), gaps / size, 0)
-        mean = upper / 2 + lower / 2
-    unequal = counted(int(np.count_nonzero(shares > TIE)), "pair")
-    if not (shares > TIE).any():
-        return mean, ()
+    for side, turned in ("upper", square), ("lower", square.T):
+        if _is_blank_above(turned) and not _is_blank_above(turned.T):
+            note = Note("mirrored", f"The {side} triangle is empty: the other was mirrored.")
+            return upper_triangle(turned.T), (note,)
+    cells, rounding = np.empty(pair_count(len(square))), _ROUNDING * _largest(square)
+    count, wide, worst = 0, 0, list[tuple[float, int, float, float]]()
+    for start, upper, lower in _both_cells(square):
+        cells[start : start + len(upper)] = upper
+        at = np.flatnonzero(upper != lower)
+        upper, lower = upper[at], lower[at]
+        upper = np.where(np.isnan(upper), lower, upper)
+        lower = np.where(np.isnan(lower), upper, lower)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            gaps = np.abs(upper - lower)
+            shares = np.where(gaps > rounding, gaps / np.maximum(np.abs(upper), np.abs(lower)), 0)
+            taken = {"lower": lower, "upper": upper}.get(str(asymmetry), upper / 2 + lower / 2)
+        cells[start + at] = taken
+        count += int(np.count_nonzero(shares > TIE))
+        wide += int(np.count_nonzero(shares > SLIGHT_ASYMMETRY + TIE))
+        most = np.argsort(-shares, kind="stable")[:_QUOTED_PAIRS]
+        worst += zip(shares[most], start + at[most], upper[most], lower[most], strict=True)
+    if not count:
+        return cells, ()
+    unequal = counted(count, "pair")
     if asymmetry is not None:
         used = "mean of the two triangles" if asymmetry == "mean" else f"{asymmetry} triangle"
         note = Note("asymmetry", f"The two cells of {unequal} differ; the {used} was used.")
-        return {"mean": mean, "lower": lower, "upper": upper}[asymmetry], (note,)
-    if (wide := np.flatnonzero(shares > SLIGHT_ASYMMETRY + TIE)).size:
-        worst = wide[np.argsort(-shares[wide], kind="stable")[:_QUOTED_PAIRS]]
-        quoted = [f"{pair_name(labels, k)} ({upper[k]:.12g} and {lower[k]:.12g})" for k in worst]
-        more = f" and {len(wide) - len(worst):,} more" if len(wide) > len(worst) else ""
+        return cells, (note,)
+    worst.sort(key=lambda pair: -pair[0])
+    if wide:
+        quoted = [
+            f"{pair_name(labels, position)} ({above:.12g} and {below:.12g})"
+            for _, position, above, below in worst[: min(wide, _QUOTED_PAIRS)]
+        ]
+        more = f" and {wide - len(quoted):,} more" if wide > len(quoted) else ""
         raise InputError(
             f"The matrix is not symmetric: {listed(quoted)}{more}. Correct the cells, or set "
             f"`asymmetry` to one of: {', '.join(ASYMMETRY_CHOICES)}."
         )
     note = Note(
         "asymmetry",
-        f"The two cells of {unequal} differ slightly, most for "
-        f"{pair_name(labels, int(shares.argmax()))} ({shares.max():.2%}), and were averaged; "
-        "`asymmetry` can take one triangle instead.",
+        f"The two cells of {unequal} differ slightly, most for {pair_name(labels, worst[0][1])} "
+        f"({worst[0][0]:.2%}), and were averaged; `asymmetry` can take one triangle instead.",
     )
-    return mean, (note,)
+    return cells, (note,)
 
 
 def condensed_offsets(objects: int) -> np.ndarray:

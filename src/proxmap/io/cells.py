@@ -3,6 +3,7 @@
 A cell holds nothing, a sign for missing, text, or a number in some spelling.
 """
 
+import datetime
 import math
 import re
 import unicodedata
@@ -181,6 +182,8 @@ class Grid:
     #: Columns already known to hold no text twice.
     distinct_columns: set[int] = field(default_factory=set)
     notes: list[Note] = field(default_factory=list)
+    #: Why the cells must not be used, in a sheet that may never be asked for.
+    refusal: str | None = None
 
     def row(self, row: int) -> list[str]:
         """Return a row's cells, one for every column."""
@@ -242,3 +245,57 @@ def grid_of_rows(rows: Sequence[Sequence[str]], lines: Sequence[int] | None = No
         given = np.arange(width) < lengths[part, None]
         kinds[part][given], values[part][given] = classify_all(list(chain(*rows[part])))
     return Grid(kinds, values, ListedTexts(rows), numbers)
+
+
+def grid_of_values(rows: Sequence[Sequence[object]], first_row: int = 1) -> Grid:
+    """Classify full rows of numbers, dates and text, as a workbook stores them."""
+    grid = grid_of_rows(
+        [list(map(_text, row)) for row in rows], range(first_row, first_row + len(rows))
+    )
+    # A number stored as such says nothing about how the numbers stored as text are spelled.
+    stored = np.array([[type(cell) is float for cell in row] for row in rows], dtype=bool)
+    grid.kinds[stored.reshape(grid.kinds.shape) & (grid.kinds > NUMBER)] = NUMBER
+    grid.line_noun = "row"
+    return grid
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, float):
+        return "" if math.isnan(cell) else repr(cell).removesuffix(".0")
+    if isinstance(cell, datetime.datetime):
+        return str(cell).removesuffix(" 00:00:00")
+    return "" if cell is None else str(cell)
+
+
+@dataclass
+class _ArrayTexts:
+    """Numbers spelled on demand, perhaps under a row of names and beside a column of labels."""
+
+    values: Floats
+    names: Sequence[str]
+    labels: Sequence[str]
+
+    def row(self, row: int) -> list[str]:
+        if self.names and not row:
+            return list(self.names)
+        cells = list(map(_text, self.values[row].tolist()))
+        return [self.labels[row - 1], *cells[1:]] if self.names else cells
+
+    def column(self, column: int, rows: Integers) -> list[str]:
+        cells = list(map(_text, self.values[rows, column].tolist()))
+        if self.names and not column:
+            cells = [self.labels[row - 1] for row in rows.tolist()]
+        if self.names and len(rows) and not rows[0]:
+            cells[0] = self.names[column]
+        return cells
+
+
+def grid_of_array(values: Floats, names: Sequence[str] = (), labels: Sequence[str] = ()) -> Grid:
+    """Return the cells of an array. With `labels`, the first of the `names` is their heading."""
+    if names:
+        values = np.pad(values, (1, 0), constant_values=np.nan)
+    kinds = np.multiply(~np.isnan(values), NUMBER, dtype=np.uint8, order="F")
+    if names:
+        kinds[0] = kinds[:, 0] = TEXT
+    texts, lines = _ArrayTexts(values, names, labels), np.arange(1, len(values) + 1)
+    return Grid(kinds, values, texts, lines, "row", header=int(bool(names)))

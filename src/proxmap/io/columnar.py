@@ -42,6 +42,8 @@ _HEAD_LINES, _FEWEST_HEAD_LINES, _HEAD_BYTES = 200, 8, 2**17
 _SAMPLED_ROWS = 21_000
 # Bytes are counted in pieces that stay in the cache.
 _CHUNK_BYTES = 2**20
+# pandas' names for the lengths of periods, and NumPy's.
+_PERIOD_UNITS = {"Y": "Y", "A": "Y", "M": "M", "D": "D", "h": "h", "min": "m", "s": "s"}
 #: The column in which pandas stores an index without a name.
 PANDAS_INDEX = "__index_level_0__"
 #: What polars raises on a damaged file.
@@ -162,7 +164,11 @@ def parquet_grid(data: bytes) -> Grid:
         frame = scan.collect()
         pandas = json.loads(pl.read_parquet_metadata(io.BytesIO(data)).get("pandas", "{}"))
         index = [name for name in pandas.get("index_columns", []) if name in frame.columns]
-        frame = frame.select(frame[name] for name in dict.fromkeys([*index, *frame.columns]))
+        stored = {c.get("field_name"): c.get("numpy_type") for c in pandas.get("columns", [])}
+        frame = frame.select(
+            _with_periods(frame[name], str(stored.get(name)))
+            for name in dict.fromkeys([*index, *frame.columns])
+        )
         frame = pl.DataFrame([part for column in frame for part in _flat(column)])
     except InputError:
         raise
@@ -175,6 +181,24 @@ def parquet_grid(data: bytes) -> Grid:
     grid = _frame_grid(grid_of_rows([names], [1]), frame, lambda column, _: spelled(column))
     grid.line_noun, grid.header, grid.usual_decimal = "row", 1, "."
     return grid
+
+
+def _with_periods(column: pl.Series, pandas_type: str) -> pl.Series:
+    """Spell out pandas' periods, which it stores as counts from 1970. Other columns stay."""
+    if not pandas_type.startswith("period["):
+        return column
+    unit = pandas_type.removeprefix("period[").removesuffix("]").lstrip("0123456789").split("-")[0]
+
+    def spelled(count: int) -> str:
+        if unit == "Q":
+            return f"{1970 + count // 4}Q{count % 4 + 1}"
+        if unit in _PERIOD_UNITS:
+            return str(np.array(count, f"datetime64[{_PERIOD_UNITS[unit]}]"))
+        return f"{unit}{count}"
+
+    counts = column.to_physical()
+    texts = {count: spelled(count) for count in counts.drop_nulls().unique()}
+    return pl.Series(column.name, [texts.get(count) for count in counts], pl.String)
 
 
 def vector_width(column: pl.Series) -> int:
@@ -277,6 +301,10 @@ def _decimal_mark(head: Grid, decimal: str | None, data: Bytes, cut: int) -> str
     kinds = head.kinds[len(head.kinds) // 2 :, 1:] % AFFIXED
     shown = [mark for mark, kind in ((".", POINT), (",", COMMA)) if (kinds == kind).any()]
     if len(shown) > 1 or (decimal and shown not in ([], [decimal])):
+        return None
+    # Whether 12.000 beside 800 parts thousands can only be told from the text.
+    is_mixed = (kinds == POINT_UNSURE).any(axis=0) & (kinds == NUMBER).any(axis=0)
+    if is_mixed.any() and not (decimal or shown):
         return None
     mark = decimal or next(iter(shown), head.usual_decimal)
     # With decimal commas, polars still reads 1.234 as a little over 1.

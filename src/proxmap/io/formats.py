@@ -3,25 +3,26 @@
 import io
 import math
 import mmap
+import multiprocessing
 import os
 import re
 import sys
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tokenize import TokenError
-from typing import BinaryIO
 
 import numpy as np
 from numpy.lib import format as npy
 
-from proxmap.core.arrays import Floats, Integers
-from proxmap.core.matrices import object_count
+from proxmap.core.matrices import JUDGED_CORNER, looks_like_matrix, object_count
 from proxmap.core.memory import require_memory
 from proxmap.errors import InputError
-from proxmap.io.cells import NUMBER, Grid
-from proxmap.io.matrix import RawMatrix, empty_square
+from proxmap.io import foreign
+from proxmap.io.archives import check_size, read_stream, unpacked
+from proxmap.io.cells import Grid, grid_of_array
+from proxmap.io.matrix import BY_POSITION, RawMatrix, empty_square
+from proxmap.io.nexus import mega_matrix, nexus_matrix
 from proxmap.io.options import (
-    FILE_BYTES,
     SPACES,
     USE_PARQUET,
     Options,
@@ -48,14 +49,44 @@ STANDARD_INPUT = "-"
 #: From this size on, importing polars costs less than it saves.
 LARGE_TEXT_BYTES = 2**20
 _MARKUP = re.compile(r'\s*(<(html|!doctype|\?xml|table)|\[?\s*\{\s*")', re.IGNORECASE)
-# gzip, bzip2, xz and Zstandard.
-_COMPRESSED = (b"\x1f\x8b", b"BZh91AY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
+_TABLES = {
+    rb"\x89HDF": foreign.biom_grid,
+    rb"\$FL[23]": foreign.spss_grid,
+    rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01": foreign.stata_grid,
+}
+_BIOM_JSON = b"Biological Observation Matrix"
+_MATRICES = {r"(?i)\s*#mega\b": mega_matrix, r"(?i)\s*#nexus\b": nexus_matrix}
+_UNPACK, _EXPORT = "Unpack it first.", "Export its table as CSV."
+#: Formats that are only named, lest they be read as text.
+_UNREAD = {
+    rb"\x28\xb5\x2f\xfd": f"a file compressed with Zstandard. {_UNPACK}",
+    rb"7z\xbc\xaf|Rar!\x1a|(?s:.{257})ustar[\0 ]": f"a tar, 7z or RAR archive. {_UNPACK}",
+    rb"RD[XA][23]\n|X\n\0\0\0": f"a file of R's own. {_EXPORT}",
+    rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}": f"a SAS file. {_EXPORT}",
+    rb"ARROW1\0": "an Arrow or Feather file. Save its table as Parquet.",
+    rb"SQLite format 3\0": f"an SQLite database. {_EXPORT}",
+    rb"%PDF-": f"a PDF document. {_EXPORT}",
+    rb"(?i).*\r?\n *\( *\d*I\d+ *,.*F\d+\.\d.*\)": f"a Canoco (Cornell, CEP) file. {_EXPORT}",
+}
 # So much of a file shows its signature, and so much of a text its form.
-_SIGNATURE_BYTES, _HEAD_BYTES = 200, 2**20
+_SIGNATURE_BYTES, _HEAD_BYTES = 512, 2**20
 # The address space that polars takes for its threads, whatever it reads.
 _POLARS_RESERVES = 2 * 2**30
-# A stream's size is checked after each piece of this size.
-_CHUNK_BYTES = 2**24
+# A forked child inherits the pool of polars without its threads, and would wait for them for ever.
+_polars_may_hang = (
+    "polars" in sys.modules
+    and multiprocessing.parent_process() is not None
+    and multiprocessing.get_start_method(allow_none=True) == "fork"
+)
+
+
+def _after_fork() -> None:
+    global _polars_may_hang
+    _polars_may_hang = "polars" in sys.modules
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 @dataclass
@@ -70,11 +101,14 @@ class Contents:
 def open_file(source: FileName, options: Options) -> Contents:
     """Read a file or standard input as far as its cells."""
     data, path = _read_bytes(source)
+    if (inner := unpacked(data)) is not data:
+        data, path = inner, None
     start = data[:_SIGNATURE_BYTES]
     if start.startswith((ZIP_MAGIC, XLS_MAGIC)):
         return Contents(*workbook_grids(data[:], options.sheet))
-    if start.startswith(_COMPRESSED):
-        raise InputError("This is not text but a compressed file. Unpack it first.")
+    for signature, what in _UNREAD.items():
+        if re.match(signature, start):
+            raise InputError(f"This is {what}")
     if options.sheet is not None:
         raise InputError("`sheet` is for workbooks, and this file is none.")
     if start.startswith(b"PAR1") and b"\0" in start:
@@ -84,6 +118,11 @@ def open_file(source: FileName, options: Options) -> Contents:
     if start.startswith(b"\x93NUMPY"):
         found = npy_contents(data[:], options)
         return Contents({"": found}) if isinstance(found, Grid) else Contents(matrix=found)
+    for signature, reader in _TABLES.items():
+        if re.match(signature, start):
+            return Contents({"": reader(data[:])})
+    if start.lstrip().startswith(b"{") and data.find(_BIOM_JSON) >= 0:
+        return Contents({"": foreign.biom_grid(data[:])})
     return _text_contents(data, path, options)
 
 
@@ -91,35 +130,19 @@ def _read_bytes(source: FileName) -> tuple[Bytes, Path | None]:
     """Return the bytes, and the path if they are mapped from it rather than copied."""
     try:
         if source == STANDARD_INPUT:
-            return _read_stream(sys.stdin.buffer), None
+            return read_stream(sys.stdin.buffer), None
         path = Path(source).expanduser()
         if path.is_dir():
             raise InputError("This is a folder. Name the file or files in it.")
         with path.open("rb") as file:
-            _check_size(size := path.stat().st_size)
+            check_size(size := path.stat().st_size)
             if size <= LARGE_TEXT_BYTES:
-                return _read_stream(file), None
+                return read_stream(file), None
             return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), path.resolve()
     except FileNotFoundError:
         raise InputError("There is no such file.") from None
     except OSError as error:
         raise InputError(f"The file cannot be read: {error.strerror or error}.") from None
-
-
-def _read_stream(stream: BinaryIO) -> bytes:
-    chunks: list[bytes] = []
-    while chunk := stream.read(_CHUNK_BYTES):
-        chunks.append(chunk)
-        _check_size(sum(map(len, chunks)))
-    return b"".join(chunks)
-
-
-def _check_size(size: int) -> None:
-    if size > FILE_BYTES:
-        raise InputError(
-            f"The file is larger than the limit of {FILE_BYTES / 2**30:g} GiB. " + USE_PARQUET
-        )
-    require_memory(2 * size, "Reading the file", USE_PARQUET)
 
 
 def _text_contents(data: Bytes, path: Path | None, options: Options) -> Contents:
@@ -131,6 +154,12 @@ def _text_contents(data: Bytes, path: Path | None, options: Options) -> Contents
     head = data[:_HEAD_BYTES].decode("utf-8-sig", errors="ignore")
     if _MARKUP.match(head):
         raise InputError("This is a web page, XML or JSON. Save its table as CSV or xlsx.")
+    for signature, reader in _MATRICES.items():
+        if re.match(signature, head):
+            require_memory(30 * len(data), "Reading the matrix", "Save it as .npy.")
+            declared = reader(decode(data[:], "utf-8"))
+            declared.notes[:0] = notes
+            return Contents(matrix=declared)
     if BRACKETED.match(head):
         text = without_brackets(decode(data[:], "utf-8"))
         return _text_contents(text.encode(), None, replace(options, encoding="utf-8"))
@@ -143,13 +172,15 @@ def _text_contents(data: Bytes, path: Path | None, options: Options) -> Contents
     grid = _text_grid(data, path, separator, options.decimal)
     grid.by_program = separator == "\t" and is_utf8(encoding)
     grid.notes = notes + ([] if options.separator else separator_notes(separator))
+    if options.header is None:
+        foreign.apply_orange_header(grid)
     return Contents({"": grid})
 
 
 def _text_grid(data: Bytes, path: Path | None, separator: str, decimal: str | None) -> Grid:
     # Polars ends the process if it cannot reserve what it wants.
     has_room = has_address_space(_POLARS_RESERVES + 8 * len(data))
-    if len(data) > LARGE_TEXT_BYTES and separator != SPACES and has_room:
+    if len(data) > LARGE_TEXT_BYTES and separator != SPACES and has_room and not _polars_may_hang:
         from proxmap.io.columnar import large_grid
 
         if grid := large_grid(data, path, separator, decimal):
@@ -161,21 +192,6 @@ def _text_grid(data: Bytes, path: Path | None, separator: str, decimal: str | No
     return delimited_grid(decode(data, "utf-8"), separator)
 
 
-@dataclass
-class _ArrayTexts:
-    values: Floats
-
-    def row(self, row: int) -> list[str]:
-        return _spelled(self.values[row])
-
-    def column(self, column: int, rows: Integers) -> list[str]:
-        return _spelled(self.values[rows, column])
-
-
-def _spelled(values: Floats) -> list[str]:
-    return ["" if math.isnan(v) else repr(v).removesuffix(".0") for v in values.tolist()]
-
-
 def npy_contents(data: bytes, options: Options) -> Grid | RawMatrix:
     """Return the cells of an array, or the matrix of a list such as SciPy's ``pdist`` gives."""
     values = _array(data)
@@ -185,12 +201,15 @@ def npy_contents(data: bytes, options: Options) -> Grid | RawMatrix:
         square[upper] = square.T[upper] = values
         np.fill_diagonal(square, 0 if options.similarity is None else np.nan)
         return RawMatrix(square, None)
-    values = values.reshape(len(values), -1)
-    kinds = np.multiply(~np.isnan(values), NUMBER, dtype=np.uint8, order="F")
-    return Grid(kinds, values, _ArrayTexts(values), np.arange(1, len(values) + 1), "row", header=0)
+    # A large matrix stays as it is stored: a grid of its cells would take five times the memory.
+    is_plain = options.kind in (None, "matrix") and options.label_column is None
+    is_large = len(values) > JUDGED_CORNER and values.dtype.kind == "f"
+    if is_plain and is_large and looks_like_matrix(values) and not np.diagonal(values).any():
+        return RawMatrix(values, None, [BY_POSITION])
+    return grid_of_array(values.reshape(len(values), -1).astype(np.float64, copy=False))
 
 
-def _array(data: bytes) -> Floats:
+def _array(data: bytes) -> np.ndarray:
     """Check the header against the file's size, since loading would trust it."""
     stream = io.BytesIO(data)
     try:
@@ -208,4 +227,4 @@ def _array(data: bytes) -> Floats:
         raise InputError(f"The .npy file is cut short: it should hold an array of shape {shape}.")
     check_shape(shape[0], math.prod(shape[1:]), bytes_per_cell=20)
     flat = np.frombuffer(data, kind, math.prod(shape), stream.tell())
-    return flat.reshape(shape, order="F" if by_columns else "C").astype(np.float64, copy=False)
+    return flat.reshape(shape, order="F" if by_columns else "C")

@@ -7,7 +7,7 @@ import numpy as np
 
 from proxmap.core import vocabulary
 from proxmap.core.arrays import Floats, Integers, Mask
-from proxmap.core.labels import loosely
+from proxmap.core.labels import loosely, name_list
 from proxmap.core.matrices import DIAGONAL_ROUNDING, SLIGHT_ASYMMETRY, looks_like_matrix
 from proxmap.core.memory import require_memory
 from proxmap.core.result import Note
@@ -22,6 +22,8 @@ from proxmap.io.options import Options
 _SPARE, _SPARE_ONE_IN, _MOST_STACKED_ROWS, _LARGEST_ATLAS = 5, 10, 200_000, 1000
 # The labels are in one of so many first columns of text.
 _STUBS = 3
+# A title is among so many first lines.
+_TITLE_ROWS = 5
 # A published margin differs from the sum or mean of its rounded cells by less than this share.
 _MARGIN_ROUNDING = 0.02
 # A smaller square under headings of its own must be symmetric: it has a level diagonal by chance.
@@ -29,6 +31,9 @@ _SMALL_SQUARE = 5
 # A triangle may have gaps, but a table with a ragged edge fills less of it than this.
 _FILLED_TRIANGLE = 0.7
 
+BY_POSITION = Note(
+    "matrix", "Read as a matrix of pairs, with its columns in the order of its rows; see `kind`."
+)
 #: Rows or columns of the grid, each with the loose form of its name.
 Keyed = list[tuple[str, int]]
 
@@ -44,6 +49,10 @@ class RawMatrix:
     weights: Floats | None = None
     #: Whose matrix it is, in a file that has several.
     source: str | None = None
+    #: The title or heading over the values, which may say what they are.
+    caption: str = ""
+    #: The rows and columns beside it that `exclude` has named.
+    excluded: list[str] = field(default_factory=list)
 
 
 def empty_square(count: int, copies: int = 1) -> Floats:
@@ -79,6 +88,13 @@ def find_matrices(layout: Layout, options: Options) -> list[RawMatrix]:
         ):
             return [found]
     return []
+
+
+def caption(layout: Layout, labels: list[str]) -> str:
+    """Return the words above the numbers, but for the objects' names."""
+    rows, names = [*layout.above[:_TITLE_ROWS], *layout.header], set(labels)
+    cells = (cell for row in rows for cell in layout.grid.row(row)[:_STUBS])
+    return " ".join(cell for cell in cells if cell and cell not in names)
 
 
 def _may_label_second(layout: Layout) -> bool:
@@ -151,7 +167,8 @@ class _Finder:
         ]
         if spare:
             notes = [*notes, Note("beside-matrix", f"Left out beside the matrix: {listed(spare)}.")]
-        return RawMatrix(square, labels or None, [*self.grid.notes, *layout.notes(rows), *notes])
+        notes = [*self.grid.notes, *layout.notes(rows), *notes]
+        return RawMatrix(square, labels or None, notes, caption=caption(layout, labels))
 
     def _numbers(self, rows: Integers, columns: list[int]) -> tuple[Floats, list[Note]]:
         return read_numbers(self.layout, rows, columns, self.options.decimal, diagonal=True)
@@ -239,17 +256,25 @@ class _Finder:
             return None
         valued = ~np.isnan(self.grid.numbers(near, self.columns)).all(axis=1)
         valued &= np.isin(near, self.layout.body)
+        unwanted = name_list(self.options.exclude or [], [*labels, *self.names])
+        gone = set(map(loosely, unwanted))
+
+        def is_aside(name: str) -> bool:
+            return vocabulary.names_margin(name) or loosely(name) in gone
+
         rows = [
             (key, row)
             for key, row, label, has_number in zip(row_keys, near, labels, valued, strict=True)
-            if key in common or (has_number and not vocabulary.names_margin(label))
+            if key in common or (has_number and not is_aside(label))
         ]
         columns = [
             (key, column)
             for key, column, name in zip(name_keys, self.columns, self.names, strict=False)
-            if key in common or not vocabulary.names_margin(name)
+            if key in common or not is_aside(name)
         ]
-        return self._aligned(rows, columns, common)
+        if found := self._aligned(rows, columns, common):
+            found.excluded = [name for name in (*labels, *self.names) if loosely(name) in gone]
+        return found
 
     def _ends_in_margin(self) -> bool:
         """Whether the last column is the sum or the mean of the others, and so no object."""
@@ -294,11 +319,8 @@ class _Finder:
         if not (self.insists or _is_matrix(values, headed=bool(self.names))):
             return None
         square, notes = self._numbers(rows, self.columns)
-        text = "Read as a matrix of pairs, with its columns in the order of its rows; see `kind`."
         names = self.names if len(self.names) == len(rows) else []
-        return self._matrix(
-            square, labels or names, rows, self.columns, [*notes, Note("matrix", text)]
-        )
+        return self._matrix(square, labels or names, rows, self.columns, [*notes, BY_POSITION])
 
     def stacked(self) -> list[RawMatrix]:
         """Read several squares, one under the other, whose rows repeat the header."""
@@ -354,7 +376,7 @@ def _differing(
     return InputError(
         "The rows and columns of a matrix must have the same labels, each once. Only in the rows: "
         f"{listed(only_rows) or 'none'}. Only in the columns: {listed(only_header) or 'none'}. "
-        "Spell them alike, or set `kind` to table."
+        "Spell them alike, leave them out with `exclude`, or set `kind` to table."
     )
 
 

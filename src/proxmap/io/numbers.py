@@ -210,7 +210,7 @@ class _Block:
         # A file that writes 12345 in the same column does not part thousands.
         if any(cell.isdecimal() and len(cell) > _UNPARTED_DIGITS for cell in cells):
             return mark
-        if usual := self.layout.grid.usual_decimal:
+        if (usual := self.layout.grid.usual_decimal) and not self._may_part(unsure, column, cells):
             return usual
         # Programs write every number with the same decimals; people who part thousands do not.
         if (
@@ -221,8 +221,18 @@ class _Block:
             return mark
         raise InputError(
             f"In {self.place(unsure, column)}, the {_NAMES[mark]} may mark decimals or "
-            "thousands, and no other cell tells which. Set `decimal` to . or ,"
+            "thousands, and no other cell tells which. Set `decimal` to point or comma."
         )
+
+    def _may_part(self, unsure: np.ndarray, column: int, cells: list[str]) -> bool:
+        """Whether a text has 12.000 beside 800, which no program writes with a decimal point."""
+        sizes = np.abs(self.values[:, column])
+        whole = sizes[(self.kinds[:, column] == NUMBER) & (sizes > 0) & (sizes < 1000)]
+        points = self.kinds[unsure, column] == POINT_UNSURE
+        if self.layout.grid.line_noun != "line" or not len(whole) or not points.all():
+            return False
+        is_padded = any(re.fullmatch(r"-?\d+\.\d\d0", cell) for cell in cells)
+        return whole.max() >= 100 and (is_padded or np.median(whole) > sizes[unsure].max())
 
     def sign_notes(self) -> list[Note]:
         """Name the signs that were read as missing, since some offices write - for zero."""

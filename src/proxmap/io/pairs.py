@@ -1,5 +1,6 @@
 """Recognising a long list of pairs: two objects and a value, perhaps with a weight or a source."""
 
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import combinations, pairwise
@@ -10,10 +11,11 @@ from proxmap.core import vocabulary
 from proxmap.core.arrays import Floats, Integers
 from proxmap.core.labels import choose_many, matches, name_list
 from proxmap.core.result import Note
+from proxmap.core.similarities import sign_in_words
 from proxmap.errors import InputError, counted, listed
 from proxmap.io.cells import EMPTY, TEXT
 from proxmap.io.layout import Layout
-from proxmap.io.matrix import RawMatrix, empty_square
+from proxmap.io.matrix import RawMatrix, caption, empty_square
 from proxmap.io.numbers import holds_numbers, read_numbers
 from proxmap.io.options import Options
 
@@ -25,6 +27,8 @@ _SAMPLE_ROWS = 20_000
 _REPEATS_ONE_IN = 20
 # Two columns of numbers list all pairs of fewer objects by chance.
 _FEWEST_NUMBERED = 5
+# The objects' values with themselves may differ by this share of the largest value.
+_SELF_ROUNDING = 1e-3
 
 
 @dataclass
@@ -55,6 +59,8 @@ def find_pairs(layout: Layout, options: Options) -> list[RawMatrix]:
     numeric = [column for column in layout.columns if holds_numbers(layout, sample, column)]
     for first, second in candidates:
         columns = _assign(layout, first, second, numeric, options)
+        if columns and first not in numeric and options.header is None:
+            _refuse_pair_as_header(layout, sample, columns)
         if columns and _lists_pairs(layout, sample, columns, first in numeric, insists):
             return _matrices(layout, rows, columns, options)
     if options.kind == "pairs" and (columns := _assign(layout, *candidates[0], numeric, options)):
@@ -85,6 +91,24 @@ def _headed_as_pair(layout: Layout, first: int, second: int) -> bool:
     return bool(vocabulary.PAIR.fullmatch(f"{layout.names[first]}\n{layout.names[second]}"))
 
 
+def _refuse_pair_as_header(layout: Layout, rows: Integers, columns: _Columns) -> None:
+    """Refuse a first pair that has a word for its value, and so looks like a header."""
+    if not layout.header or layout.grid.header is not None:
+        return
+    row, two = layout.header[-1], (columns.first, columns.second)
+    one, other = (layout.grid.cell(row, column) for column in two)
+    pairs = set(map(frozenset, zip(*(layout.grid.column(c, rows) for c in two), strict=True)))
+    is_left_out = one != other and {one, other} not in pairs
+    is_headed = vocabulary.PAIR.fullmatch(f"{one}\n{other}")
+    if is_left_out and not is_headed and {one, other} <= set().union(*pairs):
+        cell = layout.grid.cell(row, columns.value)
+        raise InputError(
+            f"{cell[:60]!r} in {layout.grid.line(row)}, column {columns.value + 1} is not a "
+            f"number, though {one} – {other} is a pair. Correct the cell or write NA; if that line "
+            "is the header, set `header`."
+        )
+
+
 def _assign(
     layout: Layout, first: int, second: int, numeric: list[int], options: Options
 ) -> _Columns | None:
@@ -100,8 +124,9 @@ def _assign(
     if not values:
         return None
     value, *others = values
-    # Without headings, columns after the value tell nothing if text is among them.
-    if not layout.header and any(c > value and c not in numeric for c in rest):
+    # Without headings, one number after the value is its weight; more are a program's details.
+    after = [column for column in rest if column > value]
+    if not layout.header and (len(after) > 1 or not set(after) <= set(numeric)):
         others = []
     weights = (c for c in others if vocabulary.WEIGHT.fullmatch(names[c]) or not names[c])
     weight = next((column for column in weights if column > second), None)
@@ -135,9 +160,11 @@ def _objects(
     usual: dict[str, str] = {}
     slips = {}
     for name, _ in Counter(firsts + seconds).most_common():
-        key = name.casefold().rstrip(".,")
+        plain = unicodedata.normalize("NFKC", name)
+        key = plain.casefold().rstrip(".,")
         # Letter case tells symbols apart, such as the genotypes Aa and aa.
-        if len(key) > 2 and usual.setdefault(key, name) != name:
+        key = key if len(key) > 2 else plain
+        if usual.setdefault(key, name) != name:
             slips[name] = usual[key]
     if not slips:
         return firsts, seconds, slips
@@ -171,14 +198,16 @@ def _lists_pairs(
     if not shared:
         return False
     keys = two if columns.source is None else [columns.source, *two]
-    spare = [c for c in columns.unused if c != layout.columns[0]]
+    # Columns that have headings of their own make a table of any list that is not full.
+    spare = [c for c in columns.unused if c != layout.columns[0] and (layout.header or by_number)]
     same = np.array([a == b for a, b in zip(firsts, seconds, strict=True)])
-    is_square = len(rows) == len(objects) ** 2 and not by_number
+    is_square = len(objects) ** 2 in (len(rows), len(layout.body)) and not by_number
     if _repeats(layout, rows, keys) > len(rows) // _REPEATS_ONE_IN or (
         len(spare) > valued and not is_square
     ):
         return False
-    if len(set(np.nan_to_num(layout.grid.values[rows[same], columns.value]))) > 1:
+    given = np.nan_to_num(layout.grid.values[rows, columns.value])
+    if same.any() and np.ptp(given[same]) > _SELF_ROUNDING * np.abs(given).max():
         return False
     pairs = {frozenset(pair) for pair in zip(firsts, seconds, strict=True) if pair[0] != pair[1]}
     complete = 2 * len(pairs) == len(objects) * (len(objects) - 1)
@@ -197,11 +226,6 @@ def _matrices(
     grid = layout.grid
     if options.features is not None:
         choose_many("features", options.features, layout.names, "column")
-    if vocabulary.SIMILARITY.fullmatch(layout.names[columns.value]) and not options.similarity:
-        raise InputError(
-            f"The values in {layout.title(columns.value)} are similarities. Set `similarity` to "
-            "the rule that converts them, such as subtract."
-        )
     for column in columns.first, columns.second:
         if (blank := grid.kinds[rows, column] == EMPTY).any():
             where = f"{grid.line(rows[blank.argmax()])}, {layout.title(column)}"
@@ -219,10 +243,12 @@ def _matrices(
         notes.append(Note("spellings", f"Read as other spellings of one name: {shown}."))
     shares = _by_source(layout, rows, columns, numbers)
     blank_square = empty_square(len(labels), len(shares))
+    titles = caption(replace(layout, header=[]), labels)
+    words = titles if sign_in_words(titles) or columns.more else layout.names[columns.value]
     found = []
     for source, own, values in shares:
         given = ~np.isnan(values[:, 0])
-        found.append(RawMatrix(blank_square.copy(), labels, list(notes), source=source))
+        found.append(RawMatrix(blank_square.copy(), labels, list(notes), None, source, words))
         _fill(found[-1], layout, rows[own[given]], cells[own[given]], values[given], options)
     return found
 

@@ -50,9 +50,11 @@ def counted_matrix(text: str) -> RawMatrix | None:
         return None
     count, keywords = int(first[1]), first[2]
     lines = [line.rstrip() for line in split_lines(text[first.end() :]) if line.strip()]
-    lines = lines["col_labels" in keywords :]
+    heading = lines.pop(0) if "col_labels" in keywords and lines else ""
+    names = [tidy(name) for name in heading.strip().split("\t" if "\t" in heading else None)]
     has_room = len(lines) >= count and len(text) >= count * (count - 1)
     if has_room and (found := _try_layouts(lines, count, declared=bool(keywords))):
+        found.labels = found.labels or (names if len(names) == count else None)
         return found
     # A year, as a title or as the one heading, also starts like this.
     is_year = bool(are_years(np.array(count))) and len(lines) < count / 2

@@ -56,8 +56,8 @@ def guess_encoding(data: Bytes) -> str:
     )
     if found["encoding"] is None:
         raise InputError(
-            "This is not text, a workbook (xlsx, xls, ods), Parquet or .npy. Unpack it or save it "
-            "in one of those forms; if it is text, name its `encoding`."
+            "This is not text, nor any other format that can be read. Save it as CSV, xlsx or "
+            "Parquet; if it is text, name its `encoding`."
         )
     return found["encoding"]
 

@@ -1,18 +1,18 @@
 """The sheets of xlsx, xls and ods workbooks."""
 
-import datetime
 import io
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-
-import numpy as np
+from dataclasses import dataclass, field
+from html import unescape
 
 from proxmap.core.labels import choose_one
 from proxmap.core.memory import require_memory
-from proxmap.errors import InputError
-from proxmap.io.cells import NUMBER, Grid, grid_of_rows
+from proxmap.core.result import Note
+from proxmap.errors import InputError, listed
+from proxmap.io.cells import Grid, grid_of_values
 from proxmap.io.options import SHEET_CELLS, UNPACKED_WORKBOOK_BYTES, check_shape, is_mostly_void
 
 ZIP_MAGIC = b"PK\x03\x04"
@@ -24,16 +24,56 @@ _XLSX_CELL = re.compile(
 )
 _ODS_PART = re.compile(rb"<table:(table|table-row|table-cell|covered-table-cell)([\s/][^<>]*)?>")
 _REPEATED = re.compile(rb"""-repeated=["'](\d{1,12})""")
-# An archive is measured in pieces, each cut at the last tag, which is no longer than this.
+# A formula's cell, its other attributes, and the value that was last calculated.
+_FORMULA = re.compile(
+    rb"""<c r="(\w+)"([^<>]*)><f\b[^<>]*(?:/>|>[^<]*</f>)(?:<v>([^<]*)</v>|<v ?/>)?</c>"""
+)
+_HIDDEN = re.compile(rb"""<(row|col) (?=[^<>]*\bhidden="(?:1|true)")[^<>]*?\b(?:r|min)="(\d+)""")
+# An archive is measured in pieces, each cut at the last cell or tag within so many bytes.
 _CHUNK, _LONGEST_TAG = 2**22, 1000
+
+
+@dataclass
+class _Unseen:
+    """What a sheet of xlsx has that its values do not show."""
+
+    hidden: list[str] = field(default_factory=list)
+    #: The first formula without a value, and the first whose value is 0.
+    blank: str = ""
+    zero: str = ""
+    has_results: bool = False
+
+    def watch(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        """Take note of each piece of the sheet, and pass it on."""
+        for chunk in chunks:
+            for noun, number in _HIDDEN.findall(chunk) if b"hidden=" in chunk else ():
+                self.hidden.append(f"{'row' if noun == b'row' else 'column'} {int(number)}")
+            for cell, attributes, value in _FORMULA.findall(chunk) if b"<f" in chunk else ():
+                if value == b"0":
+                    self.zero = self.zero or cell.decode()
+                elif value or b'"str"' in attributes:
+                    self.has_results = True
+                else:
+                    self.blank = self.blank or cell.decode()
+            yield chunk
+
+    def tell(self, grid: Grid, awaits_calculation: bool) -> None:
+        """Give the grid its note and its refusal. Some programs store 0 for every formula."""
+        if self.hidden:
+            text = f"Hidden in the workbook, but read: {listed(self.hidden)}; see `exclude`."
+            grid.notes.append(Note("hidden-cells", text))
+        if cell := self.blank or (self.zero if awaits_calculation and not self.has_results else ""):
+            grid.refusal = (
+                f"The formula in cell {cell} was never calculated, so it has no value. Open the "
+                "workbook in a spreadsheet program, recalculate it and save it."
+            )
 
 
 def workbook_grids(data: bytes, sheet: str | int | None) -> tuple[dict[str, Grid], list[str]]:
     """Return the chosen sheet, or all that are visible, and the names of all sheets."""
     from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum, SheetVisibleEnum
 
-    if data.startswith(ZIP_MAGIC):
-        _check_archive(data)
+    unseen, awaits_calculation = _check_archive(data) if data.startswith(ZIP_MAGIC) else ({}, False)
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheets = [s for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
@@ -45,7 +85,8 @@ def workbook_grids(data: bytes, sheet: str | int | None) -> tuple[dict[str, Grid
         for name in chosen:
             cells = book.get_sheet_by_name(name, load_merged_cells=False)
             check_shape(cells.height, cells.width, bytes_per_cell=150)
-            grids[name] = _grid(cells.to_python(), first_row=(cells.start or (0, 0))[0] + 1)
+            grids[name] = grid_of_values(cells.to_python(), (cells.start or (0, 0))[0] + 1)
+            unseen.get(name, _Unseen()).tell(grids[name], awaits_calculation)
     except (InputError, KeyboardInterrupt, SystemExit):
         raise
     except PasswordError:
@@ -55,31 +96,15 @@ def workbook_grids(data: bytes, sheet: str | int | None) -> tuple[dict[str, Grid
     return grids, names
 
 
-def _grid(rows: list[list], first_row: int) -> Grid:
-    grid = grid_of_rows(
-        [[_text(cell) for cell in row] for row in rows], range(first_row, first_row + len(rows))
-    )
-    # A number stored as such says nothing about how the numbers stored as text are spelled.
-    stored = np.array([[type(cell) is float for cell in row] for row in rows], dtype=bool)
-    grid.kinds[stored.reshape(grid.kinds.shape) & (grid.kinds > NUMBER)] = NUMBER
-    grid.line_noun = "row"
-    return grid
-
-
-def _text(cell: object) -> str:
-    if isinstance(cell, float):
-        return repr(cell).removesuffix(".0")
-    if isinstance(cell, datetime.datetime):
-        return str(cell).removesuffix(" 00:00:00")
-    return str(cell)
-
-
 def _damaged(error: BaseException) -> InputError:
     return InputError(f"This is no workbook, or a damaged one ({error!s:.100}). {_SAVE_AS_CSV}")
 
 
-def _check_archive(data: bytes) -> None:
-    """Measure a workbook before the parser allocates it: a failure there ends the process."""
+def _check_archive(data: bytes) -> tuple[dict[str, _Unseen], bool]:
+    """Measure a workbook before the parser allocates it: a failure there ends the process.
+
+    Return what each sheet hides, and whether the workbook asks to be calculated when it is opened.
+    """
     try:
         archive = zipfile.ZipFile(io.BytesIO(data))
         unpacked = sum(part.file_size for part in archive.infolist())
@@ -89,14 +114,31 @@ def _check_archive(data: bytes) -> None:
                 f"{UNPACKED_WORKBOOK_BYTES / 2**30:g} GiB. {_SAVE_AS_CSV}"
             )
         require_memory(4 * unpacked, "Unpacking the workbook", _SAVE_AS_CSV)
+        unseen = {name: _Unseen() for name in archive.namelist()}
         for part in archive.infolist():
             measure = _ods_extents if part.filename == "content.xml" else _xlsx_extents
-            for extent in measure(_chunks(archive, part)):
+            for extent in measure(unseen[part.filename].watch(_chunks(archive, part))):
                 _check_extent(*extent)
+        book, links = (
+            archive.read(name).decode(errors="replace") if name in unseen else ""
+            for name in ("xl/workbook.xml", "xl/_rels/workbook.xml.rels")
+        )
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, ValueError, OSError) as error:
         raise _damaged(error) from None
+    parts = {
+        link.get("Id"): "xl/" + link.get("Target", "").removeprefix("/xl/")
+        for link in _attributes("Relationship", links)
+    }
+    sheets = {s.get("name", ""): parts.get(s.get("id")) for s in _attributes("sheet", book)}
+    by_sheet = {name: unseen[part] for name, part in sheets.items() if part in unseen}
+    return by_sheet, 'fullCalcOnLoad="1"' in book
+
+
+def _attributes(tag: str, xml: str) -> Iterator[dict[str, str]]:
+    for found in re.findall(rf"<{tag} [^<>]*>", xml):
+        yield {name: unescape(value) for name, value in re.findall(r'\b(\w+)="([^"]*)"', found)}
 
 
 def _chunks(archive: zipfile.ZipFile, part: zipfile.ZipInfo) -> Iterator[bytes]:
@@ -104,7 +146,8 @@ def _chunks(archive: zipfile.ZipFile, part: zipfile.ZipInfo) -> Iterator[bytes]:
     with archive.open(part) as stream:
         rest = b""
         while chunk := stream.read(_CHUNK):
-            cut = max(0, chunk.rfind(b"<", -_LONGEST_TAG)) or len(chunk)
+            ends = (chunk.rfind(start, -_LONGEST_TAG) for start in (b"<c ", b"<"))
+            cut = next((end for end in ends if end > 0), len(chunk))
             yield rest + chunk[:cut]
             rest = chunk[cut:]
         yield rest

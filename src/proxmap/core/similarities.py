@@ -1,0 +1,87 @@
+"""Telling similarities that were given as dissimilarities, which would be mapped inside out."""
+
+import re
+
+import numpy as np
+
+from proxmap.core.arrays import TIE, Floats, tie_ranks
+from proxmap.core.dissimilarities import Dissimilarities, broken_triples, spread_square
+
+_UNLIKE = re.compile(
+    r"dis[st]|differen|diverg|unlike|\bf_?st\b|\b1 ?[-−] ?\w|(one|1) minus", re.IGNORECASE
+)
+_CORRELATION = re.compile(r"[ck]orr?ela[tc]|^(r|rho|tau|corr?|pearson|spearman)$", re.IGNORECASE)
+_ALIKE = re.compile(r"similarit|co-?occurr|^(sim|a[an]i|p?ident(ity)?)$|\bidentity", re.IGNORECASE)
+# Triples are summed among about so many objects. With fewer than the second, all sums are 0.
+_JUDGED_OBJECTS, _FEWEST_OBJECTS = 60, 5
+# Among fewer objects, noise is too often as orderly as similarities are.
+_FEWEST_TO_TELL = 8
+# Noise reaches the first transitivity hardly ever, and the second once in a few hundred times, so
+# that one needs support: reversing must mend triangles, and leave less than this share broken.
+_INSIDE_OUT, _LIKELY_INSIDE_OUT, _STILL_BROKEN = -4.5, -2.75, 0.05
+# So high a transitivity outweighs stars, which tables of F_ST have too.
+_RIGHT_WAY_OUT = 1.0
+# Percentages of identity lie above the first of these, and reach the second.
+_LOWEST_PERCENT, _HIGH_PERCENT = 60, 90
+# Dissimilarities in percent that crowd under 100 also pile up at it, in this share of the pairs.
+_SATURATED = 0.1
+
+
+def sign_in_words(caption: str) -> tuple[str, str] | None:
+    """Return the sign and the rule that fits, if a title or heading speaks of similarities."""
+    if not _UNLIKE.search(caption):
+        for words, rule in (_CORRELATION, "correlation"), (_ALIKE, "subtract"):
+            if words.search(caption):
+                return f"they are headed {caption[:60]!r}", rule
+    return None
+
+
+def sign_in_numbers(
+    d: Dissimilarities, caption: str = "", has_stars: bool = False
+) -> tuple[str, str] | None:
+    """Return the sign and the rule that fits, if the values behave as similarities do."""
+    square = spread_square(d, _JUDGED_OBJECTS)
+    pairs = square[~np.isnan(square)]
+    if not len(pairs):
+        return None
+    ranks = square.copy()
+    ranks[~np.isnan(square)] = tie_ranks(pairs)
+    # Ranks resist outliers, and values the bend that ranking gives to a star. Both must agree.
+    score = max(_transitivity(square), _transitivity(ranks))
+    if not _UNLIKE.search(caption):
+        if has_stars and pairs.max() <= 1 and score < _RIGHT_WAY_OUT:
+            return "they have stars of significance, as correlations do", "correlation"
+        is_crowded = pairs.min() > _LOWEST_PERCENT and _HIGH_PERCENT < pairs.max() <= 100
+        if is_crowded and np.mean(pairs == 100) < _SATURATED and score < 0:
+            return (
+                "they crowd under 100, as percentages of identity do",
+                "subtract and `top` to 100",
+            )
+    if len(square) < _FEWEST_TO_TELL or score >= _LIKELY_INSIDE_OUT:
+        return None
+    broken = broken_triples(pairs.max() - square + pairs.min())
+    if score < _INSIDE_OUT or broken < min(broken_triples(square), _STILL_BROKEN):
+        return "as distances they fit far worse than chance, and reversed they fit well", "subtract"
+    return None
+
+
+def _transitivity(square: Floats) -> float:
+    """Return how far two objects that are near a third are near each other, in standard errors.
+
+    Each object's own remoteness is taken out, and the products of the three remainders of each
+    triple are summed. Distances give a positive sum, and shuffled ones about 0; reversing the
+    values reverses its sign.
+    """
+    given, n = ~np.isnan(square), len(square)
+    if n < _FEWEST_OBJECTS or not (size := np.abs(square[given]).max()):
+        return 0.0
+    cells = np.where(given, square / size, 0)
+    # Least squares for δ(i, j) = a(i) + a(j), over the pairs that are given.
+    normal = np.diag(given.sum(axis=1)) + given
+    remoteness = np.linalg.lstsq(normal, cells.sum(axis=1))[0]
+    nearness = np.where(given, remoteness[:, None] + remoteness - cells, 0)
+    nearness[np.abs(nearness) < TIE] = 0
+    squares = nearness**2
+    # Each triple appears six times in both sums.
+    variance = 6 * np.sum(squares @ squares * squares)
+    return float(np.sum(nearness @ nearness * nearness) / np.sqrt(variance)) if variance else 0.0
