@@ -14,6 +14,7 @@ nav:
       - tutorials/pipeline.md
   - Manual:
       - input.md
+      - formats.md
       - measures.md
       - maps.md
       - groups.md

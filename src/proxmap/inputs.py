@@ -9,11 +9,12 @@ import numpy as np
 
 from proxmap.core import matrices
 from proxmap.core.arrays import as_floats
-from proxmap.core.dissimilarities import Dissimilarities, from_similarities, is_distance_matrix
+from proxmap.core.dissimilarities import Dissimilarities, is_distance_matrix
 from proxmap.core.frames import Frame, is_frame, is_series
 from proxmap.core.labels import chosen_index
 from proxmap.core.result import Note, Result
 from proxmap.core.roles import Evidence
+from proxmap.core.similarities import sign_in_numbers
 from proxmap.core.sources import Sources
 from proxmap.core.table import Table, as_table
 from proxmap.distances.computed import dissimilarities
@@ -22,7 +23,7 @@ from proxmap.errors import InputError, counted, listed
 Data = Table | Dissimilarities | Sources
 
 # The options of `read` that also apply to a bare array or frame.
-_IN_MEMORY_OPTIONS = ("kind", "asymmetry", "similarity", "top")
+_IN_MEMORY_OPTIONS = ("kind", "asymmetry", "ignore_diagonal", "zero_negatives", "similarity", "top")
 
 
 def load(source: Any, *, needs_table: bool = False, **read_options: Any) -> Data:
@@ -53,11 +54,12 @@ def load(source: Any, *, needs_table: bool = False, **read_options: Any) -> Data
     if _is_several(source):
         _refuse(list(options), "one matrix, and these are several")
         return Sources(source)
-    kind, asymmetry = options.get("kind"), options.get("asymmetry")
-    if rule := options.get("similarity"):
-        return from_similarities(source, rule, top=options.get("top"), asymmetry=asymmetry)
-    if kind == "matrix" or asymmetry is not None:
-        return Dissimilarities(source, asymmetry=asymmetry)
+    kind = options.get("kind")
+    if kind == "matrix" or options.keys() - {"kind"}:
+        from proxmap.io.options import Options
+
+        d = Options(**options).dissimilarities(source)
+        return d if "similarity" in options else _unless_similarities(d)
     if kind not in (None, "table"):
         raise InputError(
             f"These data are not of `kind` {kind!r}. It is table, matrix or, for a data frame "
@@ -127,7 +129,7 @@ def _table_or_matrix(data: Any) -> Table | Dissimilarities:
     if values.ndim == 1 and len(values):
         count = counted(len(values), "number")
         return _as_matrix(values, f"A flat list of {count} was taken as a matrix's triangle")
-    if _is_square(values) and matrices.looks_like_matrix(as_floats(values, "A table or matrix")):
+    if _is_square(values) and matrices.looks_like_matrix(values):
         return _as_matrix(values)
     return Table(values)
 
@@ -151,7 +153,17 @@ def _as_matrix(
     data: Any, found: str = "The square of numbers was taken as a matrix of dissimilarities"
 ) -> Dissimilarities:
     note = Note("taken-as-matrix", f"{found}. If it holds features, pass it as a `Table`.")
-    return Dissimilarities(data, notes=[note])
+    return _unless_similarities(Dissimilarities(data, notes=[note]))
+
+
+def _unless_similarities(d: Dissimilarities) -> Dissimilarities:
+    if sign := sign_in_numbers(d):
+        raise InputError(
+            f"The values seem to be similarities, which would be mapped inside out: {sign[0]}. "
+            f"Either {matrices.CONVERT} {sign[1]}, or pass them as `Dissimilarities` if large "
+            "values do mean unlike."
+        )
+    return d
 
 
 def _refuse(options: list[str], purpose: str) -> None:

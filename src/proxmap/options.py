@@ -75,13 +75,13 @@ _MEASURES = Choice(
     "chord hellinger braycurtis jaccard canberra matching gower greatcircle",
     is_open=True,
 )
-_SIMILARITIES = Choice("subtract sqrt correlation reciprocal log")
-_MISSING = Choice("drop-rows drop-columns mean pairwise", is_open=True)
+_SIMILARITIES = Choice("subtract sqrt correlation reciprocal log none")
+_MISSING = Choice("drop-rows drop-columns mean pairwise zero", is_open=True)
 _NAMES = Names("NAMES")
 
 
 class ReadOptions(TypedDict, total=False):
-    """The keywords of `read`. An array takes `kind`, `asymmetry`, `similarity` and `top`."""
+    """The keywords of `read`. An array takes `kind` and those for matrices."""
 
     kind: Annotated[str | None, Option("What the file holds: {}.", Choice("table matrix pairs"))]
     sheet: Annotated[str | int | None, Option("The workbook's sheet, by name or number.", Kind())]
@@ -97,6 +97,8 @@ class ReadOptions(TypedDict, total=False):
     asymmetry: Annotated[
         str | None, Option("Where a pair's two cells differ, take: {}.", Choice("mean lower upper"))
     ]
+    ignore_diagonal: Annotated[bool, flag("Take dissimilarities whose diagonal is not 0.")]
+    zero_negatives: Annotated[bool, flag("Set negative dissimilarities to 0.")]
     similarity: Annotated[
         str | None, Option("Large values mean alike; convert them by: {}.", _SIMILARITIES)
     ]

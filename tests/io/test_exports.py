@@ -1,7 +1,5 @@
 """Layouts that other programs, statistical offices and hurried typists produce."""
 
-import gzip
-
 import numpy as np
 import pytest
 
@@ -173,9 +171,3 @@ def test_the_row_of_json_in_a_survey_export_names_nothing(read):
     ids = ",".join(f'"{{""ImportId"":""{name}""}}"' for name in ("id", "q", "r", "s"))
     table = read(f"ResponseId,Q1,Q2,Q3 / Response ID,Price,Taste,Look / {ids} / {REGIONS}")
     assert table.columns == ["Price", "Taste", "Look"]
-
-
-def test_a_compressed_file_is_named_as_such(tmp_path):
-    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"r,a\nk,1\nl,5\n", mtime=0))
-    with pytest.raises(pm.InputError, match="compressed"):
-        pm.read(tmp_path / "a.csv.gz")

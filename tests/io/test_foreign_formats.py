@@ -150,7 +150,7 @@ NEXUS = "#NEXUS / begin taxa; taxlabels a b 'c d'; end; / begin distances; {}; e
 def test_declared_layouts(read, text):
     d = read(text)
     np.testing.assert_array_equal(d.condensed(), [3, np.nan, 5])
-    assert d.labels[:2] == ["a", "b"]
+    assert d.labels[:2] == ("a", "b")
 
 
 def test_a_declared_matrix_with_a_cell_too_few(read):

@@ -9,7 +9,7 @@ import openpyxl
 import pytest
 
 import proxmap as pm
-from proxmap.io import formats
+from proxmap.io import archives
 
 
 def refusal_under_a_cap(path):
@@ -62,7 +62,7 @@ def test_a_workbook_that_unpacks_hugely(workbook, monkeypatch):
 
 
 def test_a_file_past_the_limit(save, monkeypatch):
-    monkeypatch.setattr(formats, "FILE_BYTES", 10)
+    monkeypatch.setattr(archives, "FILE_BYTES", 10)
     with pytest.raises(pm.InputError, match=r"larger than the limit.*Parquet"):
         pm.read(save("k,x / a,1 / b,5"))
 
@@ -89,7 +89,7 @@ def test_an_npy_file_that_promises_too_much(tmp_path):
     ("data", "message"),
     [
         (b"", "no data"),
-        (b"\x1f\x8b\x08" + bytes(range(256)), "not text"),
+        (b"\x1f\x8b\x08" + bytes(range(256)), "cannot be unpacked"),
         (b"PK\x03\x04 and no more", "damaged"),
         (b"\xd0\xcf\x11\xe0" + bytes(600), "damaged"),
         (b"PAR1\0\0\0\0", "Parquet"),

@@ -164,7 +164,7 @@ def test_the_braun_blanquet_scale(read):
     assert (table.values.shape, np.count_nonzero(table.values)) == ((5, 7), 21)
     assert table.values[0].tolist() == [5, 1, 0, 3, 5, 1, 3]
     assert "cover-scale" in codes(table)
-    numbered = read("taxon,1,2,3 / Poa,+,2a, / Carex,5,+,4 / Rumex,,2m,2b")
+    numbered = read("species,1,2,3 / Poa,+,2a, / Carex,5,+,4 / Rumex,,2m,2b")
     assert numbered.columns == ["1", "2", "3"]
     assert numbered.values.tolist() == [[2, 5, 0], [9, 2, 8], [0, 4, 6]]
 

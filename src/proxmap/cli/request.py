@@ -83,7 +83,7 @@ class Request(Settings):
         if isinstance(self.pair_weights, str):
             from proxmap.io.read import read
 
-            options["pair_weights"] = read(self.pair_weights, kind="matrix")
+            options["pair_weights"] = read(self.pair_weights, similarity="none")
         with ExitStack() as stack:
             if self.scheduler is not None:
                 from proxmap.streaming.executors import dask_executor

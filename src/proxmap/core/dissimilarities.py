@@ -329,11 +329,12 @@ def _stored(
     in_place = may_share and 8 * matrices.pair_count(n) > COPIED_BYTES and array.flags.c_contiguous
     if array.ndim == 1:
         return Triangle(array if in_place else array.copy(), offsets), ()
-    cells = np.empty(0 if in_place else matrices.pair_count(n))
-    if asymmetry is None and array.dtype == np.float64 and matrices.fold(array, cells):
-        if in_place:
-            return Triangle(array.reshape(-1), np.arange(n) * n), ()
-        return Triangle(cells, offsets), ()
+    if asymmetry is None and array.dtype == np.float64:
+        cells = np.empty(0 if in_place else matrices.pair_count(n))
+        if matrices.fold(array, cells):
+            whole = Triangle(array.reshape(-1), np.arange(n) * n) if in_place else None
+            return whole or Triangle(cells, offsets), ()
+        del cells
     require_memory(
         4 * n * n, f"Comparing the two triangles of {n:,} objects", "Pass one, condensed."
     )

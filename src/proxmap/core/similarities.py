@@ -19,8 +19,9 @@ _FEWEST_TO_TELL = 8
 # Noise reaches the first transitivity hardly ever, and the second once in a few hundred times, so
 # that one needs support: reversing must mend triangles, and leave less than this share broken.
 _INSIDE_OUT, _LIKELY_INSIDE_OUT, _STILL_BROKEN = -4.5, -2.75, 0.05
-# So high a transitivity outweighs stars, which tables of F_ST have too.
-_RIGHT_WAY_OUT = 1.0
+# Weak signs need the transitivity on their side: tables of F_ST have stars too, and Bray-Curtis in
+# percent also crowds under 100.
+_RIGHT_WAY_OUT, _LEANING = 1.0, -2.0
 # Percentages of identity lie above the first of these, and reach the second.
 _LOWEST_PERCENT, _HIGH_PERCENT = 60, 90
 # Dissimilarities in percent that crowd under 100 also pile up at it, in this share of the pairs.
@@ -52,7 +53,8 @@ def sign_in_numbers(
         if has_stars and pairs.max() <= 1 and score < _RIGHT_WAY_OUT:
             return "they have stars of significance, as correlations do", "correlation"
         is_crowded = pairs.min() > _LOWEST_PERCENT and _HIGH_PERCENT < pairs.max() <= 100
-        if is_crowded and np.mean(pairs == 100) < _SATURATED and score < 0:
+        is_orderly = score < _LEANING or (score <= 0 and pairs.min() > _HIGH_PERCENT)
+        if is_crowded and is_orderly and np.mean(pairs == 100) < _SATURATED:
             return (
                 "they crowd under 100, as percentages of identity do",
                 "subtract and `top` to 100",

@@ -168,7 +168,7 @@ def dissimilarities(
         features that are not all 0/1, and nothing otherwise. The sd divides by n.
     weights : sequence of length features, or mapping by column, optional
         How much each feature counts. A weight of 0 leaves it out.
-    missing : {"drop-rows", "drop-columns", "mean", "pairwise"}, optional
+    missing : {"drop-rows", "drop-columns", "mean", "pairwise", "zero"}, optional
         What to do about missing cells. By default Gower's measure compares pairwise, and the
         others refuse them.
     p : float

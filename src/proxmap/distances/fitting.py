@@ -23,7 +23,12 @@ from proxmap.distances.columns import (
     take_columns,
 )
 from proxmap.distances.measures import Measure, check_exponent, check_measure, measure_of
-from proxmap.distances.missing import MISSING_CHOICES, handle_missing, missing_choice
+from proxmap.distances.missing import (
+    MISSING_CHOICES,
+    handle_missing,
+    has_blanks_for_zeros,
+    missing_choice,
+)
 from proxmap.distances.recipe import Recipe
 from proxmap.errors import InputError, check_choice, listed
 
@@ -42,7 +47,9 @@ def fit_recipe(
     chosen, notes = choose_features(table, name, weights)
     _check_options(name, definition, standardize, chosen, weights)
     choices = [c for c in MISSING_CHOICES if definition.separable or c != "pairwise"]
-    missing = missing_choice(missing, choices) or definition.missing
+    missing = missing_choice(missing, choices)
+    if missing is None and definition.missing and not has_blanks_for_zeros(table):
+        missing = definition.missing
     kept = handle_missing(table, missing, used=chosen, choices=choices)
     columns = Labels(column for column in chosen if column in kept.columns.positions)
     texts = Labels(column for column in chosen if column in kept.metadata and definition.mixed)
@@ -72,7 +79,7 @@ def fit_recipe(
         centres=scales.centres[useful],
         divisors=scales.divisors[useful],
         weights=np.array([chosen[column] for column in (*columns, *texts)]),
-        means=moments(values).mean if missing == "mean" and columns else None,
+        means=_fillers(values, missing) if columns else None,
         unit=definition.unit,
         sparse=kept.is_sparse and not definition.geographic,
     )
@@ -81,6 +88,13 @@ def fit_recipe(
         whitening, rank_notes = fit_whitening(values, recipe.centres, recipe.divisors)
         return replace(recipe, whitening=whitening), kept, notes + rank_notes
     return recipe if definition.p is None else _in_safe_range(recipe, values), kept, notes
+
+
+def _fillers(values: Any, missing: str | None) -> Any:
+    """Return what stands in for a missing cell of each column, if anything does."""
+    if missing == "zero":
+        return np.zeros(values.shape[1])
+    return moments(values).mean if missing == "mean" else None
 
 
 def _check_options(

@@ -11,10 +11,14 @@ from proxmap.core.table import Table
 from proxmap.distances.columns import moments, stored_cells, take_columns
 from proxmap.errors import InputError, check_choice, counted, listed
 
-MISSING_CHOICES = ("drop-rows", "drop-columns", "mean", "pairwise")
+#: The choices that also serve a table which is read in parts.
+_IN_PARTS = ("drop-rows", "drop-columns", "mean", "pairwise")
+MISSING_CHOICES = (*_IN_PARTS, "zero")
+# Few surveys lack this share of their answers, and few tables of species have fewer absences.
+_MANY_BLANKS = 0.25
 
 
-def missing_choice(missing: str | None, choices: Sequence[str] = MISSING_CHOICES) -> str | None:
+def missing_choice(missing: str | None, choices: Sequence[str] = _IN_PARTS) -> str | None:
     """Check the `missing` option, and return it as `MISSING_CHOICES` spells it."""
     if missing is None:
         return None
@@ -40,19 +44,35 @@ def find_gaps(values: Any) -> tuple[Integers, Integers]:
     return np.searchsorted(values.indptr, stored, side="right") - 1, values.indices[stored]
 
 
+def _counts_without_zeros(table: Table) -> bool:
+    """Whether every number is a count above 0, so that a blank may be how 0 is written."""
+    cells = stored_cells(table.values)
+    if not isinstance(table.values, np.ndarray) or not np.fmin.reduce(cells, None, initial=1) > 0:
+        return False
+    return has_gaps(cells) and not (cells % 1 > 0).any()
+
+
+def has_blanks_for_zeros(table: Table) -> bool:
+    """Whether so many counts are blank, and none is 0, that no default should take them as gaps."""
+    if not has_gaps(table.values) or not _counts_without_zeros(table):
+        return False
+    blank = np.isnan(table.values)
+    return bool(blank.mean() > _MANY_BLANKS and 2 * blank.any(axis=0).sum() > blank.shape[1])
+
+
 def handle_missing(
     table: Table,
     missing: str | None,
     *,
     used: Collection[str] | None = None,
-    choices: Sequence[str] = MISSING_CHOICES,
+    choices: Sequence[str] = _IN_PARTS,
 ) -> Table:
     """Return the table with its missing cells dealt with, and a note that says how.
 
     Parameters
     ----------
     table : Table
-    missing : {"drop-rows", "drop-columns", "mean", "pairwise"} or None
+    missing : {"drop-rows", "drop-columns", "mean", "pairwise", "zero"} or None
         None refuses a missing cell, and "pairwise" leaves it for the caller. Under every choice, a
         column without any value is dropped.
     used : collection of str, optional
@@ -68,22 +88,27 @@ def handle_missing(
         return table
     if missing is None:
         others = f", as {'is' if len(rows) == 2 else 'are'} {counted(len(rows) - 1, 'other cell')}"
+        advice = "Fill the table in"
+        if "zero" in choices and _counts_without_zeros(table):
+            advice = "If a blank means none, set `missing` to zero. Otherwise fill the table in"
+            choices = [choice for choice in choices if choice != "zero"]
         raise InputError(
             f"Row {table.labels[rows[0]]!r}, column {names[columns[0]]!r} is missing"
-            f"{others if len(rows) > 1 else ''}. Fill the table in, or set `missing` to one of: "
+            f"{others if len(rows) > 1 else ''}. {advice}, or set `missing` to one of: "
             f"{', '.join(choices)}."
         )
     gaps = np.bincount(columns, minlength=len(names))
     dropped = np.flatnonzero(gaps if missing == "drop-columns" else gaps == len(table))
     if len(dropped):
         table = _drop_columns(table, [names[column] for column in dropped], wanted, missing)
-        return handle_missing(table, missing, used=wanted - {names[column] for column in dropped})
+        left = wanted - {names[column] for column in dropped}
+        return handle_missing(table, missing, used=left, choices=choices)
     if missing == "drop-rows":
         return _drop_rows(table, np.unique(rows))
-    if missing == "mean":
+    if missing in ("mean", "zero"):
         numeric = columns < len(table.columns)
-        filled = _fill_means(table, rows[numeric], columns[numeric])
-        # Text has no mean.
+        filled = _filled(table, rows[numeric], columns[numeric], missing)
+        # Text has no mean and no zero.
         return filled if numeric.all() else handle_missing(filled, "pairwise", used=wanted)
     if (blank := np.flatnonzero(np.bincount(rows) == len(wanted))).size:
         raise InputError(
@@ -133,14 +158,18 @@ def _drop_rows(table: Table, rows: Integers) -> Table:
     return kept.with_notes(Note("dropped-rows", text))
 
 
-def _fill_means(table: Table, rows: Integers, columns: Integers) -> Table:
+def _filled(table: Table, rows: Integers, columns: Integers, missing: str) -> Table:
     if not len(rows):
         return table
     gapped, which = np.unique(columns, return_inverse=True)
     values = table.values.copy()
-    values[rows, columns] = moments(take_columns(table.values, gapped)).mean[which]
+    if missing == "zero":
+        values[rows, columns], what, code = 0, "0", "filled-zeros"
+    else:
+        values[rows, columns] = moments(take_columns(table.values, gapped)).mean[which]
+        what, code = "The column's mean", "filled-means"
     text = (
-        f"The column's mean stands in for {counted(len(rows), 'missing cell')} (`missing`), in "
+        f"{what} stands in for {counted(len(rows), 'missing cell')} (`missing`), in "
         f"{listed(table.columns.take(gapped))}."
     )
-    return table.replace(values=values).with_notes(Note("filled-means", text))
+    return table.replace(values=values).with_notes(Note(code, text))

@@ -17,6 +17,8 @@ from proxmap.io.cells import EMPTY, NUMBER, TEXT, Grid, grid_of_array, grid_of_v
 from proxmap.io.options import check_shape
 
 HDF5_MAGIC = b"\x89HDF"
+# The library wants these fields, which not every program writes.
+_BIOM_DEFAULTS = {"id": None, "type": None, "date": None, "generated_by": None}
 # A type, or the values of a category; then a role, or attributes such as unit=cm.
 _ORANGE_TYPE = re.compile(r"[cdst]|continuous|discrete|string|text|time")
 _ORANGE_ROLE = re.compile(r"((class|meta|ignore|weight|[cmiw]|\S+=\S+) ?)*")
@@ -47,8 +49,8 @@ def biom_grid(data: bytes) -> Grid:
             with importlib.import_module("h5py").File(io.BytesIO(data)) as file:
                 table = biom.Table.from_hdf5(file)
         else:
-            table = biom.Table.from_json(json.loads(data))
-    check_shape(*table.shape[::-1], bytes_per_cell=36)
+            table = biom.Table.from_json(_BIOM_DEFAULTS | json.loads(data))
+    check_shape(table.shape[1], table.shape[0], bytes_per_cell=36)
     names = ["sample", *map(str, table.ids("observation"))]
     grid = grid_of_array(table.matrix_data.T.toarray(), names, list(map(str, table.ids())))
     grid.notes.append(Note("format", "Read as BIOM: the objects are its samples; see `transpose`."))

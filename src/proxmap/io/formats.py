@@ -199,7 +199,7 @@ def npy_contents(data: bytes, options: Options) -> Grid | RawMatrix:
         square = empty_square(object_count(len(values)))
         upper = np.triu(np.ones(square.shape, dtype=bool), 1)
         square[upper] = square.T[upper] = values
-        np.fill_diagonal(square, 0 if options.similarity is None else np.nan)
+        np.fill_diagonal(square, 0 if options.rule is None else np.nan)
         return RawMatrix(square, None)
     # A large matrix stays as it is stored: a grid of its cells would take five times the memory.
     is_plain = options.kind in (None, "matrix") and options.label_column is None

@@ -125,7 +125,7 @@ class _Finder:
         beside = {stub, *before, *wordy}
         self.columns = [column for column in layout.columns if column not in beside]
         self.names = [layout.names[column] for column in self.columns]
-        self.insists = options.kind == "matrix" or options.similarity is not None
+        self.insists = bool(options.for_matrices)
         if stub is not None and layout.header:
             first = self.grid.cell(layout.body[0], stub)
             # A header without a cell over the labels starts with the first object.

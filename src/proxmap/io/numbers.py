@@ -37,6 +37,8 @@ _BRACKETED = re.compile(r"'\(\W?\d[\d., ]*\)'")
 _TILE_CELLS, _TILE_ROWS = 2**16, 64
 # So few words among numbers are symbols of a scale, as + and r are of cover.
 _FEW_SYMBOLS = 3
+# Fewer numbers than this have three decimals each, and lie below the whole ones, by chance.
+_FEW_CELLS = 3
 # So many cells show whether thousands are parted. People do not part those of four digits always.
 _SPELLED_ROWS, _UNPARTED_DIGITS = 1000, 4
 
@@ -232,7 +234,8 @@ class _Block:
         if self.layout.grid.line_noun != "line" or not len(whole) or not points.all():
             return False
         is_padded = any(re.fullmatch(r"-?\d+\.\d\d0", cell) for cell in cells)
-        return whole.max() >= 100 and (is_padded or np.median(whole) > sizes[unsure].max())
+        are_small = unsure.sum() >= _FEW_CELLS and np.median(whole) > sizes[unsure].max()
+        return whole.max() >= 100 and (is_padded or are_small)
 
     def sign_notes(self) -> list[Note]:
         """Name the signs that were read as missing, since some offices write - for zero."""

@@ -5,12 +5,14 @@ import sys
 from dataclasses import dataclass, fields
 from typing import Any
 
-from proxmap.core.dissimilarities import SIMILARITY_RULES
+from proxmap.core.dissimilarities import SIMILARITY_RULES, Dissimilarities, from_similarities
 from proxmap.core.matrices import ASYMMETRY_CHOICES
 from proxmap.core.memory import require_memory
 from proxmap.errors import InputError, check_choice, check_count
 
 KINDS = ("table", "matrix", "pairs")
+#: The choice of `similarity` that insists on dissimilarities.
+NO_SIMILARITY = "none"
 #: The separator that stands for any run of blanks.
 SPACES = " "
 _MARKS = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";", "point": "."}
@@ -41,6 +43,8 @@ class Options:
     keep_totals: bool = False
     transpose: bool = False
     asymmetry: str | None = None
+    ignore_diagonal: bool = False
+    zero_negatives: bool = False
     similarity: str | None = None
     top: float | None = None
 
@@ -51,14 +55,16 @@ class Options:
             ("kind", KINDS),
             ("decimal", (".", ",")),
             ("asymmetry", ASYMMETRY_CHOICES),
-            ("similarity", SIMILARITY_RULES),
+            ("similarity", (*SIMILARITY_RULES, NO_SIMILARITY)),
         ]:
             if getattr(self, option) is not None:
                 check_choice(option, getattr(self, option), choices)
         if self.header is not None:
             self.header = check_count("header", self.header, lowest=0)
-        if self.top is not None and self.similarity is None:
+        if self.top is not None and self.rule is None:
             raise InputError("`top` is the top of a scale of similarities: set `similarity` too.")
+        if self.rule and self.zero_negatives:
+            raise InputError("`zero_negatives` is for dissimilarities: leave out `similarity`.")
         mark = self.separator
         if mark is not None and (not isinstance(mark, str) or len(mark) != 1 or mark in '"\r\n'):
             raise InputError(f"`separator` must be one character, tab or space, not {mark!r}.")
@@ -70,9 +76,34 @@ class Options:
             ) from None
 
     @property
-    def expects_pairs(self) -> bool:
-        """Whether the options make sense only for a matrix or a list of pairs."""
-        return self.kind in ("matrix", "pairs") or self.similarity is not None
+    def rule(self) -> str | None:
+        """The rule that converts similarities, if the values are such."""
+        return None if self.similarity == NO_SIMILARITY else self.similarity
+
+    @property
+    def for_matrices(self) -> str | None:
+        """The first option given that makes sense only for a matrix or a list of pairs."""
+        if self.kind in ("matrix", "pairs"):
+            return "kind"
+        names = ("similarity", "ignore_diagonal", "zero_negatives")
+        return next((name for name in names if getattr(self, name)), None)
+
+    def dissimilarities(
+        self, values: Any, labels: list[str] | None = None, top: float | None = None
+    ) -> Dissimilarities:
+        """Apply the options for matrices to one. `top` stands in for a top that was not given."""
+        if self.rule:
+            top = top if self.top is None else self.top
+            return from_similarities(
+                values, self.rule, top=top, labels=labels, asymmetry=self.asymmetry
+            )
+        return Dissimilarities(
+            values,
+            labels,
+            asymmetry=self.asymmetry,
+            ignore_diagonal=self.ignore_diagonal,
+            zero_negatives=self.zero_negatives,
+        )
 
 
 READ_OPTIONS = tuple(field.name for field in fields(Options))

@@ -45,7 +45,7 @@ class _Columns:
 
 def find_pairs(layout: Layout, options: Options) -> list[RawMatrix]:
     """Return a matrix for each source, or none if the cells are no list of pairs."""
-    insists = options.expects_pairs
+    insists = bool(options.for_matrices)
     if len(layout.columns) < 3:
         return []
     candidates = _object_columns(layout, insists)

@@ -4,20 +4,25 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from proxmap.core.dissimilarities import Dissimilarities, from_similarities, largest_similarity
+from proxmap.core.dissimilarities import Dissimilarities, largest_similarity
 from proxmap.core.frames import cell_text
 from proxmap.core.labels import choose_many, make_labels
+from proxmap.core.matrices import worded_for_files
 from proxmap.core.result import Note
+from proxmap.core.similarities import sign_in_numbers, sign_in_words
 from proxmap.core.sources import Sources
 from proxmap.core.table import Table
+from proxmap.core.vocabulary import PAIR
 from proxmap.errors import InputError, counted, listed
 from proxmap.io.cells import NUMBER, Grid, grid_of_rows
+from proxmap.io.cover import with_cover_as_numbers
 from proxmap.io.formats import STANDARD_INPUT, Contents, FileName, open_file
 from proxmap.io.layout import Layout, find_layout
 from proxmap.io.matrix import RawMatrix, find_matrices, with_labels_in_front
@@ -44,6 +49,8 @@ def read(
     keep_totals: bool = False,
     transpose: bool = False,
     asymmetry: str | None = None,
+    ignore_diagonal: bool = False,
+    zero_negatives: bool = False,
     similarity: str | None = None,
     top: float | None = None,
 ) -> Table | Dissimilarities | Sources:
@@ -55,8 +62,8 @@ def read(
     Parameters
     ----------
     source : path, "-" or list of paths
-        Delimited or aligned text, a PHYLIP, mothur, QIIME or Orange matrix, a workbook (xlsx, xls,
-        ods), Parquet or .npy. "-" is standard input. Several files each hold one source's matrix.
+        Text, a workbook, Parquet or another of the manual's formats, perhaps compressed. "-" is
+        standard input. Several files each hold one source's matrix.
     kind : {"table", "matrix", "pairs"}, optional
         Objects by features, a square or triangle, or a list of (a, b, value).
     sheet : str or int, optional
@@ -81,8 +88,11 @@ def read(
         Take the columns as the objects.
     asymmetry : {"mean", "lower", "upper"}, optional
         What to take where the two cells of a pair differ by more than 2%.
-    similarity : {"subtract", "sqrt", "correlation", "reciprocal", "log"}, optional
-        The values are similarities: the rule of `from_similarities` that converts them.
+    ignore_diagonal, zero_negatives : bool, default False
+        Take dissimilarities whose diagonal is not 0; set negative ones to 0.
+    similarity : {"subtract", "sqrt", "correlation", "reciprocal", "log", "none"}, optional
+        The values are similarities: the rule of `from_similarities` that converts them. "none"
+        insists that they are dissimilarities, however they look.
     top : float, optional
         The similarity of identical objects.
 
@@ -179,8 +189,13 @@ def _interpret(contents: Contents, options: Options) -> Table | list[RawMatrix]:
 
 def main_sheet(contents: Contents) -> str:
     """Return the first sheet that has at least half as many numbers as the fullest."""
-    if len(contents.grids) == 1:
-        return next(iter(contents.grids))
+    name = next(iter(contents.grids)) if len(contents.grids) == 1 else _full_sheet(contents)
+    if refusal := contents.grids[name].refusal:
+        raise InputError(f"Sheet {name!r}: {refusal}")
+    return name
+
+
+def _full_sheet(contents: Contents) -> str:
     counts = {name: _numbers(grid) for name, grid in contents.grids.items()}
     if not any(counts.values()):
         counts = {name: int(np.count_nonzero(grid.kinds)) for name, grid in contents.grids.items()}
@@ -190,6 +205,9 @@ def main_sheet(contents: Contents) -> str:
 
 
 def _layout(grid: Grid, options: Options) -> Layout:
+    if grid.refusal:
+        raise InputError(grid.refusal)
+    grid = with_cover_as_numbers(grid)
     return find_layout(
         grid if options.kind == "table" else with_labels_in_front(grid), options.header
     )
@@ -207,12 +225,11 @@ def _matrices(layout: Layout, options: Options) -> list[RawMatrix]:
 
 
 def _table(layout: Layout, options: Options) -> Table:
-    if options.expects_pairs:
+    if option := options.for_matrices:
         size = f"{counted(len(layout.body), 'row')} of {counted(len(layout.columns), 'column')}"
-        option = "`kind`" if options.kind in ("matrix", "pairs") else "`similarity`"
         raise InputError(
-            f"{option} needs a square, a triangle or a list of pairs (a, b, value), but there are "
-            f"{size} that are none of these. Check `header` and `label_column`."
+            f"`{option}` needs a square, a triangle or a list of pairs (a, b, value), but there "
+            f"are {size} that are none of these. Check `header` and `label_column`."
         )
     return build_table(layout, options)
 
@@ -272,13 +289,16 @@ def listed_pairs(data: Any, given: dict[str, Any]) -> Dissimilarities | Sources 
 
 
 def _has_two_columns_of_objects(frame: Any) -> bool:
-    """Whether adjacent columns of text share a name; it spares spelling out an ordinary table."""
+    """Whether adjacent columns are headed as a pair or share a text; it spares spelling out all."""
     texts = {name for name, kind in frame.schema.items() if not kind.is_numeric()}
 
     def names(column: Any) -> set[str]:
         return set(map(cell_text, frame.get_column(column).to_list()))
 
-    return any(names(a) & names(b) for a, b in pairwise(frame.columns) if {a, b} <= texts)
+    return any(
+        PAIR.fullmatch(f"{a}\n{b}") or ({a, b} <= texts and names(a) & names(b))
+        for a, b in pairwise(frame.columns)
+    )
 
 
 def _spelled(cell: Any) -> str:
@@ -290,8 +310,28 @@ def _spelled(cell: Any) -> str:
 def _convert(matrices: list[RawMatrix], options: Options) -> Dissimilarities | Sources:
     """Apply the options for matrices, to all sources alike."""
     matrices = _without_excluded(matrices, options)
+    first, is_unstated = matrices[0], options.similarity is None
+    _refuse_similarities(sign_in_words(first.caption) if is_unstated else None)
     if len(matrices) == 1:
-        return _dissimilarities(matrices[0], options, options.top, matrices[0].notes)
+        d = _dissimilarities(first, options, None, first.notes)
+        if is_unstated:
+            has_stars = any(note.code == "flags" and "*" in note for note in first.notes)
+            _refuse_similarities(sign_in_numbers(d, first.caption, has_stars))
+        return d
+    sources = _sources(matrices, options)
+    _refuse_similarities(sign_in_numbers(sources.mean(), first.caption) if is_unstated else None)
+    return sources
+
+
+def _refuse_similarities(sign: tuple[str, str] | None) -> None:
+    if sign:
+        raise InputError(
+            f"The values seem to be similarities, which would be mapped inside out: {sign[0]}. Set "
+            f"`similarity` to {sign[1]}. If large values do mean unlike, set `similarity` to none."
+        )
+
+
+def _sources(matrices: list[RawMatrix], options: Options) -> Sources:
     everywhere = Counter(note for matrix in matrices for note in set(matrix.notes))
     notes = [note for note in matrices[0].notes if everywhere[note] == len(matrices)]
     top = options.top
@@ -321,13 +361,16 @@ def _dissimilarities(
     matrix: RawMatrix, options: Options, top: float | None, notes: list[Note]
 ) -> Dissimilarities:
     square = matrix.square.T if options.transpose else matrix.square
-    if options.similarity is None:
-        found = Dissimilarities(square, matrix.labels, asymmetry=options.asymmetry)
-    else:
-        found = from_similarities(
-            square, options.similarity, top=top, labels=matrix.labels, asymmetry=options.asymmetry
-        )
-    return found.replace(notes=(*notes, *found.notes), weights=matrix.weights)
+    try:
+        found = options.dissimilarities(square, matrix.labels, top)
+    except InputError as error:
+        raise InputError(worded_for_files(str(error))) from None
+    own = [
+        Note(note.code, worded_for_files(note))
+        for note in found.notes
+        if not (options.similarity and note.code == "triangle-inequality")
+    ]
+    return found.replace(notes=(*notes, *own), weights=matrix.weights)
 
 
 def _without_excluded(matrices: list[RawMatrix], options: Options) -> list[RawMatrix]:
@@ -337,6 +380,7 @@ def _without_excluded(matrices: list[RawMatrix], options: Options) -> list[RawMa
     labelled = [m.labels or list(make_labels(None, len(m.square))[0]) for m in matrices]
     objects = list(dict.fromkeys(label for labels in labelled for label in labels))
     names = objects + [matrix.source for matrix in matrices if matrix.source]
+    names += [name for matrix in matrices for name in matrix.excluded if name not in objects]
     chosen = choose_many("exclude", options.exclude, names, "object or source")
     gone = {names[at] for at in chosen}
     left = []
@@ -346,9 +390,7 @@ def _without_excluded(matrices: list[RawMatrix], options: Options) -> list[RawMa
             cells = np.ix_(kept, kept)
             weights = None if matrix.weights is None else matrix.weights[cells]
             names = [labels[at] for at in kept]
-            left.append(
-                RawMatrix(matrix.square[cells], names, matrix.notes, weights, matrix.source)
-            )
+            left.append(replace(matrix, square=matrix.square[cells], labels=names, weights=weights))
     if not left:
         raise InputError(f"`exclude` leaves nothing of {counted(len(objects), 'object')}.")
     return left

@@ -14,7 +14,7 @@ from proxmap.core.memory import require_memory
 from proxmap.core.result import Note
 from proxmap.core.table import Table, as_table
 from proxmap.distances.columns import Moments, feature_weights, moments, take_columns
-from proxmap.distances.missing import handle_missing
+from proxmap.distances.missing import MISSING_CHOICES, handle_missing
 from proxmap.errors import InputError, listed
 
 _OTHER_BASES = "Set `base` to range or zscore, which need no true zero."
@@ -72,7 +72,7 @@ def make_criteria(
         raise InputError(f"{listed(both)} cannot be in both `costs` and `targets`. Choose one.")
     numbers, weight_notes = feature_weights(weights, table.columns)
     weight_of = dict(zip(table.columns, numbers / numbers.max(), strict=True))
-    table = handle_missing(_dense(table, np.flatnonzero(numbers)), missing)
+    table = handle_missing(_dense(table, np.flatnonzero(numbers)), missing, choices=MISSING_CHOICES)
     values = table.values.copy() if best else table.values
     for name in best.keys() & set(table.columns):
         column, (low, high) = values[:, table.columns.positions[name]], best[name]

@@ -70,7 +70,11 @@ class DataSection(Section):
             )
             return
         rule, origin = analysis.settings.similarity, "given as a matrix"
-        converted = f", converted from similarities by the rule “{rule}”" if rule else ""
+        converted = (
+            f", converted from similarities by the rule “{rule}”"
+            if rule not in (None, "none")
+            else ""
+        )
         gaps = f", with {counted(d.missing_pairs, 'pair')} missing" if d.missing_pairs else ""
         if isinstance(analysis.data, Sources):
             origin = f"the means of {counted(len(analysis.data), 'source')}"
