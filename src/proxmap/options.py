@@ -64,7 +64,9 @@ _RANKED = When(
 _BY_DEVIATION = When(
     lambda s: "deviation" in (s.rule, s.radius), "unless `rule` or `radius` is deviation"
 )
-_TESTED = When(lambda s: s.given("by", "metadata"), "without `by` or `metadata` to test")
+_TESTED = When(
+    lambda s: s.given("by", "metadata", "variables"), "without `by` or `metadata` to test"
+)
 _METHODS = Choice(
     "classical ratio interval spline ordinal",
     known_as={"nmds": "ordinal", "nonmetric": "ordinal", "pcoa": "classical", "metric": "ratio"}
@@ -238,6 +240,10 @@ class OutsideOptions(TypedDict, total=False):
     """What is known besides the data, and how it is tested."""
 
     metadata: Annotated[Any, Option("Variables to fit onto the map, joined by label.", File())]
+    variables: Annotated[
+        Iterable[str] | None,
+        Option("Fit only these columns, or none. Default: all but codes and free text.", _NAMES),
+    ]
     by: Annotated[Any, Option("Test this column's groups by PERMANOVA.", Kind("COLUMN"))]
     strata: Annotated[
         Any, Option("Permute only within this column's blocks.", Kind("COLUMN"), applies=_TESTED)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from proxmap.analysis.privacy import unused_variables
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.factors import Categories, as_variables, factor
 from proxmap.core.grouping import Grouping
@@ -29,6 +30,7 @@ class Outside(NamedTuple):
     metadata: Table | None
     by: Grouping | None
     factors: dict[str, list[str]]
+    notes: tuple[Note, ...]
 
 
 def set_aside(data: Data, settings: Settings) -> tuple[Data, dict[str, Any]]:
@@ -44,8 +46,7 @@ def set_aside(data: Data, settings: Settings) -> tuple[Data, dict[str, Any]]:
         taken[name], rest = cells, data.without([name])
         text = f"Column {name!r} is no feature, since `{option}` names it."
         was_feature = name in data.columns or reads_text
-        notes = (*rest.notes, Note("set-aside", text)) if was_feature else rest.notes
-        data = Table(rest.values, rest.labels, rest.columns, metadata=rest.metadata, notes=notes)
+        data = rest.with_notes(Note("set-aside", text)) if was_feature else rest
     return data, taken
 
 
@@ -69,11 +70,28 @@ def gather(data: Data, taken: dict[str, Any], d: Dissimilarities, settings: Sett
             cells = _named(chosen, option, given, texts, data)
             found[option] = factor(cells, d.labels, repr(chosen))
         texts[chosen] = tuple(found[option].cells())
+    own = [name for name in texts if not given or name not in given.metadata]
+    named = [name for name in factors.values() if isinstance(name, str)]
+    known, notes = _in_use(_together(given, texts, d.labels), own, named, data, settings)
     return Outside(
-        _together(given, texts, d.labels),
+        known,
         _grouping(found["by"], d.labels, factors["by"]) if "by" in found else None,
         {option: categories.cells() for option, categories in found.items()},
+        notes,
     )
+
+
+def _in_use(
+    known: Table | None, own: list[str], factors: list[str], data: Data, settings: Settings
+) -> tuple[Table | None, tuple[Note, ...]]:
+    """Keep the outside columns that are fitted or tested."""
+    if known is None:
+        settings.refuse("variables", reason="without `metadata` or columns of text")
+        return None, ()
+    unused, notes = unused_variables(known, own, factors, data, settings)
+    if len(unused) == len(known.columns) + len(known.metadata):
+        return None, (*known.notes, *notes)
+    return known.without(unused), notes
 
 
 def _as_headed(name: str, headings: list[str]) -> str:
@@ -145,4 +163,4 @@ def _together(given: Table | None, texts: dict[str, Any], labels: Labels) -> Tab
         return Table(np.empty((len(labels), 0)), labels, metadata=texts) if texts else None
     numeric = [at for at, name in enumerate(given.columns) if name not in texts]
     columns = given.columns.take(numeric)
-    return Table(given.values[:, numeric], labels, columns, metadata=texts, notes=given.notes)
+    return given.replace(values=given.values[:, numeric], columns=columns, metadata=texts)

@@ -2,12 +2,16 @@
 
 import inspect
 import textwrap
+import warnings
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack, get_type_hints
 
 from proxmap.analysis import outside
 from proxmap.analysis.abundances import with_defaults
+from proxmap.analysis.privacy import only_features
 from proxmap.analysis.result import Analysis, Study
 from proxmap.analysis.section import Section, TitledTable, by_tier
 from proxmap.analysis.sections.data import DataSection, load, measure
@@ -15,14 +19,19 @@ from proxmap.analysis.sections.groups import GroupsSection
 from proxmap.analysis.sections.map import MapSection, make_map
 from proxmap.analysis.sections.permanova import PermanovaSection
 from proxmap.analysis.sections.ranking import RankingSection
-from proxmap.analysis.sections.soundness import ChanceSection, DimensionsSection, MisfitSection
+from proxmap.analysis.sections.soundness import (
+    ChanceSection,
+    DimensionsSection,
+    InfluenceSection,
+    MisfitSection,
+)
 from proxmap.analysis.sections.sources import SourcesSection
 from proxmap.analysis.sections.variables import FeaturesSection, VariablesSection
 from proxmap.analysis.tables import row_count
 from proxmap.core.result import Note
 from proxmap.core.threads import one_blas_thread, using_threads
 from proxmap.distances.computed import ComputedDissimilarities
-from proxmap.errors import listed
+from proxmap.errors import FAILED, InputError, listed
 from proxmap.inputs import paths_in
 from proxmap.options import TOPICS, AnalysisOptions, Settings, declared
 
@@ -31,6 +40,7 @@ SECTIONS: tuple[Section, ...] = (
     DataSection(),
     MapSection(),
     ChanceSection(),
+    InfluenceSection(),
     DimensionsSection(),
     MisfitSection(),
     FeaturesSection(),
@@ -69,7 +79,7 @@ def analyze(source: Any, **options: Unpack[AnalysisOptions]) -> Analysis:
     >>> import proxmap as pm
     >>> analysis = pm.analyze(pm.example("cities"))
     >>> print(analysis.verdict[0])
-    The ratio map of 5 objects in 2 dimensions has a stress-1 of 0.0...
+    The map can be read with confidence. This ratio map of 5 objects in 2 dimensions has a...
     """
     settings = Settings(**options)
     sections = [section for section in SECTIONS if section.applies(settings)]
@@ -79,9 +89,31 @@ def analyze(source: Any, **options: Unpack[AnalysisOptions]) -> Analysis:
             study = section.before_map(study)
         analysis = Analysis(**vars(study), map=make_map(study.dissimilarities, settings))
         for section in sections:
-            analysis = section.after_map(analysis)
-    paragraphs = (Note(each.topic, " ".join(each.verdict(analysis))) for each in sections)
-    return replace(analysis, verdict=tuple(filter(None, paragraphs)), notes=_notes(analysis))
+            analysis = _contained(section, section.after_map, analysis)
+    for section in sections:
+        analysis = _contained(section, partial(_with_paragraph, section), analysis)
+    return replace(analysis, notes=_notes(analysis))
+
+
+def _with_paragraph(section: Section, analysis: Analysis) -> Analysis:
+    paragraph = Note(section.topic, " ".join(section.verdict(analysis)))
+    return replace(analysis, verdict=(*analysis.verdict, paragraph)) if paragraph else analysis
+
+
+def _contained(
+    section: Section, work: Callable[[Analysis], Analysis], analysis: Analysis
+) -> Analysis:
+    """Do a section's work. A fault in it costs that section alone; a refusal ends the analysis."""
+    try:
+        return work(analysis)
+    except InputError:
+        raise
+    except Exception as error:
+        warnings.warn(f"{FAILED} ({section.topic}): {error!r}", RuntimeWarning, stacklevel=3)
+        # The error's own words might quote the data, and notes are passed on.
+        text = f"{FAILED} and is left out: {section.heading} ({type(error).__name__})."
+        notes = (*analysis.notes, Note("assessment-failed", text))
+        return replace(analysis, failed=(*analysis.failed, section.topic), notes=notes)
 
 
 def study_of(source: Any, settings: Settings) -> Study:
@@ -90,6 +122,7 @@ def study_of(source: Any, settings: Settings) -> Study:
     features, taken = outside.set_aside(data, settings)
     d = measure(features, settings)
     known = outside.gather(data, taken, d, settings)
+    d = only_features(d, settings)
     paths = paths_in(source)
     names = ["standard input" if path == Path("-") else path.name for path in paths]
     return Study(
@@ -102,6 +135,7 @@ def study_of(source: Any, settings: Settings) -> Study:
         metadata=known.metadata,
         factors=known.factors,
         by=known.by,
+        notes=known.notes,
     )
 
 

@@ -16,6 +16,7 @@ from proxmap.options import Settings
 from proxmap.scaling.result import Map
 
 if TYPE_CHECKING:
+    from proxmap.analysis.grading import Outliers, Ties
     from proxmap.clustering.search import GroupFindings
     from proxmap.inference.chance import ChanceTest
     from proxmap.inference.diagnostics import Diagnostics, Neighbours
@@ -68,13 +69,17 @@ class Analysis(Study, Result):
         The objects and features that were measured, in their original units.
     dissimilarities : Dissimilarities
     metadata : Table or None
-        Outside variables: the columns of `metadata`, and the input's own text columns.
+        The outside variables in use: columns of `metadata`, and the input's own categories.
     map : Map
     diagnostics : Diagnostics or None
         Stress per object, the worst pairs, the Shepard diagram, and neighbours kept.
     neighbours : Neighbours or None
         Each object's nearest neighbours in the data.
     chance : ChanceTest or None
+    ties : Ties or None
+        Where an ordinal map was free to break many ties, the stress of one that keeps them.
+    outliers : Outliers or None
+        Where a few far objects hold much of the map, its stress and chance test without them.
     dimensions : StressByDimension or None
     stability : Stability or None
     eigenvalues : ndarray or None
@@ -96,6 +101,8 @@ class Analysis(Study, Result):
         For several sources, a bootstrap region around each point of `map`.
     individual : IndividualMap or None
         For several sources, their INDSCAL weights and stresses.
+    failed : tuple of str
+        The topics whose assessment failed, each of which has a note.
     verdict : tuple of Note
         Short paragraphs, each of whose `code` is its topic: "map", "chance", "dimensions",
         "misfit", "features", "variables", "permanova", "sources", "groups" or "ranking".
@@ -109,6 +116,8 @@ class Analysis(Study, Result):
     diagnostics: "Diagnostics | None" = None
     neighbours: "Neighbours | None" = None
     chance: "ChanceTest | None" = None
+    ties: "Ties | None" = None
+    outliers: "Outliers | None" = None
     dimensions: "StressByDimension | None" = None
     stability: "Stability | None" = None
     eigenvalues: Floats | None = None
@@ -122,6 +131,7 @@ class Analysis(Study, Result):
     rank_ranges: "RankRanges | None" = None
     regions: "Regions | None" = None
     individual: "IndividualMap | None" = None
+    failed: tuple[str, ...] = ()
     verdict: tuple[Note, ...] = ()
     notes: tuple[Note, ...] = ()
 

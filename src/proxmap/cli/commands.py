@@ -108,7 +108,7 @@ def _table_output(formats: str) -> dict[str, Option]:
     examples="""
     proxmap analyze --example wine --open
     proxmap analyze regions.xlsx --costs unemployment,emissions
-    proxmap analyze counts.csv --measure braycurtis --method ordinal --metadata sites.csv --by use
+    proxmap analyze counts.csv --metadata sites.csv --by use --variables pH,moisture
     proxmap analyze ratings.csv --similarity subtract --top 9""",
 )
 def run_analyze(request: Request) -> None:
@@ -180,7 +180,7 @@ def run_map(request: Request) -> None:
     Several files, or a list of pairs with a column of sources, are mapped by their mean or by
     --indscal. Parquet is streamed part by part when FILE or the output is a folder.
     """
-    from proxmap.analysis.sections.data import load, measure
+    from proxmap.analysis.sections.data import listing_features, load, measure
     from proxmap.analysis.sections.map import make_map, map_step
     from proxmap.analysis.sections.sources import indscal_step, make_indscal
     from proxmap.report.exchange import ordination
@@ -208,7 +208,9 @@ def run_map(request: Request) -> None:
         fitted = individual or make_map(d, settings)
         step = indscal_step(individual, d) if individual else map_step(fitted, d)
         save(fitted, saved)
-        output.deliver(step, ordination(fitted) if output.format == "ordination" else None)
+        output.deliver(
+            listing_features(step, d), ordination(fitted) if output.format == "ordination" else None
+        )
 
 
 @_command(
@@ -225,7 +227,7 @@ def run_group(request: Request) -> None:
 
     Without --method, both are compared, and the groups are those of 'proxmap analyze'.
     """
-    from proxmap.analysis.sections.data import load, measure
+    from proxmap.analysis.sections.data import listing_features, load, measure
     from proxmap.analysis.sections.groups import groups_step
     from proxmap.clustering.search import CLUSTERERS
 
@@ -239,7 +241,7 @@ def run_group(request: Request) -> None:
         request.refuse(GroupOptions, without=CLUSTERERS[method].options, reason=f"on the {method}")
     with request.running() as settings:
         d = measure(load(request.source, settings), settings)
-        output.deliver(groups_step(d, settings, method))
+        output.deliver(listing_features(groups_step(d, settings, method), d))
 
 
 @_command(
@@ -278,7 +280,7 @@ def run_distances(request: Request) -> None:
     It goes to standard output as CSV, unless --output or --format says otherwise. A matrix as FILE
     is converted.
     """
-    from proxmap.analysis.sections.data import load, matrix_step, measure
+    from proxmap.analysis.sections.data import listing_features, load, matrix_step, measure
     from proxmap.report import exchange
 
     output = Output(request, _MATRIX_FORMATS, default="csv")
@@ -290,7 +292,7 @@ def run_distances(request: Request) -> None:
             "phylip": exchange.matrix_phylip(d),
             "qiime": exchange.matrix_qiime(d),
         }
-        output.deliver(matrix_step(d), writers.get(output.format or ""))
+        output.deliver(listing_features(matrix_step(d), d), writers.get(output.format or ""))
 
 
 @_command(

@@ -4,6 +4,7 @@ import gc
 import inspect
 import io
 import sys
+import warnings
 from collections import Counter
 from typing import Any
 
@@ -13,7 +14,7 @@ from proxmap import __version__
 from proxmap.cli.commands import COMMANDS, Command
 from proxmap.cli.request import Request
 from proxmap.cli.terminal import guarded
-from proxmap.errors import InputError
+from proxmap.errors import FAILED, InputError
 from proxmap.options import TOPICS, Option, ReadOptions, declared
 from proxmap.values import Choice, Flag, Kind, Numbers
 
@@ -133,6 +134,7 @@ def main() -> None:
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    warnings.filterwarnings("ignore", FAILED)  # a note says so
     # Imports make most of a short run's objects, and none of them is garbage.
     gc.set_threshold(200_000)
     try:

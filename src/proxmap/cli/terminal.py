@@ -37,6 +37,7 @@ _OTHER_NAMES = {
     "dissimilarities": "kind table",
 }
 _NAME = re.compile(r"""`(\w+)(?:=["']?([\w.-]+)["']?)?`""")
+_ONE_FLAG_TWICE = re.compile(r"(--[a-z-]+)(?: in Python,)? or \1(?![\w-])")
 _SHOWN_ROWS = 60
 _WIDEST = 100
 # Work that ends within this many seconds shows no progress.
@@ -54,7 +55,8 @@ def as_flags(text: str) -> str:
             return found[0]
         return flag if found[2] in (None, "True") else f"{flag} {found[2]}"
 
-    return _NAME.sub(rewrite, text)
+    # A function and an option of Python may be one flag here.
+    return _ONE_FLAG_TWICE.sub(r"\1", _NAME.sub(rewrite, text))
 
 
 def shown_rows() -> int | None:

@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrow
 
+from proxmap.analysis.grading import conclusion, grade
 from proxmap.analysis.result import Analysis
-from proxmap.analysis.sections.soundness import is_noise
 from proxmap.clustering.quality import as_grouping
 from proxmap.core.arrays import Floats
 from proxmap.core.grouping import Grouping
@@ -170,8 +170,8 @@ def draw_map(
         outline = "none" if indistinct else _default_outline(len(fitted.labels))
     shapes = _outlines(fitted, series, outline, axes)
     captions = [_fit_sentence(fitted)]
-    if isinstance(result, Analysis) and is_noise(result):
-        captions.append("The fit is no better than chance.")
+    if isinstance(result, Analysis) and grade(result).is_warning:
+        captions.append(conclusion(result))
     if indistinct:
         captions.append("The groups are not clearly distinct.")
     captions.append(overlay.caption())

@@ -106,10 +106,11 @@ def _write_report(
     wording: Callable[[str], str],
 ) -> tuple[Note, ...]:
     from proxmap.report.gallery import write_figures
-    from proxmap.report.page import write_page
+    from proxmap.report.page import contents, write_page
     from proxmap.report.workbook import write_workbook
 
     progress.report("Writing the report")
     figures = write_figures(analysis, stage / "figures", format=figure_format)
     write_page(analysis, stage / "report.html", figures, command=command, wording=wording)
-    return write_workbook(analysis, stage / "results.xlsx")
+    notes = write_workbook(analysis, stage / "results.xlsx")
+    return (*notes, Note("page-contents", contents(analysis)))

@@ -14,11 +14,14 @@ import jinja2
 from markupsafe import Markup
 
 from proxmap import __version__
+from proxmap.analysis.grading import grade
 from proxmap.analysis.pipeline import SECTIONS, tables_of
 from proxmap.analysis.result import Analysis
 from proxmap.analysis.tables import cell_number, column_decimals, is_number, plain_cells, row_count
-from proxmap.core.table import Table, label_heading
-from proxmap.errors import counted
+from proxmap.core.arrays import dense
+from proxmap.core.phrases import joined
+from proxmap.core.table import label_heading
+from proxmap.errors import counted, listed
 from proxmap.report.gallery import Picture, draw_pictures, in_few_colours
 from proxmap.report.scene import clipped, scene_of
 
@@ -72,12 +75,14 @@ def write_page(
         "name": analysis.name,
         "version": __version__,
         "subtitle": f"{counted(len(fitted.labels), 'object')} · {fitted.method} map in "
-        f"{counted(fitted.dims, 'dimension')} · stress-1 {fitted.stress1:.3f}",
+        f"{counted(fitted.dims, 'dimension')} · stress-1 {fitted.stress1:.3f}"
+        + (", which the verdict qualifies" if grade(analysis).is_warning else ""),
         "verdict": [(headings[note.code], _with_code(wording(note))) for note in analysis.verdict],
         "figures": _figures(figures or draw_pictures(analysis)),
         "tables": _tables(analysis),
         "input_summary": f"{analysis.data.summary()}.",
-        "preview": _preview(analysis.data) if isinstance(analysis.data, Table) else None,
+        "preview": _preview(analysis) if analysis.table else None,
+        "contents": contents(analysis),
         "reading_notes": [_with_code(wording(note)) for note in analysis.data.notes],
         "other_notes": [_with_code(wording(n)) for n in analysis.notes if n not in read_notes],
         "methods": _methods(analysis),
@@ -165,14 +170,28 @@ def _tables(analysis: Analysis) -> list[ShownTable]:
     ]
 
 
-def _preview(table: Table) -> ShownTable:
-    values = table.values[:_PREVIEW_ROWS, :_MOST_COLUMNS]
-    values = values.toarray() if table.is_sparse else values
-    body = dict(zip(table.columns, values.T, strict=False))
-    body |= {name: cells[:_PREVIEW_ROWS] for name, cells in table.metadata.items()}
-    columns = {label_heading(body): table.labels[:_PREVIEW_ROWS], **body}
-    width = 1 + len(table.columns) + len(table.metadata)
-    return _shown("The table as it was read", columns, len(table), width)._replace(is_open=True)
+def contents(analysis: Analysis) -> str:
+    """Say which columns of the user's data the page holds."""
+    parts = ["the objects' labels"]
+    for table, noun in (analysis.table, "feature"), (analysis.metadata, "other column"):
+        if names := [*table.columns, *table.metadata] if table else []:
+            most = _MOST_COLUMNS if table is analysis.table else len(names)
+            parts.append(f"{counted(len(names), noun)} ({listed(names, most)})")
+    return f"The page holds {joined(parts)}, and no further column of your data."
+
+
+def _preview(analysis: Analysis) -> ShownTable:
+    """Show the first rows of the columns in use."""
+    body: dict[str, Any] = {}
+    tables = [table for table in (analysis.table, analysis.metadata) if table]
+    for table in tables:
+        values = dense(table.values[:_PREVIEW_ROWS, :_MOST_COLUMNS])
+        body |= dict(zip(table.columns, values.T, strict=False))
+        body |= {name: cells[:_PREVIEW_ROWS] for name, cells in table.metadata.items()}
+    columns = {label_heading(body): analysis.labels[:_PREVIEW_ROWS], **body}
+    width = 1 + len({name for table in tables for name in (*table.columns, *table.metadata)})
+    shown = _shown("The columns in use, as they were read", columns, len(analysis.labels), width)
+    return shown._replace(is_open=True)
 
 
 def _with_code(text: str) -> Markup:

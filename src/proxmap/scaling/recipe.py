@@ -59,7 +59,9 @@ class MapRecipe:
 
     def refit(self, values: Floats, weights: Floats | None, start: Floats) -> Floats:
         """Return the map nearest to a start of shape (n, dims), to about five digits."""
-        return self._search(values, weights, start.shape[1], start, 1, 0)[0]
+        # Without a far outlier, the rest lie off-centre or on one spot, which has no gradient.
+        first = start - start.mean(axis=0) if np.ptp(start, axis=0).any() else "classical"
+        return self._search(values, weights, start.shape[1], first, 1, 0)[0]
 
     def best_stress(
         self, values: Floats, weights: Floats | None, dims: int, starts: int, seed: int

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 _BYTES_PER_NUMBER = 100
 # How much of a file an inspection shows.
 _ROWS, _COLUMNS, _FEATURES = 8, 7, 60
+# So many features are named in text. The JSON has all.
+_NAMED_FEATURES = 30
 # Each way to standardise, as a formula and in words.
 _STANDARDIZED = {
     "zscore": ("(x − mean) / sd", "as z-scores"),
@@ -52,6 +54,7 @@ class DataSection(Section):
         yield f"{analysis.name}: {analysis.data.summary()}"
         if analysis.table is not None:
             yield analysis.dissimilarities.summary()
+            yield _features_line(analysis.dissimilarities)
 
     def working(self, analysis: "Analysis") -> Iterator[str]:
         return measuring_steps(analysis.dissimilarities)
@@ -68,6 +71,7 @@ class DataSection(Section):
                 f"{name[0].upper()}{name[1:]} among {objects} were computed from "
                 f"{features}{scaled}{weighted}."
             )
+            yield f"{_features_line(d)}."
             return
         rule, origin = analysis.settings.similarity, "given as a matrix"
         converted = (
@@ -91,7 +95,7 @@ class DataSection(Section):
             "input": analysis.name,
             "settings": settings,
             "objects": len(analysis.labels),
-            "columns": None if analysis.table is None else analysis.table.columns,
+            "columns": features_of(analysis.dissimilarities),
             "measure": analysis.dissimilarities.measure,
         }
 
@@ -115,6 +119,26 @@ def measure(data: "Data", settings: Settings) -> Dissimilarities:
     options = settings.given(MeasureOptions, "n_jobs") | ({"measure": chosen} if chosen else {})
     d = dissimilarities(data, **options)
     return d.with_notes(*notes) if notes else d
+
+
+def features_of(d: Dissimilarities) -> list[str] | None:
+    """Return the columns from which dissimilarities were computed; None if they were given."""
+    recipe = getattr(d, "recipe", None)
+    return None if recipe is None else [*recipe.columns, *recipe.text_columns]
+
+
+def listing_features(step: Step, d: Dissimilarities) -> Step:
+    """Add the features that were used to a result's text and JSON."""
+    if features_of(d) is None:
+        return step
+    return step._replace(
+        record=lambda: step.record() | {"columns": features_of(d)},
+        text=lambda rows: [*step.text(rows), "", _features_line(d)],
+    )
+
+
+def _features_line(d: Dissimilarities) -> str:
+    return f"Features used: {listed(features_of(d) or (), _NAMED_FEATURES)}"
 
 
 def measuring_steps(d: Dissimilarities) -> Iterator[str]:

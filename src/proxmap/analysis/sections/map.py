@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from proxmap.analysis.abundances import with_defaults
+from proxmap.analysis.grading import Grade, conclusion, grade, has_shape
 from proxmap.analysis.result import Analysis
 from proxmap.analysis.section import (
     DETAIL,
@@ -37,14 +38,6 @@ if TYPE_CHECKING:
     from proxmap.inference.diagnostics import Diagnostics
     from proxmap.scaling.placing.newcomers import Placed
 
-#: Up to these stresses, distances can be relied on, and the broad layout can.
-FAITHFUL, USABLE = 0.1, 0.2
-_READINGS = (
-    (0.05, "Its distances can be read with confidence"),
-    (FAITHFUL, "Its distances are reliable except for small differences"),
-    (USABLE, "It shows the broad layout of the data, but not the fine detail"),
-    (np.inf, "It is only a rough sketch of the data"),
-)
 # Kruskal drew his guide from ordinal maps of about this size or less.
 _GUIDED_OBJECTS = 30
 _SCALED = {"zscore": "z-scores", "none": ""}
@@ -82,24 +75,22 @@ class MapSection(Section):
         )
 
     def verdict(self, analysis: Analysis) -> Iterator[str]:
-        map, n = analysis.map, len(analysis.labels)
-        if not map.coordinates.any():
+        map, n, found = analysis.map, len(analysis.labels), grade(analysis)
+        if found is Grade.POINT:
             objects = "There is one object" if n == 1 else f"All {n:,} objects are identical"
             yield f"{objects}, so the map is a single point."
             return
-        subject = (
-            f"The {map.method} map of {n:,} objects in {counted(map.dims, 'dimension')}"
-            f"{_measure(analysis)}"
+        yield conclusion(analysis)
+        stress = f"below {PERFECT}" if map.stress1 < PERFECT else f"of {map.stress1:.3f}"
+        figures = f"R² = {map.r_squared:.{2 if map.r_squared < 0.99 else 3}f}"
+        figures += f", estimated from {map.fit.pairs:,} pairs" if map.fit.sampled else ""
+        # Kruskal's words would contradict a conclusion that rests on more than the stress.
+        figures += "" if found.is_warning or analysis.ties or analysis.outliers else _guide(map)
+        yield (
+            f"This {map.method} map of {n:,} objects in {counted(map.dims, 'dimension')}"
+            f"{_measure(analysis)} has a stress-1 {stress} ({figures})."
         )
-        sample = f", estimated from {map.fit.pairs:,} pairs" if map.fit.sampled else ""
-        if map.stress1 < PERFECT:
-            what = map.transformation.reproduces
-            yield f"{subject} reproduces {what} (stress-1 below {PERFECT}{sample})."
-        else:
-            digits = 2 if map.r_squared < 0.99 else 3
-            figures = f"R² = {map.r_squared:.{digits}f}{sample}{_guide(map)}"
-            yield f"{subject} has a stress-1 of {map.stress1:.3f} ({figures})."
-        yield from _reading(analysis)
+        yield from _evidence(analysis, found)
         yield from _search(analysis)
 
     def text(self, analysis: Analysis) -> list[str]:
@@ -126,7 +117,10 @@ class MapSection(Section):
     def record(self, analysis: Analysis) -> Record:
         found = analysis.diagnostics
         names = "worst_pairs neighbourhood neighbours_kept neighbours_by_chance sampled"
-        return {"map": map_record(analysis.map), "diagnostics": found and attributes(found, names)}
+        return {
+            "map": map_record(analysis.map) | {"grade": grade(analysis).name.lower()},
+            "diagnostics": found and attributes(found, names),
+        }
 
     def tables(self, analysis: Analysis) -> Iterator[TitledTable]:
         about = "Each object's place on the map."
@@ -159,16 +153,6 @@ class MapSection(Section):
             yield Colouring("Results", "Stress", stress.round(3), tier=DETAIL)
 
 
-def has_shape(map: Map) -> bool:
-    """Whether a map is more than a point or a pair, and so can be assessed."""
-    return len(map.labels) > 2 and bool(map.coordinates.any())
-
-
-def is_too_easy(map: Map) -> bool:
-    """Whether an ordinal map would have a low stress whatever the data."""
-    return not map.transformation.is_metric and (map.fit.quotient < 2 or map.collapsed)
-
-
 def _measure(analysis: Analysis) -> str:
     d = analysis.dissimilarities
     recipe = getattr(d, "recipe", None)
@@ -180,7 +164,7 @@ def _measure(analysis: Analysis) -> str:
 
 
 def _guide(map: Map) -> str:
-    if map.transformation.is_metric or len(map.labels) > _GUIDED_OBJECTS or is_too_easy(map):
+    if map.transformation.is_metric or len(map.labels) > _GUIDED_OBJECTS:
         return ""
     for (low, better), (high, worse) in pairwise(GUIDE):
         if low < map.stress1 <= high:
@@ -188,29 +172,22 @@ def _guide(map: Map) -> str:
     return f"; {map.fit.guide} on Kruskal's guide"
 
 
-def _reading(analysis: Analysis) -> Iterator[str]:
-    map, found = analysis.map, analysis.diagnostics
-    if len(map.labels) <= map.dims + 1:
-        yield "So few objects leave the map almost nothing to get wrong."
-    elif map.collapsed:
-        yield "It has collapsed, so its low stress means nothing."
-    elif is_too_easy(map):
+def _evidence(analysis: Analysis, graded: Grade) -> Iterator[str]:
+    if ties := analysis.ties:
         yield (
-            f"With only {map.fit.pairs:,} pairs for {map.coordinates.size:,} coordinates, a low "
-            "ordinal stress means little."
+            f"Many pairs are tied, {percent(ties.largest)} of them at one value; with `ties` "
+            f"secondary, which keeps them equal, stress-1 is {ties.stress1:.3f}."
         )
-    elif map.arbitrary:
-        yield "All dissimilarities are equal, so the picture is arbitrary."
-    elif map.stress1 >= PERFECT and found is not None:
-        reading = next(words for bound, words in _READINGS if map.stress1 <= bound)
-        if found.neighbourhood < 2:
-            yield f"{reading}."
-            return
+    if far := analysis.outliers:
+        yield f"Among the objects other than {far.names}, its stress-1 is {far.stress1:.3f}."
+        if graded in (Grade.OUTLIER, Grade.OUTLIER_ON_NOISE):
+            yield f"Check the data of {far.names}, and map the rest alone."
+    found = analysis.diagnostics
+    if found and found.neighbourhood > 1 and not graded.is_warning and graded is not Grade.EXACT:
         among = f" in a sample of {len(found.labels):,}" if found.sampled else ""
         yield (
-            f"{reading}: it keeps {percent(found.neighbours_kept)} of each object's "
-            f"{found.neighbourhood} nearest neighbours{among} "
-            f"({percent(found.neighbours_by_chance)} by chance)."
+            f"It keeps {percent(found.neighbours_kept)} of each object's {found.neighbourhood} "
+            f"nearest neighbours{among} ({percent(found.neighbours_by_chance)} by chance)."
         )
 
 

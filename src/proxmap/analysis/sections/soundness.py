@@ -5,9 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from proxmap.analysis.grading import (
+    FAITHFUL,
+    LEAST_COMPARED,
+    USABLE,
+    Grade,
+    grade,
+    has_shape,
+    is_too_easy,
+    weigh_outliers,
+    weigh_ties,
+)
 from proxmap.analysis.result import Analysis
 from proxmap.analysis.section import DETAIL, Figure, Record, Section, TitledTable, attributes
-from proxmap.analysis.sections.map import FAITHFUL, USABLE, has_shape, is_too_easy
 from proxmap.core.arrays import Floats
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.phrases import named, p_equals, percent
@@ -23,8 +33,6 @@ from proxmap.scaling.dimensions import MOST_DIMS, StressByDimension, stress_by_d
 from proxmap.scaling.null_model import PERFECT, SAMPLE
 from proxmap.scaling.result import Map
 
-# With fewer objects, every order of the dissimilarities fits a plane.
-_LEAST_COMPARED = 4
 # Beyond these sizes, a refit for each object and a whole spectrum take longer than the map.
 _MOST_JACKKNIFED, _MOST_EIGENVALUES = 200, 500
 # Shuffling a table with more cells than this takes longer than fitting it.
@@ -35,9 +43,9 @@ _STANDS_OUT, _VISIBLE, _LOOSE = 2, 0.15, 0.25
 
 
 def is_noise(analysis: Analysis) -> bool:
-    """Whether the map is both a loose picture and no better than chance."""
-    test = analysis.chance
-    return test is not None and test.p_value > SIGNIFICANT and analysis.map.stress1 > FAITHFUL
+    """Whether the map is too poor a picture for its axes and its misfit to be interpreted."""
+    found = grade(analysis)
+    return found.shows_nothing or (found is Grade.CHANCE and analysis.map.stress1 > FAITHFUL)
 
 
 class ChanceSection(Section):
@@ -74,6 +82,17 @@ class ChanceSection(Section):
         figures = (
             f"{stresses}; {p_equals(test.p_value)}, {counted(test.permutations, 'permutation')}"
         )
+        far, graded = analysis.outliers, grade(analysis)
+        if graded is Grade.OUTLIER_ON_NOISE and far and (rest := far.chance):
+            yield (
+                f"Without {far.names}, the data fit no better than chance ({random}: stress "
+                f"{rest.observed:.3f} against a mean of {rest.expected:.3f}; "
+                f"{p_equals(rest.p_value)}). Any pattern among the other objects may be noise."
+            )
+            return
+        if test.p_value <= SIGNIFICANT and graded in (Grade.TIES, Grade.COLLAPSED):
+            yield f"The data are not random ({random}: {figures}), but the map may not show how."
+            return
         if test.p_value <= SIGNIFICANT:
             slight = "only slightly " if test.observed > 0.9 * test.expected else ""
             yield f"The data fit {slight}better than chance ({random}: {figures})."
@@ -101,6 +120,29 @@ class ChanceSection(Section):
     def record(self, analysis: Analysis) -> Record:
         names = "observed expected p_value permutations permuted objects sampled"
         return {"chance": analysis.chance and attributes(analysis.chance, names)}
+
+
+class InfluenceSection(Section):
+    """What the stress would be without ties, and without outliers. The map's paragraph tells."""
+
+    topic, heading = "influence", "Ties and outliers"
+
+    def after_map(self, analysis: Analysis) -> Analysis:
+        map, d, settings = analysis.map, analysis.dissimilarities, analysis.settings
+        if not _can_be_compared(map):
+            return analysis
+        return replace(
+            analysis,
+            ties=weigh_ties(map, d, settings.seed),
+            outliers=weigh_outliers(map, d, analysis.chance, settings.seed, settings.executor),
+        )
+
+    def record(self, analysis: Analysis) -> Record:
+        far = analysis.outliers
+        rest = far and attributes(far, "labels stress1") | {
+            "p_value": far.chance and far.chance.p_value
+        }
+        return {"influence": {"ties": analysis.ties, "outliers": rest}}
 
 
 class DimensionsSection(Section):
@@ -193,7 +235,7 @@ class MisfitSection(Section):
 
 
 def _can_be_compared(map: Map) -> bool:
-    return has_shape(map) and len(map.labels) >= _LEAST_COMPARED
+    return has_shape(map) and len(map.labels) >= LEAST_COMPARED
 
 
 def _by_dimension(map: Map, d: Dissimilarities, settings: Settings) -> StressByDimension:
