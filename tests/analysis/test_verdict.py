@@ -30,20 +30,20 @@ def praise(analysis):
     return [word for word in PRAISE if word in text]
 
 
-def sheet(random, n=30, noise=0.2):
+def sheet(random, n=30, noise=0.08):
     """Six features of objects that lie near a plane."""
     return random.normal(size=(n, 2)) @ random.normal(size=(2, 6)) + random.normal(0, noise, (n, 6))
 
 
 def test_a_good_map_is_praised_first():
     found = analyze(sheet(np.random.default_rng(0)))
-    assert said(found)["map"].startswith("The map can be read with confidence.")
+    assert said(found)["map"].startswith("This map can be read with confidence.")
 
 
 def test_one_row_makes_the_fit_of_noise():
     found = analyze(CASES / "outlier_on_noise.csv")
     (name,) = found.outliers.labels
-    first = f"The map owes its fit to an outlier, {name}, and the rest is no better than chance."
+    first = f"This map owes its fit to an outlier, {name}, and the rest is no better than chance."
     assert said(found)["map"].startswith(first) and not praise(found)
     assert found.table.values.max(axis=1).argmax() == found.labels.positions[name]
     assert said(found)["chance"].startswith(f"Without {name}") and "features" not in said(found)

@@ -45,7 +45,10 @@ def test_a_map_outlines_only_groups_that_are_distinct():
     noise = pm.analyze(np.random.default_rng(0).normal(size=(40, 8)), starts=2, permutations=39)
     assert len(noise.groups.grouping.names) > 1
     doubtful = pm.plot.map(noise, blank_axes(), variables=False)
-    assert "no better than chance. The groups are not clearly distinct." in caption(doubtful)
+    assert "no better than chance, so it is no evidence of structure. The groups" in caption(
+        doubtful
+    )
+    assert "The groups are not clearly distinct." in caption(doubtful)
     assert not doubtful.patches
     assert pm.plot.map(noise, blank_axes(), variables=False, outline="hull").patches
     clear = pm.analyze(pm.example("regions"), starts=2, permutations=39)

@@ -42,7 +42,7 @@ _STARTS = 4
 
 
 class Grade(Enum):
-    """The conclusion on a map, as the end of a sentence that starts with "The map"."""
+    """The conclusion on a map, as the end of a sentence that starts with "This map"."""
 
     POINT = "is a single point"
     TRIVIAL = "has so few objects that it has almost nothing to get wrong"
@@ -133,7 +133,7 @@ def conclusion(analysis: "Analysis") -> str:
     what = analysis.map.transformation.reproduces
     if far and found is not Grade.EXACT:
         what = f"{'an outlier' if len(far.labels) == 1 else 'outliers'}, {far.names}"
-    return f"The map {found.value.format(what)}."
+    return f"This map {found.value.format(what)}."
 
 
 def has_shape(map: Map) -> bool:

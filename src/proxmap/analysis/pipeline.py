@@ -79,7 +79,7 @@ def analyze(source: Any, **options: Unpack[AnalysisOptions]) -> Analysis:
     >>> import proxmap as pm
     >>> analysis = pm.analyze(pm.example("cities"))
     >>> print(analysis.verdict[0])
-    The map can be read with confidence. This ratio map of 5 objects in 2 dimensions has a...
+    This map can be read with confidence. The ratio map of 5 objects in 2 dimensions has a...
     """
     settings = Settings(**options)
     sections = [section for section in SECTIONS if section.applies(settings)]

@@ -131,10 +131,12 @@ def listing_features(step: Step, d: Dissimilarities) -> Step:
     """Add the features that were used to a result's text and JSON."""
     if features_of(d) is None:
         return step
-    return step._replace(
-        record=lambda: step.record() | {"columns": features_of(d)},
-        text=lambda rows: [*step.text(rows), "", _features_line(d)],
-    )
+
+    def text(rows: int | None) -> list[str]:
+        title, *rest = step.text(rows)
+        return [title, _features_line(d), *rest]
+
+    return step._replace(record=lambda: step.record() | {"columns": features_of(d)}, text=text)
 
 
 def _features_line(d: Dissimilarities) -> str:

@@ -87,7 +87,7 @@ class MapSection(Section):
         # Kruskal's words would contradict a conclusion that rests on more than the stress.
         figures += "" if found.is_warning or analysis.ties or analysis.outliers else _guide(map)
         yield (
-            f"This {map.method} map of {n:,} objects in {counted(map.dims, 'dimension')}"
+            f"The {map.method} map of {n:,} objects in {counted(map.dims, 'dimension')}"
             f"{_measure(analysis)} has a stress-1 {stress} ({figures})."
         )
         yield from _evidence(analysis, found)
