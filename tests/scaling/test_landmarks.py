@@ -194,3 +194,11 @@ def test_missing_cells_compared_pairwise(few_landmarks):
     rows[np.random.default_rng(0).random(rows.shape) < 0.1] = np.nan
     d = pm.dissimilarities(pm.Table(rows), missing="pairwise")
     assert pm.stress(d, by_landmarks(d)).stress1 < 1.03 * pm.mds(d, starts=4).stress1
+
+
+@pytest.mark.parametrize("level", ["ratio", "interval", "ordinal"])
+def test_an_exact_fit_that_is_too_large_is_refused_before_any_pair_is_read(level, monkeypatch):
+    monkeypatch.setattr("proxmap.core.memory.available_memory", lambda: 16 * 2**30)
+    monkeypatch.setattr(WeightedPairs, "_band", None)
+    with pytest.raises(pm.InputError, match="An exact fit of 100,000 objects needs"):
+        pm.mds(clusters(100_000, 3), level=level, solver="exact")

@@ -216,13 +216,14 @@ def _constrained(
 
 def _exact(d: Dissimilarities, request: Request, weights: Any, mend: bool) -> Map:
     pairs, transformation = WeightedPairs(d, chosen_weights(d, weights)), request.transformation
-    refuse_separate_parts(pairs, d.labels)
-    refuse_unseen_weight(pairs, d.labels)
+    # First, since the other checks read every pair.
     require_memory(
         transformation.bytes_per_pair(pairs) * pairs.count,
         f"An exact fit of {pairs.objects:,} objects",
         "Use fewer objects, or give a table and leave `solver` at auto.",
     )
+    refuse_separate_parts(pairs, d.labels)
+    refuse_unseen_weight(pairs, d.labels)
     found = sound_map(pairs, d.labels, request, mend)
     oriented = orient(found.coordinates, d.labels.ranks)
     coordinates, fit = scale_and_score(pairs, oriented, transformation)
