@@ -68,7 +68,7 @@ def test_kernel_matches_its_naive_twin(n):
     groups = np.arange(n) % 4 % 3
     groupings = np.array([random.permutation(groups) for _ in range(3)])
     pairs = SquaredPairs(pm.Dissimilarities(square), np.arange(n))
-    within = pairs.within(groupings, np.bincount(groups), None) * pairs.unit**2
+    within = pairs.within(groupings, np.bincount(groups)) * pairs.unit**2
     assert within == pytest.approx([naive_within(square, g) for g in groupings], rel=1e-12)
 
 

@@ -5,19 +5,26 @@ independent. Permuting the distances themselves ignores both, and can call a thi
 significant. So the centroids are found anew for each permutation, in two ways, and the larger p is
 taken. Permuting the objects is exact if the groups share one distribution; permuting their residual
 vectors is nearly so wherever the groups lie.
+
+Where whole units are permuted, they take the objects' place, and two units are as far apart as the
+root mean square of their rows' dissimilarities. So spread within units counts too.
 """
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from proxmap.core.arrays import TIE, Floats, Integers, read_only
 from proxmap.core.compiling import finite_kernel
 from proxmap.core.factors import group_sums
+from proxmap.core.result import Note
 from proxmap.core.samples import Sample
 from proxmap.core.seeds import Stream, generator
 from proxmap.core.threads import run_tasks, spans
-from proxmap.inference.permutations import SquaredPairs, p_value
+from proxmap.inference.design import Scheme
+from proxmap.inference.partition import Share
+from proxmap.inference.permutations import Runs, SquaredPairs, p_value, shuffles
 
 # With all groups this large, a first-order correction stands in for finding the centroids anew.
 _LARGE_GROUP = 100
@@ -27,6 +34,44 @@ _MOST_OBJECTS, _MOST_CELLS = 2000, 10**6
 _TASK_CELLS = 2**22
 # A squared distance below this share of the largest is rounding error.
 _ROUNDING = 1e-12
+
+
+class Dispersion(NamedTuple):
+    """Whether groups differ in spread.
+
+    Attributes
+    ----------
+    f, p_value : float
+        The analysis of variance of the objects' distances to their groups' centroids.
+    spreads : ndarray of shape (groups,)
+        Each group's mean distance to its centroid.
+    """
+
+    f: float
+    p_value: float
+    spreads: Floats
+
+
+def dispersion(
+    pairs: SquaredPairs, codes: Integers, scheme: Scheme, runs: Runs
+) -> tuple[Dispersion | None, tuple[Note, ...]]:
+    """Test the spreads of some groups, unless there is no group in which they vary."""
+    spreads = tested = Spreads(pairs, codes)
+    if not spreads.vary:
+        return None, ()
+    groups, least = len(spreads.means), scheme.least_p(codes, are_groups=True)
+    f = Share(groups - 1, spreads.share).f(Share(len(codes) - groups, 1 - spreads.share))
+    if scheme.units is not None:
+        pairs, codes = pairs.like(pairs.mean_squares(scheme.units)), scheme.pick(codes)
+        tested = Spreads(pairs, codes)
+    sample, blocks = affordable_sample(codes, runs.seed), scheme.blocks
+    if sample.is_partial:
+        rows = sample.positions
+        tested = Spreads(pairs.take(rows), np.unique(codes[rows], return_inverse=True)[1])
+        blocks = None if blocks is None else blocks[rows]
+    p = tested.p_value(shuffles(len(sample), runs.permutations, runs.seed, blocks))
+    text = f"The p-value of the dispersion test comes from a sample of {len(sample):,} objects."
+    return Dispersion(f, max(p, least), spreads.means), sample.notes("dispersion", text)
 
 
 class Spreads:

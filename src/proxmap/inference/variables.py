@@ -4,28 +4,36 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxmap.core.arrays import TIE, Floats, Integers, read_only
-from proxmap.core.factors import as_variables, categories, factor, group_sums
+from proxmap.core.arrays import TIE, Floats, Integers, Mask, read_only
+from proxmap.core.factors import as_variables, categories, group_sums
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note, Result
 from proxmap.core.samples import Sample, simple_sample
 from proxmap.core.table import Table, as_table
-from proxmap.core.threads import one_blas_thread, run_tasks, spans, using_threads
+from proxmap.core.threads import one_blas_thread, spans, using_threads
 from proxmap.errors import InputError, check_count, counted, listed
-from proxmap.inference.permutations import benjamini_hochberg, check_permutations, p_value, shuffles
+from proxmap.inference.design import (
+    Design,
+    Scheme,
+    candidates_in,
+    is_word,
+    largest_units,
+    read_design,
+)
+from proxmap.inference.model import Variable
+from proxmap.inference.permutations import Runs, as_is, benjamini_hochberg, check_permutations
 from proxmap.inference.procrustes import as_points, measured_data, unit_sized
 from proxmap.scaling.result import Map
 
 # Beyond so many objects, an r² is known to two digits.
 _SAMPLE = 10_000
 _PERMUTATIONS = 999
-# These bound the memory of the shuffles under way, and of a sparse table's dense columns.
-_BATCHES_AT_ONCE, _DENSE_CELLS = 8, 2**22
+# This bounds the memory of a sparse table's dense columns.
+_DENSE_CELLS = 2**22
 # A text column with more levels for each object than this mostly names single objects.
 _MOST_LEVELS = 0.75
 # An axis shorter than this share of the longest is rounding error.
@@ -43,7 +51,8 @@ class Vector(NamedTuple):
     r_squared : float
         The share of its variance that the coordinates explain.
     p_value, p_adjusted : float or None
-        The permutation p, and Benjamini and Hochberg's; None for a feature behind the map.
+        The permutation p, and Benjamini and Hochberg's; None for a feature behind the map, and
+        for a variable that the design leaves no test.
     objects : int
         How many objects have a value.
     """
@@ -54,6 +63,11 @@ class Vector(NamedTuple):
     p_value: float | None
     objects: int
     p_adjusted: float | None = None
+
+    @property
+    def adjusted_r_squared(self) -> float:
+        """r² less what chance gives with so many axes."""
+        return _adjusted(self.r_squared, len(self.direction), self.objects)
 
 
 class Factor(NamedTuple):
@@ -68,7 +82,8 @@ class Factor(NamedTuple):
     r_squared : float
         The share of the map's variance that lies between the centroids.
     p_value, p_adjusted : float or None
-        The permutation p, and Benjamini and Hochberg's; None for a feature behind the map.
+        The permutation p, and Benjamini and Hochberg's; None for a feature behind the map, and
+        for a variable that the design leaves no test.
     objects : int
         How many objects have a value.
     """
@@ -82,6 +97,15 @@ class Factor(NamedTuple):
     objects: int
     p_adjusted: float | None = None
 
+    @property
+    def adjusted_r_squared(self) -> float:
+        """r² less what chance gives with so many levels."""
+        return _adjusted(self.r_squared, len(self.levels) - 1, self.objects)
+
+
+def _adjusted(r_squared: float, df: int, objects: int) -> float:
+    return 1 - (1 - r_squared) * (objects - 1) / max(1, objects - 1 - df)
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class FittedVariables(Result):
@@ -91,7 +115,9 @@ class FittedVariables(Result):
     ----------
     vectors : tuple of Vector
     factors : tuple of Factor
-        Both by falling r². Their p-values are adjusted together.
+        Both by falling adjusted r². Their p-values are adjusted together.
+    untestable : tuple of str
+        The variables that no permutation within the design would change.
     permutations : int
     sampled : bool
         Whether the fits rest on a sample of the objects.
@@ -100,13 +126,14 @@ class FittedVariables(Result):
 
     vectors: tuple[Vector, ...]
     factors: tuple[Factor, ...]
+    untestable: tuple[str, ...] = ()
     permutations: int
     sampled: bool
     notes: tuple[Note, ...]
 
     @property
     def ranked(self) -> list[Vector | Factor]:
-        """Vectors and factors together, by falling r²."""
+        """Vectors and factors together, by falling adjusted r²."""
         return _best_first([*self.vectors, *self.factors])
 
     def __getitem__(self, name: str) -> Vector | Factor:
@@ -133,6 +160,7 @@ class FittedVariables(Result):
                 for figure in ("r_squared", "p_value", "p_adjusted")
             },
             **{f"dim{axis}": np.array([*values, *gaps]) for axis, values in enumerate(axes, 1)},
+            "adjusted_r_squared": np.array([fit.adjusted_r_squared for fit in fits]),
         }
 
 
@@ -140,6 +168,7 @@ def fit_variables(
     map: Any,
     variables: Any = None,
     *,
+    units: Any = None,
     strata: Any = None,
     permutations: int = _PERMUTATIONS,
     sample: int = _SAMPLE,
@@ -162,8 +191,9 @@ def fit_variables(
         Joined to the map by label; one variable may come alone, or as a `Grouping`. Text columns
         are categories. A missing cell leaves its object out for that variable alone. By default,
         the features behind the map.
-    strata : sequence or mapping by label, optional
-        Blocks within which to shuffle.
+    units, strata : str, sequence or mapping by label, optional
+        The design, as in `permanova`; a name is that of one of the `variables`. With "auto", each
+        factor is shuffled by the units that are nested in it, if any are.
     permutations : int
     sample : int
         Use at most so many objects, drawn at random.
@@ -185,32 +215,72 @@ def fit_variables(
     >>> height.direction.round(6), round(height.r_squared, 6)
     (array([0.6, 0.8]), 1.0)
     """
-    labels, points = as_points(map)
-    drawn = simple_sample(labels, check_count("sample", sample, lowest=3), seed)
-    among, measured = drawn.positions, measured_data(map)
-    table = own = None if measured is None else measured.features_among(among)
+    labels, _ = as_points(map)
+    table = None
     if variables is not None:
         given = as_variables(variables, labels)
-        table = given.take(labels.rows_in(given.labels, "`variables`")[among])
-    if table is None:
-        raise InputError("This map was not made from a table, so it needs `variables`.")
-    blocks = None if strata is None else factor(strata, labels, "`strata`").codes[among]
-    fitter = _Fitter(points[among], blocks, check_permutations(permutations), seed, executor)
-    with using_threads(n_jobs), one_blas_thread():
-        circular = _own_columns(table, own)
-        found = fitter.fit(table, circular, drawn)
-    return replace(found, notes=(*_notes(table, found.ranked, circular), *found.notes))
+        table = given.take(labels.rows_in(given.labels, "`variables`"))
+    design = read_design(units, strata, table, labels)
+    runs = Runs(check_permutations(permutations), seed, executor)
+    most = check_count("sample", sample, lowest=3)
+    with using_threads(n_jobs):
+        return fit_under(map, table, design, runs, most, finds_units=is_word(units, "auto", table))
 
 
 @one_blas_thread()
+def fit_under(
+    map: Any,
+    table: Table | None,
+    design: Design,
+    runs: Runs,
+    sample: int = _SAMPLE,
+    *,
+    finds_units: bool = False,
+) -> FittedVariables:
+    """Fit a table whose rows are those of the map, or else its features, under a design."""
+    labels, points = as_points(map)
+    drawn = simple_sample(labels, sample, runs.seed)
+    among = drawn.positions[design.known(np.ones(len(labels), dtype=bool))[drawn.positions]]
+    measured = measured_data(map)
+    own = None if measured is None else measured.features_among(among)
+    nested = _nested_units(table) if table and finds_units and not design.units else {}
+    if (table := own if table is None else table.take(among)) is None:
+        raise InputError("This map was not made from a table, so it needs `variables`.")
+    design, circular = design.take(among), _own_columns(table, own)
+    designs = {
+        name: replace(design, units=units._replace(codes=units.codes[among]))
+        for name, units in nested.items()
+    }
+    found = _Fitter(points[among], design, runs, designs).fit(table, circular, drawn)
+    notes = _notes(table, found, circular, nested)
+    return replace(found, notes=(*notes, *found.notes))
+
+
+def _nested_units(table: Table) -> dict[str, Variable]:
+    """Return the units that are nested in each column; where several are, the fewest."""
+    candidates, found = candidates_in(table), {}
+    for tested, _ in candidates:
+        rows = tested.codes >= 0
+        nested = [x for x in candidates if tested.codes.max() > 0 and x.replicates(tested, rows)]
+        if nested:
+            found[tested.name] = largest_units(nested, rows)[0].variable
+    return found
+
+
+@one_blas_thread()
+def describe(points: Floats, table: Table, sample: Sample) -> FittedVariables:
+    """Fit the variables from which some points were made, and which so have no test."""
+    fitter = _Fitter(points, Design(), Runs(_PERMUTATIONS, 0, None), {})
+    return fitter.fit(table, _own_columns(table, table), sample)
+
+
 def fit_features(map: Map, *, seed: int = 0) -> FittedVariables | None:
     """Fit the features behind a map, if it has any that vary. Only a sample gets a note."""
     if (measured := measured_data(map)) is None:
         return None
     drawn = simple_sample(map.labels, _SAMPLE, seed)
     table = measured.features_among(drawn.positions)
-    fitter = _Fitter(map.coordinates[drawn.positions], None, _PERMUTATIONS, seed, None)
-    found = fitter.fit(table, _own_columns(table, table), drawn)
+    found = describe(map.coordinates[drawn.positions], table, drawn)
     return found if found.ranked else None
 
 
@@ -219,10 +289,10 @@ class _Fitter:
     """Points in canonical order, and how variables are tested on them."""
 
     points: Floats
-    strata: Integers | None
-    permutations: int
-    seed: int
-    executor: Executor | None
+    design: Design
+    runs: Runs
+    #: The designs of the variables that have units of their own.
+    designs: dict[str, Design]
 
     def fit(self, table: Table, circular: set[str], sample: Sample) -> FittedVariables:
         """Fit all columns of a sample's table, and test those that are not `circular`."""
@@ -236,14 +306,15 @@ class _Fitter:
         return FittedVariables(
             vectors=tuple(fit for fit in fits if isinstance(fit, Vector)),
             factors=tuple(fit for fit in fits if isinstance(fit, Factor)),
-            permutations=self.permutations,
+            untestable=tuple(x.name for x in fits if x.p_value is None and x.name not in circular),
+            permutations=self.runs.permutations,
             sampled=sample.is_partial,
             notes=sample.notes("variables", text),
         )
 
     def vectors(self, table: Table, circular: set[str]) -> Iterator[Vector]:
         """Fit numeric columns, those with the same gaps together."""
-        for names, values in _dense_parts(table):
+        for names, values in dense_parts(table):
             spread = np.fmax.reduce(values) - np.fmin.reduce(values)
             alike: dict[tuple[bytes, bool], list[int]] = {}
             for column in np.flatnonzero(spread > TIE * np.fmax.reduce(np.abs(values))).tolist():
@@ -261,8 +332,9 @@ class _Fitter:
             return []
         sizes = np.bincount(codes)
         centroids = np.hstack([group_sums(codes[None], x, len(sizes)).T for x in points.T])
-        explained = partial(_between_centroids, unit_sized(points)[0], codes)
-        (r_squared,), (p,) = self._test(explained, known, is_own)
+        scaled = unit_sized(points)[0]
+        r_squared = min(1.0, float(_between_centroids(scaled, codes, as_is(codes))[0, 0]))
+        (p,) = [None] if is_own else self._test(_between_centroids, [name], scaled, codes, known)
         centroids = read_only(centroids / sizes[:, None])
         return [Factor(name, levels, read_only(sizes), centroids, r_squared, p, len(codes))]
 
@@ -279,24 +351,50 @@ class _Fitter:
         slopes = (values.T @ basis / lengths[:rank]) @ axes[:rank]
         steepness = np.linalg.norm(slopes, axis=1, keepdims=True)
         directions = read_only(slopes / np.where(steepness > TIE, steepness, np.inf))
-        figures = self._test(partial(_along_axes, basis, values), known, is_own)
-        for name, direction, r_squared, p in zip(names, directions, *figures, strict=True):
+        shares = np.minimum(_along_axes(basis, values, as_is(basis))[0], 1).tolist()
+        untested = [None] * len(names)
+        p_values = untested if is_own else self._test(_along_axes, names, basis, values, known)
+        for name, direction, r_squared, p in zip(names, directions, shares, p_values, strict=True):
             yield Vector(name, direction, r_squared, p, len(basis))
 
     def _test(
-        self, explained: Callable[[Integers], Floats], known: np.ndarray, is_own: bool
-    ) -> tuple[list[float], list[float | None]]:
-        """Return r² and p of each variable; `explained` gives r² by order and variable."""
-        objects = int(known.sum())
-        observed = np.minimum(explained(np.arange(objects)[None])[0], 1).tolist()
-        if is_own:
-            return observed, [None] * len(observed)
-        strata = None if self.strata is None else self.strata[known]
-        batches, permuted = shuffles(objects, self.permutations, self.seed, strata), []
-        while some := list(islice(batches, _BATCHES_AT_ONCE)):
-            permuted += run_tasks(explained, some, executor=self.executor)
-        by_variable = zip(observed, np.concatenate(permuted).T, strict=True)
-        return observed, [p_value(*statistics) for statistics in by_variable]
+        self,
+        explained: Callable[[Floats, Any, Integers], Floats],
+        names: list[str],
+        points: Floats,
+        values: np.ndarray,
+        known: Mask,
+    ) -> list[float | None]:
+        """Return p of a factor's codes or of each column of numbers, as its design allows."""
+        is_factor, columns = values.ndim == 1, values.reshape(len(values), -1)
+        alike: dict[tuple[str, bool], list[int]] = {}
+        for at, name in enumerate(names):
+            design, rows = self._design(name, known)
+            key = name if name in self.designs else "", design.is_among_units(columns[rows, at])
+            if design.scheme(columns[rows, at]) and not (
+                is_factor and design.names_units(values[rows])
+            ):
+                alike.setdefault(key, []).append(at)
+        found: list[float | None] = [None] * len(names)
+        for some in alike.values():
+            design, rows = self._design(names[some[0]], known)
+            scheme: Scheme | None = design.scheme(columns[rows, some[0]])
+            assert scheme is not None
+            means, picked = scheme.average(points[rows]), scheme.pick(columns[rows][:, some])
+            if is_factor:
+                picked = np.unique(picked[:, 0], return_inverse=True)[1]
+            statistic = partial(explained, means - means.mean(axis=0), picked)
+            p_values = self.runs.p_values(statistic, len(means), scheme.blocks)
+            least = scheme.least_p(values[rows], are_groups=True) if is_factor else 0
+            for at, p in zip(some, p_values, strict=True):
+                found[at] = max(p, least)
+        return found
+
+    def _design(self, name: str, known: Mask) -> tuple[Design, Mask]:
+        """Return a variable's design, and mark those of its objects that have a place in it."""
+        design = self.designs.get(name, self.design)
+        placed = design.known(known)
+        return design.take(np.flatnonzero(placed)), placed[known]
 
 
 def _along_axes(basis: Floats, values: Floats, orders: Integers) -> Floats:
@@ -309,7 +407,7 @@ def _between_centroids(points: Floats, codes: Integers, orders: Integers) -> Flo
     return (squares / sizes).sum(axis=1, keepdims=True)
 
 
-def _dense_parts(table: Table) -> Iterator[tuple[tuple[str, ...], Floats]]:
+def dense_parts(table: Table) -> Iterator[tuple[tuple[str, ...], Floats]]:
     """Yield a few columns at a time, so that a sparse table is never dense as a whole."""
     for start, stop in spans(len(table.columns), _DENSE_CELLS // len(table)):
         part = table.values[:, start:stop]
@@ -323,8 +421,8 @@ def _own_columns(table: Table, own: Table | None) -> set[str]:
     if table is own:
         return {*table.columns, *table.metadata}
     found = {name for name, cells in table.metadata.items() if cells in own.metadata.values()}
-    for names, values in _dense_parts(table):
-        for _, features in _dense_parts(own):
+    for names, values in dense_parts(table):
+        for _, features in dense_parts(own):
             correlations = np.abs(_standardized(values).T @ _standardized(features))
             found.update(names[at] for at in np.flatnonzero(correlations.max(axis=1) > 1 - TIE))
     return found
@@ -339,11 +437,19 @@ def _standardized(values: Floats) -> Floats:
 
 
 def _best_first(fits: list[Vector | Factor]) -> list[Vector | Factor]:
-    return sorted(fits, key=lambda fit: (-round(fit.r_squared, 9), fit.name))
+    return sorted(fits, key=lambda fit: (-round(fit.adjusted_r_squared, 9), fit.name))
 
 
-def _notes(table: Table, fits: list[Vector | Factor], circular: set[str]) -> Iterator[Note]:
-    fitted = {fit.name for fit in fits}
+def _notes(
+    table: Table, found: FittedVariables, circular: set[str], nested: dict[str, Variable]
+) -> Iterator[Note]:
+    fitted = {fit.name for fit in found.ranked}
+    if found.untestable:
+        text = f"Fitted, but not testable under this design: {listed(found.untestable)}."
+        yield Note("untestable-variables", text)
+    if whole := [f"{name} by {units.name}" for name, units in nested.items() if name in fitted]:
+        text = f"Variables that are constant within another were shuffled by it: {listed(whole)}."
+        yield Note("units-of-variables", f"{text} `units` sets one design for all, or none.")
     if own := sorted(circular & fitted):
         text = f"The map was made from {listed(own)}: their r² describes it, and has no p-value."
         yield Note("own-features", text)

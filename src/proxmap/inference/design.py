@@ -1,0 +1,309 @@
+"""A study's design: which rows belong together, and so which permutations are fair."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from math import exp, lgamma
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from proxmap.core.arrays import Floats, Integers, Mask
+from proxmap.core.factors import categories, factor, joined_groups
+from proxmap.core.labels import Labels
+from proxmap.core.phrases import joined
+from proxmap.core.result import Note
+from proxmap.core.table import Table
+from proxmap.errors import InputError
+from proxmap.inference.formula import Name
+from proxmap.inference.model import (
+    Model,
+    Variable,
+    cells_of,
+    column_of,
+    crossed,
+    effect_name,
+    group_means,
+    headings_of,
+    is_constant_within,
+    read_terms,
+)
+
+# A column can name the units if it has a value for this share of the rows.
+_FILLED = 0.9
+# With more different values for each row than this, a column mostly names single rows.
+_MOST_VALUES = 0.75
+
+
+class Scheme(NamedTuple):
+    """How one variable is permuted: as whole `units` or else row by row, and within `blocks`."""
+
+    units: Integers | None
+    #: The block of each thing that is permuted.
+    blocks: Integers | None
+
+    def pick(self, values: np.ndarray) -> np.ndarray:
+        """Return the value of each thing that is permuted."""
+        return values if self.units is None else values[np.unique(self.units, True)[1]]
+
+    def average(self, values: Floats) -> Floats:
+        """Return the mean row of each thing that is permuted."""
+        return values if self.units is None else group_means(values, self.units)
+
+    def least_p(self, codes: Integers, *, are_groups: bool) -> float:
+        """Return the share of all permutations that change nothing: no p can be smaller.
+
+        If the codes `are_groups`, those that only exchange the groups' names change nothing either.
+        """
+        codes = self.pick(codes)
+        blocks = np.zeros_like(codes) if self.blocks is None else self.blocks
+        _, firsts, sizes = np.unique(crossed(blocks, codes), return_index=True, return_counts=True)
+        share = _log_orders(sizes.tolist()) - _log_orders(np.bincount(blocks).tolist())
+        if are_groups:
+            profiles: dict[int, list[tuple[int, int]]] = {}
+            for code, block, size in np.c_[codes[firsts], blocks[firsts], sizes].tolist():
+                profiles.setdefault(code, []).append((block, size))
+            share += _log_orders(Counter(map(tuple, profiles.values())).values())
+        # Rounded, so that 1 in 20 is not above 0.05.
+        return float(f"{exp(share):.10g}")
+
+
+def _log_orders(sizes: Iterable[int]) -> float:
+    return sum(lgamma(size + 1) for size in sizes)
+
+
+@dataclass(frozen=True)
+class Design:
+    """The units, whose rows are not independent, and the strata, which no row leaves."""
+
+    units: Variable | None = None
+    strata: Variable | None = None
+    #: What the search for units has to say.
+    notes: tuple[Note, ...] = ()
+
+    @property
+    def variables(self) -> list[Variable]:
+        """The units and the strata, as far as there are any."""
+        return [each for each in (self.units, self.strata) if each]
+
+    def known(self, among: Mask) -> Mask:
+        """Mark those of some objects whose place in the design is known."""
+        return np.all([among, *(each.codes >= 0 for each in self.variables)], axis=0)
+
+    def take(self, rows: Integers) -> "Design":
+        """Return the design of some objects that are `known`."""
+        units, strata = (each and each.take(rows) for each in (self.units, self.strata))
+        return replace(self, units=units, strata=strata)
+
+    def is_among_units(self, values: np.ndarray) -> bool:
+        """Whether there are units, and each has one value throughout."""
+        return self.units is not None and is_constant_within(values, self.units.codes)
+
+    def names_units(self, codes: Integers) -> bool:
+        """Whether each level of a factor is one unit, and so has no replicate."""
+        units = self.units
+        return bool(units and self.is_among_units(codes) and is_constant_within(units.codes, codes))
+
+    def scheme(self, values: np.ndarray) -> Scheme | None:
+        """Say how to permute a variable; None if no fair permutation changes it."""
+        if self.units and self.is_among_units(values):
+            scheme = Scheme(self.units.codes, None)
+            # Units that run through the strata, as plots do through weeks, take theirs along.
+            if self.strata and self.is_among_units(self.strata.codes):
+                scheme = scheme._replace(blocks=scheme.pick(self.strata.codes))
+        else:
+            codes = [each.codes for each in self.variables]
+            scheme = Scheme(None, crossed(*codes) if codes else None)
+        is_fixed = scheme.blocks is not None and is_constant_within(
+            scheme.pick(values), scheme.blocks
+        )
+        return None if is_fixed else scheme
+
+    def describe(self, scheme: Scheme) -> str:
+        """Say what a scheme permutes, as in "whole units within strata"."""
+        if scheme.units is not None:
+            return "whole units" + " within strata" * (scheme.blocks is not None)
+        if self.units:
+            return "rows within units"
+        return "rows" + " within strata" * bool(self.strata)
+
+    def replicates(self, names: Sequence[str]) -> str:
+        """Say that some variables have as many replicates as there are units."""
+        assert self.units is not None
+        subject = joined(names)
+        subject = subject[0].upper() + subject[1:] if names[0].islower() else subject
+        return (
+            f"{subject} {'is' if len(names) == 1 else 'are'} constant within {self.units.name}, so "
+            f"there are {len(self.units.levels):,} replicates, not {len(self.units.codes):,}."
+        )
+
+
+def read_design(
+    units: Any, strata: Any, table: Table | None, labels: Labels, model: Model | None = None
+) -> Design:
+    """Join the units and strata to the objects. `units` may be "auto" or "none"."""
+    design = Design(strata=_grouping(strata, table, labels, "strata"))
+    if units is False or is_word(units, "none", table):
+        return design
+    if units is not None and not is_word(units, "auto", table):
+        return replace(design, units=_grouping(units, table, labels, "units"))
+    if table is None or model is None:
+        return design
+    return _with_units(design, model, table, may_act=units is not None)
+
+
+def is_word(units: Any, word: str, table: Table | None) -> bool:
+    """Whether `units` is a word of its own, which no column has as its heading."""
+    return isinstance(units, str) and units == word and word not in headings_of(table).columns
+
+
+def _grouping(given: Any, table: Table | None, labels: Labels, option: str) -> Variable | None:
+    if given is None:
+        return None
+    if not isinstance(given, str):
+        what = f"`{option}`"
+        # Any numbers can name units, whose sizes need follow no pattern.
+        if option == "units":
+            return Variable.of_groups(option, categories(joined_groups(given, labels, what)))
+        return Variable.of_groups(option, factor(given, labels, what))
+    term, *more = read_terms(given, table, option, "factor")
+    if more:
+        raise InputError(f"`{option}` takes one column, or a:b for the combinations of two.")
+    levels = [np.array([*each.levels, ""], dtype=object)[each.codes] for each in term]
+    cells = [":".join(parts) if all(parts) else "" for parts in zip(*levels, strict=True)]
+    return Variable.of_groups(effect_name(term), categories(cells))
+
+
+class Candidate(NamedTuple):
+    """A column whose values repeat, and so might name units."""
+
+    variable: Variable
+    is_text: bool
+
+    @property
+    def size(self) -> int:
+        """The number of its values."""
+        return len(np.unique(self.variable.codes[self.variable.codes >= 0]))
+
+    @property
+    def is_name(self) -> bool:
+        """Whether it holds texts or running numbers, as a measurement does not."""
+        levels = self.variable.levels
+        if self.is_text or not all(level.isdecimal() for level in levels):
+            return self.is_text
+        return int(levels[-1]) - int(levels[0]) == len(levels) - 1
+
+    def holds(self, other: Variable, rows: Mask) -> bool:
+        """Whether another variable is constant within its values, among some rows."""
+        rows = rows & (self.variable.codes >= 0) & (other.codes >= 0)
+        return bool(rows.any()) and is_constant_within(other.codes[rows], self.variable.codes[rows])
+
+    def replicates(self, tested: Variable, rows: Mask) -> bool:
+        """Whether it is no measurement, all its values repeat, and each level has two or more."""
+        known = rows & (self.variable.codes >= 0)
+        if not self.variable.is_factor or known.sum() < _FILLED * rows.sum():
+            return False
+        _, firsts, sizes = np.unique(self.variable.codes[known], True, return_counts=True)
+        in_level = np.bincount(tested.codes[known][firsts], minlength=tested.codes.max() + 1)
+        is_nested = self.holds(tested, rows)
+        return bool(is_nested and sizes.min() > 1 and in_level[tested.codes[rows]].min() > 1)
+
+
+def candidates_in(table: Table) -> list[Candidate]:
+    """Return the columns whose values mostly repeat, texts first."""
+    most = _MOST_VALUES * len(table)
+    texts = [name for name, cells in table.metadata.items() if len(set(cells)) <= most]
+    numbers = [] if table.is_sparse else zip(table.columns, table.values.T, strict=True)
+    names = texts + [name for name, values in numbers if len(np.unique(values)) <= most]
+    return [Candidate(column_of(table, Name(name)), name in texts) for name in names]
+
+
+def largest_units(found: list[Candidate], rows: Mask) -> list[Candidate]:
+    """Keep the candidates that lie inside no other, the one with the fewest units first."""
+    # A measurement on each unit may have ties, which make no larger unit.
+    names = [each for each in found if each.is_name]
+    found = [x for x in found if x.is_name or not any(y.holds(x.variable, rows) for y in names)]
+    kept: list[Candidate] = []
+    for each in sorted(found, key=lambda candidate: candidate.size):
+        if not any(each.holds(larger.variable, rows) for larger in kept):
+            kept.append(each)
+    return kept
+
+
+def _with_units(design: Design, model: Model, table: Table, may_act: bool) -> Design:
+    """Look for a column that is nested in a tested variable, and take it as the units."""
+    rows = design.known(model.known)
+    if not rows.any():
+        return design
+    tested = list({x.name: x for at in model.tested for x in model.terms[at]}.values())
+    strata = design.strata and design.strata.name
+    others = [each for each in candidates_in(table) if each.variable.name != strata]
+    nested = [
+        each
+        for each in others
+        if any(each.replicates(variable, rows) for variable in tested)
+        and not _is_a_cell(each, model, rows)
+    ]
+    if not (found := largest_units(nested, rows)):
+        return replace(design, notes=tuple(_doubts(others, tested, model, rows)))
+    names = [each.variable.name for each in found]
+    if not may_act:
+        text = (
+            f"The model's groups are made of whole groups of {joined(names)}. If those rows belong "
+            "together, they are no replicates, and p is too small: give `units`."
+        )
+        return replace(design, notes=(Note("possible-units", text),))
+    if len(found) > 1:
+        raise InputError(
+            f"The tested groups are made of whole groups of {joined(names)}, and either could be "
+            "the study's replicate. Name the one whose rows belong together with `units`, or set "
+            "`units` to none if all rows are independent."
+        )
+    text = (
+        f"Rows that share their {names[0]} were taken as one unit. Set `units` to another column, "
+        "or to none if all rows are independent."
+    )
+    return replace(design, units=found[0].variable, notes=(Note("units", text),))
+
+
+def _is_a_cell(candidate: Candidate, model: Model, rows: Mask) -> bool:
+    """Whether a column merely spells out an interaction of the model's other factors."""
+    for term in model.terms:
+        if all(x.is_factor and x.name != candidate.variable.name for x in term):
+            cells = Candidate(Variable("", cells_of(term)), True)
+            if cells.holds(candidate.variable, rows):
+                return True
+    return False
+
+
+def _doubts(
+    others: list[Candidate], tested: list[Variable], model: Model, rows: Mask
+) -> Iterator[Note]:
+    """Name the columns that fall short of being units, or that are a tested factor over again."""
+    in_model = {variable.name for variable in model.variables}
+    for variable in tested:
+        holding = [x for x in others if x.variable.name not in in_model and x.holds(variable, rows)]
+        alike = [
+            each.variable.name
+            for each in holding
+            if variable.is_factor and Candidate(variable, True).holds(each.variable, rows)
+        ]
+        if alike:
+            yield Note(
+                "confounded",
+                f"The objects are divided alike by {joined([variable.name, *alike])}, so no test "
+                "can tell their effects apart.",
+            )
+        finer = [
+            each.variable.name
+            for each in holding
+            if each.variable.name not in alike
+            and (each.variable.codes[rows] >= 0).mean() >= _FILLED
+            and not _is_a_cell(each, model, rows)
+        ]
+        if finer:
+            yield Note(
+                "possible-units",
+                f"Rows that share their {finer[0]} also share their {variable.name}. If they "
+                "belong together, they are no replicates, and p is too small: give `units`.",
+            )

@@ -1,0 +1,201 @@
+"""Which features mark which groups: Dufrêne and Legendre's indicator values."""
+
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from proxmap.core.arrays import Floats, Integers, read_only
+from proxmap.core.grouping import Grouping
+from proxmap.core.labels import Labels
+from proxmap.core.result import Note, Result
+from proxmap.core.table import Table, as_table
+from proxmap.core.threads import one_blas_thread, spans, using_threads
+from proxmap.errors import InputError, counted, listed
+from proxmap.inference.design import Design, Scheme, read_design
+from proxmap.inference.model import Variable, group_means, joined_metadata, read_model
+from proxmap.inference.permutations import SIGNIFICANT, Runs, benjamini_hochberg, check_permutations
+from proxmap.inference.variables import dense_parts
+
+# This bounds the memory of the groups' means under a task's permutations.
+_CHUNK_CELLS = 2**19
+_LISTED = 15
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Indicators(Result):
+    """Each feature that occurs, with the group that it marks best; the highest values first.
+
+    Attributes
+    ----------
+    features, groups : sequence of str
+    values : ndarray of shape (features,)
+        From 0 to 1, which is a feature found in all objects of its group and in no others.
+    p_values, p_adjusted : ndarray of shape (features,)
+        The permutation p of each value, and Benjamini and Hochberg's; NaN without a test.
+    permutations : int
+    notes : tuple of Note
+    """
+
+    features: Labels
+    groups: tuple[str, ...]
+    values: Floats
+    p_values: Floats
+    p_adjusted: Floats
+    permutations: int
+    notes: tuple[Note, ...]
+
+    def summary(self) -> str:
+        """List the best indicators."""
+        lines = [f"Indicator values of {counted(len(self.features), 'feature')}"]
+        rows = zip(self.features[:_LISTED], self.groups, self.values, self.p_adjusted, strict=False)
+        for feature, group, value, p in rows:
+            test = "" if np.isnan(p) else f", adjusted p = {p:.3g}"
+            lines.append(f"  {feature}: {value:.3f} in {group}{test}")
+        return "\n".join(lines)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return a row for each feature."""
+        figures = {"value": self.values, "p_value": self.p_values, "p_adjusted": self.p_adjusted}
+        return {"feature": self.features, "group": self.groups, **figures}
+
+
+def indicators(
+    counts: Any,
+    groups: Any,
+    *,
+    metadata: Any = None,
+    units: Any = None,
+    strata: Any = None,
+    permutations: int = 999,
+    seed: int = 0,
+    executor: Executor | None = None,
+    n_jobs: int | None = None,
+) -> Indicators:
+    """Find the species, or other features, that mark groups of objects.
+
+    A feature's indicator value in a group is its mean there over the sum of its means in all
+    groups, times the share of the group's objects that have it. Its largest value is tested by
+    permuting the objects. Costs O(permutations × n × features × groups).
+
+    Parameters
+    ----------
+    counts : Table, array, sparse matrix or data frame of shape (n, features)
+        Abundances, taken as they are: rarefy counts whose totals are only the sampling effort.
+    groups : str, sequence, mapping by label, or Grouping
+        Each object's group, or the name of a column. Objects without a group are left out.
+    metadata, units, strata : optional
+        As in `permanova`.
+    permutations : int
+    seed : int
+    executor : concurrent.futures.Executor, optional
+        Where the permutations run; on threads by default.
+    n_jobs : int, optional
+        The number of threads; all available by default.
+
+    Returns
+    -------
+    Indicators
+
+    Examples
+    --------
+    >>> import proxmap as pm
+    >>> counts = pm.Table([[4, 1], [2, 0], [0, 1], [0, 2]], columns=["sedge", "rush"])
+    >>> found = pm.indicators(counts, ["fen", "fen", "heath", "heath"])
+    >>> found.groups, found.values
+    (('fen', 'heath'), array([1.  , 0.75]))
+    """
+    table, runs = as_table(counts), Runs(check_permutations(permutations), seed, executor)
+    texts = table.without(set(table.columns)) if table.metadata else None
+    outside = texts if metadata is None else joined_metadata(metadata, table.labels)
+    model = read_model(groups, outside, table.labels, "groups")
+    if not model.is_one_way or len(model.variables) > 1:
+        raise InputError("`groups` must name one factor. If it has numbers, write factor(x).")
+    design = read_design(units, strata, outside, table.labels, model)
+    if isinstance(groups, Grouping) and type(groups) is not Grouping:
+        text = "If these groups were found in the same table, the p-values mean nothing."
+        design = replace(design, notes=(*design.notes, Note("found-groups", text)))
+    with using_threads(n_jobs):
+        return indicators_under(table, model.variables[0], design, runs)
+
+
+@one_blas_thread()
+def indicators_under(
+    table: Table, factor: Variable, design: Design, runs: Runs | None
+) -> Indicators:
+    """Find the indicators of a factor, and test them under a design if there are `runs`."""
+    order = table.labels.order
+    rows = order[design.known(factor.codes >= 0)[order]]
+    factor, design = factor.take(rows), design.take(rows)
+    if len(factor.levels) < 2:
+        raise InputError(f"Indicators need two groups or more, not: {listed(factor.levels)}.")
+    codes, notes = factor.codes, list(design.notes)
+    scheme = None if design.names_units(codes) else design.scheme(codes)
+    names, best, p_values = [], [], []
+    for columns, part in dense_parts(table):
+        _check(part, table.labels, columns)
+        occurs = np.flatnonzero(part[rows].any(axis=0))
+        values = part[rows][:, occurs]
+        both = np.hstack([values / values.max(axis=0), values > 0])
+        names += [columns[at] for at in occurs]
+        best.append(_values(group_means(both, codes)))
+        if runs and scheme and len(occurs):
+            means = scheme.average(both)
+            statistic = partial(_largest, means, scheme.pick(codes))
+            p_values += runs.p_values(statistic, len(means), scheme.blocks)
+    if runs and scheme:
+        least = runs.least_p(scheme.least_p(codes, are_groups=True))
+        p = np.maximum(p_values, least)
+        adjusted = np.array(benjamini_hochberg(p.tolist()))
+    else:
+        p = adjusted = np.full(len(names), np.nan)
+    if runs:
+        notes += _remarks(factor, design, scheme, runs)
+    by_group, features = np.hstack(best), Labels(names)
+    ranked = np.lexsort((features.ranks, -by_group.max(axis=0).round(12)))
+    return Indicators(
+        features=features.take(ranked),
+        groups=tuple(factor.levels[at] for at in by_group.round(12).argmax(axis=0)[ranked]),
+        values=read_only(by_group.max(axis=0)[ranked]),
+        p_values=read_only(p[ranked]),
+        p_adjusted=read_only(adjusted[ranked]),
+        permutations=runs.permutations if runs and scheme else 0,
+        notes=tuple(notes),
+    )
+
+
+def _check(values: Floats, labels: Labels, columns: tuple[str, ...]) -> None:
+    if not (values >= 0).all():
+        row, column = np.argwhere(~(values >= 0))[0]
+        fault = "missing" if np.isnan(values[row, column]) else "negative"
+        raise InputError(
+            f"Row {labels[row]!r}, column {columns[column]!r} is {fault}. Indicator values need "
+            "abundances, with 0 for an absence."
+        )
+
+
+def _values(means: Floats) -> Floats:
+    """Return the indicator values, from each group's mean abundances and then its frequencies."""
+    abundances, frequencies = np.split(means, 2, axis=-1)
+    return abundances / abundances.sum(axis=-2, keepdims=True) * frequencies
+
+
+def _largest(both: Floats, codes: Integers, orders: Integers) -> Floats:
+    sizes, parts = np.bincount(codes), []
+    for span in spans(len(orders), _CHUNK_CELLS // (len(sizes) * max(both.shape))):
+        members = codes[orders[slice(*span)]][:, None] == np.arange(len(sizes))[:, None]
+        means = (members / sizes[:, None]).reshape(-1, len(codes)) @ both
+        parts.append(_values(means.reshape(len(members), len(sizes), -1)).max(axis=1))
+    return np.concatenate(parts)
+
+
+def _remarks(factor: Variable, design: Design, scheme: Scheme | None, runs: Runs) -> list[Note]:
+    if scheme is None:
+        return [Note("untestable", "The indicators cannot be tested under this design.")]
+    notes = [] if scheme.units is None else [Note("replicates", design.replicates([factor.name]))]
+    if (least := runs.least_p(scheme.least_p(factor.codes, are_groups=True))) > SIGNIFICANT:
+        text = f"Too few permutations exist for any indicator: the least possible p is {least:.2g}."
+        notes.append(Note("few-permutations", text))
+    return notes
