@@ -70,6 +70,7 @@ def contents(folder):
 def test_parts_are_placed_as_in_memory(small_map, rows, out):
     result = pm.place_parquet(small_map, rows, out)
     expected, found = small_map.place(FRAME), pl.read_parquet(out / "coordinates")
+    found = found.sort("file", "row")
     np.testing.assert_array_equal(found["dim1", "dim2"].to_numpy(), expected)
     np.testing.assert_array_equal(found["misfit"], expected.misfit)
     assert found["file", "row"].row(1700) == ("2024/x.parquet", 701)
