@@ -93,6 +93,21 @@ def test_stars_are_a_sign_unless_the_title_names_distances(read):
     assert len(read("Table 2. Pairwise Fst / " + cells)) == 6
 
 
+@pytest.mark.parametrize(
+    ("title", "stops"),
+    [
+        ("Table 1 - Correlations of districts", True),
+        ("Similarity ratings (1-9)", True),
+        ("Correlation distances", False),
+        ("Dissimilarity", False),
+        ("1 - correlation", False),
+    ],
+)
+def test_what_a_title_says(save, title, stops):
+    code, message = inspected(save(f"{title} / ,a,b,c / a,0,3,4 / b,3,0,5 / c,4,5,0"))
+    assert (code, "inside out" in message) == (2 * stops, stops)
+
+
 def test_reversed_distances_stop_in_a_file_and_in_memory(tmp_path):
     pairs = np.exp(-pdist(np.random.default_rng(1).normal(size=(15, 2))))
     with pytest.raises(pm.InputError, match=r"worse than chance.*`similarity` to subtract"):
@@ -153,6 +168,8 @@ def test_blanks_that_mean_none():
     assert (filled.shape, filled.sum()) == ((12, 6), 510)
     d = pm.dissimilarities(table, "braycurtis", missing="zero")
     assert d.condensed() == pytest.approx(pdist(filled, "braycurtis"))
+    mapped = pm.classical(d)
+    assert mapped.place(table).coordinates == pytest.approx(mapped.coordinates, abs=1e-6)
     presences = pm.read(CASES / "blank_absent.csv")
     with pytest.raises(pm.InputError, match="`missing` to zero"):
         pm.dissimilarities(presences, "gower")

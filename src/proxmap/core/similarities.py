@@ -8,7 +8,9 @@ from proxmap.core.arrays import TIE, Floats, tie_ranks
 from proxmap.core.dissimilarities import Dissimilarities, broken_triples, spread_square
 
 _UNLIKE = re.compile(
-    r"dis[st]|differen|diverg|unlike|\bf_?st\b|\b1 ?[-−] ?\w|(one|1) minus", re.IGNORECASE
+    r"dissim|distan[cz]|\bdist\b|difference|divergence|\bf_?st\b"
+    r"|(?<!table )\b1 ?[-−] ?[a-z|]|(one|1) minus",
+    re.IGNORECASE,
 )
 _CORRELATION = re.compile(r"[ck]orr?ela[tc]|^(r|rho|tau|corr?|pearson|spearman)$", re.IGNORECASE)
 _ALIKE = re.compile(r"similarit|co-?occurr|^(sim|a[an]i|p?ident(ity)?)$|\bidentity", re.IGNORECASE)
@@ -23,7 +25,7 @@ _INSIDE_OUT, _LIKELY_INSIDE_OUT, _STILL_BROKEN = -4.5, -2.75, 0.05
 # percent also crowds under 100.
 _RIGHT_WAY_OUT, _LEANING = 1.0, -2.0
 # Percentages of identity lie above the first of these, and reach the second.
-_LOWEST_PERCENT, _HIGH_PERCENT = 60, 90
+_LOWEST_PERCENT, _HIGH_PERCENT = 75, 90
 # Dissimilarities in percent that crowd under 100 also pile up at it, in this share of the pairs.
 _SATURATED = 0.1
 

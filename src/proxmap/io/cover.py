@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from proxmap.core.result import Note
-from proxmap.io.cells import TEXT, Grid, grid_of_rows
+from proxmap.io.cells import NUMBER, TEXT, Grid, grid_of_rows
 
 # Van der Maarel (1979), Vegetatio 39, 97–114.
 _ORDINAL = {"r": 1, "+": 2, "1": 3, "2m": 4, "2": 5, "2a": 5, "2b": 6, "3": 7, "4": 8, "5": 9}
@@ -16,10 +16,16 @@ _GLANCED_ROWS, _GLANCED_COLUMNS = 300, 20
 _MOSTLY = 0.6
 
 
+def _has_plus_among_digits(grid: Grid) -> bool:
+    """Glance at a corner, since spelling out every cell of a large file is slow."""
+    kinds = grid.kinds[:_GLANCED_ROWS, :_GLANCED_COLUMNS]
+    mixed = np.flatnonzero((kinds >= NUMBER).any(axis=0))
+    return any("+" in grid.column(at, np.flatnonzero(kinds[:, at] == TEXT)) for at in mixed)
+
+
 def with_cover_as_numbers(grid: Grid) -> Grid:
     """Put van der Maarel's numbers in place of the symbols, if the cells are on that scale."""
-    words = grid.kinds[:_GLANCED_ROWS, :_GLANCED_COLUMNS] == TEXT
-    if not any("+" in grid.column(at, np.flatnonzero(are)) for at, are in enumerate(words.T)):
+    if not _has_plus_among_digits(grid):
         return grid
     cells = np.array([grid.row(row) for row in range(len(grid.kinds))], dtype=object)
     scores = np.vectorize(lambda cell: _ORDINAL.get(cell, -1))(cells)

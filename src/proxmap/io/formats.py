@@ -60,7 +60,7 @@ _UNPACK, _EXPORT = "Unpack it first.", "Export its table as CSV."
 #: Formats that are only named, lest they be read as text.
 _UNREAD = {
     rb"\x28\xb5\x2f\xfd": f"a file compressed with Zstandard. {_UNPACK}",
-    rb"7z\xbc\xaf|Rar!\x1a|(?s:.{257})ustar[\0 ]": f"a tar, 7z or RAR archive. {_UNPACK}",
+    rb"7z\xbc\xaf|Rar!\x1a|(?s:.{257})ustar(  )?\0": f"a tar, 7z or RAR archive. {_UNPACK}",
     rb"RD[XA][23]\n|X\n\0\0\0": f"a file of R's own. {_EXPORT}",
     rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}": f"a SAS file. {_EXPORT}",
     rb"ARROW1\0": "an Arrow or Feather file. Save its table as Parquet.",
