@@ -9,8 +9,9 @@ import numpy as np
 
 from proxmap.core import matrices
 from proxmap.core.arrays import as_floats
+from proxmap.core.columns import Keys
 from proxmap.core.dissimilarities import Dissimilarities, is_distance_matrix
-from proxmap.core.frames import Frame, is_frame, is_series
+from proxmap.core.frames import Frame, is_frame, is_series, rows_where
 from proxmap.core.labels import chosen_index
 from proxmap.core.result import Note, Result
 from proxmap.core.roles import Evidence
@@ -24,9 +25,13 @@ Data = Table | Dissimilarities | Sources
 
 # The options of `read` that also apply to a bare array or frame.
 _IN_MEMORY_OPTIONS = ("kind", "asymmetry", "ignore_diagonal", "zero_negatives", "similarity", "top")
+# Those that apply to a frame of features, besides `where`.
+_FRAME_OPTIONS = {"kind", "label_column", "na_values"}
 
 
-def load(source: Any, *, needs_table: bool = False, **read_options: Any) -> Data:
+def load(
+    source: Any, *, needs_table: bool = False, metadata: Any = None, **read_options: Any
+) -> Data:
     """Read one or more files, or interpret data that are already in memory.
 
     Parameters
@@ -36,19 +41,27 @@ def load(source: Any, *, needs_table: bool = False, **read_options: Any) -> Data
         A mapping or a list of matrices holds several sources.
     needs_table : bool
         Whether the caller's options are for features, so that bare data are taken as a table.
+    metadata : path, Table or data frame, optional
+        What the table will be joined to. A key that both have gives the labels.
     **read_options
         Those of `read`. None and False count as not given.
     """
     options = {name: x for name, x in read_options.items() if x is not None and x is not False}
     if paths_in(source):
-        from proxmap.io.read import read
+        from proxmap.io.options import Options
+        from proxmap.io.read import read_files
 
-        return read(source, **options)
+        return read_files(source, Options(**options, keys=_keys(metadata)))
     if isinstance(source, Result):
         _refuse(list(options), "files, and these data are not one")
         return source if isinstance(source, Data) else as_table(source)
+    if is_frame(source) and "where" in options:
+        source = rows_where(source, options.pop("where"))
     if not needs_table and (listed_matrices := _listed_pairs(source, options)) is not None:
         return listed_matrices
+    is_table = options.get("kind", "table") in ("table", "long")
+    if is_frame(source) and is_table and options.keys() <= _FRAME_OPTIONS:
+        return _from_frame(source, needs_table, _keys(metadata), **options)
     for_files = [name for name in options if name not in _IN_MEMORY_OPTIONS]
     _refuse(for_files, "files, and these data are not one")
     if _is_several(source):
@@ -124,7 +137,7 @@ def _table_or_matrix(data: Any) -> Table | Dissimilarities:
     if is_feature or hasattr(data, "tocsr"):
         return Table(data)
     if is_frame(data):
-        return _frame_table_or_matrix(Frame(data))
+        return _frame_table_or_matrix(Frame(data), None)
     values = data if isinstance(data, np.ndarray) else as_floats(data, "A table or matrix")
     if values.ndim == 1 and len(values):
         count = counted(len(values), "number")
@@ -134,7 +147,23 @@ def _table_or_matrix(data: Any) -> Table | Dissimilarities:
     return Table(values)
 
 
-def _frame_table_or_matrix(frame: Frame) -> Table | Dissimilarities:
+def _keys(metadata: Any) -> Keys | None:
+    if metadata is None:
+        return None
+    from proxmap.io.metadata import keys_of
+
+    return keys_of(metadata)
+
+
+def _from_frame(
+    data: Any, needs_table: bool, keys: Keys | None, na_values: Any = None, **options: Any
+) -> Table | Dissimilarities:
+    if needs_table or options:
+        return Table(Frame(data, na_values).table(**options, keys=keys))
+    return _frame_table_or_matrix(Frame(data, na_values), keys)
+
+
+def _frame_table_or_matrix(frame: Frame, keys: Keys | None) -> Table | Dissimilarities:
     # A matrix may have a column of labels.
     if frame.shape[1] - frame.shape[0] in (0, 1):
         parts = frame.split(Evidence.PLAIN)
@@ -142,7 +171,7 @@ def _frame_table_or_matrix(frame: Frame) -> Table | Dissimilarities:
             parts.has_matrix_labels() or matrices.looks_like_matrix(parts.values)
         ):
             return _as_matrix(parts)
-    return Table(frame.split())
+    return Table(frame.table(keys=keys))
 
 
 def _is_square(values: np.ndarray) -> bool:

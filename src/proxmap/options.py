@@ -85,7 +85,9 @@ _NAMES = Names("NAMES")
 class ReadOptions(TypedDict, total=False):
     """The keywords of `read`. An array takes `kind` and those for matrices."""
 
-    kind: Annotated[str | None, Option("What the file holds: {}.", Choice("table matrix pairs"))]
+    kind: Annotated[
+        str | None, Option("What the file holds: {}.", Choice("table long matrix pairs"))
+    ]
     sheet: Annotated[str | int | None, Option("The workbook's sheet, by name or number.", Kind())]
     encoding: Annotated[str | None, Option("The text's encoding, such as cp1250.", Kind())]
     separator: Annotated[str | None, Option("One character, or tab or space.", Kind("MARK"))]
@@ -94,6 +96,16 @@ class ReadOptions(TypedDict, total=False):
     label_column: Annotated[str | int | None, Option("The column of names; 0 for none.", Kind())]
     features: Annotated[Iterable[str] | None, Option("Use only these columns.", _NAMES)]
     exclude: Annotated[Iterable[str] | None, Option("Leave out these rows or columns.", _NAMES)]
+    where: Annotated[
+        Mapping[str, Any] | Iterable[str] | None,
+        Option("Read only the rows with this value.", Names("COLUMN=VALUE")),
+    ]
+    na_values: Annotated[
+        Iterable[float | str] | None,
+        Option(
+            "The codes for a missing cell, or none. Default: -999 and its like.", Names("CODES")
+        ),
+    ]
     keep_totals: Annotated[bool, flag("Keep a row that is the sum of the others.")]
     transpose: Annotated[bool, flag("The objects are in the columns.")]
     asymmetry: Annotated[

@@ -218,7 +218,7 @@ def test_transpose_comes_before_the_other_options(read):
         ({"features": ["size"]}, "'size'.*Area, Jobs"),
         ({"exclude": ["Oslo"]}, "'Oslo'.*Alba, Borg"),
         ({"label_column": "city"}, "'city'.*Code, Town"),
-        ({"kind": "list"}, "table, matrix, pairs"),
+        ({"kind": "list"}, "table, long, matrix, pairs"),
         ({"kind": "matrix", "label_column": "Town"}, "`kind` needs a square"),
         ({"decimal": ";"}, "`decimal`"),
         ({"separator": ";;"}, "`separator`"),

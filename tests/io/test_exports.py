@@ -110,11 +110,11 @@ def test_the_year_of_a_panel_is_no_feature_wherever_it_stands(read):
     assert read(" / ".join(["price,maker,year", *rows])).columns == ["price", "year"]
 
 
-def test_a_long_table_is_pointed_out(read):
+def test_a_long_table_is_pivoted(read):
     rows = [f"{site},{kind},{len(kind)}" for site in TOWNS for kind in ("Poa", "Carex")]
-    assert "'site' and column 'species'" in notes(
-        read(" / ".join(["site,species,count", *rows]))
-    ).get("long-table", "")
+    table = read(" / ".join(["site,species,count", *rows]))
+    assert (table.labels, table.columns) == (TOWNS, ["Poa", "Carex"])
+    assert "objects from 'site' and features from 'species'" in notes(table)["long-table"]
 
 
 @pytest.mark.parametrize("name", ["World", "EU-27", "Euro area (20)", "National average"])

@@ -1,7 +1,7 @@
 """A column as files, data frames and streams all describe it, for the rules in `roles`."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -10,7 +10,7 @@ import numpy as np
 
 from proxmap.core import vocabulary
 from proxmap.core.arrays import Floats
-from proxmap.core.labels import Labels, matches
+from proxmap.core.labels import Labels, loosely, matches
 
 #: Spelling cells out is slow: a column is judged by so many, and their pattern by fewer.
 JUDGED_ROWS, GLANCED_ROWS = 5000, 200
@@ -43,6 +43,10 @@ class Column:
     is_typed: bool = True
     is_measured: bool = False
     may_label: bool = True
+    #: Whether the file says that it holds categories, whatever they look like.
+    is_category: bool = False
+    #: Whether the table was stored with it as its index.
+    is_index: bool = False
     #: In a file: whether it has words, and whether it has no heading and mostly blank cells.
     has_words: bool = False
     is_mostly_blank: bool = False
@@ -78,6 +82,12 @@ class Column:
     def rises(self) -> bool:
         """Whether the numbers are serial and in ascending order."""
         return self.is_serial and bool((np.diff(self.given) > 0).all())
+
+    @cached_property
+    def width(self) -> int:
+        """The number of characters of every cell; 0 if that varies."""
+        widths = set(map(len, self.head)) - {0}
+        return widths.pop() if len(widths) == 1 else 0
 
     @cached_property
     def distinct(self) -> float:
@@ -128,17 +138,67 @@ def repeats(cells: list[str]) -> bool:
 def find_key(columns: Sequence[Column], objects: Labels) -> Column | None:
     """Return the column that names the most objects, if it names enough to be joined by."""
     best, most = None, len(objects) // 2
+    is_run = objects.numbered or _are_small(objects)
     for column in columns[:KEY_COLUMNS]:
-        is_first, is_number = column is columns[0], column.holds == "numbers"
-        # Any order or rank meets the numbers of unlabelled objects, and a typed one any digits.
-        by_chance = objects.numbered and not vocabulary.heads_labels(column.name)
-        if not column.may_label or (
-            not is_first and (by_chance or (is_number and column.is_typed))
-        ):
+        is_typed_number = column.holds == "numbers" and column.is_typed
+        # Any order or rank meets objects that are numbered from 1.
+        by_chance = objects.numbered or (is_run and is_typed_number)
+        is_placed = column is columns[0] or vocabulary.heads_labels(column.name)
+        is_placed &= not vocabulary.RANK.fullmatch(column.name)
+        if not column.may_label or (by_chance and not is_placed):
             continue
         cells = column.cells(slice(None))
         count = sum(map(bool, matches(objects, cells).values()))
-        is_enough = count == len(objects) or not (is_number and column.is_typed)
+        is_enough = count == len(objects) or not is_typed_number
         if count > most and is_enough and len(set(cells)) >= _KEY * len(cells):
             best, most = column, count
     return best
+
+
+def _are_small(cells: Collection[str]) -> bool:
+    """Whether cells are whole numbers so small that two columns could share them by chance."""
+    return all(c.isdecimal() and len(c) < 9 and int(c) <= 2 * len(cells) for c in cells)
+
+
+class Keys:
+    """The columns of some metadata that could name its objects, for the main table to meet."""
+
+    def __init__(self, columns: Sequence[Column]) -> None:
+        self._columns = []
+        for column in columns[:KEY_COLUMNS]:
+            cells = set(map(loosely, column.cells(slice(None))))
+            if len(cells) >= _KEY * column.length:
+                self._columns.append((loosely(column.name), column is columns[0], cells))
+
+    def cover(self, names: Sequence[str]) -> bool:
+        """Whether one column has most of some names."""
+        wanted = set(map(loosely, names))
+        return any(2 * len(wanted & cells) > len(wanted) for *_, cells in self._columns)
+
+    def name_columns(self, headings: Sequence[str], has_labels: bool) -> bool:
+        """Whether the objects are a table's columns. Headings 1, 2, 3 meet any row numbers."""
+        is_telling = len(headings) > 1 and (has_labels or not _are_small(headings))
+        return is_telling and self.cover(headings)
+
+    def shared(self, columns: Sequence[Column]) -> Column | None:
+        """Return the column of the main table that the metadata has too."""
+        for column in columns[:KEY_COLUMNS]:
+            is_first = column is columns[0]
+            if not (is_first or column.is_whole) or vocabulary.RANK.fullmatch(column.name):
+                continue
+            if len(set(column.head)) < len(column.head):
+                continue
+            own = set(map(loosely, column.cells(slice(None))))
+            for heading, _, cells in self._columns:
+                if heading and heading == loosely(column.name):
+                    if 2 * len(own & cells) > len(own):
+                        return column
+                elif is_first and own <= cells and not _are_small(own):
+                    return column
+        return None
+
+    def refuse_strangers(self, first: Column) -> None:
+        """Refuse a first column that opens the metadata too, but with other cells."""
+        heading, leads, cells = self._columns[0] if self._columns else ("", False, set())
+        if leads and heading and heading == loosely(first.name) and first.distinct == 1:
+            Labels(first.cells(slice(None))).find_in(sorted(cells), "The metadata")

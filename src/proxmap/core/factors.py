@@ -1,5 +1,7 @@
 """A user's categories and further columns, joined to the objects."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
@@ -10,7 +12,8 @@ from proxmap.core.arrays import Floats, Integers
 from proxmap.core.columns import find_key
 from proxmap.core.frames import Frame, cell_text, held_column, is_frame, is_series
 from proxmap.core.grouping import Grouping
-from proxmap.core.labels import Labels, labelled_values
+from proxmap.core.labels import Labels, labelled_values, loosely
+from proxmap.core.result import Note
 from proxmap.core.roles import KEY, Evidence
 from proxmap.core.table import Table, as_table
 from proxmap.errors import InputError, listed
@@ -113,12 +116,34 @@ def as_variables(variables: Any, labels: Labels) -> Table:
         variables = {"X1": variables}
     if isinstance(variables, Mapping):
         return _from_columns(variables, labels)
-    table = (
-        Table(Frame(variables).split(Evidence.PLAIN))
-        if is_frame(variables)
-        else as_table(variables)
-    )
-    return _keyed(table, labels) if table.labels.numbered else table
+    if is_frame(variables):
+        frame = Frame(variables)
+        variables = Table(frame.without_codes(frame.split(Evidence.PLAIN)))
+    table = as_table(variables)
+    is_foreign = table.labels.numbered or set(table.labels).isdisjoint(labels)
+    return _keyed(table, labels) if is_foreign else table
+
+
+def with_one_spelling(table: Table, names: Iterable[str]) -> Table:
+    """Join the categories of some text columns that differ only in letter case or spacing."""
+    mended: dict[str, list[str]] = {}
+    slips: list[str] = []
+    for name in names:
+        usual: dict[str, str] = {}
+        found = {}
+        for cell, _ in Counter(table.metadata[name]).most_common():
+            key = loosely(cell)
+            # Letter case tells symbols apart, such as the genotypes AaBb and aabb.
+            is_word = len(key) > 2 and not re.fullmatch(r"(?:(.)\1\W?)+", key)
+            if is_word and usual.setdefault(key, cell) != cell:
+                found[cell] = usual[key]
+        if found:
+            mended[name] = [found.get(cell, cell) for cell in table.metadata[name]]
+            slips += [f"{slip!r} as {cell!r} in {name}" for slip, cell in found.items()]
+    if not mended:
+        return table
+    note = Note("spellings", f"Read as other spellings of one category: {listed(slips)}.")
+    return table.replace(metadata={**table.metadata, **mended}, notes=(*table.notes, note))
 
 
 def _is_one_variable(variables: Any) -> bool:
@@ -143,7 +168,7 @@ def _from_columns(columns: Mapping[Any, Any], labels: Labels) -> Table:
 
 
 def _keyed(table: Table, labels: Labels) -> Table:
-    """Label a table without labels by its column that names the objects, if it has one."""
+    """Label a table by its column that names the objects, if it has one."""
     names = [decision.name for decision in table.roles if decision.axis == "column"]
     names = names or [*table.columns, *table.metadata]
     if table.is_sparse or len(names) < 2 or names[0] == "X1":

@@ -1,17 +1,28 @@
 """Taking a pandas, polars or Arrow data frame apart."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from proxmap.core.arrays import Floats
-from proxmap.core.columns import Column
-from proxmap.core.labels import chosen_index
+from proxmap.core.columns import Column, Keys
+from proxmap.core.labels import choose_one, chosen_index
+from proxmap.core.long import chosen_rows, find_pivot
+from proxmap.core.missing_codes import MissingCodes
 from proxmap.core.result import Note
-from proxmap.core.roles import INDEX, Decision, Evidence, Role, Roles
+from proxmap.core.roles import (
+    CHOSEN_LABEL,
+    INDEX,
+    SHARED_KEY,
+    TURNED,
+    Decision,
+    Evidence,
+    Role,
+    Roles,
+)
 from proxmap.errors import InputError, listed
 
 #: A column of numbers may have this share of slips, and be refused rather than taken for text.
@@ -61,9 +72,10 @@ def cell_text(cell: Any) -> str:
 class Frame:
     """A data frame's columns, read once. Its index, or else its first column, may name the rows."""
 
-    def __init__(self, data: Any) -> None:
+    def __init__(self, data: Any, na_values: Any = None) -> None:
         import narwhals as nw
 
+        self._codes = MissingCodes(na_values)
         self._index, self._names = getattr(data, "index", None), chosen_index(data)
         if hasattr(data, "set_axis"):
             data = data.set_axis([str(name) for name in data.columns], axis="columns")
@@ -74,23 +86,77 @@ class Frame:
         self.shape = frame.shape
         may_label = self._names is None and frame.shape[1] > 1
         self._columns = [
-            _described(frame.get_column(name), name, kind, place, may_label and not place)
+            _described(
+                frame.get_column(name), name, kind, place, may_label and not place, self._codes
+            )
             for place, (name, kind) in enumerate(frame.schema.items())
         ]
 
+    def table(
+        self, kind: str | None = None, label_column: Any = None, keys: Keys | None = None
+    ) -> FrameParts:
+        """Return the objects by features: pivoted if the frame is long, turned if `keys` say so."""
+        roles = self._roles(Evidence.STRONG)
+        label = None
+        if label_column is not None:
+            names = [column.name for column in self._columns]
+            label = choose_one("label_column", label_column, names, "column")
+        try:
+            pivot = find_pivot(roles, kind, label)
+        except InputError as error:
+            advice = "`analyze` takes these options, and a `Table` keeps the rows as they are."
+            raise InputError(f"{error} For a data frame, {advice}") from None
+        if pivot:
+            cells = np.array(pivot.value.numbers())[:, None]
+            notes = self._codes.blank(cells, [pivot.value.name])
+            values, note = pivot.spread(cells[:, 0])
+            named = pivot.names, pivot.metadata, pivot.labels
+            return FrameParts(values, *named, [*notes, note], roles.decisions(), None)
+        if label is not None:
+            roles.set_label(label, CHOSEN_LABEL)
+        is_turned = label is None and keys is not None and roles.meet(keys)
+        parts = self.without_codes(self._parts(roles))
+        if not is_turned:
+            return parts
+        names = list(
+            map(str, range(1, self.shape[0] + 1) if parts.labels is None else parts.labels)
+        )
+        notes = [*parts.notes, TURNED]
+        return FrameParts(parts.values.T, names, {}, parts.columns, notes, parts.roles, None)
+
     def split(self, least: Evidence = Evidence.STRONG) -> FrameParts:
         """Sort the columns by the rules that go on at least so much evidence."""
-        columns, labels, notes = self._columns, self._names, []
-        if labels is None:
-            roles = Roles(columns, least)
+        return self._parts(self._roles(least))
+
+    def without_codes(self, parts: FrameParts) -> FrameParts:
+        """Make gaps of the codes for missing among this frame's features."""
+        notes = self._codes.blank(parts.values, parts.columns)
+        return replace(parts, notes=[*parts.notes, *notes])
+
+    def described(self) -> list[Column]:
+        """Return the columns, after the index if that was chosen."""
+        if self._names is None:
+            return self._columns
+        name = getattr(self._names, "name", None) or ""
+        return [held_column(str(name), -1, self._names), *self._columns]
+
+    def _roles(self, least: Evidence) -> Roles:
+        if self._names is None:
+            roles = Roles(self._columns, least)
             roles.find_label()
         else:
-            index = held_column("", -1, labels)
-            roles = Roles([index, *columns], least)
-            roles.set_label(index.place, INDEX)
-        if labels is None and roles.label is not None:
+            roles = Roles([held_column("", -1, self._names), *self._columns], least)
+            roles.set_label(-1, INDEX)
+        return roles
+
+    def _parts(self, roles: Roles) -> FrameParts:
+        columns, labels, notes = self._columns, self._names, []
+        if roles.label is not None and roles.label >= 0:
             labels = (first := columns[roles.label]).sample
-            if first.holds == "numbers":
+            if roles.rules[roles.label] is SHARED_KEY:
+                text = f"Column {first.name!r} gives the labels, as the metadata has it too."
+                notes.append(Note("label-column", text))
+            elif first.holds == "numbers" and roles.rules[roles.label] is not CHOSEN_LABEL:
                 text = (
                     f"The first column, {first.name!r}, numbers the rows, so it gives the labels. "
                     "If it is a feature, make it a column of floats."
@@ -106,9 +172,23 @@ class Frame:
         values = np.empty((self.shape[0], len(features)))
         for position, feature in enumerate(features):
             values[:, position] = feature.numbers()
-        texts = {columns[at].name: columns[at].sample for at in sorted(codes + roles.of(Role.TEXT))}
+        others = sorted(at for at in codes + roles.of(Role.TEXT) if at >= 0)
+        texts = {columns[at].name: columns[at].sample for at in others}
         names = [feature.name for feature in features]
         return FrameParts(values, names, texts, labels, notes, roles.decisions(), self._index)
+
+
+def rows_where(data: Any, where: Any) -> Any:
+    """Return the rows of a frame that `where` chooses."""
+    import narwhals as nw
+
+    whole = nw.from_native(data, eager_only=True)
+    columns = [
+        Column(name=str(x.name), place=at, holds="text", length=len(x), cells=partial(_cells, x))
+        for at, x in enumerate(whole.iter_columns())
+    ]
+    frame = whole[np.flatnonzero(chosen_rows(columns, where))]
+    return (nw.maybe_reset_index(frame) if chosen_index(data) is None else frame).to_native()
 
 
 def held_column(name: str, place: int, cells: Any, numeric: bool = False) -> Column:
@@ -119,11 +199,13 @@ def held_column(name: str, place: int, cells: Any, numeric: bool = False) -> Col
         holds="numbers" if numeric else "text",
         length=len(cells),
         cells=lambda rows: list(map(cell_text, cells[rows])),
-        numbers=lambda: cells,
+        numbers=lambda: cells if numeric else np.empty(0),
     )
 
 
-def _described(series: Any, name: str, kind: Any, place: int, may_label: bool) -> Column:
+def _described(
+    series: Any, name: str, kind: Any, place: int, may_label: bool, codes: MissingCodes
+) -> Column:
     import narwhals as nw
 
     if kind == nw.Unknown and hasattr(series.to_native(), "sparse"):
@@ -148,7 +230,7 @@ def _described(series: Any, name: str, kind: Any, place: int, may_label: bool) -
         column.may_label = may_label and column.distinct == 1
     if kind not in (nw.String, nw.Object) or (may_label and column.is_mostly_distinct):
         return column
-    numbers = _numbers(name, column.sample)
+    numbers = _numbers(name, ["" if cell in codes.words else cell for cell in column.sample])
     return column if numbers is None else described(holds="numbers", numbers=lambda: numbers)
 
 

@@ -14,23 +14,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from proxmap.core import vocabulary
-from proxmap.core.columns import GLANCED_ROWS, JUDGED_ROWS, Column, are_crossed, repeats
+from proxmap.core.columns import GLANCED_ROWS, JUDGED_ROWS, Column, Keys, are_crossed, repeats
+from proxmap.core.result import Note
 from proxmap.core.vocabulary import are_years
 
 # The rows that it takes for a pattern to be no chance. Ten that count up are enough anywhere.
 _COUNTING_FROM = 10
 # A file needs fewer, as it has no other way to mark its labels: for 1 to n in order, for a run of
-# years or of numbers among words, for codes that merely rise, and for 1 to n shuffled.
+# large numbers or among words, for codes that merely rise, and for 1 to n shuffled.
 _SHORT_COUNT, _SHORT_RUN, _RISING_CODES, _SHUFFLED_COUNT = 3, 4, 5, 6
 # As offices print them, codes before names are among so many first columns, with so many digits.
 _CODE_PLACES, _CODE_DIGITS = 3, 4
+# Numbers from this size on do not count up by chance, and so many digits throughout are a code.
+_LARGE_NUMBER, _LONG_CODE = 100, 5
 # Names are among the first few columns. Other labels stand last, or not far to the right.
 _NAME_PLACES, _LABEL_PLACES = 4, 20
 # Shares of distinct cells: names seldom repeat, but row names without a heading may.
 _NAMES, _UNHEADED_LABELS = 0.9, 0.3
 # Years are tried against so many text columns, since each try spells one out.
 _PANEL_COLUMNS = 5
-_MOTHUR_HEADINGS = ["label", "group", "numotus"]
+MOTHUR_HEADINGS = ["label", "group", "numotus"]
 
 
 class Role(StrEnum):
@@ -40,6 +43,8 @@ class Role(StrEnum):
     FEATURE = "feature"
     IDENTIFIER = "identifier"
     TEXT = "text"
+    HEADINGS = "headings"
+    VALUES = "values"
     EMPTY = "empty"
     STRAY = "stray"
     TOTAL = "total"
@@ -107,6 +112,8 @@ class Roles:
         Rules that go on less are passed over.
     features : collection of int
         The places of columns that the user has named as features.
+    transposed : bool
+        Whether the columns are to be the objects.
 
     Attributes
     ----------
@@ -117,7 +124,11 @@ class Roles:
     """
 
     def __init__(
-        self, columns: Sequence[Column], least: Evidence, features: Collection[int] = ()
+        self,
+        columns: Sequence[Column],
+        least: Evidence,
+        features: Collection[int] = (),
+        transposed: bool = False,
     ) -> None:
         self.columns = {column.place: column for column in columns}
         self.least, self.features = least, set(features)
@@ -125,11 +136,14 @@ class Roles:
         self.first = self.filled[0] if self.filled else None
         self.texts = {column.place for column in columns if column.holds == "text"}
         self.has_headings = any(column.name for column in columns)
-        self.is_mothur = [c.name.lower() for c in self.filled[:3]] == _MOTHUR_HEADINGS
+        self.is_mothur = [c.name.lower() for c in self.filled[:3]] == MOTHUR_HEADINGS
+        names = [column.name for column in self.filled[:_NAME_PLACES]]
+        self.is_of_genes = any(map(vocabulary.CHROMOSOME.fullmatch, names)) or (
+            transposed and any(map(vocabulary.GENE.fullmatch, names[:1]))
+        )
         self.label: int | None = None
         self.wants_key = False
-        rules = [rule for rule in COLUMN_RULES if rule.evidence >= least]
-        self.rules = {c.place: next(r for r in rules if r.applies(c, self)) for c in columns}
+        self.rules = {column.place: self._rule_for(column) for column in columns}
 
     def of(self, role: Role) -> list[int]:
         """Return the places of the columns that have a role."""
@@ -137,6 +151,8 @@ class Roles:
 
     def set_label(self, place: int | None, rule: Rule) -> None:
         """Make a column the labels, or none."""
+        if self.label is not None:
+            self.rules[self.label] = self._rule_for(self.columns[self.label])
         self.label = place
         if place is not None:
             self.rules[place] = rule
@@ -149,6 +165,30 @@ class Roles:
         for rule in (rule for rule in LABEL_RULES if rule.evidence >= self.least):
             if column := next((c for c in candidates if rule.applies(c, self)), None):
                 return self.set_label(column.place, rule)
+
+    def meet(self, keys: Keys) -> bool:
+        """Label the rows by a column that the metadata has too, if the labels are none of its own.
+
+        Return whether it is the headings that the metadata names, and so the objects.
+        """
+        label = None if self.label is None else self.columns[self.label]
+        free = [column for column in self.filled if column.place not in self.features]
+        key = keys.shared([column for column in free if column is not label])
+        # Saved row numbers meet those of the metadata, whatever order either has.
+        is_counter = label and label.holds == "numbers" and label.name in vocabulary.NO_HEADING
+        if label and keys.cover(label.cells(slice(None))) and not (is_counter and key):
+            return False
+        headings = [self.columns[place].name for place in self.of(Role.FEATURE)]
+        if key is not None:
+            self.set_label(key.place, SHARED_KEY)
+        elif keys.name_columns(headings, label is not None):
+            return True
+        elif self.first and self.first.holds == "numbers":
+            keys.refuse_strangers(self.first)
+        return False
+
+    def _rule_for(self, column: Column) -> Rule:
+        return next(r for r in COLUMN_RULES if r.evidence >= self.least and r.applies(column, self))
 
     def decisions(self) -> list[Decision]:
         """Return the record of each column, in the input's order."""
@@ -181,7 +221,9 @@ class Roles:
     def could_label(self, column: Column) -> bool:
         """Whether a column is a candidate for the labels."""
         is_free = column.may_label and column.place not in self.features
-        return is_free and self._describes_rows(column)
+        return (
+            is_free and self._describes_rows(column) and not vocabulary.RANK.fullmatch(column.name)
+        )
 
     def _describes_rows(self, column: Column) -> bool:
         return column.holds == "text" or self.rules[column.place].role is Role.IDENTIFIER
@@ -191,7 +233,12 @@ COLUMN_RULES: list[Rule] = []
 LABEL_RULES: list[Rule] = []
 CHOSEN_LABEL = Rule("label-column", Role.LABEL, "`label_column` names it")
 INDEX = Rule("index", Role.LABEL, "it is the frame's index")
+SHARED_KEY = Rule("shared-key", Role.LABEL, "the metadata has it too")
 KEY = Rule("key", Role.LABEL, "it holds the labels of the objects")
+TURNED = Note(
+    "transposed",
+    "The metadata names the table's headings and not its rows, so the columns are the objects.",
+)
 _identifier = partial(rule, COLUMN_RULES, Role.IDENTIFIER)
 _label = partial(rule, LABEL_RULES, Role.LABEL)
 
@@ -209,6 +256,11 @@ def _stray(column: Column, table: Roles) -> bool:
     return column.is_mostly_blank or bool(filled and all(map(vocabulary.FLAG.fullmatch, filled)))
 
 
+@rule(COLUMN_RULES, Role.TEXT, "the file declares it categorical")
+def _declared(column: Column, table: Roles) -> bool:
+    return column.is_category
+
+
 @rule(COLUMN_RULES, Role.TEXT, "it holds no numbers")
 def _text(column: Column, table: Roles) -> bool:
     return column.holds == "text"
@@ -217,6 +269,11 @@ def _text(column: Column, table: Roles) -> bool:
 @rule(COLUMN_RULES, Role.FEATURE, "an option makes it one")
 def _chosen(column: Column, table: Roles) -> bool:
     return column.place in table.features
+
+
+@_identifier("the table was stored with it as its index")
+def _stored_index(column: Column, table: Roles) -> bool:
+    return column.is_index
 
 
 @rule(COLUMN_RULES, Role.FEATURE, "it holds numbers that can only be measurements")
@@ -229,12 +286,29 @@ def _mothur(column: Column, table: Roles) -> bool:
     return table.is_mothur and column in table.filled[:3]
 
 
-@_identifier("it holds the year of objects that come several times", STRONG)
+@_identifier("it says where a gene lies, or how long it is", STRONG)
+def _gene_position(column: Column, table: Roles) -> bool:
+    return table.is_of_genes and bool(vocabulary.POSITION.fullmatch(column.name))
+
+
+@_identifier("its heading may be that of a code, and its numbers are long or consecutive", STRONG)
+def _long_code(column: Column, table: Roles) -> bool:
+    if not (vocabulary.MAYBE_CODE.fullmatch(column.name) and column.is_whole):
+        return False
+    count = len(column.given)
+    is_long = count >= _SHUFFLED_COUNT or (count >= _SHORT_RUN and column.rises)
+    is_run = is_long and column.is_serial and np.ptp(column.given) == count - 1
+    return column.width >= _LONG_CODE or bool(is_run)
+
+
+@_identifier("it holds the year of all objects, or of those that come several times", STRONG)
 def _panel_year(column: Column, table: Roles) -> bool:
     if not vocabulary.YEAR.fullmatch(column.name):
         return False
     if not are_years(column.numbers()[:JUDGED_ROWS]).all():
         return False
+    if len(set(column.head)) == 1 < column.length:
+        return True
     before = table.before(column)
     if before and all(other.holds == "text" for other in before):
         return all(repeats(other.head) for other in before)
@@ -287,17 +361,21 @@ def _object_heading(column: Column, table: Roles) -> bool:
     return column.is_serial or (column.is_whole and table.precedes_names(column))
 
 
-@_identifier("it is the first column, and rises by 1 from row to row", STRONG)
+@_identifier("it is the first column, and changes by 1 from row to row", STRONG)
 def _consecutive(column: Column, table: Roles) -> bool:
-    is_long = column is table.first and len(column.given) >= _COUNTING_FROM
-    return is_long and column.is_serial and bool((np.diff(column.given) == 1).all())
+    if column is not table.first or len(column.given) < _SHORT_RUN or not column.is_serial:
+        return False
+    steps = np.diff(column.given)
+    if column.given.min() >= _LARGE_NUMBER:
+        return bool((np.abs(steps) == 1).all())
+    return len(column.given) >= _COUNTING_FROM and bool((steps == 1).all())
 
 
 @_identifier("it holds rising numbers of one width, right before names", WEAK)
 def _codes_before_names(column: Column, table: Roles) -> bool:
     if not (table.precedes_names(column) and column.rises and len(column.given) >= _RISING_CODES):
         return False
-    return len(column.head[0]) >= _CODE_DIGITS and len(set(map(len, column.head))) == 1
+    return column.width >= _CODE_DIGITS
 
 
 @_identifier("it is the first column, and rises under a heading for objects or among words", WEAK)
@@ -305,13 +383,6 @@ def _rising(column: Column, table: Roles) -> bool:
     among_words = column.has_words and len(column.given) >= _SHORT_RUN
     is_marked = among_words or bool(vocabulary.LABEL.fullmatch(column.name))
     return column is table.first and is_marked and column.rises
-
-
-@_identifier("it is the first column, and holds consecutive years", WEAK)
-def _years(column: Column, table: Roles) -> bool:
-    if column is not table.first or len(column.given) < _SHORT_RUN or not column.is_serial:
-        return False
-    return bool(are_years(column.given).all() and (np.abs(np.diff(column.given)) == 1).all())
 
 
 @_identifier("it is the first column, and holds 1 to n, unlike the next ones", WEAK)
@@ -329,6 +400,11 @@ def _one_to_n(column: Column, table: Roles) -> bool:
 @rule(COLUMN_RULES, Role.FEATURE, "it holds numbers that show no sign of being codes")
 def _other_numbers(column: Column, table: Roles) -> bool:
     return True
+
+
+@_label("it is the index that the table was stored with, and tells the rows apart")
+def _named_index(column: Column, table: Roles) -> bool:
+    return column.is_index and column.distinct >= _NAMES and not column.name.startswith("__")
 
 
 @_label("it is the column of samples in mothur's tables", STRONG)
@@ -388,7 +464,7 @@ def _remarks(column: Column, table: Roles) -> bool:
 
 
 #: Rules that readers also apply or ask about themselves.
-NO_VALUE, CHOSEN, MOTHUR_LABEL = _no_value, _chosen, _mothur_group
+NO_VALUE, CHOSEN, MOTHUR_LABEL, PANEL_YEAR = _no_value, _chosen, _mothur_group, _panel_year
 
 
 def _leads(column: Column, table: Roles) -> bool:

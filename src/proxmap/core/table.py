@@ -37,6 +37,8 @@ class Table(Frozen, Result):
         How the table was read.
     roles : sequence of (axis, name, role, rule, reason), optional
         What each column of the file or frame was taken for, and each row that is no plain object.
+    na_values : sequence of numbers or texts, optional
+        A frame's codes for a missing cell, as in `read`: −999 and its like by default.
 
     Attributes
     ----------
@@ -66,12 +68,19 @@ class Table(Frozen, Result):
         metadata: Mapping[str, Iterable[object]] | None = None,
         notes: Iterable[Note] = (),
         roles: Iterable[Decision] = (),
+        na_values: Any = None,
     ) -> None:
         if is_series(values):
             values = values.to_frame("X1" if values.name in (None, "") else values.name)
         if is_frame(values):
             # Whoever names the columns has counted all the numbers as features.
-            values = Frame(values).split(Evidence.STRONG if columns is None else Evidence.PLAIN)
+            frame, least = (
+                Frame(values, na_values),
+                Evidence.STRONG if columns is None else Evidence.PLAIN,
+            )
+            values = frame.without_codes(frame.split(least))
+        elif na_values is not None:
+            raise InputError("`na_values` is for files and data frames. In an array, write NaN.")
         if isinstance(parts := values, FrameParts):
             labels = parts.labels if labels is None else labels
             columns = parts.columns if columns is None else columns
@@ -145,14 +154,14 @@ class Table(Frozen, Result):
 
 
 def as_table(data: Any) -> Table:
-    """Accept a table, an array or a data frame where features are needed."""
+    """Accept a table, an array or a data frame, pivoted if it is long, as features."""
     if isinstance(data, Table):
         return data
     if isinstance(data, Result):
         raise InputError(f"This needs a table of objects by features, not {type(data).__name__}.")
     if isinstance(data, str | PathLike):
         raise InputError(f"Got the path {str(data)!r} in place of data. Open it with `read` first.")
-    return Table(data)
+    return Table(Frame(data).table() if is_frame(data) else data)
 
 
 def label_heading(taken: Mapping[str, Any]) -> str:

@@ -1,9 +1,11 @@
 """Telling rows and columns of totals from objects and features, by a table of named rules.
 
 The first of `ROW_RULES` that finds a row gives its role. A name alone is no proof: Total is also a
-company.
+company. Nor is a sum that comes out right, as small numbers often do: a row goes only if the odds
+against a coincidence, counted in bits, are high enough for what its name says.
 """
 
+import math
 import warnings
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -12,6 +14,7 @@ import numpy as np
 
 from proxmap.core import vocabulary
 from proxmap.core.arrays import TIE, Floats, Integers, Mask
+from proxmap.core.columns import JUDGED_ROWS
 from proxmap.core.roles import Role, Rule, rule
 
 # Published totals differ from the sum of their rounded parts by less than this share. Where the
@@ -29,9 +32,13 @@ _SUBTOTAL_COLUMNS, _DEEPEST_NESTING = 30, 3
 _TELLING, _LARGE, _VERY_LARGE = 30, 100, 1000
 # A sum of so many rows, or a match in so many columns, is no chance by itself.
 _LONG_SUM, _MANY_COLUMNS = 5, 4
-# The additions that must come out right for a row without a name to be a total, if its numbers are
-# large and if not: in its only column, and in all of several. So many in one column raise a doubt.
-_LONE_PROOF, _FULL_PROOF, _DOUBT = (3, 8), (2, 4), 6
+# So many additions in one column of large numbers raise a doubt.
+_DOUBT = 6
+# The bits that prove a total: under the word itself, under a name that holds the word (or of a
+# statistic, as several are tried), and under any name, besides those spent on finding the row.
+_CALLED_PROOF, _NAMED_PROOF, _FULL_PROOF = 7, 11, 13
+# Numbers are taken to be exact to so many decimals at most, judging by so many rows.
+_MOST_DECIMALS, _DECIMALS_ROWS = 6, 50
 
 
 class _Rows:
@@ -46,17 +53,28 @@ class _Rows:
             [row for row in self.searched if labels and word.fullmatch(labels[row])]
             for word in words
         )
-        named = self.sums + self.means
+        self.labels, self.named = labels or (), self.sums + self.means
         # Max alone is somebody's name.
-        self.summaries = sorted(named + others) if len(named + others) > 1 else named
+        self.summaries = sorted(self.named + others) if len(self.named + others) > 1 else self.named
+
+    def _proof(self, row: int) -> int:
+        is_called = any(vocabulary.BARE_TOTAL.fullmatch(self.labels[at]) for at in self.sums)
+        is_bare = vocabulary.BARE_TOTAL.fullmatch(self.labels[row])
+        # Subtotals need the name of their section, and come several at a time.
+        return _CALLED_PROOF if is_bare or len(self.sums) - is_called > 1 else _NAMED_PROOF
 
     @cached_property
     def proved(self) -> list[int]:
         """The named rows whose numbers bear their name out."""
         values, sums, summaries = self.values, self.sums, self.summaries
         objects = np.delete(values, summaries, axis=0) if summaries else values
-        found = [row for row in sums if _sums_up(values, row, summaries, objects)]
-        found += [row for row in summaries if row not in sums and _describes(values[row], objects)]
+        found = [r for r in sums if _sum_bits(values, r, summaries, objects) >= self._proof(r)]
+        # Statistics stand together, above the objects or below them.
+        inner = np.delete(np.arange(len(values)), summaries)[[0, -1]]
+        outer = [row for row in summaries if row not in found and not inner[0] < row < inner[1]]
+        statistics = [row for row in outer if _describes(values[row], objects, row in self.named)]
+        if len(found + statistics) > 1 or set(statistics) <= set(self.named):
+            found += statistics
         if len(found) < 2:
             return found
         # A grand total that counts the other candidates shows them to be objects.
@@ -100,7 +118,14 @@ def _subtotal(rows: _Rows) -> Iterable[int]:
 
 @rule(ROW_RULES, Role.POSSIBLE_TOTAL, "it is named as a total, an average or an aggregate")
 def _aggregate_name(rows: _Rows) -> Iterable[int]:
-    return rows.sums + rows.means + rows.wholes
+    # Where most rows are aggregates, those are the objects.
+    return rows.named + (rows.wholes if 3 * len(rows.wholes) <= 2 * len(rows.values) else [])
+
+
+@rule(ROW_RULES, Role.POSSIBLE_TOTAL, "it stands first, right above a group of its regions")
+def _whole_country(rows: _Rows) -> Iterable[int]:
+    divisions = [row for row in rows.wholes if vocabulary.DIVISION.fullmatch(rows.labels[row])]
+    return [0] if len(divisions) > 1 and divisions[0] == 1 else []
 
 
 def judge_rows(values: Floats, labels: Sequence[str] | None) -> dict[int, Rule]:
@@ -138,47 +163,75 @@ def _sums_next(values: Floats) -> Mask:
         ends = np.minimum(np.searchsorted(running[:, key], reach), len(values) - 1)
         gaps = np.where(values >= _TELLING, np.abs(running[ends] - running - values), np.inf)
         exact, close = ((gaps <= s * values).sum(axis=1) for s in (TIE, _SUBTOTAL_ROUNDING))
-        found |= (
-            (ends > rows + 1)
-            & (2 * close >= values.shape[1])
-            & ((exact > 1) | (close >= _MANY_COLUMNS))
-        )
+        fits = (2 * close >= values.shape[1]) & ((exact > 1) | (close >= _MANY_COLUMNS))
+        for row in np.flatnonzero(fits & (ends > rows + 1) & ~found).tolist():
+            bits = _bits(values[row], values[row + 1 : ends[row] + 1], _SUBTOTAL_ROUNDING)
+            found[row] = bits >= _FULL_PROOF + math.log2(len(values))
     return found
 
 
-def _describes(row: Floats, objects: Floats) -> bool:
-    """Whether a row is the mean, median, least, greatest, spread or count of every column."""
+def _units(row: Floats, others: Floats) -> Floats:
+    """Return the last decimal place that each column uses."""
+    some = np.nan_to_num(np.vstack([row, others[:_DECIMALS_ROWS]]))
+    units = np.full(len(row), 10.0**-_MOST_DECIMALS)
+    for decimals in reversed(range(_MOST_DECIMALS)):
+        units[(np.round(some, decimals) == some).all(axis=0)] = 10.0**-decimals
+    return units
+
+
+def _bits(total: Floats, parts: Floats, tolerance: float) -> float:
+    """Return log₂ of the odds against a row's being so close to the sum of others by chance.
+
+    A column that adds up gives the bits of the values that its total could have had, and one for
+    each addition. One whose total is but a copy of its largest part gives none.
+    """
+    gaps, size = np.abs(total - np.nansum(parts, axis=0)), np.abs(total)
+    parts = np.nan_to_num(parts)
+    additions = np.count_nonzero(parts, axis=0) - 1
+    is_copy = np.abs(parts - total).min(axis=0, initial=np.inf) <= _LOOSE * size
+    tried = (size > 0) & (additions > 0)
+    fits = tried & ~is_copy & (gaps <= tolerance * size)
+    bits = np.log2(1 + size / np.maximum(_units(total, parts), 2 * gaps))
+    # Gains and losses cancel, so that their sum looks like any one of them.
+    cancels = (parts < 0).any(axis=0) & (parts > 0).any(axis=0)
+    bits = np.where(cancels, bits / 2, bits + additions)
+    return float(bits[fits].sum()) - math.log2(math.comb(int(tried.sum()), int(fits.sum())))
+
+
+def _describes(row: Floats, objects: Floats, is_mean: bool) -> bool:
+    """Whether a row is the mean, or else another statistic, of every column, beyond chance."""
     given, counts = ~np.isnan(row), np.count_nonzero(~np.isnan(objects), axis=0)
-    spread = np.nanstd(objects, axis=0)
-    statistics = [f(objects, axis=0) for f in (np.nanmean, np.nanmedian, np.nanmin, np.nanmax)]
-    statistics += [counts, spread, spread * np.sqrt(counts / (counts - 1))]
+    spread, lowest, highest = (f(objects, axis=0) for f in (np.nanstd, np.nanmin, np.nanmax))
+    statistics = [np.nanmean(objects, axis=0)]
+    if not is_mean:
+        statistics = [np.nanmedian(objects, axis=0), lowest, highest, counts, spread]
+        statistics.append(spread * np.sqrt(counts / (counts - 1)))
     slack = _LOOSE * np.abs(row) + np.minimum(_HALF_UNIT, _SPREAD_SHARE * spread)
-    return bool(given.any() and any((np.abs(row - s) <= slack)[given].all() for s in statistics))
+    units, proof = _units(row, objects), _NAMED_PROOF if is_mean else _CALLED_PROOF
+    for gaps in (np.abs(row - statistic) for statistic in statistics):
+        bits = np.log2(1 + (highest - lowest) / np.maximum(units, 2 * gaps))
+        if (gaps <= slack)[given].all() and np.nansum(bits[given]) >= proof:
+            return True
+    return False
 
 
-def _sums_up(values: Floats, row: int, summaries: list[int], objects: Floats) -> bool:
-    """Whether a row is the sum of all objects, or of its section, in the columns that add up."""
+def _sum_bits(values: Floats, row: int, summaries: list[int], objects: Floats) -> float:
+    """Return the evidence that a row is the sum of all objects or of its section, beside rates."""
     before = max((other for other in summaries if other < row), default=-1)
     after = min((other for other in summaries if other > row), default=len(values))
     sections = [values[before + 1 : row], values[row + 1 : after], np.delete(values, row, axis=0)]
-    telling = np.nan_to_num(values[row]) != 0
-    # One small number is often the sum of a few of its neighbours by chance.
-    if telling.sum() == 1 and np.nanmax(np.abs(values[row])) < _LARGE:
-        sections = sections[2:]
+    telling, bits = np.nan_to_num(values[row]) != 0, [0.0]
     for part in [objects, *sections] if len(summaries) > 1 else [objects]:
         fits = np.isclose(values[row], np.nansum(part, axis=0), rtol=_LOOSE, atol=0)[telling]
-        # The fewer the rows, the likelier that one column adds up by chance.
         is_long = part is objects and len(part) >= _LONG_SUM
-        needed = 1 if is_long else len(fits) / 2 if len(part) > 1 else len(fits)
-        if (
-            fits.any()
-            and fits.sum() >= needed
-            and (is_long or _lies_among(values[row], part)[telling][~fits].all())
+        if fits.any() and (
+            is_long
+            or (
+                2 * fits.sum() >= len(fits) and _lies_among(values[row], part)[telling][~fits].all()
+            )
         ):
-            return True
-    # The total of rates is their mean.
-    means = np.isclose(values[row], np.nanmean(objects, axis=0), rtol=_LOOSE, atol=0)
-    return bool(telling.sum() > 2 and means[telling].all())
+            bits.append(_bits(values[row], part, _LOOSE))
+    return max(bits)
 
 
 def _lies_among(row: Floats, others: Floats) -> np.ndarray:
@@ -202,19 +255,18 @@ def _unnamed_total(values: Floats, searched: np.ndarray) -> tuple[list[int], lis
     exact, close = (gaps <= share * np.abs(total) for share in (TIE, _ROUNDING))
     # The far corner of a rectangle is the sum of the other three, but adds one term at a time.
     additions = np.maximum(np.count_nonzero(np.nan_to_num(others), axis=0) - 1, 0)
-    evidence, large = int(additions[close].sum()), bool(np.nanmax(np.abs(total)) >= _LARGE)
+    large = bool(np.nanmax(np.abs(total)) >= _LARGE)
     if given.sum() == 1:
         at_end = row in (0, len(values) - 1) or abs(total[given][0]) >= _VERY_LARGE
-        tight = (gaps <= _LONE_ROUNDING * np.abs(total))[given].all()
-        certain = at_end and tight and evidence >= _LONE_PROOF[not (large and exact[given].all())]
+        certain = at_end and (gaps <= _LONE_ROUNDING * np.abs(total))[given].all()
     elif exact[given].all():
-        certain = evidence >= _FULL_PROOF[not large]
+        certain = True
     else:
         among = _lies_among(total, others)
         certain = (close | among)[given].all() and np.count_nonzero(
             additions[close] + 1 >= _LONG_SUM
         ) > 1
-    if certain:
+    if certain and _bits(total, others, _ROUNDING) >= _FULL_PROOF + math.log2(len(searched)):
         return [row], []
     return [], [row] if large and additions[close].max(initial=0) >= _DOUBT else []
 
@@ -224,7 +276,11 @@ def total_columns(values: Floats, names: Sequence[str]) -> list[int]:
     named = [column for column, name in enumerate(names) if vocabulary.TOTAL.fullmatch(name)]
     if not named or len(names) - len(named) < 2:
         return []
-    sums = np.nansum(np.delete(values, named, axis=1), axis=1)
-    close = np.isclose(values[:, named], sums[:, None], rtol=_LOOSE, atol=0)
+    others = np.delete(values, named, axis=1)
+    close = np.isclose(values[:, named], np.nansum(others, axis=1)[:, None], rtol=_LOOSE, atol=0)
     fits = (close | np.isnan(values[:, named])).all(axis=0)
-    return [column for column, is_total in zip(named, fits, strict=True) if is_total]
+    return [
+        column
+        for column in np.compress(fits, named).tolist()
+        if _bits(values[:JUDGED_ROWS, column], others[:JUDGED_ROWS].T, _LOOSE) >= _CALLED_PROOF
+    ]

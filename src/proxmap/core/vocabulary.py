@@ -29,17 +29,14 @@ class _Words:
 _CODES = _any_of(
     "id code kod kode kód código codigo codice cod_(?:mun|uf)\\w* cód kennziffer schlüssel код "
     "ags teryt fips okato oktmo окато октмо коатуу ibge isin zip postcode plz "
-    r"identifier iso_(?:num\w*|n3) m49"
+    r"identifier iso_(?:num\w*|n3) m49 zip_code u{1,2}id guid seqn time_stamp barcode"
 )
 _COUNTERS = _any_of(
     r"id \# № №_п/?п n[°º] no\. nr\.? l\.?p\.? lfd\.?_nr\.? s\.?_no\.? row(?:_?names?|_?id)? "
-    r"unnamed:_0 __index_level_0__ \.\.\.1 rank(?:ing)? rang miejsce lokata место місце posição"
+    r"unnamed:_0 __index_level_0__ __null_dask_index__ \.\.\.1"
 )
-#: Headings of numbers that only identify or count rows, wherever they stand.
-CODE = _Words(
-    rf"{_COUNTERS}|(?:.*[\W_])?{_CODES}\)?|{_CODES}[ _.].*|(?-i:.*[a-z](?:ID|Id|Code))"
-    r"|(?:sample|site|plot|subject|user|customer|object|geo)(?:id|code)"
-)
+#: Headings of places in an order, which are no features, but no keys either.
+RANK = _Words(_any_of("rank(?:ing)? rang miejsce lokata место місце posição"))
 #: Headings of text that is a code rather than a name.
 CODED_TEXT = _Words(r"(?s).*(?:c[oó]d|kod|код|iso|nuts).*")
 #: What polars and pandas call the first column of a file that has no heading there.
@@ -52,6 +49,25 @@ _OBJECTS = _any_of(
     "область країна рік individual"
 )
 _NAMED = r"(?:[ _.-]?(?:name|label|no\.?|nr\.?|number))?"
+_RECORDS = _any_of("serial case order account invoice record customer client student tag batch")
+# With these words a heading speaks of an amount, as "lines of code" and "code size" do.
+_AMOUNT = r"(?:.*[\W_])?(?:(?:of|per)[\W_]+[^\W_]+|{})$".format(
+    _any_of("counts? size length lines rate ratio score coverage churn smells reviews quality")
+)
+#: Headings of numbers that only identify or count rows, wherever they stand.
+CODE = _Words(
+    rf"(?:id|code)[\W_]of[\W_].*|(?!{_AMOUNT})(?:{_COUNTERS}|{RANK.pattern}|(?:.*[\W_])?{_CODES}\)?"
+    rf"|{_CODES}[ _.].*|(?-i:.*[a-z](?:ID|Id|Code))|(?:{_OBJECTS}|{_RECORDS})[ _.-]?n[or]\.?"
+    r"|(?:sample|site|plot|subject|user|customer|object|geo)(?:id|code))"
+)
+#: Headings of codes or of amounts: a "phone" may be a number to ring, or how many people have one.
+MAYBE_CODE = _Words(
+    r"(?:(?:tele)?phone|tel|mobile|fax|index|idx|key|serial)(?:[ _.-]?(?:no|nr|num|number))?"
+    rf"|(?:{_OBJECTS}|{_RECORDS})[ _.-]?num(?:ber)?"
+)
+#: In tables of genes: where each lies, and how long it is.
+CHROMOSOME, GENE = _Words(r"#?chr(?:om(?:osome)?)?|seqnames?"), _Words(r"(?:gene|transcript).*")
+POSITION = _Words(r"(?:chrom|gene|effective)?[ _.]?(?:start|end|stop|length|width|pos(?:ition)?)")
 #: Headings of a first column that names the objects, even by numbers.
 SURE_LABEL = _Words(_OBJECTS + _NAMED)
 #: The same, with those that may also head a feature, as "cases" and "time" do.
@@ -63,14 +79,31 @@ _TOTALS = _any_of(
     "zusammen gesamt celkem итого всего усього всього разом σ ∑"
 )
 TOTAL = _Words(rf"(?:.*\W)?{_TOTALS}(?:\W.*)?|all|overall")
+#: The word alone. Within a name, as in "Total Recall", it says little.
+BARE_TOTAL = _Words(rf"\W*(?:{_TOTALS}|all|overall)\W*")
 MEAN = _Words(
     _any_of("mean average avg średnia mittelwert durchschnitt média media среднее середнє") + r"\W*"
+)
+#: Groups of a country's regions.
+DIVISION = _Words(r".*(?:федеральный округ|federal district|makroregion|census division).*")
+_WORLD_REGIONS = _any_of(
+    "(?:sub_saharan|north(?:ern)?|eastern|western)_africa africa africa_(?:east|west)ern.* europe "
+    "(?:south|east|central)_asia asia (?:north|latin|south)_america middle_east central_europe "
+    "arab_world oceania"
 )
 #: Rows that are seldom objects like the others, though their numbers may not show it.
 AGGREGATE = _Words(
     r"(?:.*\W)?(?:average|mean|średnia|durchschnitt)(?:\W.*)?|"
     + _any_of(r"world national nationwide oecd(?:_members)? all_\w+(?:ies|ns|tes) weights? wag[ai]")
-    + r"|(?:european union|euro area|e[ua][ -]?\d\d)(?:[\W_].*)?|(?-i:EU)"
+    + r"|(?:.*,)?(?:(?:european union|euro area|e[ua][ -]?\d\d)(?:[\W_].*)?|(?-i:EU|EA|EFTA|OECD))"
+    + rf"|{_WORLD_REGIONS}(?:(?: &| and|,| \().*)?|{DIVISION.pattern}"
+    + r"|(?:.*\W)?(?:high|middle|low)[ -]income(?:\W.*)?|.*(?:small states|demographic dividend)"
+    + r"|(?-i:IDA|IBRD) .*|(?:least developed|heavily indebted|fragile and conflict) .*"
+)
+#: Lines that open a list of parts, and are no part of a name.
+OF_WHICH = _Words(
+    r".*:|"
+    + _any_of("of_which including w_tym davon darunter dont в_том_числе из_них у_тому_числі")
 )
 STATISTIC = _Words(
     _any_of("min(?:imum)? max(?:imum)? mediana? s_d std(?:_dev)? standard_deviation count n")
@@ -97,6 +130,33 @@ UNIT = _Words(
 )
 #: The marks that statistical offices put after a number: provisional, estimated and the like.
 FLAG = re.compile(r"[bcdefnprsuz]{1,3}|[EPR]|[*†]+|[(\[]?\w{1,2}[)\]]|[¹²³⁴-⁹]⁾?")
+
+#: In a long table, the headings over its objects, over its features and over its values.
+LONG_OBJECT = _Words(
+    _any_of(
+        "sample site plot station quadrat transect relev[eé] location ref_area reference_area geo "
+        "country region state city town district county entity subject respondent participant "
+        "patient person user customer firm company object id kraj województwo land país страна"
+    )
+    + r"s?(?:[ _.-]?(?:id|code|name|no\.?|number))?"
+)
+_TAXA = _any_of("species spp? taxon taxa otu asv genus scientific gene word term gatunek art вид")
+_KEY_ENDINGS = r"s?(?:[ _.-]?(?:id|code|name))?"
+TAXON = _Words(_TAXA + _KEY_ENDINGS)
+LONG_FEATURE = _Words(
+    _any_of(
+        f"{_TAXA} indicator indic.* variable series feature attribute parameter measure metric "
+        "question item trait criterion analyte na_item wskaźnik zmienna показатель"
+    )
+    + _KEY_ENDINGS
+)
+ABUNDANCE = _Words(
+    _any_of("counts? n abund(?:ance)? cover biomass reads freq(?:uency)? individuals")
+)
+LONG_VALUE = _Words(
+    _any_of("(?:obs_)?values? score rating response amount result wartość wert valor значение")
+    + f"|{ABUNDANCE.pattern}"
+)
 
 SOURCE = _Words(
     _any_of("source subject subj respondent rater judge participant person assessor observer")

@@ -88,14 +88,15 @@ def handle_missing(
         return table
     if missing is None:
         others = f", as {'is' if len(rows) == 2 else 'are'} {counted(len(rows) - 1, 'other cell')}"
+        causes = "".join(f" {note}" for note in table.notes if note.code == "missing-codes")
         advice = "Fill the table in"
-        if "zero" in choices and _counts_without_zeros(table):
+        if "zero" in choices and not causes and _counts_without_zeros(table):
             advice = "If a blank means none, set `missing` to zero. Otherwise fill the table in"
             choices = [choice for choice in choices if choice != "zero"]
         raise InputError(
             f"Row {table.labels[rows[0]]!r}, column {names[columns[0]]!r} is missing"
             f"{others if len(rows) > 1 else ''}. {advice}, or set `missing` to one of: "
-            f"{', '.join(choices)}."
+            f"{', '.join(choices)}.{causes}"
         )
     gaps = np.bincount(columns, minlength=len(names))
     dropped = np.flatnonzero(gaps if missing == "drop-columns" else gaps == len(table))

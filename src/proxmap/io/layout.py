@@ -1,6 +1,6 @@
 """Finding the table among a file's titles, headers, comments and footnotes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -36,6 +36,15 @@ class Layout:
     columns: list[int]
     #: A heading for every column of the grid, which may be empty.
     names: list[str]
+    #: The first column's text in rows where that is not the cell alone, as a wrapped name is not.
+    renamed: dict[int, str] = field(default_factory=dict)
+
+    def cells(self, column: int, rows: Integers) -> list[str]:
+        """Return a column's text in some rows of the body."""
+        cells = self.grid.column(column, rows)
+        if not self.renamed or column != self.columns[0]:
+            return cells
+        return list(map(self.renamed.get, rows.tolist(), cells))
 
     @cached_property
     def kinds(self) -> np.ndarray:
@@ -58,8 +67,14 @@ class Layout:
         """Return the column that `label_column` gives, where 0 stands for none."""
         if str(wanted).strip() == "0":
             return None
-        names = [self.names[column] for column in self.columns]
-        return self.columns[choose_one("label_column", wanted, names, "column")]
+        # Numbers count from the sheet's first column, blank or not, as its user does.
+        column = choose_one("label_column", wanted, self.names, "column")
+        if column not in self.columns:
+            raise InputError(
+                f"`label_column` is {wanted}, but that column is empty. The table starts in "
+                f"column {self.columns[0] + 1}."
+            )
+        return column
 
     def place(self, row: int, column: int) -> str:
         """Point to a cell, and quote it."""

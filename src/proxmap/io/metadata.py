@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.core.columns import KEY_COLUMNS, find_key
-from proxmap.core.factors import as_variables
+from proxmap.core.columns import KEY_COLUMNS, Keys, find_key
+from proxmap.core.factors import as_variables, with_one_spelling
+from proxmap.core.frames import Frame, held_column, is_frame
 from proxmap.core.labels import Labels, matches
 from proxmap.core.result import Note
 from proxmap.core.table import Table
 from proxmap.errors import InputError, counted, listed
-from proxmap.io.formats import FileName, open_file
+from proxmap.io.formats import STANDARD_INPUT, FileName, open_file
 from proxmap.io.layout import find_layout
 from proxmap.io.options import Options
 from proxmap.io.read import main_sheet, reading
@@ -35,6 +36,20 @@ def read_metadata(source: Any, labels: Iterable[str]) -> Table:
         return _joined(_read_table(source, wanted), wanted)
 
 
+def keys_of(source: Any) -> Keys | None:
+    """Return what the main table could be joined by. Standard input can be read only once."""
+    if is_frame(source):
+        return Keys(Frame(source).described())
+    if isinstance(source, Table):
+        return None if source.labels.numbered else Keys([held_column("", 0, source.labels)])
+    if not isinstance(source, str | os.PathLike) or source == STANDARD_INPUT:
+        return None
+    with reading(source):
+        contents = open_file(source, Options(kind="table"))
+        layout = find_layout(contents.grids[main_sheet(contents)])
+    return Keys(describe_columns(layout, layout.body, layout.columns[:KEY_COLUMNS], True))
+
+
 def _read_table(path: FileName, labels: Labels) -> Table:
     options = Options(kind="table", keep_totals=True)
     contents = open_file(path, options)
@@ -55,6 +70,7 @@ def _read_table(path: FileName, labels: Labels) -> Table:
 
 
 def _joined(table: Table, labels: Labels) -> Table:
+    table = with_one_spelling(table, table.metadata)
     notes = [note for note in table.notes if note.code not in ("text-columns", "label-column")]
     spelled = _spelled_alike(table, labels)
     rows = labels.rows_in(spelled, "The metadata")

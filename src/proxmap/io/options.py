@@ -2,15 +2,16 @@
 
 import codecs
 import sys
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
+from proxmap.core.columns import Keys
 from proxmap.core.dissimilarities import SIMILARITY_RULES, Dissimilarities, from_similarities
 from proxmap.core.matrices import ASYMMETRY_CHOICES
 from proxmap.core.memory import require_memory
 from proxmap.errors import InputError, check_choice, check_count
 
-KINDS = ("table", "matrix", "pairs")
+KINDS = ("table", "long", "matrix", "pairs")
 #: The choice of `similarity` that insists on dissimilarities.
 NO_SIMILARITY = "none"
 #: The separator that stands for any run of blanks.
@@ -40,6 +41,8 @@ class Options:
     label_column: str | int | None = None
     features: Any = None
     exclude: Any = None
+    where: Any = None
+    na_values: Any = None
     keep_totals: bool = False
     transpose: bool = False
     asymmetry: str | None = None
@@ -47,6 +50,8 @@ class Options:
     zero_negatives: bool = False
     similarity: str | None = None
     top: float | None = None
+    #: No option, but what the metadata offers to join by.
+    keys: Keys | None = None
 
     def __post_init__(self) -> None:
         self.separator = _MARKS.get(str(self.separator).lower(), self.separator)
@@ -104,9 +109,6 @@ class Options:
             ignore_diagonal=self.ignore_diagonal,
             zero_negatives=self.zero_negatives,
         )
-
-
-READ_OPTIONS = tuple(field.name for field in fields(Options))
 
 
 def check_shape(rows: int, columns: int, bytes_per_cell: int) -> None:

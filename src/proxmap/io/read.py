@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import pairwise
@@ -15,6 +15,7 @@ from proxmap.core.dissimilarities import Dissimilarities, largest_similarity
 from proxmap.core.frames import cell_text
 from proxmap.core.labels import choose_many, make_labels
 from proxmap.core.matrices import worded_for_files
+from proxmap.core.missing_codes import MissingCodes
 from proxmap.core.result import Note
 from proxmap.core.similarities import sign_in_numbers, sign_in_words
 from proxmap.core.sources import Sources
@@ -28,6 +29,7 @@ from proxmap.io.layout import Layout, find_layout
 from proxmap.io.matrix import RawMatrix, find_matrices, with_labels_in_front
 from proxmap.io.options import Options
 from proxmap.io.pairs import find_pairs
+from proxmap.io.rows import mark_missing, sliced
 from proxmap.io.table import build_table
 
 # A sheet with a matrix names its objects within so many rows.
@@ -46,6 +48,8 @@ def read(
     label_column: str | int | None = None,
     features: str | Iterable[str] | None = None,
     exclude: str | Iterable[str] | None = None,
+    where: Mapping[str, Any] | str | Sequence[str] | None = None,
+    na_values: Any = None,
     keep_totals: bool = False,
     transpose: bool = False,
     asymmetry: str | None = None,
@@ -64,8 +68,9 @@ def read(
     source : path, "-" or list of paths
         Text, a workbook, Parquet or another of the manual's formats, perhaps compressed. "-" is
         standard input. Several files each hold one source's matrix.
-    kind : {"table", "matrix", "pairs"}, optional
-        Objects by features, a square or triangle, or a list of (a, b, value).
+    kind : {"table", "long", "matrix", "pairs"}, optional
+        Objects by features, a list of (object, feature, value) to pivot, a square or triangle,
+        or a list of (a, b, value).
     sheet : str or int, optional
         A workbook's sheet, by name or by number from 1.
     encoding : str, optional
@@ -82,6 +87,10 @@ def read(
         The columns to use; in a list of pairs, the column of values.
     exclude : list of str, optional
         Rows, columns, objects or sources to leave out, by name.
+    where : mapping, or list of "column=value", optional
+        Read only the rows that have these values, such as ``{"year": 2020, "zone": ["N", "S"]}``.
+    na_values : list of numbers or texts, optional
+        The codes for a missing cell, in place of −999 and its like. ``[]`` or "none" gives none.
     keep_totals : bool, default False
         Keep rows and columns that are the sums of others.
     transpose : bool, default False
@@ -117,7 +126,11 @@ def read(
     array([[1.5e+00, 2.1e+03],
            [3.5e+00, 1.9e+03]])
     """
-    options = Options(**{name: x for name, x in locals().items() if name != "source"})
+    return read_files(source, Options(**{k: x for k, x in locals().items() if k != "source"}))
+
+
+def read_files(source: Any, options: Options) -> Table | Dissimilarities | Sources:
+    """Do the work of `read`."""
     paths: list[Any] = list(source) if isinstance(source, list | tuple) else [source]
     if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise InputError(
@@ -207,10 +220,11 @@ def _full_sheet(contents: Contents) -> str:
 def _layout(grid: Grid, options: Options) -> Layout:
     if grid.refusal:
         raise InputError(grid.refusal)
+    mark_missing(grid, MissingCodes(options.na_values))
     grid = with_cover_as_numbers(grid)
-    return find_layout(
-        grid if options.kind == "table" else with_labels_in_front(grid), options.header
-    )
+    is_table = options.kind in ("table", "long")
+    layout = find_layout(grid if is_table else with_labels_in_front(grid), options.header)
+    return sliced(layout, options.where, keeps_units=is_table)
 
 
 def _numbers(grid: Grid) -> int:
@@ -218,7 +232,7 @@ def _numbers(grid: Grid) -> int:
 
 
 def _matrices(layout: Layout, options: Options) -> list[RawMatrix]:
-    if options.kind == "table":
+    if options.kind in ("table", "long"):
         return []
     found = [] if options.kind == "pairs" else find_matrices(layout, options)
     return found or ([] if options.transpose else find_pairs(layout, options))
@@ -310,6 +324,9 @@ def _spelled(cell: Any) -> str:
 def _convert(matrices: list[RawMatrix], options: Options) -> Dissimilarities | Sources:
     """Apply the options for matrices, to all sources alike."""
     matrices = _without_excluded(matrices, options)
+    if codes := MissingCodes(options.na_values).numbers:
+        for matrix in matrices:
+            matrix.square = np.where(np.isin(matrix.square, codes), np.nan, matrix.square)
     first, is_unstated = matrices[0], options.similarity is None
     _refuse_similarities(sign_in_words(first.caption) if is_unstated else None)
     if len(matrices) == 1:

@@ -1,16 +1,19 @@
 """Making a table of objects by features from a layout."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import combinations, compress
+from itertools import compress
+from typing import Any
 
 import numpy as np
 
 from proxmap.core import totals, vocabulary
 from proxmap.core.arrays import Floats, Integers
-from proxmap.core.columns import GLANCED_ROWS, JUDGED_ROWS, Column, are_crossed, repeats
-from proxmap.core.labels import Labels, choose_many, matches, name_list, unknown
+from proxmap.core.columns import GLANCED_ROWS, JUDGED_ROWS, Column, repeats
+from proxmap.core.labels import Labels, choose_many, loosely, matches, name_list, unknown
+from proxmap.core.long import Pivot, find_pivot, panel_notes
+from proxmap.core.missing_codes import MissingCodes
 from proxmap.core.result import Note
 from proxmap.core.roles import (
     CHOSEN,
@@ -18,6 +21,8 @@ from proxmap.core.roles import (
     KEY,
     MOTHUR_LABEL,
     NO_VALUE,
+    SHARED_KEY,
+    TURNED,
     Decision,
     Evidence,
     Role,
@@ -29,15 +34,11 @@ from proxmap.io.cells import AFFIXED, EMPTY, NUMBER, TEXT
 from proxmap.io.layout import QUOTED_CELL, Layout, take_rows
 from proxmap.io.numbers import holds_numbers, read_numbers
 from proxmap.io.options import Options
+from proxmap.io.rows import with_whole_names
 
-_MISSING_CODES = (-999, -999.9, -999.99, -9999, -9999.9, -99999)
-# A column with other values below this may well have a true -999.
-_NEAR_THE_CODES = -99.9
 _TICKS = ({"x", ""}, {"X", ""})
 # Groups that are numbered are few, and their numbers small.
 _FEW_GROUPS, _HIGHEST_GROUP = 12, 99
-# The two keys of a long table are looked for among so many columns, as the pairs are many.
-_LONG_FORM_KEYS = 10
 
 
 @dataclass
@@ -80,34 +81,27 @@ def build_table(
     labelled by its `key` if it has one.
     """
     log = _Log([*layout.grid.notes, *layout.notes()])
+    layout = with_whole_names(layout, log.notes)
     judged = _rows_with_values(layout)
     _refuse_overlong_rows(layout, judged)
     columns = describe_columns(layout, judged, layout.columns, as_metadata)
-    roles = _find_roles(layout, columns, options.label_column, key, log)
-    rows = _select(layout, roles, options)
-    numeric = roles.of(Role.FEATURE)
-    texts = sorted(roles.of(Role.TEXT) + roles.of(Role.IDENTIFIER))
-    if not as_metadata:
-        rows = _drop_empty_rows(layout, rows, roles, log)
-        log.notes += _long_form_notes(layout, rows, roles)
-    log.notes += _column_notes(layout, roles)
-    if not (numeric or texts) or not len(rows):
-        raise InputError(
-            f"No feature is left beside labels such as {layout.grid.quote(layout.body[0])}. "
-            "Check `separator`, `header` and `exclude`."
-        )
-    values, number_notes = read_numbers(layout, rows, numeric, options.decimal)
-    log.notes += [*number_notes, *_blank_missing_codes(layout, values, numeric)]
-    names = _headings(layout, numeric) if layout.header else None
-    draft = _Draft(values, _labels(layout, rows, roles.label, log), names)
-    if options.transpose:
-        draft = _Draft(values.T.copy(), names, draft.labels)
+    roles = _find_roles(layout, columns, options, key)
+    if pivot := _find_pivot(layout, roles, options):
+        draft = _pivoted(layout, judged, pivot, options, log)
+        places = []
     else:
-        for name, column in zip(_headings(layout, texts, distinct=True), texts, strict=True):
-            draft.metadata[name] = _metadata(layout, rows, column)
+        if options.keys and options.label_column is None and not options.transpose:
+            options = replace(options, transpose=roles.meet(options.keys) and not options.features)
+            if options.transpose:
+                roles = _find_roles(layout, columns, options, key)
+                log.notes.append(TURNED)
+        if options.label_column is None and key is None:
+            log.notes += _label_notes(layout, roles)
+        draft = _as_it_stands(layout, roles, options, as_metadata, log)
+        places = roles.of(Role.FEATURE)
     if not options.keep_totals:
-        draft = _drop_totals(draft, roles, options, log)
-    if layout.names[layout.columns[0]].lower() == "#otu id" and not options.transpose:
+        draft = _drop_totals(draft, roles, places, options, log)
+    if layout.names[layout.columns[0]].lower() == "#otu id" and not (options.transpose or pivot):
         log.note("orientation", "The objects are OTUs; `transpose` makes them samples.")
     return Table(
         # Table copies a caller's array, but not a buffer, and nobody else holds this one.
@@ -120,6 +114,77 @@ def build_table(
     )
 
 
+def _as_it_stands(
+    layout: Layout, roles: Roles, options: Options, as_metadata: bool, log: _Log
+) -> _Draft:
+    """Take a row for each object or, with `transpose`, a column."""
+    rows = _select(layout, roles, options)
+    numeric = roles.of(Role.FEATURE)
+    texts = sorted(roles.of(Role.TEXT) + roles.of(Role.IDENTIFIER))
+    if not as_metadata:
+        rows = _drop_empty_rows(layout, rows, roles, log)
+        log.notes += panel_notes(roles)
+    log.notes += _column_notes(layout, roles)
+    if not (numeric or texts) or not len(rows):
+        raise InputError(
+            f"No feature is left beside labels such as {layout.grid.quote(layout.body[0])}. "
+            "Check `separator`, `header` and `exclude`."
+        )
+    values = _numbers(layout, rows, numeric, options, log)
+    names = _headings(layout, numeric) if layout.header else None
+    labels = _labels(layout, rows, roles.label, log)
+    if options.transpose:
+        return _Draft(values.T.copy(), names, labels)
+    headings = zip(_headings(layout, texts, distinct=True), texts, strict=True)
+    return _Draft(values, labels, names, {x: _metadata(layout, rows, at) for x, at in headings})
+
+
+def _numbers(
+    layout: Layout, rows: Integers, columns: list[int], options: Options, log: _Log
+) -> Floats:
+    values, notes = read_numbers(layout, rows, columns, options.decimal)
+    log.notes += notes + MissingCodes(options.na_values).blank(values, _headings(layout, columns))
+    return values
+
+
+def _find_pivot(layout: Layout, roles: Roles, options: Options) -> Pivot | None:
+    if options.label_column is not None and roles.label is None and options.kind != "long":
+        return None
+    # To name columns of the file as features is to say that they are so already.
+    names = [name for name in layout.names if name]
+    chosen = matches(name_list(options.features or [], names), names)
+    if any(chosen.values()) and options.kind != "long":
+        return None
+    value = next((layout.names.index(names[at[0]]) for at in chosen.values() if at), None)
+    return find_pivot(roles, options.kind, roles.label if options.label_column else None, value)
+
+
+def _pivoted(layout: Layout, rows: Integers, pivot: Pivot, options: Options, log: _Log) -> _Draft:
+    """Spread a long table. `features` and `exclude` then speak of the wide one."""
+    values, note = pivot.spread(_numbers(layout, rows, [pivot.value.place], options, log)[:, 0])
+    log.notes.append(note)
+    labels, names = pivot.labels, pivot.names
+    draft = _Draft(values, labels, names, pivot.metadata)
+    if options.transpose:
+        draft, labels, names = _Draft(values.T.copy(), names, labels), names, labels
+    gone_rows, gone_columns = _excluded(options.exclude, labels, names)
+    wanted = name_list(options.features or [], names)
+    if wanted := [name for name in wanted if loosely(name) != loosely(pivot.value.name)]:
+        kept = choose_many("features", wanted, names, "feature")
+        gone_columns += [at for at in range(len(names)) if at not in kept]
+    return draft.without(gone_rows, gone_columns)
+
+
+def _excluded(exclude: Any, labels: list[str], names: list[str]) -> tuple[list[int], list[int]]:
+    """Return the rows and the columns that `exclude` names. A name that both have is a row's."""
+    wanted = [] if exclude is None else name_list(exclude, [*labels, *names])
+    in_rows, in_columns = matches(wanted, labels), matches(wanted, names)
+    if absent := [name for name in wanted if not in_rows[name] and not in_columns[name]]:
+        raise unknown("exclude", absent, [*labels, *names], "row or column")
+    rows = [at for name in wanted for at in in_rows[name]]
+    return rows, [at for name in wanted if not in_rows[name] for at in in_columns[name]]
+
+
 def describe_columns(
     layout: Layout, rows: Integers, places: list[int], as_metadata: bool
 ) -> list[Column]:
@@ -127,10 +192,10 @@ def describe_columns(
     grid, kinds = layout.grid, take_rows(layout.grid.kinds, rows)
 
     def cells(place: int, some: slice) -> list[str]:
-        return grid.column(place, rows[some])
+        return layout.cells(place, rows[some])
 
     highest, has_words = kinds.max(axis=0).tolist(), (kinds == TEXT).any(axis=0).tolist()
-    columns = []
+    columns, types = [], _declared_types(layout)
     for place in places:
         column = Column(
             name=layout.names[place],
@@ -146,6 +211,9 @@ def describe_columns(
         if not column.name:
             filled = int(np.count_nonzero(layout.kinds[:, place]))
             column.is_mostly_blank = 2 * filled < len(layout.body)
+        if types.get(place) == "categorical":
+            column.holds, column.is_category = "text", True
+            continue
         if NUMBER <= highest[place] < AFFIXED and not column.has_words:
             continue
         if not holds_numbers(layout, rows, place):
@@ -154,6 +222,14 @@ def describe_columns(
         elif as_metadata and _names_groups(column):
             column.holds = "text"
     return columns
+
+
+def _declared_types(layout: Layout) -> dict[int, str]:
+    """Return the types that QIIME 2's metadata give their columns, in a row under the header."""
+    for row in [*layout.header, *layout.skipped[:1]]:
+        if (cells := layout.grid.row(row))[0].lower() == "#q2:types":
+            return dict(enumerate(map(str.lower, cells)))
+    return {}
 
 
 def _is_empty(column: Column, highest_kind: int, is_first: bool) -> bool:
@@ -169,30 +245,35 @@ def _names_groups(column: Column) -> bool:
     return column.is_whole and len(numbers) <= _FEW_GROUPS and numbers[-1] <= _HIGHEST_GROUP
 
 
-def _find_roles(
-    layout: Layout, columns: list[Column], wanted: str | int | None, key: int | None, log: _Log
-) -> Roles:
-    first = layout.columns[0]
+def _find_roles(layout: Layout, columns: list[Column], options: Options, key: int | None) -> Roles:
+    first, wanted = layout.columns[0], options.label_column
     label = key if wanted is None else layout.label_column(wanted)
     # To ask for no labels is to say that the first column is data, unless it is headed as codes.
     is_data = wanted is not None and label is None
     is_data &= not vocabulary.CODE.fullmatch(layout.names[first])
-    roles = Roles(columns, Evidence.WEAK, features=[first] if is_data else [])
+    roles = Roles(columns, Evidence.WEAK, [first] if is_data else [], options.transpose)
     if wanted is not None or key is not None:
         roles.set_label(label, KEY if wanted is None else CHOSEN_LABEL)
-        return roles
-    roles.find_label()
-    if (label := roles.label) is None:
-        if layout.header:
-            text = "No column names the objects, so they are numbered; see `label_column`."
-            log.note("label-column", text)
-        return roles
-    is_number = roles.columns[label].holds == "numbers"
-    is_usual = label == first and (not is_number or (layout.header and not layout.names[label]))
-    if not is_usual and roles.rules[label] is not MOTHUR_LABEL:
-        what = ", whose numbers are no feature" if is_number else ""
-        log.note("label-column", f"The labels are {layout.title(label)}{what}; see `label_column`.")
+    else:
+        roles.find_label()
     return roles
+
+
+def _label_notes(layout: Layout, roles: Roles) -> list[Note]:
+    """Say where the labels were found, unless that is where anyone would look."""
+    if (label := roles.label) is None:
+        text = "No column names the objects, so they are numbered; see `label_column`."
+        return [Note("label-column", text)] if layout.header else []
+    is_number = roles.columns[label].holds == "numbers"
+    is_unheaded = layout.header and not layout.names[label]
+    is_usual = label == layout.columns[0] and (not is_number or is_unheaded)
+    if is_usual or roles.rules[label] is MOTHUR_LABEL:
+        return []
+    what = ", whose numbers are no feature" if is_number else ""
+    what = ", which the metadata has too" if roles.rules[label] is SHARED_KEY else what
+    return [
+        Note("label-column", f"The labels are {layout.title(label)}{what}; see `label_column`.")
+    ]
 
 
 def _rows_with_values(layout: Layout) -> Integers:
@@ -235,7 +316,7 @@ def _select(layout: Layout, roles: Roles, options: Options) -> Integers:
     if roles.label is None:
         labels = [str(number) for number in range(1, len(rows) + 1)]
     else:
-        labels = layout.grid.column(roles.label, rows)
+        labels = layout.cells(roles.label, rows)
     kept = np.ones(len(rows), dtype=bool)
     if options.features is not None and options.transpose:
         kept[:] = False
@@ -243,15 +324,10 @@ def _select(layout: Layout, roles: Roles, options: Options) -> Integers:
     elif options.features is not None:
         chosen = choose_many("features", options.features, names, "column")
         _keep_features(layout, roles, [columns[at] for at in chosen])
-    if options.exclude is not None:
-        wanted = name_list(options.exclude, [*labels, *names])
-        in_rows, in_columns = matches(wanted, labels), matches(wanted, names)
-        if absent := [name for name in wanted if not in_rows[name] and not in_columns[name]]:
-            raise unknown("exclude", absent, [*labels, *names], "row or column")
-        for name in wanted:
-            kept[in_rows[name]] = False
-            for at in () if in_rows[name] else in_columns[name]:
-                roles.rules.pop(columns[at], None)
+    gone_rows, gone_columns = _excluded(options.exclude, labels, names)
+    kept[gone_rows] = False
+    for at in gone_columns:
+        roles.rules.pop(columns[at], None)
     return rows[kept]
 
 
@@ -302,37 +378,6 @@ def _column_notes(layout: Layout, roles: Roles) -> list[Note]:
     return notes
 
 
-def _long_form_notes(layout: Layout, rows: Integers, roles: Roles) -> list[Note]:
-    """Point out a table that has a row for each value, rather than for each object."""
-    if len(roles.of(Role.FEATURE)) != 1:
-        return []
-    keys = sorted(roles.of(Role.LABEL) + roles.of(Role.TEXT) + roles.of(Role.IDENTIFIER))
-    for two in combinations(keys[:_LONG_FORM_KEYS], 2):
-        if are_crossed(*(layout.grid.column(key, rows[:JUDGED_ROWS]) for key in two)):
-            one, other = map(layout.title, two)
-            text = (
-                f"Each row is an object, but holds one value, for {one} and {other} together. To "
-                "compare either, pivot the table so that the other becomes the columns."
-            )
-            return [Note("long-table", text)]
-    return []
-
-
-def _blank_missing_codes(layout: Layout, values: Floats, columns: list[int]) -> list[Note]:
-    """Make gaps of -999 and its like, in columns where nothing else comes near them."""
-    if not np.fmin.reduce(values, axis=None, initial=0) <= _MISSING_CODES[0]:
-        return []
-    coded = []
-    for at in np.flatnonzero(np.isin(np.fmin.reduce(values), _MISSING_CODES)).tolist():
-        cells = values[:, at]
-        is_code = np.isin(cells, _MISSING_CODES)
-        if not (cells[~is_code] < _NEAR_THE_CODES).any():
-            cells[is_code] = np.nan
-            coded.append(columns[at])
-    text = f"Codes such as -999 were read as missing in {layout.listed(coded)}."
-    return [Note("missing-codes", text)] if coded else []
-
-
 def _headings(layout: Layout, columns: list[int], distinct: bool = False) -> list[str]:
     names = [layout.heading(column) for column in columns]
     if distinct and len(set(names)) < len(names):
@@ -343,7 +388,7 @@ def _headings(layout: Layout, columns: list[int], distinct: bool = False) -> lis
 def _labels(layout: Layout, rows: Integers, column: int | None, log: _Log) -> Sequence[str] | None:
     if column is None:
         return None
-    labels = layout.grid.column(column, rows)
+    labels = layout.cells(column, rows)
     if len(blank := np.flatnonzero(take_rows(layout.grid.kinds[:, column], rows) == EMPTY)):
         for at in blank.tolist():
             labels[at] = labels[at] or layout.grid.line(rows[at])
@@ -351,7 +396,7 @@ def _labels(layout: Layout, rows: Integers, column: int | None, log: _Log) -> Se
             f"Rows without a label are named by their place: {listed([labels[k] for k in blank])}."
         )
         log.note("blank-labels", text)
-    elif column in layout.grid.distinct_columns:
+    elif column in layout.grid.distinct_columns and not layout.renamed:
         return Labels(labels)
     return labels
 
@@ -362,7 +407,10 @@ def _metadata(layout: Layout, rows: Integers, column: int) -> list[str]:
     return ["" if cell in gaps else cell for cell in layout.grid.column(column, rows)]
 
 
-def _drop_totals(draft: _Draft, roles: Roles, options: Options, log: _Log) -> _Draft:
+def _drop_totals(
+    draft: _Draft, roles: Roles, places: list[int], options: Options, log: _Log
+) -> _Draft:
+    """Leave out the totals. `places` are those of the features in the file, if they have any."""
     judged = totals.judge_rows(draft.values, draft.labels)
     chosen = options.features is not None
     columns = [] if chosen else totals.total_columns(draft.values, draft.names or [])
@@ -380,7 +428,6 @@ def _drop_totals(draft: _Draft, roles: Roles, options: Options, log: _Log) -> _D
     in_rows, in_columns = judged, dict.fromkeys(columns, totals.TOTAL_COLUMN)
     if options.transpose:
         in_rows, in_columns, labels = in_columns, in_rows, names
-    places = roles.of(Role.FEATURE)
     log.decisions += [rule.decided("row", labels[at]) for at, rule in in_rows.items()]
-    roles.rules |= {places[at]: rule for at, rule in in_columns.items()}
+    roles.rules |= {places[at]: rule for at, rule in in_columns.items() if places}
     return draft.without(rows, columns)

@@ -1,5 +1,6 @@
 """A Parquet file, or a folder of them, as parts read one at a time, and which columns to read."""
 
+import json
 import math
 import os
 from collections.abc import Iterator, Sequence
@@ -14,6 +15,8 @@ import polars as pl
 from proxmap.core.columns import Column
 from proxmap.core.frames import ARRAY_HEADINGS, cell_text
 from proxmap.core.labels import Labels, choose_many, choose_one
+from proxmap.core.long import find_pivot
+from proxmap.core.missing_codes import NEAR_THE_CODES, MissingCodes
 from proxmap.core.result import Note
 from proxmap.core.roles import CHOSEN_LABEL, Decision, Evidence, Role, Roles
 from proxmap.core.table import Table
@@ -24,6 +27,12 @@ from proxmap.errors import InputError, listed
 from proxmap.io.columnar import FAILURES, PANDAS_INDEX, vector_width
 
 _SUFFIXES = (".parquet", ".pq", ".parq")
+# These keep superseded files beside the current ones, and only their log tells which is which.
+_LOGGED_FORMATS = {
+    "_delta_log": "Delta Lake",
+    ".hoodie": "Hudi",
+    "metadata/*.metadata.json": "Iceberg",
+}
 #: A part has at most 64 MiB of cells, and few enough rows that an interruption loses little.
 PART_CELLS, PART_ROWS = 2**23, 2**18
 # Columns are judged by so many first rows, which cost next to nothing to read.
@@ -56,12 +65,27 @@ class Part:
 
 
 @dataclass(frozen=True)
+class Head:
+    """All that the columns are judged by, before the parts are read."""
+
+    rows: pl.DataFrame
+    #: The columns in which pandas or Dask stored an index.
+    index: list[str]
+    codes: MissingCodes
+    #: The columns in which codes stand for missing cells, anywhere in the table.
+    coded: list[str]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+@dataclass(frozen=True)
 class Dataset:
     """The parts of a table, in the order of their files' names, and its first rows."""
 
     path: Path
     parts: list[Part]
-    head: pl.DataFrame
+    head: Head
 
     @property
     def rows(self) -> int:
@@ -69,8 +93,10 @@ class Dataset:
         return sum(part.rows for part in self.parts)
 
 
-def open_dataset(source: str | os.PathLike[str]) -> Dataset:
-    """Split a file or a folder into parts. Only footers and a few rows are read."""
+def open_dataset(source: str | os.PathLike[str], na_values: Any = None) -> Dataset:
+    """Split a file or a folder into parts. Only first rows and those far below zero are read."""
+    if (codes := MissingCodes(na_values)).words:
+        raise InputError("For Parquet that is read in parts, `na_values` takes numbers only.")
     root = Path(source).resolve()
     parts: list[Part] = []
     head = None
@@ -87,7 +113,43 @@ def open_dataset(source: str | os.PathLike[str]) -> Dataset:
         ]
     if head is None:
         raise InputError(f"{source} has no rows. Check that it is the right table.")
-    return Dataset(root, parts, head)
+    paths = list(dict.fromkeys(part.path for part in parts))
+    with _readable(paths[0]):
+        pandas = json.loads(pl.read_parquet_metadata(paths[0]).get("pandas", "{}"))
+    stored = [*pandas.get("index_columns", []), PANDAS_INDEX]
+    index = [name for name in head.columns if name in stored]
+    return Dataset(root, parts, Head(head, index, codes, _coded_columns(paths, head, codes)))
+
+
+def _coded_columns(paths: list[Path], head: pl.DataFrame, codes: MissingCodes) -> list[str]:
+    """Apply the rule for codes to whole columns. The files' statistics spare reading most rows."""
+    found: dict[str, list[float]] = {}
+    for column in (column for column in head if column.dtype.is_numeric()):
+        # A column that is seen to go far below zero need not be searched.
+        if codes.among(np.append(column.cast(pl.Float64).to_numpy(), codes.wanted)).any():
+            found[column.name] = []
+    for path in paths if found else ():
+        with _readable(path):
+            scan = _scan(path)
+            schema = scan.collect_schema()
+            names = [name for name in found if name in schema and schema[name].is_numeric()]
+            where = {name: at for at, name in enumerate(schema)}
+            if not (cells := [pl.nth(where[name]) for name in names]):
+                continue
+            highest = NEAR_THE_CODES if codes.numbers is None else max(codes.wanted)
+            low = scan.filter(pl.any_horizontal(cell <= highest for cell in cells))
+            are_codes = [cell.cast(pl.Float64).is_in(codes.wanted) for cell in cells]
+            both = list(zip(cells, are_codes, strict=True))
+            lowest = [pl.when(is_code).then(cell).min() for cell, is_code in both]
+            lowest += [pl.when(~is_code).then(cell).min() for cell, is_code in both]
+            row = (
+                low.select(x.alias(str(at)) for at, x in enumerate(lowest))
+                .collect(engine="streaming")
+                .row(0)
+            )
+        for name, value in zip(names * 2, row, strict=True):
+            found[name] += [] if value is None else [value]
+    return [name for name, lowest in found.items() if codes.among(np.array(lowest)).any()]
 
 
 @contextmanager
@@ -105,6 +167,12 @@ def _files(root: Path) -> list[tuple[Path, str]]:
         raise InputError(f"There is no file or folder {root}. Check the path.")
     if not root.is_dir():
         return [(root, root.name)]
+    for pattern, kind in _LOGGED_FORMATS.items():
+        if any(root.glob(pattern)) or any(root.glob(f"*/{pattern}")):
+            raise InputError(
+                f"{root} holds a table in the {kind} format, whose files include superseded rows. "
+                "Export its current version as plain Parquet, and name that."
+            )
     # Writers keep their bookkeeping and their unfinished files under names like these.
     visible = sorted(
         name
@@ -157,6 +225,8 @@ class Columns:
     label: str | None
     notes: tuple[Note, ...]
     roles: tuple[Decision, ...]
+    #: The numbers that stand for a missing cell, by column.
+    codes: dict[str, list[float]]
 
     @property
     def names(self) -> list[str]:
@@ -174,6 +244,8 @@ class Columns:
                     kind = pl.Array(pl.Float64, element[1]) if element else pl.Float64
                     cells = {column: frame.get_column(column).cast(kind).to_numpy()}
                 row[:] = cells[column][:, element[0]] if element else cells[column]
+                if column in self.codes:
+                    row[np.isin(row, self.codes[column])] = np.nan
             texts = {
                 name: frame.get_column(name).cast(pl.String).fill_null("").to_list()
                 for name in self.text
@@ -193,12 +265,14 @@ class Columns:
 
 
 def columns_to_fit(
-    head: pl.DataFrame, features: Any, label_column: str | int | None, with_text: bool
+    known: Head, features: Any, label_column: str | int | None, with_text: bool
 ) -> Columns:
     """Take the named columns as features, or all that hold numbers and are no codes."""
+    head = known.rows
     chosen = [] if features is None else choose_many("features", features, head.columns, "column")
-    roles, label, notes = _find_roles(head, label_column, chosen)
+    roles, label, notes = _find_roles(known, label_column, chosen)
     if features is None:
+        _refuse_long(roles)
         chosen = sorted(roles.of(Role.FEATURE) + roles.of(Role.TEXT))
         if codes := [head.columns[at] for at in roles.of(Role.IDENTIFIER)]:
             text = f"Left out as codes: {listed(codes)}. To use them, name them in `features`."
@@ -216,15 +290,41 @@ def columns_to_fit(
         notes.append(Note("text-left-out", text))
     if not numeric and not texts:
         raise InputError(f"No feature is left among {listed(head.columns)}. Set `features`.")
-    return Columns(tuple(numeric), tuple(texts), label, tuple(notes), tuple(roles.decisions()))
+    return _columns(known, numeric, texts, roles, label, notes)
 
 
-def columns_to_place(head: pl.DataFrame, recipe: Recipe, label_column: str | int | None) -> Columns:
+def _refuse_long(roles: Roles) -> None:
+    try:
+        is_long = find_pivot(roles, None, None) is not None
+    except InputError:
+        is_long = True
+    if is_long:
+        raise InputError(
+            "The table has a row for each value, and not for each object. Read it whole, which "
+            "pivots it, or name its column of numbers in `features` to keep the rows as objects."
+        )
+
+
+def _columns(
+    known: Head,
+    numeric: Sequence[Feature],
+    texts: Sequence[str],
+    roles: Roles,
+    label: str | None,
+    notes: list[Note],
+) -> Columns:
+    coded = [feature.column for feature in numeric if feature.column in known.coded]
+    said, codes = (*notes, *known.codes.notes(coded)), dict.fromkeys(coded, known.codes.wanted)
+    return Columns(tuple(numeric), tuple(texts), label, said, tuple(roles.decisions()), codes)
+
+
+def columns_to_place(known: Head, recipe: Recipe, label_column: str | int | None) -> Columns:
     """Find a fitted table's features by name or, if it had no names, by position."""
+    head = known.rows
     available = {f.name: f for column in head for f in _features_of(column)}
     absent = [name for name in recipe.columns if name not in available]
     if absent and are_numbered(recipe.table_columns):
-        found = columns_to_fit(head, None, label_column, with_text=False)
+        found = columns_to_fit(known, None, label_column, with_text=False)
         if len(found.numeric) == len(recipe.table_columns):
             by_name = dict(zip(recipe.table_columns, found.numeric, strict=True))
             numeric = (Feature(x, by_name[x].column, by_name[x].element) for x in recipe.columns)
@@ -236,18 +336,19 @@ def columns_to_place(head: pl.DataFrame, recipe: Recipe, label_column: str | int
         )
     chosen = tuple(available[name] for name in recipe.columns)
     used = [*(feature.column for feature in chosen), *recipe.text_columns]
-    roles, label, notes = _find_roles(head, label_column, list(map(head.get_column_index, used)))
-    return Columns(
-        chosen, tuple(recipe.text_columns), label, tuple(notes), tuple(roles.decisions())
-    )
+    roles, label, notes = _find_roles(known, label_column, list(map(head.get_column_index, used)))
+    return _columns(known, chosen, recipe.text_columns, roles, label, notes)
 
 
 def _find_roles(
-    head: pl.DataFrame, label_column: str | int | None, features: list[int]
+    known: Head, label_column: str | int | None, features: list[int]
 ) -> tuple[Roles, str | None, list[Note]]:
     """Return the roles, and the column of labels with its note. A stored index counts as first."""
+    head = known.rows
     columns = [_described(series, place) for place, series in enumerate(head)]
-    columns.sort(key=lambda column: column.name != PANDAS_INDEX)
+    columns.sort(key=lambda column: column.name not in known.index)
+    for column in columns[: len(known.index)]:
+        column.is_index = column.may_label = True
     roles = Roles(columns, Evidence.STRONG, features)
     if label_column is None:
         roles.find_label(wants_key=True)

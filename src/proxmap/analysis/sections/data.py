@@ -15,7 +15,8 @@ from proxmap.analysis.section import WORKING_COLUMNS, WORKING_ROWS, Record, Sect
 from proxmap.analysis.tables import Columns, aligned, take_rows, titled
 from proxmap.core.arrays import Floats
 from proxmap.core.dissimilarities import Dissimilarities
-from proxmap.core.labels import Labels
+from proxmap.core.factors import with_one_spelling
+from proxmap.core.labels import Labels, loosely
 from proxmap.core.memory import require_memory
 from proxmap.core.sources import Sources
 from proxmap.core.table import Table
@@ -105,7 +106,13 @@ def load(source: Any, settings: Settings) -> "Data":
     from proxmap import inputs
 
     needs_table = bool(settings.given(MeasureOptions)) or settings.wants_ranking
-    return inputs.load(source, needs_table=needs_table, **settings.given(ReadOptions))
+    options = settings.given(ReadOptions, "metadata")
+    data = inputs.load(source, needs_table=needs_table, **options)
+    if not isinstance(data, Table):
+        return data
+    factors = [name for name in settings.given("by", "strata").values() if isinstance(name, str)]
+    named = set(map(loosely, factors))
+    return with_one_spelling(data, [name for name in data.metadata if loosely(name) in named])
 
 
 def measure(data: "Data", settings: Settings) -> Dissimilarities:
@@ -190,6 +197,8 @@ def inspection_text(data: "Data", wording: Callable[[str], str]) -> list[str]:
         lines += titled("Features", *aligned(_features(data), _FEATURES, digits=10))
         if data.metadata:
             lines += titled("Text columns, kept as metadata", listed(data.metadata, 30))
+        if data.roles:
+            lines += titled("Roles, and the rule that gave each", *_role_lines(data))
     else:
         figures = _pairs(data)
         lines.append(f"Values from {figures['lowest']:.6g} to {figures['highest']:.6g}")
@@ -200,13 +209,24 @@ def inspection_text(data: "Data", wording: Callable[[str], str]) -> list[str]:
     return [*lines, *titled("How it was read", *notes or ["Nothing had to be guessed."])]
 
 
+def _role_lines(table: Table) -> Iterator[str]:
+    """Give a line for each rule that decided something."""
+    by_rule: dict[tuple[str, ...], list[str]] = {}
+    for axis, name, *why in table.roles:
+        by_rule.setdefault((axis, *why), []).append(name)
+    for (axis, role, rule, reason), names in by_rule.items():
+        noun = axis.title() + "s" * (len(names) > 1)
+        yield f"{noun} {listed(names)}: {role}, since {reason} [{rule}]"
+
+
 def inspection_record(data: "Data") -> Record:
     """Describe the data for a program."""
     common = {"objects": len(data.labels), "labels": data.labels}
     if isinstance(data, Table):
         text = {"text_columns": list(data.metadata)}
         return {"kind": "table", **common, "columns": data.columns, **text} | {
-            "features": _features(data)
+            "features": _features(data),
+            "roles": [decision._asdict() for decision in data.roles],
         }
     if isinstance(data, Sources):
         return {"kind": "sources", **common, "sources": data.names, **_pairs(data)}
