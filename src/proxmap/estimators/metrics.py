@@ -59,7 +59,7 @@ class _ScikitMetric:
             "Use fewer rows, or one of proxmap's own measures.",
         )
         if self.name not in PAIRWISE_DISTANCE_FUNCTIONS:  # SciPy's take no sparse rows
-            first, second = (x.toarray() if issparse(x) else x for x in (first, second))
+            first, second = _dense(first), _dense(second)
         found = pairwise_distances(first, second, metric=self.name, **self.params)
         return _without_rounding(found, square=new is None)
 
@@ -155,6 +155,10 @@ class MetricEstimator(BaseEstimator):
         """Return new rows as the fitted map takes them: as features, or as dissimilarities."""
         values = self._checked(data, reset=False)
         return values if self._scikit_metric is None else self._scikit_metric.to_fitted(values)
+
+
+def _dense(rows: Any) -> Any:
+    return rows.toarray() if issparse(rows) else rows
 
 
 def _only_scikit_defines(metric: Any, rows: Any) -> bool:
