@@ -21,6 +21,8 @@ from .core.questionnaires import ItemDissimilarities as ItemDissimilarities
 from .core.questionnaires import from_answers as from_answers
 from .core.result import Note as Note
 from .core.roles import Decision as Decision
+from .core.sorts import from_cooccurrences as from_cooccurrences
+from .core.sorts import from_sorts as from_sorts
 from .core.sources import Sources as Sources
 from .core.table import Table as Table
 from .distances.computed import ComputedDissimilarities as ComputedDissimilarities

@@ -13,9 +13,11 @@ from proxmap.core.columns import Keys
 from proxmap.core.dissimilarities import Dissimilarities, is_distance_matrix
 from proxmap.core.frames import Frame, is_frame, is_series, rows_where
 from proxmap.core.labels import chosen_index
+from proxmap.core.questionnaires import from_answers
 from proxmap.core.result import Note, Result
 from proxmap.core.roles import Evidence
 from proxmap.core.similarities import sign_in_numbers
+from proxmap.core.sorts import Cells, recognised_sorts, sorts_in
 from proxmap.core.sources import Sources
 from proxmap.core.table import Table, as_table
 from proxmap.distances.computed import dissimilarities
@@ -52,6 +54,8 @@ def load(
         from proxmap.io.read import read_files
 
         return read_files(source, Options(**options, keys=_keys(metadata)))
+    if (survey := _survey(source, options, needs_table)) is not None:
+        return survey
     if isinstance(source, Result):
         _refuse(list(options), "files, and these data are not one")
         return source if isinstance(source, Data) else as_table(source)
@@ -99,7 +103,9 @@ def as_sources(data: Any) -> Sources:
     """Accept `Sources`, a sequence or mapping of matrices, or a frame that lists their pairs."""
     if isinstance(data, Iterable) and not isinstance(data, Result | str) and not is_frame(data):
         return Sources(data)
-    sources = data if isinstance(data, Result) else _listed_pairs(data, {})
+    sources = (
+        data if isinstance(data, Result) else _survey(data, {}, False) or _listed_pairs(data, {})
+    )
     if not isinstance(sources, Sources):
         raise InputError(
             "This needs several sources: give a list of matrices, one from each, or a list of "
@@ -113,6 +119,19 @@ def paths_in(source: Any) -> tuple[Path, ...]:
     names = source if isinstance(source, list | tuple) else [source]
     is_named = all(isinstance(name, str | PathLike) for name in names)
     return tuple(map(Path, names)) if is_named else ()
+
+
+def _survey(data: Any, options: dict[str, Any], needs_table: bool) -> Data | None:
+    """Return the items of a questionnaire, or the sources of a card sort, if these data are one."""
+    kind, rest = options.get("kind"), {name: x for name, x in options.items() if name != "kind"}
+    if kind == "questionnaire":
+        is_read = isinstance(data, Table) and not rest
+        return from_answers(data if is_read else load(data, kind="table", **rest))
+    if kind == "sorts":
+        _refuse(list(rest.keys() - {"transpose", "exclude"}), "files, and these data are not one")
+        return sorts_in(Cells.of(data), **rest)
+    is_open = is_frame(data) and not (options or needs_table)
+    return recognised_sorts(Cells.of(data)) if is_open else None
 
 
 def _listed_pairs(data: Any, options: dict[str, Any]) -> Dissimilarities | Sources | None:

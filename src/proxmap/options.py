@@ -77,7 +77,7 @@ _MEASURES = Choice(
     "chord hellinger braycurtis jaccard canberra matching gower greatcircle",
     is_open=True,
 )
-_SIMILARITIES = Choice("subtract sqrt correlation reciprocal log none")
+_SIMILARITIES = Choice("subtract sqrt correlation reciprocal log cooccurrence none")
 _MISSING = Choice("drop-rows drop-columns mean pairwise zero", is_open=True)
 _NAMES = Names("NAMES")
 
@@ -86,7 +86,11 @@ class ReadOptions(TypedDict, total=False):
     """The keywords of `read`. An array takes `kind` and those for matrices."""
 
     kind: Annotated[
-        str | None, Option("What the file holds: {}.", Choice("table long matrix pairs"))
+        str | None,
+        Option(
+            "What the file holds: {}. A questionnaire's items are mapped.",
+            Choice("table long matrix pairs questionnaire sorts"),
+        ),
     ]
     sheet: Annotated[str | int | None, Option("The workbook's sheet, by name or number.", Kind())]
     encoding: Annotated[str | None, Option("The text's encoding, such as cp1250.", Kind())]

@@ -50,7 +50,7 @@ def test_the_declared_choices_are_the_methods():
     library = {
         "kind": KINDS,
         "asymmetry": ASYMMETRY_CHOICES,
-        "similarity": (*SIMILARITY_RULES, "none"),
+        "similarity": (*SIMILARITY_RULES, "cooccurrence", "none"),
         "measure": MEASURES,
         "standardize": STANDARDIZATIONS,
         "missing": MISSING_CHOICES,

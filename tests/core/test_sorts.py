@@ -33,7 +33,11 @@ def saved(frame, folder):
 
 def test_a_long_export_is_recognised_in_a_file_and_in_frames():
     assert np.sum(EXPECTED) == 43
-    for sources in pm.read(LONG), pm.from_sorts(pd.read_csv(LONG)), pm.from_sorts(pl.read_csv(LONG)):
+    for sources in (
+        pm.read(LONG),
+        pm.from_sorts(pd.read_csv(LONG)),
+        pm.from_sorts(pl.read_csv(LONG)),
+    ):
         assert parted(sources) == EXPECTED
     assert pm.mds(pl.read_csv(LONG)).stress1 == pm.mds(pm.read(LONG)).stress1
     assert pm.read(LONG, exclude="3,soap").values.shape == (3, 10)

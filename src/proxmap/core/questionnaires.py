@@ -12,6 +12,8 @@ from proxmap.core.result import Note
 from proxmap.core.table import Table, as_table
 from proxmap.errors import InputError, counted, listed
 
+#: So many respondents give a correlation to about 0.01, and take a resample only milliseconds.
+MOST_RESAMPLED = 5000
 # Any two respondents correlate perfectly.
 _LEAST_RESPONDENTS = 3
 # A variance below this share of the mean square is rounding error.

@@ -1,7 +1,7 @@
-"""Card sorts, long or wide: two cards are unlike for a sorter who put them in different piles."""
+"""What people put together: card sorts, long or wide, and counts of co-occurrence."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from proxmap.core.arrays import dense
-from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.dissimilarities import Dissimilarities, labelled_matrix
 from proxmap.core.frames import cell_text, is_frame
 from proxmap.core.labels import Labels, choose_many, chosen_index, make_labels
-from proxmap.core.matrices import pair_count
+from proxmap.core.matrices import pair_count, pair_name, reconcile
 from proxmap.core.memory import require_memory
 from proxmap.core.result import Note
 from proxmap.core.sources import Sources
@@ -51,8 +51,10 @@ class Cells:
         """Read a frame, a mapping of columns, a `Table` or an array."""
         columns: list[tuple[Any, Any]]
         if is_frame(data):
-            columns = [(name, data[name]) for name in data.columns]
-            if (index := chosen_index(data)) is not None:
+            is_pandas = hasattr(data, "iloc")
+            columns = list(data.items()) if is_pandas else [(x, data[x]) for x in data.columns]
+            index = data.index if is_pandas and data.index.name else chosen_index(data)
+            if index is not None:
                 levels = range(index.nlevels)
                 columns[:0] = [(index.names[k] or "", index.get_level_values(k)) for k in levels]
         elif isinstance(data, Mapping):
@@ -64,7 +66,7 @@ class Cells:
             columns = [*zip(table.columns, dense(table.values).T, strict=True)]
             columns += table.metadata.items()
             columns[:0] = [(_label_heading(table), table.labels)] * (not table.labels.numbered)
-        if len(lengths := {len(cells) for _, cells in columns}) != 1:
+        if len(lengths := {len(cells) for _, cells in columns} or {0}) != 1:
             raise InputError("A table needs columns of equal length.")
         spelled = cache(lambda at: [cell_text(cell) for cell in columns[at][1]])
         return cls([str(name) for name, _ in columns], spelled, lengths.pop())
@@ -110,6 +112,57 @@ def from_sorts(table: Any, *, transpose: bool = False) -> Sources:
     array([0.5, 1. , 1. ])
     """
     return sorts_in(Cells.of(table), transpose)
+
+
+def from_cooccurrences(
+    counts: Any, *, labels: Iterable[object] | None = None, asymmetry: str | None = None
+) -> Dissimilarities:
+    """Turn counts of how often two objects occur together into dissimilarities.
+
+    δ = 1 / (1 + s / e), where e = sᵢ sⱼ / Σ s is the count that the two objects' totals lead one to
+    expect. So δ is 1 for a pair that never occurs, and 1/2 for one that occurs as often as by
+    chance, however common its objects are. Costs O(n²).
+
+    Parameters
+    ----------
+    counts : array or data frame of shape (n, n), or array of shape (n (n − 1) / 2,)
+        The counts s. A pair without one never occurred, and the diagonal is not used.
+    labels, asymmetry
+        As in `from_similarities`.
+
+    Returns
+    -------
+    Dissimilarities
+
+    Examples
+    --------
+    >>> import proxmap as pm
+    >>> pm.from_cooccurrences([3, 1, 0]).condensed()
+    array([0.33333333, 0.33333333, 1.        ])
+    """
+    pairs, names, notes = labelled_matrix(counts, labels)
+    require_memory(24 * len(names) ** 2, f"The counts of {len(names):,} objects", "Use fewer.")
+    if pairs.ndim == 2:
+        pairs, repairs = reconcile(pairs, names, asymmetry)
+        notes += repairs
+    if (wrong := np.flatnonzero((pairs < 0) | np.isinf(pairs))).size:
+        raise InputError(
+            f"The count of {pair_name(names, wrong[0])} is {pairs[wrong[0]]:g}. Give a finite "
+            "number, 0 or more, or convert other similarities by another rule."
+        )
+    blank = "; a pair without a count never occurred" * bool(np.isnan(pairs).any())
+    shares, ends = np.nan_to_num(pairs), np.triu_indices(len(names), 1)
+    shares /= 2 * shares.sum() or 1.0
+    totals = sum(np.bincount(end, shares, len(names)) for end in ends)
+    if alone := names.take(np.flatnonzero(totals == 0)):
+        raise InputError(
+            f"No other object occurs with {listed(alone)}, so nothing says where to put them. "
+            "Leave them out (in a file, with `exclude`)."
+        )
+    expected = np.prod([np.take(totals, end) for end in ends], axis=0)
+    text = f"Counts s became 1 / (1 + s / the count expected from the objects' totals){blank}."
+    found = Dissimilarities(1 / (1 + shares / expected), names)
+    return found.replace(notes=(*notes, Note("similarities", text)))
 
 
 def sorts_in(cells: Cells, transpose: bool = False, exclude: Any = None) -> Sources:
@@ -188,7 +241,7 @@ def _wide(cells: Cells, transpose: bool) -> Sort:
     corner, first = cells.headings[0], cells.column(0)
     is_distinct = len(set(first)) == len(first)
     is_headed = _word("card", corner) or _word("sorter", corner)
-    is_blank = corner.casefold() in ("", "unnamed: 0", "id", "label", "name")
+    is_blank = corner.casefold() in ("", "unnamed: 0", "id", "label", "name", "no", "nr", "#")
     has_names = bool(is_headed or is_blank or (is_distinct and not "".join(first).isdecimal()))
     if has_names and not is_distinct:
         raise InputError(

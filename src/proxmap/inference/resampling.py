@@ -11,7 +11,7 @@ import numpy as np
 from proxmap.core.arrays import Floats, Integers, read_only
 from proxmap.core.labels import Labels
 from proxmap.core.matrices import object_count, pair_objects, pairs_among, upper_triangle
-from proxmap.core.questionnaires import ItemDissimilarities, item_pairs
+from proxmap.core.questionnaires import MOST_RESAMPLED, ItemDissimilarities, item_pairs
 from proxmap.core.result import Note, Result
 from proxmap.core.seeds import Stream, generator
 from proxmap.core.sources import Sources
@@ -278,6 +278,7 @@ def bootstrap_regions(
     sources = sources if is_questionnaire else as_sources(sources)
     panel = (_Answers if is_questionnaire else _Ratings).of(sources)
     count = len(panel.values)
+    drawn = min(count, MOST_RESAMPLED) if is_questionnaire else count
     if len(sources.labels) < 2:
         raise InputError("Regions need two objects or more, and the sources have only one.")
     with using_threads(n_jobs):
@@ -291,15 +292,20 @@ def bootstrap_regions(
             raise InputError("Regions are for the map of the sources' mean. Leave `map` out.")
         rows = sources.labels.find_in(map.labels, "`map`")[sources.labels.order]
         unit = float(np.abs(map.coordinates[rows]).max()) or 1.0
-        resampler = _Resampler(panel, map.coordinates[rows] / unit, seed, map.recipe.among(rows))
+        everyone = np.nan_to_num(panel.pooled(np.arange(count))[0])
+        resampler = _Resampler(
+            panel, drawn, everyone, map.coordinates[rows] / unit, seed, map.recipe.among(rows)
+        )
         parts = run_tasks(
             resampler, spans(resamples, _RESAMPLES_A_TASK), executor=executor, task="Resampling"
         )
-    shapes = _covariances(np.concatenate(parts))[sources.labels.ranks]
+    # A variance falls in proportion to the number of respondents.
+    shapes = _covariances(np.concatenate(parts))[sources.labels.ranks] * (drawn / count)
     raters = panel.raters()[sources.labels.ranks]
     radius = float(_radius(confidence, np.array(count), map.dims))
     widening = _radius(confidence, np.maximum(raters, map.dims + 1), map.dims) / radius
-    notes = []
+    text = f"Each resample drew {drawn:,} respondents, and the regions were shrunk to suit all."
+    notes = [Note("smaller-resamples", text)] * (drawn < count)
     if few := sources.labels.take(np.flatnonzero(raters <= map.dims)):
         text = f"Too few sources rated {listed(few)} for a region that can be trusted."
         notes.append(Note("few-raters", text))
@@ -365,6 +371,9 @@ class _Resampler:
     """Maps resamples of a panel."""
 
     panel: _Ratings | _Answers
+    drawn: int
+    #: δ of the whole panel, which stands in, without weight, for a pair that a resample lacks.
+    everyone: Floats
     centres: Floats
     seed: int
     recipe: MapRecipe
@@ -373,13 +382,12 @@ class _Resampler:
         count, random = len(self.panel.values), generator(self.seed, Stream.BOOTSTRAP, span[0])
         maps = np.full((span[1] - span[0], *self.centres.shape), np.nan)
         with one_blas_thread():
-            everyone = np.nan_to_num(self.panel.pooled(np.arange(count))[0])
             for points in maps:
                 checkpoint()
-                values, ratings = self.panel.pooled(random.integers(count, size=count))
+                values, ratings = self.panel.pooled(random.integers(count, size=self.drawn))
                 # An object that none of the drawn sources rated has no position this time.
                 if (held := _has_pairs(ratings)).any():
-                    values = np.where(ratings > 0, values, everyone)
+                    values = np.where(ratings > 0, values, self.everyone)
                     weights = self.recipe.weights(values, ratings)
                     fitted = self.recipe.refit(values, weights, self.centres)[held]
                     points[held] = best_motion(self.centres[held], fitted).apply(fitted)

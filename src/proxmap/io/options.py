@@ -9,11 +9,14 @@ from proxmap.core.columns import Keys
 from proxmap.core.dissimilarities import SIMILARITY_RULES, Dissimilarities, from_similarities
 from proxmap.core.matrices import ASYMMETRY_CHOICES
 from proxmap.core.memory import require_memory
+from proxmap.core.sorts import from_cooccurrences
 from proxmap.errors import InputError, check_choice, check_count
 
-KINDS = ("table", "long", "matrix", "pairs")
+KINDS = ("table", "long", "matrix", "pairs", "questionnaire", "sorts")
 #: The choice of `similarity` that insists on dissimilarities.
 NO_SIMILARITY = "none"
+#: The choice of `similarity` for counts, which have no top.
+COUNTS = "cooccurrence"
 #: The separator that stands for any run of blanks.
 SPACES = " "
 _MARKS = {"tab": "\t", "\\t": "\t", "space": SPACES, "comma": ",", "semicolon": ";", "point": "."}
@@ -60,7 +63,7 @@ class Options:
             ("kind", KINDS),
             ("decimal", (".", ",")),
             ("asymmetry", ASYMMETRY_CHOICES),
-            ("similarity", (*SIMILARITY_RULES, NO_SIMILARITY)),
+            ("similarity", (*SIMILARITY_RULES, COUNTS, NO_SIMILARITY)),
         ]:
             if getattr(self, option) is not None:
                 check_choice(option, getattr(self, option), choices)
@@ -68,6 +71,8 @@ class Options:
             self.header = check_count("header", self.header, lowest=0)
         if self.top is not None and self.rule is None:
             raise InputError("`top` is the top of a scale of similarities: set `similarity` too.")
+        if self.top is not None and self.rule == COUNTS:
+            raise InputError("`top` has no effect on counts of co-occurrence.")
         if self.rule and self.zero_negatives:
             raise InputError("`zero_negatives` is for dissimilarities: leave out `similarity`.")
         mark = self.separator
@@ -97,6 +102,8 @@ class Options:
         self, values: Any, labels: list[str] | None = None, top: float | None = None
     ) -> Dissimilarities:
         """Apply the options for matrices to one. `top` stands in for a top that was not given."""
+        if self.rule == COUNTS:
+            return from_cooccurrences(values, labels=labels, asymmetry=self.asymmetry)
         if self.rule:
             top = top if self.top is None else self.top
             return from_similarities(

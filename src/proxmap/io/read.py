@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,10 @@ from proxmap.core.frames import cell_text
 from proxmap.core.labels import choose_many, make_labels
 from proxmap.core.matrices import worded_for_files
 from proxmap.core.missing_codes import MissingCodes
+from proxmap.core.questionnaires import from_answers
 from proxmap.core.result import Note
 from proxmap.core.similarities import sign_in_numbers, sign_in_words
+from proxmap.core.sorts import Cells, recognised_sorts, sorts_in
 from proxmap.core.sources import Sources
 from proxmap.core.table import Table
 from proxmap.core.vocabulary import PAIR
@@ -68,9 +71,10 @@ def read(
     source : path, "-" or list of paths
         Text, a workbook, Parquet or another of the manual's formats, perhaps compressed. "-" is
         standard input. Several files each hold one source's matrix.
-    kind : {"table", "long", "matrix", "pairs"}, optional
+    kind : {"table", "long", "matrix", "pairs", "questionnaire", "sorts"}, optional
         Objects by features, a list of (object, feature, value) to pivot, a square or triangle,
-        or a list of (a, b, value).
+        or a list of (a, b, value). A questionnaire is read as by `from_answers`, and a card sort
+        as by `from_sorts`.
     sheet : str or int, optional
         A workbook's sheet, by name or by number from 1.
     encoding : str, optional
@@ -99,9 +103,9 @@ def read(
         What to take where the two cells of a pair differ by more than 2%.
     ignore_diagonal, zero_negatives : bool, default False
         Take dissimilarities whose diagonal is not 0; set negative ones to 0.
-    similarity : {"subtract", "sqrt", "correlation", "reciprocal", "log", "none"}, optional
-        The values are similarities: the rule of `from_similarities` that converts them. "none"
-        insists that they are dissimilarities, however they look.
+    similarity : str, optional
+        The values are similarities: the rule of `from_similarities` that converts them, or
+        "cooccurrence" for counts. "none" insists that they are dissimilarities, however they look.
     top : float, optional
         The similarity of identical objects.
 
@@ -137,21 +141,24 @@ def read_files(source: Any, options: Options) -> Table | Dissimilarities | Sourc
             "`read` needs a path or a list of paths. For data in memory, use `Table` or "
             "`Dissimilarities`."
         )
+    if options.kind == "questionnaire":
+        return from_answers(read_files(source, replace(options, kind="table")))
     if len(paths) > 1:
         return _convert(
             [matrix for path in paths for matrix in _one_of_many(path, options)], options
         )
     with reading(paths[0]):
         found = _interpret(open_file(paths[0], options), options)
-        return found if isinstance(found, Table) else _convert(found, options)
+        return _convert(found, options) if isinstance(found, list) else found
 
 
 def _one_of_many(path: FileName, options: Options) -> list[RawMatrix]:
     with reading(path):
         found = _interpret(open_file(path, options), options)
-        if isinstance(found, Table):
+        if not isinstance(found, list):
+            what = "table of objects by features" if isinstance(found, Table) else "card sort"
             raise InputError(
-                "This is a table of objects by features. Several files are read together only "
+                f"This is a {what}. Several files are read together only "
                 "if each holds a matrix of the same objects; see `kind`."
             )
     stem = Path(path).stem
@@ -175,8 +182,8 @@ def reading(path: FileName) -> Iterator[None]:
         ) from None
 
 
-def _interpret(contents: Contents, options: Options) -> Table | list[RawMatrix]:
-    """Return the file's table, or its matrices."""
+def _interpret(contents: Contents, options: Options) -> Table | Sources | list[RawMatrix]:
+    """Return the file's table, its card sort, or its matrices."""
     if contents.matrix:
         return [contents.matrix]
     name = main_sheet(contents)
@@ -187,6 +194,8 @@ def _interpret(contents: Contents, options: Options) -> Table | list[RawMatrix]:
         choice = [Note("sheet", f"Read the sheet {name!r}; `sheet` chooses another: {others}.")]
     try:
         layout = _layout(grid, options)
+        if sorts := _sorts(layout, options, choice):
+            return sorts
         matrices = _matrices(layout, options)
         if not matrices:
             layout.grid.notes += choice
@@ -229,6 +238,18 @@ def _layout(grid: Grid, options: Options) -> Layout:
 
 def _numbers(grid: Grid) -> int:
     return int(np.count_nonzero(grid.kinds >= NUMBER))
+
+
+def _sorts(layout: Layout, options: Options, notes: list[Note]) -> Sources | None:
+    if options.kind != "sorts" and (options.kind or options.for_matrices or options.features):
+        return None
+    if options.features or options.for_matrices:
+        raise InputError(f"`{options.for_matrices or 'features'}` has no effect on a card sort.")
+    spelled = cache(lambda at: layout.grid.column(layout.columns[at], layout.body))
+    cells = Cells([layout.names[at] for at in layout.columns], spelled, len(layout.body))
+    find = sorts_in if options.kind else recognised_sorts
+    found = find(cells, options.transpose, options.exclude)
+    return found and found._with(notes=(*notes, *layout.notes(), *found.notes))
 
 
 def _matrices(layout: Layout, options: Options) -> list[RawMatrix]:

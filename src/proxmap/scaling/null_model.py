@@ -10,7 +10,7 @@ import numpy as np
 from proxmap.core.arrays import Floats
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.matrices import pair_count, pairs_among, upper_triangle
-from proxmap.core.questionnaires import ItemDissimilarities, item_pairs
+from proxmap.core.questionnaires import MOST_RESAMPLED, ItemDissimilarities, item_pairs
 from proxmap.core.samples import Sample, simple_sample
 from proxmap.core.seeds import Stream, generator
 from proxmap.core.table import Table
@@ -143,7 +143,9 @@ class _ShuffledAnswers(NullModel):
         seed: int,
     ) -> None:
         super().__init__(recipe, sample, weights, seed)
-        self._scores = d.scores(sample.positions)
+        people = d.answers.labels
+        chosen = people.ranks[simple_sample(people, MOST_RESAMPLED, seed).positions]
+        self._scores = d.scores(sample.positions)[chosen]
 
     def draw(
         self, count: int, observed_first: bool, random: Random

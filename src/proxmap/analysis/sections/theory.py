@@ -77,14 +77,18 @@ class TheorySection(Section):
 
     def after_map(self, analysis: Analysis) -> Analysis:
         map, metadata = analysis.map, analysis.metadata
-        if not (metadata and isinstance(map, ConstrainedMap) and isinstance(map.constraint, Linear)):
+        if not (
+            metadata and isinstance(map, ConstrainedMap) and isinstance(map.constraint, Linear)
+        ):
             return analysis
         outside = {*metadata.columns, *metadata.metadata}
         if not (own := [name for name in map.constraint.variables if name in outside]):
             return analysis
         text = f"{listed(own)} made the map, as its `constraint`, and so cannot be tested on it."
         rest = metadata.without(own) if len(own) < len(outside) else None
-        return replace(analysis, metadata=rest, notes=(*analysis.notes, Note("own-variables", text)))
+        return replace(
+            analysis, metadata=rest, notes=(*analysis.notes, Note("own-variables", text))
+        )
 
     def verdict(self, analysis: Analysis) -> Iterator[str]:
         map = analysis.map
