@@ -59,6 +59,14 @@ def test_two_outliers_earn_no_praise_either(method, as_matrix):
     assert grade(found).is_warning and set(found.outliers.labels) == {"1", "2"}
 
 
+@pytest.mark.parametrize(("objects", "far"), [(5, 1), (30, 4)])
+def test_outliers_among_few_objects_or_on_one_spot(objects, far):
+    rows = np.random.default_rng(1).normal(size=(objects, 6))
+    rows[:far] += 50
+    found = analyze(rows)
+    assert len(found.outliers.labels) == far and grade(found) is Grade.OUTLIER_ON_NOISE
+
+
 def test_an_outlier_does_not_spoil_a_map_that_shows_the_rest():
     points = np.r_[np.random.default_rng(0).normal(size=(20, 2)), [[40, 0]]]
     found = analyze(pm.Dissimilarities(pdist(points)))

@@ -2,11 +2,19 @@
 
 import pytest
 
+import proxmap as pm
+
 
 def test_every_command_recognises_abundances(shell):
     assert shell.json("distances --example meadows")["measure"] == "braycurtis"
     assert "looks like abundances" in shell("group --example meadows").stderr
     assert shell.json("map --example meadows --starts 1")["method"] == "ordinal"
+
+
+def test_streamed_abundances_are_recognised_too(shell):
+    pm.example("meadows").to_polars().write_parquet("m.parquet")
+    assert shell.json("map m.parquet -o out/ --save-map m.proxmap")["method"] == "ordinal"
+    assert pm.load_map("m.proxmap").placer.recipe.measure == "braycurtis"
 
 
 def test_a_named_ratio_map_wins_though_it_is_the_usual_default(shell):

@@ -73,8 +73,20 @@ def test_what_features_leaves_out_is_not_fitted(shell):
     assert fitted("p.csv", features=["x", "y"], variables=["illness"]) == {"illness"}
 
 
-def test_a_feature_of_no_weight_is_not_kept():
-    found = pm.analyze(ROWS, weights={"X2": 0}, method="classical", permutations=9)
+def test_addresses_are_labels_only_on_request(shell):
+    frame = pd.DataFrame(ROWS, columns=list("xyz"))
+    frame.assign(mail=[f"p{i}@example.org" for i in range(12)]).to_csv("p.csv", index=False)
+    assert "@" not in shell("map p.csv --starts 1").output
+    assert "p3@example.org" in shell("map p.csv --starts 1 --label-column mail").stdout
+
+
+def test_place_advises_the_flag_that_saves_a_map(shell):
+    assert "--save-map" in shell.refusal("place v.csv t.csv")
+
+
+@pytest.mark.parametrize("rank", [False, True])
+def test_a_feature_of_no_weight_is_not_kept(rank):
+    found = pm.analyze(ROWS + 9, rank=rank, weights={"X2": 0}, method="classical", permutations=9)
     assert found.table.columns == found.dissimilarities.table.columns == ["X1", "X3"]
 
 

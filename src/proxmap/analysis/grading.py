@@ -4,41 +4,22 @@ The verdict, the captions and the page all ask `grade`. A low stress alone earns
 data may reach it, and ties or a far outlier may make it.
 """
 
-from dataclasses import replace
 from enum import Enum
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from proxmap.core.arrays import Integers
-from proxmap.core.dissimilarities import Dissimilarities
-from proxmap.core.matrices import pairs_among
-from proxmap.core.phrases import joined, named
-from proxmap.core.samples import simple_sample
-from proxmap.inference.chance import ChanceTest, chance_test
-from proxmap.inference.permutations import SIGNIFICANT
-from proxmap.inference.procrustes import unit_sized
-from proxmap.scaling.mds import mds
-from proxmap.scaling.null_model import PERFECT, SAMPLE
+from proxmap.analysis.result import Analysis
+from proxmap.scaling.null_model import PERFECT
 from proxmap.scaling.result import Map
-from proxmap.scaling.scoring import stress
 
 if TYPE_CHECKING:
-    from proxmap.analysis.result import Analysis
+    from proxmap.inference.chance import ChanceTest
 
 #: Up to these stresses, distances can be read closely, can be relied on, and the layout can.
 CLOSE, FAITHFUL, USABLE = 0.05, 0.1, 0.2
-#: With fewer objects, every order of the dissimilarities fits a plane.
-LEAST_COMPARED = 4
-# Ties matter where so many comparisons of two pairs end level, as on a scale of six steps.
-_MANY_TIES = 0.15
-# An outlier's squared distances are so many times the median object's, which one in 300 normal
-# points reaches. Outliers are at most so many, and a tenth of all, and hold this share of the map.
-_FAR, _MOST_OUTLIERS, _DOMINANT = 4, 5, 0.25
 # A stress is owed to something without which it is so many times higher.
 _OWED = 1.5
-# Enough starts to tell a low stress from a high one.
-_STARTS = 4
 
 
 class Grade(Enum):
@@ -80,27 +61,7 @@ _BY_STRESS = {
 }
 
 
-class Ties(NamedTuple):
-    """The share of pairs in the largest tie, and the stress of a map that keeps ties equal."""
-
-    largest: float
-    stress1: float
-
-
-class Outliers(NamedTuple):
-    """A few far objects, the map's stress among the others, and the others' test against chance."""
-
-    labels: tuple[str, ...]
-    stress1: float
-    chance: ChanceTest | None
-
-    @property
-    def names(self) -> str:
-        """The objects, for a sentence."""
-        return joined([named(label) for label in self.labels], _MOST_OUTLIERS)
-
-
-def grade(analysis: "Analysis") -> Grade:
+def grade(analysis: Analysis) -> Grade:
     """Draw the conclusion. Whatever speaks against a map comes before its stress."""
     map, test, ties, far = analysis.map, analysis.chance, analysis.ties, analysis.outliers
     if not map.coordinates.any():
@@ -115,19 +76,22 @@ def grade(analysis: "Analysis") -> Grade:
         return Grade.TOO_EASY
     if ties and ties.stress1 > max(USABLE, _OWED * map.stress1):
         return Grade.TIES
-    if test and _is_chance(test):
+    is_owed = far and far.stress1 > max(FAITHFUL, _OWED * map.stress1)
+    if _beats_chance(test) is False and not is_owed:
         return Grade.CHANCE
-    if far and far.chance and _is_chance(far.chance):
+    if far and _beats_chance(far.chance) is False:
         return Grade.OUTLIER_ON_NOISE
-    if far and far.stress1 > max(FAITHFUL, _OWED * map.stress1):
+    if is_owed:
         return Grade.OUTLIER
-    if (test and not _can_tell(test)) or {"map", "chance", "influence"} & set(analysis.failed):
+    if (test and _beats_chance(test) is None) or {"map", "chance", "influence"} & set(
+        analysis.failed
+    ):
         return Grade.UNTESTED
     worst = max(each.stress1 for each in (map, ties, far) if each)
     return next(each for bound, each in _BY_STRESS.items() if worst <= bound)
 
 
-def conclusion(analysis: "Analysis") -> str:
+def conclusion(analysis: Analysis) -> str:
     """Say the grade in a sentence."""
     found, far = grade(analysis), analysis.outliers
     what = analysis.map.transformation.reproduces
@@ -146,61 +110,10 @@ def is_too_easy(map: Map) -> bool:
     return not map.transformation.is_metric and (map.fit.quotient < 2 or map.collapsed)
 
 
-def weigh_ties(map: Map, d: Dissimilarities, seed: int) -> Ties | None:
-    """Map the data again with their ties kept, if the map was free to break many."""
-    if map.transformation.is_metric or map.ties != "primary":
+def _beats_chance(test: "ChanceTest | None") -> bool | None:
+    """Return None without a test, or if it had too few permutations to show anything."""
+    from proxmap.inference.permutations import SIGNIFICANT  # a map alone loads no inference
+
+    if test is None or (1 + test.permutations) * SIGNIFICANT < 1:
         return None
-    some = _among(map, d, simple_sample(d.labels, SAMPLE, seed).positions)
-    assert some.dissimilarities is not None
-    values = some.dissimilarities.condensed()
-    sizes = np.unique(values[~np.isnan(values)], return_counts=True)[1]
-    pairs = sizes.sum()
-    if len(sizes) < 2 or (sizes * (sizes - 1.0)).sum() < _MANY_TIES * pairs * (pairs - 1):
-        return None
-    options: dict[str, Any] = {"level": map.level, "ties": "secondary", "starts": _STARTS}
-    kept = mds(some.dissimilarities, map.dims, seed=seed, **options)
-    return Ties(float(sizes.max() / pairs), kept.stress1)
-
-
-def weigh_outliers(
-    map: Map, d: Dissimilarities, test: ChanceTest | None, seed: int, executor: Any
-) -> Outliers | None:
-    """Assess the map without the few far objects that hold much of its extent, if there are any."""
-    n = len(map.labels)
-    shares = (unit_sized(map.coordinates)[0] ** 2).sum(axis=1)
-    # An object's mean squared distance from all others is its share plus the mean share.
-    far = np.flatnonzero(shares + 1 / n >= _FAR * (np.median(shares) + 1 / n))
-    far = far[np.lexsort((map.labels.ranks[far], -shares[far].round(9)))]
-    far = far[: min(_MOST_OUTLIERS, max(1, n // 10))]
-    if shares[far].sum() < _DOMINANT or n - len(far) < max(LEAST_COMPARED, map.dims + 2):
-        return None
-    drawn = simple_sample(d.labels, SAMPLE + len(far), seed).positions
-    rest = _among(map, d, drawn[~np.isin(drawn, far)][:SAMPLE])
-    assert rest.dissimilarities is not None
-    if not (rest.dissimilarities.condensed() > 0).any():
-        return None
-    own = 1.0
-    if np.ptp(rest.coordinates, axis=0).any():
-        own = stress(rest.dissimilarities, rest.coordinates, level=map.level, ties=map.ties).stress1
-    if test is not None:
-        test = chance_test(rest, permutations=test.permutations, seed=seed, executor=executor)
-    return Outliers(tuple(map.labels.take(far)), own, test)
-
-
-def _among(map: Map, d: Dissimilarities, positions: Integers) -> Map:
-    """Return the part of a map that shows some objects. Its `fit` is still that of all."""
-    return replace(
-        map,
-        coordinates=map.coordinates[positions],
-        labels=map.labels.take(positions),
-        dissimilarities=d.take(positions),
-        weights=None if map.weights is None else pairs_among(map.weights, positions),
-    )
-
-
-def _can_tell(test: ChanceTest) -> bool:
-    return (1 + test.permutations) * SIGNIFICANT >= 1
-
-
-def _is_chance(test: ChanceTest) -> bool:
-    return _can_tell(test) and test.p_value > SIGNIFICANT
+    return test.p_value <= SIGNIFICANT

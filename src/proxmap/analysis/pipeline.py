@@ -87,6 +87,7 @@ def analyze(source: Any, **options: Unpack[AnalysisOptions]) -> Analysis:
         study = study_of(source, settings)
         for section in sections:
             study = section.before_map(study)
+        study = only_features(study)
         analysis = Analysis(**vars(study), map=make_map(study.dissimilarities, settings))
         for section in sections:
             analysis = _contained(section, section.after_map, analysis)
@@ -122,7 +123,6 @@ def study_of(source: Any, settings: Settings) -> Study:
     features, taken = outside.set_aside(data, settings)
     d = measure(features, settings)
     known = outside.gather(data, taken, d, settings)
-    d = only_features(d, settings)
     paths = paths_in(source)
     names = ["standard input" if path == Path("-") else path.name for path in paths]
     return Study(

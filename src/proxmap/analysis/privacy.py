@@ -3,18 +3,22 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import replace
+from itertools import compress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from proxmap.core import vocabulary
-from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.labels import choose_many
 from proxmap.core.result import Note
-from proxmap.core.roles import Role
+from proxmap.core.roles import CHOSEN_LABEL, INDEX, Role
 from proxmap.core.table import Table
-from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.errors import listed
 from proxmap.options import Settings
+
+if TYPE_CHECKING:
+    from proxmap.analysis.result import Study
 
 _PERSONAL_HEADING = re.compile(
     r"(?:.*[\W_])?(?:e?[ _-]?mail|(?:tele)?phone|telefon[eo]?|tel|fax|address|passport|ssn|mrn|iban"
@@ -23,8 +27,11 @@ _PERSONAL_HEADING = re.compile(
     r"(?:[ _.-]?(?:no\.?|nr|number|address|\d))?|name|mobile",
     re.IGNORECASE,
 )
+_EMAIL = re.compile(r"\w@[\w-]+\.[^\W\d]")
+# A column of addresses shows itself within so many cells.
+_GLANCED_LABELS = 100
 # An e-mail address or a link anywhere in a cell, or a cell of nine or more digits that is no date.
-_CONTACT = re.compile(r"\w@[\w-]+\.\w|://|^(?!\d{4}-\d\d-\d\d)[+(]*(?:\d[ ().-]{0,2}){9,}$")
+_CONTACT = re.compile(_EMAIL.pattern + r"|://|^(?!\d{4}-\d\d-\d\d)[+(]*(?:\d[ ().-]{0,2}){9,}$")
 # A category's name has at most so many words, and categories are at most this share of the cells.
 _MOST_WORDS, _MOST_LEVELS = 6, 0.75
 # More values than these, of which most occur once, are names or answers in the writer's own words.
@@ -33,16 +40,34 @@ _FEW_LEVELS = 6
 _LONG_NUMBER = 1e8
 
 
-def only_features(d: Dissimilarities, settings: Settings) -> Dissimilarities:
-    """Drop from the table behind some dissimilarities each column that they do not use."""
+def without_addresses(table: Table) -> Table:
+    """Number the rows of a table whose labels were guessed, and are e-mail addresses."""
+    named = CHOSEN_LABEL.name, INDEX.name
+    guessed = [x for x in table.roles if x.role == Role.LABEL and x.rule not in named]
+    if not guessed or not any(map(_EMAIL.search, table.labels[:_GLANCED_LABELS])):
+        return table
+    text = (
+        f"The rows are numbered, since column {guessed[0].name!r} holds e-mail addresses. To label "
+        "by them, name it in `label_column`, or make it a frame's index."
+    )
+    notes = [note for note in table.notes if note.code != "label-column"]
+    return table.replace(labels=None, notes=(*notes, Note("withheld-labels", text)))
+
+
+def only_features(study: "Study") -> "Study":
+    """Drop from the table each column that neither the measure nor the ranking uses."""
+    from proxmap.distances.computed import ComputedDissimilarities  # loads the compiler
+
+    d, ranking = study.dissimilarities, study.ranking
     if not isinstance(d, ComputedDissimilarities):
-        return d
-    # A ranking reads every number, even where the measure does not.
-    numbers = d.table.columns if settings.wants_ranking else d.recipe.columns
-    unused = {*d.table.columns, *d.table.metadata} - {*numbers, *d.recipe.text_columns}
-    if not unused:
-        return d
-    return ComputedDissimilarities(d.table.without(unused), d.recipe, d.features, d.notes)
+        return study
+    used = {*d.recipe.columns, *d.recipe.text_columns}
+    if ranking is not None:
+        used.update(compress(ranking.columns, ranking.weights))
+    if not (unused := {*d.table.columns, *d.table.metadata} - used):
+        return study
+    d = ComputedDissimilarities(d.table.without(unused), d.recipe, d.features, d.notes)
+    return replace(study, table=d.table, dissimilarities=d)
 
 
 def unused_variables(

@@ -16,10 +16,10 @@ from proxmap.options import Settings
 from proxmap.scaling.result import Map
 
 if TYPE_CHECKING:
-    from proxmap.analysis.grading import Outliers, Ties
     from proxmap.clustering.search import GroupFindings
     from proxmap.inference.chance import ChanceTest
     from proxmap.inference.diagnostics import Diagnostics, Neighbours
+    from proxmap.inference.influence import Outliers, Ties
     from proxmap.inference.permanova import Permanova
     from proxmap.inference.resampling import Regions, Stability
     from proxmap.inference.variables import FittedVariables, WeightedAverages

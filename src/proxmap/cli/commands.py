@@ -192,7 +192,8 @@ def run_map(request: Request) -> None:
         folder = _parts_folder(request, *_PLACING, *_MAPPING)
         with request.running() as settings:
             options = settings.given(without=("weights",)) | {"feature_weights": settings.weights}
-            placed = map_parquet(request.files[0], folder, **options)
+            defaults = _streamed_defaults(request)
+            placed = map_parquet(request.files[0], folder, **defaults | options)
         _show_parts(placed, request)
         save(placed.map, saved)
         return
@@ -339,6 +340,20 @@ def _is_streamed(request: Request) -> bool:
     to_folder = name != "-" and (name.endswith("/") or Path(name).is_dir() or not Path(name).suffix)
     is_parquet = Path(source).suffix.casefold() in (".parquet", ".pq")
     return Path(source).is_dir() or (is_parquet and to_folder and request.format is None)
+
+
+def _streamed_defaults(request: Request) -> dict[str, Any]:
+    """Judge by its first part whether a Parquet table holds abundances, and say so."""
+    from proxmap.analysis.abundances import METHOD, default_measure
+    from proxmap.streaming.source import columns_to_fit, open_dataset
+
+    if request.measure is not None:
+        return {}
+    dataset = open_dataset(request.files[0])
+    columns = columns_to_fit(dataset.head, request.features, request.label_column, False)
+    measure, notes = default_measure(columns.read(dataset.parts[0]), request)
+    terminal.show_notes(notes)
+    return {"measure": measure, "method": METHOD} if measure else {}
 
 
 def _parts_folder(request: Request, *usable: str) -> str:

@@ -38,6 +38,8 @@ _OTHER_NAMES = {
 }
 _NAME = re.compile(r"""`(\w+)(?:=["']?([\w.-]+)["']?)?`""")
 _ONE_FLAG_TWICE = re.compile(r"(--[a-z-]+)(?: in Python,)? or \1(?![\w-])")
+# Flags that a message may advise although another command has them.
+_OF_EARLIER_RUNS = {"--save-map"}
 _SHOWN_ROWS = 60
 _WIDEST = 100
 # Work that ends within this many seconds shows no progress.
@@ -47,7 +49,7 @@ _PATIENCE = 0.7
 def as_flags(text: str) -> str:
     """Rewrite the Python names in a message as flags, where the running command has them."""
     params = click.get_current_context().command.params
-    flags = {flag for param in params for flag in param.opts}
+    flags = {flag for param in params for flag in param.opts} | _OF_EARLIER_RUNS
 
     def rewrite(found: re.Match[str]) -> str:
         flag = "--" + _OTHER_NAMES.get(found[1], found[1]).replace("_", "-")

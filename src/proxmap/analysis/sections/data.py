@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from proxmap.analysis.abundances import default_measure
+from proxmap.analysis.privacy import without_addresses
 from proxmap.analysis.section import WORKING_COLUMNS, WORKING_ROWS, Record, Section, Step
 from proxmap.analysis.tables import Columns, aligned, take_rows, titled
 from proxmap.core.arrays import Floats
@@ -110,6 +111,8 @@ def load(source: Any, settings: Settings) -> "Data":
     data = inputs.load(source, needs_table=needs_table, **options)
     if not isinstance(data, Table):
         return data
+    # Metadata are joined by the labels, which are then in use whatever they are.
+    data = without_addresses(data) if settings.metadata is None else data
     factors = [name for name in settings.given("by", "strata").values() if isinstance(name, str)]
     named = set(map(loosely, factors))
     return with_one_spelling(data, [name for name in data.metadata if loosely(name) in named])
@@ -123,7 +126,9 @@ def measure(data: "Data", settings: Settings) -> Dissimilarities:
         settings.refuse(MeasureOptions, reason="on data that are dissimilarities already")
         return data.mean() if isinstance(data, Sources) else data
     chosen, notes = default_measure(data, settings)
-    options = settings.given(MeasureOptions, "n_jobs") | ({"measure": chosen} if chosen else {})
+    options = settings.given(MeasureOptions, "n_jobs")
+    if chosen:
+        options["measure"] = chosen
     d = dissimilarities(data, **options)
     return d.with_notes(*notes) if notes else d
 

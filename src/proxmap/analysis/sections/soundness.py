@@ -7,14 +7,11 @@ import numpy as np
 
 from proxmap.analysis.grading import (
     FAITHFUL,
-    LEAST_COMPARED,
     USABLE,
     Grade,
     grade,
     has_shape,
     is_too_easy,
-    weigh_outliers,
-    weigh_ties,
 )
 from proxmap.analysis.result import Analysis
 from proxmap.analysis.section import DETAIL, Figure, Record, Section, TitledTable, attributes
@@ -24,6 +21,7 @@ from proxmap.core.phrases import named, p_equals, percent
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.errors import counted
 from proxmap.inference.chance import chance_test, compared_level
+from proxmap.inference.influence import LEAST_COMPARED, weigh_outliers, weigh_ties
 from proxmap.inference.permutations import SIGNIFICANT
 from proxmap.inference.resampling import jackknife
 from proxmap.options import Settings
@@ -40,6 +38,7 @@ _WIDE_CELLS, _WIDE_PERMUTATIONS = 2**18, 49
 # Worth a sentence: an object with so many times the mean misfit, a pair that is off by this share,
 # and a point whose jackknife error is this share of the map's radius.
 _STANDS_OUT, _VISIBLE, _LOOSE = 2, 0.15, 0.25
+_LOW_BAR = "That is a low bar, which the distances between random points also pass."
 
 
 def is_noise(analysis: Analysis) -> bool:
@@ -83,12 +82,17 @@ class ChanceSection(Section):
             f"{stresses}; {p_equals(test.p_value)}, {counted(test.permutations, 'permutation')}"
         )
         far, graded = analysis.outliers, grade(analysis)
-        if graded is Grade.OUTLIER_ON_NOISE and far and (rest := far.chance):
+        if graded in (Grade.OUTLIER, Grade.OUTLIER_ON_NOISE) and far and (rest := far.chance):
+            is_random = rest.p_value > SIGNIFICANT
             yield (
-                f"Without {far.names}, the data fit no better than chance ({random}: stress "
-                f"{rest.observed:.3f} against a mean of {rest.expected:.3f}; "
-                f"{p_equals(rest.p_value)}). Any pattern among the other objects may be noise."
+                f"Without {far.names}, the data fit {'no ' * is_random}better than chance "
+                f"({random}: stress {rest.observed:.3f} against a mean of {rest.expected:.3f}; "
+                f"{p_equals(rest.p_value)})."
             )
+            if is_random:
+                yield "Any pattern among the other objects may be noise."
+            elif not by_columns and rest.observed > USABLE:
+                yield _LOW_BAR
             return
         if test.p_value <= SIGNIFICANT and graded in (Grade.TIES, Grade.COLLAPSED):
             yield f"The data are not random ({random}: {figures}), but the map may not show how."
@@ -97,7 +101,7 @@ class ChanceSection(Section):
             slight = "only slightly " if test.observed > 0.9 * test.expected else ""
             yield f"The data fit {slight}better than chance ({random}: {figures})."
             if not by_columns and analysis.map.stress1 > USABLE:
-                yield "That is a low bar, which the distances between random points also pass."
+                yield _LOW_BAR
             return
         yield f"The data fit no better than chance ({random}: {figures})."
         if (1 + test.permutations) * SIGNIFICANT < 1:
