@@ -28,7 +28,7 @@ Data = Table | Dissimilarities | Sources
 # The options of `read` that also apply to a bare array or frame.
 _IN_MEMORY_OPTIONS = ("kind", "asymmetry", "ignore_diagonal", "zero_negatives", "similarity", "top")
 # Those that apply to a frame of features, besides `where`.
-_FRAME_OPTIONS = {"kind", "label_column", "na_values"}
+_FRAME_OPTIONS = {"kind", "label_column", "features", "na_values"}
 
 
 def load(

@@ -1,6 +1,5 @@
 """A user's categories and further columns, joined to the objects."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
@@ -12,8 +11,7 @@ from proxmap.core.arrays import Floats, Integers
 from proxmap.core.columns import find_key
 from proxmap.core.frames import Frame, cell_text, held_column, is_frame, is_series
 from proxmap.core.grouping import Grouping
-from proxmap.core.labels import Labels, labelled_values, loosely
-from proxmap.core.result import Note
+from proxmap.core.labels import Labels, labelled_values, slips_among, slips_note
 from proxmap.core.roles import KEY, Evidence
 from proxmap.core.table import Table, as_table
 from proxmap.errors import InputError, listed
@@ -125,25 +123,13 @@ def as_variables(variables: Any, labels: Labels) -> Table:
 
 
 def with_one_spelling(table: Table, names: Iterable[str]) -> Table:
-    """Join the categories of some text columns that differ only in letter case or spacing."""
-    mended: dict[str, list[str]] = {}
-    slips: list[str] = []
+    """Join the categories of some text columns that are spellings of one name."""
     for name in names:
-        usual: dict[str, str] = {}
-        found = {}
-        for cell, _ in Counter(table.metadata[name]).most_common():
-            key = loosely(cell)
-            # Letter case tells symbols apart, such as the genotypes AaBb and aabb.
-            is_word = len(key) > 2 and not re.fullmatch(r"(?:(.)\1\W?)+", key)
-            if is_word and usual.setdefault(key, cell) != cell:
-                found[cell] = usual[key]
-        if found:
-            mended[name] = [found.get(cell, cell) for cell in table.metadata[name]]
-            slips += [f"{slip!r} as {cell!r} in {name}" for slip, cell in found.items()]
-    if not mended:
-        return table
-    note = Note("spellings", f"Read as other spellings of one category: {listed(slips)}.")
-    return table.replace(metadata={**table.metadata, **mended}, notes=(*table.notes, note))
+        cells = table.metadata[name]
+        if slips := slips_among(Counter(cells)):
+            metadata = {**table.metadata, name: list(map(slips.get, cells, cells))}
+            table = table.replace(metadata=metadata, notes=(*table.notes, *slips_note(slips)))
+    return table
 
 
 def _is_one_variable(variables: Any) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 
 from proxmap.core.arrays import Floats
 from proxmap.core.columns import Column, Keys
-from proxmap.core.labels import choose_one, chosen_index
+from proxmap.core.labels import choose_many, choose_one, chosen_index
 from proxmap.core.long import chosen_rows, find_pivot
 from proxmap.core.missing_codes import MissingCodes
 from proxmap.core.result import Note
@@ -93,25 +93,37 @@ class Frame:
         ]
 
     def table(
-        self, kind: str | None = None, label_column: Any = None, keys: Keys | None = None
+        self,
+        kind: str | None = None,
+        label_column: Any = None,
+        features: Any = None,
+        keys: Keys | None = None,
     ) -> FrameParts:
         """Return the objects by features: pivoted if the frame is long, turned if `keys` say so."""
         roles = self._roles(Evidence.STRONG)
-        label = None
+        names = [column.name for column in self._columns]
+        label = value = None
         if label_column is not None:
-            names = [column.name for column in self._columns]
             label = choose_one("label_column", label_column, names, "column")
+        if features is not None:
+            chosen = choose_many("features", features, names, "column")
+            if len(chosen) != 1 or kind != "long":
+                raise InputError(
+                    "`features` is for files, or with `kind` long for one column of values. "
+                    "Select a data frame's columns before you pass it."
+                )
+            value = chosen[0]
         try:
-            pivot = find_pivot(roles, kind, label)
+            pivot = find_pivot(roles, kind, label, value)
         except InputError as error:
             advice = "`analyze` takes these options, and a `Table` keeps the rows as they are."
             raise InputError(f"{error} For a data frame, {advice}") from None
         if pivot:
             cells = np.array(pivot.value.numbers())[:, None]
             notes = self._codes.blank(cells, [pivot.value.name])
-            values, note = pivot.spread(cells[:, 0])
+            values, said = pivot.spread(cells[:, 0])
             named = pivot.names, pivot.metadata, pivot.labels
-            return FrameParts(values, *named, [*notes, note], roles.decisions(), None)
+            return FrameParts(values, *named, notes + said, roles.decisions(), None)
         if label is not None:
             roles.set_label(label, CHOSEN_LABEL)
         is_turned = label is None and keys is not None and roles.meet(keys)

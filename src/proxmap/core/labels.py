@@ -1,5 +1,7 @@
 """The names of objects, their canonical order, and joining by name."""
 
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -176,6 +178,26 @@ def make_labels(
 def loosely(name: object) -> str:
     """Return a name without the differences of letter case and spacing."""
     return " ".join(str(name).casefold().split())
+
+
+def slips_among(counts: Mapping[str, int]) -> dict[str, str]:
+    """Return the usual spelling of each name that differs in case, width or a final point."""
+    usual: dict[str, str] = {}
+    slips = {}
+    for name, _ in Counter(counts).most_common():
+        plain = unicodedata.normalize("NFKC", name)
+        key = loosely(plain).rstrip(".,")
+        # Letter case tells symbols apart, such as the genotypes Aa and aa, or AaBb and aabb.
+        is_symbol = len(key) <= 2 or re.fullmatch(r"(?:(.)\1\W?)+", key)
+        if (first := usual.setdefault(plain if is_symbol else key, name)) != name:
+            slips[name] = first
+    return slips
+
+
+def slips_note(slips: Mapping[str, str]) -> list[Note]:
+    """Say which spellings were joined."""
+    shown = listed([f"{slip!r} as {name!r}" for slip, name in slips.items()])
+    return [Note("spellings", f"Read as other spellings of one name: {shown}.")] if slips else []
 
 
 def matches(wanted: Iterable[object], names: Sequence[str]) -> dict[str, list[int]]:

@@ -1,5 +1,6 @@
 """Long tables, which have a row for each value: telling them, slicing them and pivoting them."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +11,7 @@ import numpy as np
 from proxmap.core import vocabulary
 from proxmap.core.arrays import Floats, Integers, Mask
 from proxmap.core.columns import Column, repeats
-from proxmap.core.labels import choose_one, matches, unknown
+from proxmap.core.labels import choose_one, matches, slips_among, slips_note, unknown
 from proxmap.core.memory import require_memory
 from proxmap.core.result import Note
 from proxmap.core.roles import PANEL_YEAR, Role, Roles, Rule
@@ -68,7 +69,11 @@ class _Key:
         self.column, self.name = column, column.name
         self.title = repr(self.name) if self.name else f"column {column.place + 1}"
         numbers: dict[str, int] = {}
-        cells = column.cells(slice(None))
+        counts = Counter(cells := column.cells(slice(None)))
+        # Two spellings that each have a full set of rows are two things, as the genes Cat and CAT.
+        slips = slips_among(counts).items()
+        self.slips = {x: name for x, name in slips if not 1 < counts[x] == counts[name]}
+        cells = list(map(self.slips.get, cells, cells))
         self.codes = np.array([numbers.setdefault(x, len(numbers)) for x in cells], dtype=np.int64)
         self.levels = list(numbers)
 
@@ -110,7 +115,7 @@ class Pivot:
             for key in self.facts
         }
 
-    def spread(self, cells: Floats) -> tuple[Floats, Note]:
+    def spread(self, cells: Floats) -> tuple[Floats, list[Note]]:
         """Return the objects by features, given the value of each row."""
         shape = len(self.labels), len(self.names)
         require_memory(8 * shape[0] * shape[1], "The pivoted table", "Take a slice with `where`.")
@@ -124,7 +129,10 @@ class Pivot:
             f"The long table was pivoted, with objects from {self.objects.title} and features "
             f"from {self.features.title}{gaps}; see `label_column` and `kind`."
         )
-        return values, Note("long-table", text)
+        return values, [
+            Note("long-table", text),
+            *slips_note(self.objects.slips | self.features.slips),
+        ]
 
     def _are_counts(self, given: Floats) -> bool:
         """Whether the rows list what was found, so that no row means none."""
@@ -163,30 +171,34 @@ def find_pivot(
 
 def _value_and_keys(
     roles: Roles, label: int | None, place: int | None, insists: bool
-) -> tuple[Column, list[_Key]] | None:
-    """Return the one column of values and the columns that vary beside it, if that is all."""
-    numeric = [roles.columns[at] for at in roles.of(Role.FEATURE)]
+) -> tuple[Column, list[_Key], list[Column]] | None:
+    """Return the column of values, those that repeat beside it, and any further numbers."""
+    if not (numeric := [roles.columns[at] for at in roles.of(Role.FEATURE)]):
+        return None
     named = [column for column in numeric if vocabulary.LONG_VALUE.fullmatch(column.name)]
-    if not numeric or (len(named) > 1 and place is None and not insists):
-        return None
     value = (named or numeric)[-1] if place is None else roles.columns[place]
-    others = (column for column in numeric if column is not value and not _is_key(column))
-    # Beside a column that is called the value, offices put constants such as a power of ten.
-    if not insists and any(not named or len(set(column.head)) > 1 for column in others):
+    further = [column for column in numeric if column is not value and not _is_key(column)]
+    further = [column for column in further if len(set(column.head)) > 1]
+    # Only plain headings show a long table among further numbers, or after numbered rows.
+    names = (column.name for column in roles.filled)
+    is_plain = bool(named) and any(map(vocabulary.LONG_FEATURE.fullmatch, names))
+    if further and not (insists or is_plain):
         return None
-    columns = []
-    for column in roles.filled:
-        role = roles.rules[column.place].role
-        if column is value or role is Role.STRAY:
-            continue
-        if insists or column.place == label or repeats(column.head) or _is_headed(column):
-            columns.append(column)
-        if role is Role.LABEL and column.distinct == 1 and not (insists or _counts_rows(column)):
-            return None
+    own = None if roles.label is None else roles.columns[roles.label]
+    are_rows = own and (_counts_rows(own) or (is_plain and own.holds == "numbers"))
+    if own and own.distinct == 1 and not (insists or are_rows):
+        return None
+    columns = [
+        column
+        for column in roles.filled
+        if column is not value
+        and roles.rules[column.place].role is not Role.STRAY
+        and (insists or column.place == label or repeats(column.head) or _is_headed(column))
+    ]
     if len(columns) < 2:
         return None
     keys = [key for key in map(_Key, columns) if 1 < len(key.levels) < value.length]
-    return value, keys
+    return value, keys, further
 
 
 def _counts_rows(column: Column) -> bool:
@@ -208,49 +220,71 @@ def _is_key(column: Column) -> bool:
     return is_coded and column.is_whole and repeats(column.head)
 
 
-def _pivot(value: Column, keys: list[_Key], label: int | None, insists: bool) -> Pivot | None:
-    """Choose the objects and the features among the keys, or stop where that is in doubt."""
+def _axes(keys: list[_Key], label: int | None) -> tuple[_Key, _Key, int] | None:
+    """Return the keys of the objects and of the features, and how many of them are headed so."""
     filled = [key for key in keys if "" not in key.levels or _is_headed(key.column)]
+    # Years come last: they are the features only if nothing else is.
+    filled.sort(key=lambda key: bool(vocabulary.YEAR.fullmatch(key.name)))
     chosen = [key for key in keys if key.column.place == label]
     of_objects = _headed(filled, vocabulary.LONG_OBJECT)
     of_features = _headed(filled, vocabulary.LONG_FEATURE)
-    # Years come last: they are the features only if nothing else is.
-    filled.sort(key=lambda key: bool(vocabulary.YEAR.fullmatch(key.name)))
     rest = [key for key in filled if not any(other.fixes(key) for other in of_features)]
-    if not (candidates := chosen or of_objects or rest) or (label is not None and not chosen):
+    if not (candidates := chosen if label is not None else of_objects or rest):
         return None
     objects = candidates[0] if chosen else _finest(candidates[0], keys, candidates)
     rest = [key for key in filled if not objects.fixes(key)]
-    if not (candidates := [k for k in of_features + of_objects if k in rest][:1] or rest):
+    if not (candidates := [key for key in of_features + of_objects if key in rest] or rest):
         return None
-    features = _finest(candidates[0], rest, rest)
+    return (
+        objects,
+        _finest(candidates[0], rest, rest),
+        bool(chosen or of_objects) + bool(of_features),
+    )
+
+
+def _pivot(
+    value: Column, keys: list[_Key], further: list[Column], label: int | None, insists: bool
+) -> Pivot | None:
+    """Return the pivot if the evidence is strong, and stop if it is weak."""
+    names = [key for key in keys if key.column not in further or key.column.place == label]
+    if not (axes := _axes(names, label) or (_axes(keys, label) if insists else None)):
+        return None
+    objects, features, signs = axes
     if not insists and (len(objects.levels) < _FEWEST_OBJECTS or features.fixes(objects)):
         return None
     free = [key for key in keys if not (objects.fixes(key) or features.fixes(key))]
     is_valued = bool(vocabulary.LONG_VALUE.fullmatch(value.name))
-    signs = bool(chosen or of_objects) + bool(of_features)
     cells = features.crossed(objects.codes)
     if cells.max() + 1 < value.length:
         splitting, left = _splitting(cells, free)
-        if insists or signs + is_valued + (not left) > 2 or (is_valued and signs and not left):
+        if insists or (
+            signs + is_valued > 1 if not left else signs + is_valued > 2 and not further
+        ):
             raise _several_values(objects, features, cells, [] if left else splitting)
         return None
     are_crossed = all(2 * len(key.levels) <= value.length for key in (objects, features))
     if not (insists or signs + is_valued > 1 or (are_crossed and not free)):
         return None
+    both = f"for {objects.title} and {features.title} together, as in a long table"
     if not (signs or insists):
         raise InputError(
-            f"Each row holds one value for {objects.title} and {features.title} together, as in a "
-            f"long table, and either could name the objects. Set `label_column` to "
-            f"{_choice(objects)} or {_choice(features)} to pivot it. {_AS_ROWS}"
+            f"Each row holds one value {both}, and either could name the objects. Set "
+            f"`label_column` to {_choice(objects)} or {_choice(features)} to pivot it. {_AS_ROWS}"
+        )
+    fixed = [key.column for key in keys if key not in free]
+    if (rivals := [column.name for column in further if column not in fixed]) and not insists:
+        raise InputError(
+            f"Each row holds values {both}, but in several: {listed([value.name, *rivals])}. "
+            f"To pivot one, set `kind` to long and name it in `features`. {_AS_ROWS}"
         )
     for key in objects, features:
         if "" in key.levels:
             row = int(np.argmax(key.codes == key.levels.index(""))) + 1
-            raise InputError(f"Row {row} of the long table has no {key.title}. Fill the cell in.")
-    return Pivot(
-        objects, features, value, [k for k in keys if k is not objects and objects.fixes(k)]
-    )
+            raise InputError(
+                f"Row {row} of the long table has no {key.title}. Fill it in, or delete the row."
+            )
+    facts = [key for key in names if key is not objects and objects.fixes(key)]
+    return Pivot(objects, features, value, facts)
 
 
 def _headed(keys: list[_Key], words: Any) -> list[_Key]:

@@ -404,7 +404,8 @@ def _other_numbers(column: Column, table: Roles) -> bool:
 
 @_label("it is the index that the table was stored with, and tells the rows apart")
 def _named_index(column: Column, table: Roles) -> bool:
-    return column.is_index and column.distinct >= _NAMES and not column.name.startswith("__")
+    is_named = bool(column.name) and not column.name.startswith("__")
+    return column.is_index and is_named and column.distinct >= _NAMES
 
 
 @_label("it is the column of samples in mothur's tables", STRONG)

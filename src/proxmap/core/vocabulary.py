@@ -146,7 +146,7 @@ TAXON = _Words(_TAXA + _KEY_ENDINGS)
 LONG_FEATURE = _Words(
     _any_of(
         f"{_TAXA} indicator indic.* variable series feature attribute parameter measure metric "
-        "question item trait criterion analyte na_item wskaźnik zmienna показатель"
+        "question item product movie trait criterion analyte na_item wskaźnik zmienna показатель"
     )
     + _KEY_ENDINGS
 )

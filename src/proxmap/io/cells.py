@@ -181,6 +181,8 @@ class Grid:
     header: int | None = None
     #: Columns already known to hold no text twice.
     distinct_columns: set[int] = field(default_factory=set)
+    #: How many first columns were stored as the table's index.
+    index_columns: int = 0
     notes: list[Note] = field(default_factory=list)
     #: Why the cells must not be used, in a sheet that may never be asked for.
     refusal: str | None = None

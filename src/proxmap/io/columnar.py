@@ -180,6 +180,7 @@ def parquet_grid(data: bytes) -> Grid:
     spelled = cache(lambda column: frame[:, column].cast(pl.String))
     grid = _frame_grid(grid_of_rows([names], [1]), frame, lambda column, _: spelled(column))
     grid.line_noun, grid.header, grid.usual_decimal = "row", 1, "."
+    grid.index_columns = len(index)
     return grid
 
 

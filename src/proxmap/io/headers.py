@@ -324,6 +324,10 @@ def _is_mistyped_data(census: Census, row: int) -> bool:
         return False
     if not census.is_text_heading(row):
         return True
+    # A heading is not among the names under it, which a long table repeats.
+    below = census.rows[census.rows > row][:GLANCED_ROWS]
+    if label in census.grid.column(census.stub, below[census.numbers[below] > 0]):
+        return True
     cells = census.grid.row(row)
     has_units = any(vocabulary.UNIT.fullmatch(cells[column]) for column in census.measures)
     corner = census.grid.cell(row - 1, census.stub)

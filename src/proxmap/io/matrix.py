@@ -316,7 +316,10 @@ class _Finder:
         if 2 * len(set(labels)) <= len(labels) > 0:
             return None
         values = self.grid.numbers(rows, self.columns)
-        if not (self.insists or _is_matrix(values, headed=bool(self.names))):
+        # A few presences are symmetric by chance, so they need the names to agree.
+        are_few = bool(labels and self.names) and len(values) < _SMALL_SQUARE
+        are_presences = are_few and np.isin(values, (0, 1)).all()
+        if not self.insists and (are_presences or not _is_matrix(values, bool(self.names))):
             return None
         square, notes = self._numbers(rows, self.columns)
         names = self.names if len(self.names) == len(rows) else []

@@ -1,6 +1,5 @@
 """Recognising a long list of pairs: two objects and a value, perhaps with a weight or a source."""
 
-import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import combinations, pairwise
@@ -9,10 +8,10 @@ import numpy as np
 
 from proxmap.core import vocabulary
 from proxmap.core.arrays import Floats, Integers
-from proxmap.core.labels import choose_many, matches, name_list
+from proxmap.core.labels import choose_many, matches, name_list, slips_among, slips_note
 from proxmap.core.result import Note
 from proxmap.core.similarities import sign_in_words
-from proxmap.errors import InputError, counted, listed
+from proxmap.errors import InputError, counted
 from proxmap.io.cells import EMPTY, TEXT
 from proxmap.io.layout import Layout
 from proxmap.io.matrix import RawMatrix, caption, empty_square
@@ -157,16 +156,7 @@ def _objects(
 ) -> tuple[list[str], list[str], dict[str, str]]:
     """Return each pair's two objects in their usual spelling, and the slips that were mended."""
     firsts, seconds = (layout.grid.column(c, rows) for c in (columns.first, columns.second))
-    usual: dict[str, str] = {}
-    slips = {}
-    for name, _ in Counter(firsts + seconds).most_common():
-        plain = unicodedata.normalize("NFKC", name)
-        key = plain.casefold().rstrip(".,")
-        # Letter case tells symbols apart, such as the genotypes Aa and aa.
-        key = key if len(key) > 2 else plain
-        if usual.setdefault(key, name) != name:
-            slips[name] = usual[key]
-    if not slips:
+    if not (slips := slips_among(Counter(firsts + seconds))):
         return firsts, seconds, slips
     mended = [[slips.get(name, name) for name in names] for names in (firsts, seconds)]
     values = np.nan_to_num(layout.grid.values[rows, columns.value])
@@ -238,9 +228,7 @@ def _matrices(
     numeric = [columns.value, *columns.more, *([] if columns.weight is None else [columns.weight])]
     numbers, notes = read_numbers(layout, rows, numeric, options.decimal)
     notes = [*grid.notes, *layout.notes(), _note(layout, columns, len(rows)), *notes]
-    if slips:
-        shown = listed([f"{slip!r} as {name!r}" for slip, name in slips.items()])
-        notes.append(Note("spellings", f"Read as other spellings of one name: {shown}."))
+    notes += slips_note(slips)
     shares = _by_source(layout, rows, columns, numbers)
     blank_square = empty_square(len(labels), len(shares))
     titles = caption(replace(layout, header=[]), labels)

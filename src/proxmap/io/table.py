@@ -161,8 +161,8 @@ def _find_pivot(layout: Layout, roles: Roles, options: Options) -> Pivot | None:
 
 def _pivoted(layout: Layout, rows: Integers, pivot: Pivot, options: Options, log: _Log) -> _Draft:
     """Spread a long table. `features` and `exclude` then speak of the wide one."""
-    values, note = pivot.spread(_numbers(layout, rows, [pivot.value.place], options, log)[:, 0])
-    log.notes.append(note)
+    values, notes = pivot.spread(_numbers(layout, rows, [pivot.value.place], options, log)[:, 0])
+    log.notes += notes
     labels, names = pivot.labels, pivot.names
     draft = _Draft(values, labels, names, pivot.metadata)
     if options.transpose:
@@ -205,6 +205,7 @@ def describe_columns(
             cells=partial(cells, place),
             numbers=partial(take_rows, grid.values[:, place], rows),
             is_typed=False,
+            is_index=place < grid.index_columns,
             has_words=has_words[place],
         )
         columns.append(column)

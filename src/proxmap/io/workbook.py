@@ -84,8 +84,11 @@ def workbook_grids(data: bytes, sheet: str | int | None) -> tuple[dict[str, Grid
         grids = {}
         for name in chosen:
             cells = book.get_sheet_by_name(name, load_merged_cells=False)
-            check_shape(cells.height, cells.width, bytes_per_cell=150)
-            grids[name] = grid_of_values(cells.to_python(), (cells.start or (0, 0))[0] + 1)
+            check_shape(cells.height, (cells.end or (0, 0))[1] + 1, bytes_per_cell=150)
+            # Blank columns to the left stay, so that columns keep their numbers.
+            top, left = cells.start or (0, 0)
+            rows = [[""] * left + row for row in cells.to_python()] if left else cells.to_python()
+            grids[name] = grid_of_values(rows, top + 1)
             unseen.get(name, _Unseen()).tell(grids[name], awaits_calculation)
     except (InputError, KeyboardInterrupt, SystemExit):
         raise
