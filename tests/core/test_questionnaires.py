@@ -30,6 +30,7 @@ def test_idle_items_are_left_out_and_pairs_without_respondents_are_missing():
     frame.loc[:9, "a"] = frame.loc[8:, "b"] = np.nan
     found = pm.from_answers(frame)
     assert found.labels == tuple("abcdefgh") and found.missing_pairs == 1
+    assert found.take(np.array([3, 2])).answers.columns == ("d", "c")
     assert "same" in found.notes[-2]
     assert pm.chance_test(pm.mds(found, starts=1), permutations=3).permuted == "answers"
     with pytest.raises(pm.InputError, match="two items or more"):

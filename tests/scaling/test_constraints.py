@@ -73,8 +73,9 @@ def test_resampling_keeps_to_the_constraint():
     assert pm.procrustes(held.coordinates, refitted).sum_of_squares < 1e-4
     exact = pm.mds(pm.Dissimilarities(pdist(design), d.labels), constraint=design, starts=1)
     assert pm.jackknife(exact).relative.max() < 1e-3
-    with pytest.raises(pm.InputError, match="Test its `free` map"):
-        pm.chance_test(held)
+    test = pm.chance_test(held, permutations=19)
+    assert test.observed == pytest.approx(held.stress1, rel=1e-3)
+    assert test.expected > 1.1 * pm.chance_test(held.free, permutations=19).expected
     with pytest.raises(pm.InputError, match="would not keep to its `constraint`"):
         held.place(np.ones(14))
 

@@ -45,6 +45,12 @@ class ItemDissimilarities(Dissimilarities):
         """Return some items' answers, within ±1 of 0, with the respondents in canonical order."""
         return _scores(self.answers)[:, items]
 
+    def take(self, positions: Integers) -> "ItemDissimilarities":
+        """Return the dissimilarities among some items, with their answers."""
+        part, values = super().take(positions), self.answers.values[:, positions]
+        answers = self.answers.replace(values=values, columns=part.labels)
+        return ItemDissimilarities(part)._with(answers=answers, notes=self.notes)
+
     def summary(self) -> str:
         """Give the numbers of items and respondents."""
         gaps = f", {counted(self.missing_pairs, 'pair')} missing" if self.missing_pairs else ""

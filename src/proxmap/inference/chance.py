@@ -98,8 +98,8 @@ def chance_test(
     Parameters
     ----------
     map : Map
-        It sets the level, tie rule, weights and dimensions. For a classical map, and an ordinal one
-        that had to be kept from collapsing, ratio maps are compared.
+        It sets the level, tie rule, weights, constraint and dimensions. For a classical map, and an
+        ordinal one that had to be kept from collapsing, ratio maps are compared.
     permutations : int
     sample : int, optional
         Use at most so many objects, drawn at random: by default 200, or up to 600 where many pairs

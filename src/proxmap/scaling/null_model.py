@@ -44,7 +44,7 @@ class NullModel(ABC):
     def __init__(
         self, recipe: MapRecipe, sample: Sample, weights: Floats | None, seed: int
     ) -> None:
-        self.recipe, self.sample, self._seed = recipe, sample, seed
+        self.recipe, self.sample, self._seed = recipe.among(sample.positions), sample, seed
         self._weights = None if weights is None else pairs_among(weights, sample.positions)
         #: The size of one data set.
         self._cells = len(sample) ** 2

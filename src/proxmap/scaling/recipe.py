@@ -9,7 +9,6 @@ from proxmap.core.arrays import Floats, Integers, read_only
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.seeds import Stream, generator
 from proxmap.core.threads import one_blas_thread
-from proxmap.errors import InputError
 from proxmap.scaling import spectrum
 from proxmap.scaling.configurations import Free
 from proxmap.scaling.constraints import Constraint
@@ -47,10 +46,9 @@ class MapRecipe:
 
         The stress of a fit that had to be kept from collapsing means nothing, so that is ratio.
         """
-        if self.constraint:
-            raise InputError("A constrained map has no test against chance. Test its `free` map.")
         own = self.transformation
-        return MapRecipe(Ratio(own.ties) if own.metric_share else own, self.weight_power)
+        compared = Ratio(own.ties) if own.metric_share else own
+        return MapRecipe(compared, self.weight_power, self.constraint)
 
     def weights(self, values: Floats, counts: Floats) -> Floats:
         """Return the weights of pairs that were each observed so many times."""
@@ -80,6 +78,11 @@ class MapRecipe:
         rows = np.flatnonzero(((values if weights is None else values * weights) > 0).any(axis=1))
         values, weights = values[rows], None if weights is None else weights[rows]
         if not len(rows):
+            return stresses
+        if self.constraint:
+            for at, row in enumerate(rows):
+                own = None if weights is None else weights[at]
+                stresses[row] = [self.best_stress(values[at], own, k, 1, seed) for k in dims]
             return stresses
         random = generator(seed, Stream.BATCH_STARTS)
         observed = values if weights is None else np.where(weights > 0, values, np.nan)
