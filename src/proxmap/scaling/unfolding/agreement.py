@@ -15,8 +15,8 @@ from proxmap.scaling.unfolding.fitting import Unfolder, sample_of
 # Shuffled tables have so many answers to each item. Fewer people are easier to please, so a sample
 # errs on the side of chance.
 _SHUFFLED_ANSWERS = 100
-# So many answers are shuffled in all, in tables enough for p = 0.05 and no more than for p = 0.01.
-_BUDGET, _FEWEST, _MOST = 300_000, 19, 99
+# The numbers of tables, for p = 0.01, 0.025 and 0.05: the most that hold so many answers in all.
+_SHUFFLES, _BUDGET = (99, 39, 19), 75_000
 # A person is compared with at least so many shuffled people.
 _LEAST_PEERS = 99
 
@@ -56,7 +56,7 @@ def against_chance(
     """
     sample = values[sample_of(values, _SHUFFLED_ANSWERS, request.seed)]
     answered, count = np.isfinite(sample), sample.shape[1]
-    shuffles = int(np.clip(_BUDGET // answered.sum(), _FEWEST, _MOST))
+    shuffles = next((each for each in _SHUFFLES if each * answered.sum() <= _BUDGET), _SHUFFLES[-1])
     unfolder = Unfolder(sample, replace(model, penalty=1.0), request.dims)
 
     def kept(number: int) -> Floats:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from proxmap.core.arrays import Floats, Mask, dense
+from proxmap.core.arrays import Floats, Integers, Mask, dense
 from proxmap.core.labels import Labels
 from proxmap.core.phrases import joined, named, p_equals, percent
 from proxmap.core.result import Note
@@ -101,6 +101,16 @@ class Unfolding(Map):
         return float(np.nanmean(self.spearman))
 
     @property
+    def items_by_liking(self) -> Integers:
+        """The items' positions, from the best liked."""
+        return np.lexsort((self.column_labels.ranks, self.mean_places.round(12)))
+
+    @property
+    def people_by_fit(self) -> Integers:
+        """The people's positions, from the one whose order is kept worst."""
+        return np.lexsort((self.row_labels.ranks, self.spearman))
+
+    @property
     def placer(self) -> NoReturn:
         """An unfolding has no landmarks to place objects by."""
         raise InputError("An unfolding places people with `place`, and not part by part.")
@@ -109,7 +119,7 @@ class Unfolding(Map):
     def verdict(self) -> tuple[str, ...]:
         """Say how well the orders are kept, against chance and against one order for all."""
         told = np.isfinite(self.spearman)
-        liked = [named(self.column_labels[at], "item") for at in self._by_liking()]
+        liked = [named(self.column_labels[at], "item") for at in self.items_by_liking]
         kept, people = int((self.p_values <= KEPT).sum()), counted(told.sum(), "person", "people")
         sentences = [
             f"With {self.best} values as best, {liked[0]} is liked most and {liked[-1]} least.",
@@ -124,11 +134,11 @@ class Unfolding(Map):
             f"choice is the nearest item for {percent(self.first_choice_kept[told].mean())}."
         )
         if kept < told.sum():
-            order = np.lexsort((self.row_labels.ranks, self.spearman))
+            order = self.people_by_fit
             poor = [
                 named(self.row_labels[at], "person") for at in order[self.p_values[order] > KEPT]
             ]
-            sentences.append(f"Do not rely on the place of {joined(poor, 3)}.")
+            sentences.append(f"It is in doubt for {joined(poor, 3)}, and so is their place.")
         shared = f"One order for everybody reaches {self.shared_spearman:.2f}"
         if self.mean_spearman < self.shared_spearman + _LEAST_GAIN:
             sentences.append(f"{shared}, so the map shows little besides that order.")
@@ -187,16 +197,15 @@ class Unfolding(Map):
 
     def summary(self) -> str:
         """Give the kind of unfolding, its size and its verdict."""
-        return "\n".join([f"{self.title}: {self.fit.summary()}", " ".join(self.verdict)])
+        size = f"{self.title} in {counted(self.dims, 'dimension')}"
+        return "\n".join([f"{size}: {self.fit.summary()}", " ".join(self.verdict)])
 
     @property
     def title(self) -> str:
         """The kind of unfolding and its size, in words."""
         people = counted(len(self.row_labels), "person", "people")
-        return (
-            f"{self.level.capitalize()} unfolding of {people} and "
-            f"{counted(len(self.column_labels), 'item')} in {counted(self.dims, 'dimension')}"
-        )
+        items = counted(len(self.column_labels), "item")
+        return f"{self.level.capitalize()} unfolding of {people} and {items}"
 
     def to_dict(self) -> dict[str, Any]:
         """Return the people and then the items: label, coordinates, kind and the people's fit."""
@@ -207,9 +216,6 @@ class Unfolding(Map):
             "spearman": np.r_[self.spearman, gaps],
             "p_value": np.r_[self.p_values, gaps],
         }
-
-    def _by_liking(self) -> Any:
-        return np.lexsort((self.column_labels.ranks, self.mean_places.round(12)))
 
     def _in_item_order(self, table: Table) -> tuple[Table, tuple[Note, ...]]:
         from proxmap.distances.choosing import are_numbered

@@ -1,0 +1,83 @@
+"""Telling rankings from other tables, and finding out which end of them is best."""
+
+import re
+
+import numpy as np
+
+from proxmap.core.result import Note
+from proxmap.core.samples import simple_sample
+from proxmap.core.table import Table
+from proxmap.errors import InputError
+from proxmap.options import MeasureOptions, Settings
+
+# Fewer rows or items may be rankings by accident, and a larger table is judged by a sample.
+_LEAST_ROWS, _LEAST_ITEMS, _JUDGED_ROWS = 4, 3, 2000
+# This share of the rows must be rankings, since some people slip.
+_MOST = 0.8
+_ONE_IS = r"\b1(?:st)?\s*(?:=|:|is|means|for)\s*(?:the\s+)?"
+_LIKED = r"\s+(?:preferred|liked|important|favou?rite)"
+_SAYS = {
+    "low": re.compile(rf"{_ONE_IS}(?:best|favou?rite|first choice|most{_LIKED})", re.IGNORECASE),
+    "high": re.compile(rf"{_ONE_IS}(?:worst|last choice|least{_LIKED})", re.IGNORECASE),
+}
+
+
+def are_rankings(data: object) -> bool:
+    """Whether rows number their items from 1 or 0, with gaps, or with ties as ranks have them."""
+    if not isinstance(data, Table) or data.is_sparse or len(data.columns) < _LEAST_ITEMS:
+        return False
+    values = data.values
+    # Most tables are ruled out by their first rows, at no cost.
+    if len(data) < _LEAST_ROWS or (2 * values[:_LEAST_ROWS] % 1 > 0).any():
+        return False
+    rising = np.sort(values[simple_sample(data.labels, _JUDGED_ROWS, 0).positions], axis=1)
+    rising = rising[np.isfinite(rising[:, _LEAST_ITEMS - 1])]
+    if len(rising) < _LEAST_ROWS:
+        return False
+    rising, places = rising + (np.median(rising[:, 0]) == 0), np.arange(1, rising.shape[1] + 1)
+    gaps, differs = np.isnan(rising), np.diff(rising, axis=1) != 0
+    starts, ends = (np.pad(differs, [(0, 0), side], constant_values=1) for side in [(1, 0), (0, 1)])
+    first = np.maximum.accumulate(np.where(starts, places, 0), axis=1)
+    last = np.minimum.accumulate(np.where(ends, places, len(places))[:, ::-1], axis=1)[:, ::-1]
+    # Ties share their first or their mean place. Without ties, a gap may hide any place.
+    forms = rising == first, rising == (first + last) / 2, (first == last) & np.isin(rising, places)
+    is_ranking = np.any([(form | gaps).all(axis=1) for form in forms], axis=0)
+    return bool((is_ranking & (np.nanmax(rising, axis=1) > rising[:, 0])).mean() >= _MOST)
+
+
+def stated_end(table: Table) -> tuple[str | None, Table]:
+    """Return the end that a title, a footnote or the headings call best, and note it."""
+    text = " ".join([*table.notes, *table.columns])
+    said = {end: found[0] for end, words in _SAYS.items() if (found := words.search(text))}
+    if len(said) != 1:
+        return None, table
+    ((end, words),) = said.items()
+    note = f"The file says “{words}”, so {end} values were taken as best. See `best`."
+    return end, table.with_notes(Note("best-stated", note))
+
+
+def best_end(data: object, settings: Settings) -> tuple[str, Table] | None:
+    """Return the best end and the table if it is to be unfolded, or ask which end it is."""
+    if settings.best is not None:
+        return settings.best, as_preferences(data)
+    # Whoever chose a measure or ranks the rows wants them compared as objects.
+    if settings.given(MeasureOptions) or settings.wants_ranking or not are_rankings(data):
+        return None
+    end, table = stated_end(as_preferences(data))
+    if end is None:
+        raise InputError(
+            f"The rows are rankings of {len(table.columns):,} items. Which end is best? Set `best` "
+            "to low if 1 is the favourite, or to high if the largest number is. To map and group "
+            "the rows alone, by how alike they are, set `measure` to euclidean."
+        )
+    return end, table
+
+
+def as_preferences(data: object) -> Table:
+    """Refuse dissimilarities where people's answers are needed."""
+    if not isinstance(data, Table):
+        raise InputError(
+            "An unfolding needs a table of people by items, and these data were read as "
+            "dissimilarities. If they are a table, set `kind` to table."
+        )
+    return data
