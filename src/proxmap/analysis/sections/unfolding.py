@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from proxmap.analysis.preferences import are_rankings, as_preferences, stated_end
 from proxmap.analysis.result import Analysis
 from proxmap.analysis.section import (
@@ -79,15 +77,9 @@ class UnfoldingSection(DataSection):
         yield Figure("unfolding")
 
     def colourings(self, analysis: Analysis) -> Iterator[Colouring]:
-        found, data = _of(analysis), as_preferences(analysis.data)
-        columns, rows = found.to_dict(), found.row_labels.find_in(data.labels, "The table")
+        columns = _of(analysis).to_dict()
         yield Colouring("Groups", "Person or item", columns["kind"])
         yield Colouring("Results", "Rank correlation", columns["spearman"], digits=3)
-        for name, cells in data.metadata.items():
-            texts = [*(cells[row] for row in rows), *["(item)"] * len(found.column_labels)]
-            yield Colouring("Text columns", name, texts)
-        answers = np.vstack([data.values[rows], np.full((len(data.columns),) * 2, np.nan)])
-        yield Colouring("Answers", "", Table(answers, found.labels, data.columns))
 
 
 def make_unfolding(table: Table, best: str, settings: Settings) -> Unfolding:

@@ -9,7 +9,7 @@ from proxmap.core.arrays import TIE, Floats, Integers
 from proxmap.core.seeds import Stream, generator
 from proxmap.core.threads import run_tasks
 from proxmap.scaling.search import Request
-from proxmap.scaling.unfolding.answers import Model, distances_between, has_preference, ranks_by_row
+from proxmap.scaling.unfolding.answers import Model, distances_between, has_preference, spearman_by_row
 from proxmap.scaling.unfolding.fitting import Unfolder, sample_of
 
 # Shuffled tables have so many answers to each item. Fewer people are easier to please, so a sample
@@ -27,17 +27,6 @@ class Chance(NamedTuple):
     spearman: float
     p_value: float
     shuffles: int
-
-
-def spearman_by_row(answers: Floats, distances: Floats) -> Floats:
-    """Correlate the ranks of each row's answers and distances; NaN where the answers all tie."""
-    ours = ranks_by_row(answers)
-    theirs = ranks_by_row(np.where(np.isnan(answers), np.nan, distances))
-    middle = (np.isfinite(answers).sum(axis=1, keepdims=True) + 1) / 2
-    ours, theirs = np.nan_to_num(ours - middle), np.nan_to_num(theirs - middle)
-    scale = np.sqrt((ours**2).sum(axis=1) * (theirs**2).sum(axis=1))
-    found = (ours * theirs).sum(axis=1) / np.where(scale > 0, scale, 1)
-    return np.where(has_preference(answers), found, np.nan)
 
 
 def shared_order(ranks: Floats) -> Floats:

@@ -12,6 +12,9 @@ from proxmap.scaling.unfolding.kernels import Cells, Order, Span, evaluate, plac
 
 # The penalties' weights. On planted people, half or twice these recover the map about as well.
 _EVEN, _VARIED = 1.25, 0.25
+# Primary ties may differ in distance, and their anchors go this share of the way to distinct ranks.
+# With none, items that most people leave tied are driven onto a ring.
+_UNTIED = 0.5
 # The places that a person tries: so many items, drawn in to keep off their cusps, and pushed out.
 _CANDIDATE_ITEMS, _INWARD, _OUTWARD = 16, 0.9, 1.8
 # Answers scaled to the range 0 to 1, as so many pairs, tell a transformation where to put knots.
@@ -63,11 +66,27 @@ def ranks_by_row(values: Floats) -> Floats:
     return np.where(np.isnan(values), np.nan, ranks)
 
 
+def spearman_by_row(answers: Floats, distances: Floats) -> Floats:
+    """Correlate the ranks of each row's answers and distances; NaN where the answers all tie."""
+    ours = ranks_by_row(answers)
+    theirs = ranks_by_row(np.where(np.isnan(answers), np.nan, distances))
+    middle = (np.isfinite(answers).sum(axis=1, keepdims=True) + 1) / 2
+    ours, theirs = np.nan_to_num(ours - middle), np.nan_to_num(theirs - middle)
+    scale = np.sqrt((ours**2).sum(axis=1) * (theirs**2).sum(axis=1))
+    found = (ours * theirs).sum(axis=1) / np.where(scale > 0, scale, 1)
+    return np.where(has_preference(answers), found, np.nan)
+
+
 def anchors_of(values: Floats, by_row: bool) -> Floats:
-    """Give each answer the distance that its rank has, on average, between normal points."""
+    """Give each answer the distance that is usual for its mean rank."""
     ranks = ranks_by_row(values if by_row else values.reshape(1, -1))
-    shares = (ranks - 0.5) / np.isfinite(ranks).sum(axis=1, keepdims=True)
-    return np.sqrt(-np.log1p(-shares)).reshape(values.shape)
+    counts = np.isfinite(ranks).sum(axis=1, keepdims=True)
+    return _usual_distances(ranks, counts).reshape(values.shape)
+
+
+def _usual_distances(ranks: Floats | Integers, counts: Integers) -> Floats:
+    """Return quantiles of Rayleigh's distribution, which distances in a normal cloud follow."""
+    return np.sqrt(-np.log1p(-(ranks - 0.5) / counts))
 
 
 def distances_between(people: Floats, items: Floats) -> Floats:
@@ -108,10 +127,13 @@ class Answers:
         is_free = not (is_fixed or transformation.is_proportional)
         bends = self._span is None or len(self._span.functions) > 2
         anchors = rising if is_fixed else anchors_of(values, by_row).ravel()[self._where]
+        if not is_fixed and self._order and not self._order.pools_ties:
+            ranks = np.arange(len(rising)) - np.repeat(starts[:-1], sizes) + 1
+            anchors += _UNTIED * (_usual_distances(ranks, np.repeat(sizes, sizes)) - anchors)
         weights = _EVEN * model.penalty * is_free * bends, _VARIED * model.penalty * is_free
         ends = self._where // width + width, self._where % width
         self._cells = Cells(*ends, starts, rises, anchors, *weights, float(is_free), is_fixed)
-        self._fitted = np.zeros((2, len(rising)))
+        self._fitted = np.zeros((3, len(rising)))
 
     def __call__(self, points: Floats, gradient: Floats) -> float:
         """Return the loss, summed over the answers, and fill in its gradient."""
@@ -126,7 +148,7 @@ class Answers:
         """Return the distances and the disparities, as tables with NaN for the gaps."""
         self(points, np.empty_like(points))
         tables = np.full((2, self.values.size), np.nan)
-        tables[:, self._where] = self._fitted
+        tables[:, self._where] = self._fitted[:2]
         return tables[0].reshape(self.values.shape), tables[1].reshape(self.values.shape)
 
     def placed(self, items: Floats, limits: Limits) -> Floats:

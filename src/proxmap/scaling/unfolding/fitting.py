@@ -16,7 +16,7 @@ from proxmap.core.threads import checkpoint, run_tasks, spans
 from proxmap.scaling.descent import Limits, Minimum, minimize
 from proxmap.scaling.search import Request, Search, Task
 from proxmap.scaling.starts import Parents
-from proxmap.scaling.unfolding.answers import Answers, Model, anchors_of
+from proxmap.scaling.unfolding.answers import Answers, Model, anchors_of, spearman_by_row
 from proxmap.scaling.unfolding.kernels import FIRST_STEP
 
 #: For a start, for the final map, and for one person.
@@ -30,9 +30,11 @@ _PAIRS_AN_ANSWER, _LEAST_PAIRS = 40, 25_000
 # A disturbed copy has this share of its items, and at least one, put down anew.
 _MOVED_SHARE = 0.15
 # Below this squared stress-2 the answers hold little noise, and the penalties would be most of the
-# error. They then shrink in proportion, in so many rounds and to no less than this share, as long
-# as the distances keep this share of their variation.
-_CLEAN, _ROUNDS, _LEAST_PENALTY, _KEPT_VARIATION = 0.03, 4, 1e-3, 0.8
+# error. They then shrink in proportion, for so many rounds at most, down to this share.
+_CLEAN, _ROUNDS, _LEAST_PENALTY = 0.03, 24, 1e-6
+# Lighter penalties must keep this share of the distances' variation and, at ordinal level, which
+# fits more easily by making ties, of the rank correlation.
+_KEPT_VARIATION, _KEPT_ORDER = 0.8, 0.998
 _ANSWERS_A_TASK = 2**13
 
 
@@ -215,7 +217,8 @@ def _relaxed(best: Minimum, answers: Answers, limits: Limits) -> tuple[Minimum, 
     if answers.model.transformation.is_proportional:
         return best, answers
     distances, disparities = answers.fitted(best.parameters)
-    least = _KEPT_VARIATION * variation(distances)
+    least, most_kept = _KEPT_VARIATION * variation(distances), _order_kept(answers, distances)
+    is_metric = answers.model.transformation.is_metric
     for _ in range(_ROUNDS):
         share = squared_stress2(distances, disparities, answers.model.by_row) / _CLEAN
         if (share := max(share, _LEAST_PENALTY)) >= answers.model.penalty:
@@ -223,7 +226,12 @@ def _relaxed(best: Minimum, answers: Answers, limits: Limits) -> tuple[Minimum, 
         lighter = Answers(answers.values, replace(answers.model, penalty=share))
         found = _descend(lighter, best.parameters, limits)
         distances, disparities = lighter.fitted(found.parameters)
-        if variation(distances) < least:
+        kept = _order_kept(answers, distances)
+        if variation(distances) < least or (kept < _KEPT_ORDER * most_kept and not is_metric):
             break
-        best, answers = found, lighter
+        best, answers, most_kept = found, lighter, max(kept, most_kept)
     return best, answers
+
+
+def _order_kept(answers: Answers, distances: Floats) -> float:
+    return float(np.nansum(spearman_by_row(answers.values, distances)))

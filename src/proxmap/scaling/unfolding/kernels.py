@@ -41,6 +41,7 @@ class Cells(NamedTuple):
     starts: Integers
     #: Whether an answer is the first of its partition, or worse than the one before.
     rises: Mask
+    #: Rising. Primary ties take theirs in the order of their distances.
     anchors: Floats
     #: The weights of the two penalties.
     even: float
@@ -86,11 +87,11 @@ def evaluate(
 ) -> float:
     """Return the loss of some partitions, each times its size, and add its gradient.
 
-    Leaves d and d̂ in the two rows of `fitted`. One of `order` and `span` is None, so that numba
+    Leaves d, d̂ and t in the rows of `fitted`. One of `order` and `span` is None, so that numba
     compiles only the other.
     """
-    people, items, anchors = cells.people, cells.items, cells.anchors
-    distances, disparities, dims, total = fitted[0], fitted[1], points.shape[1], 0.0
+    people, items, dims, total = cells.people, cells.items, points.shape[1], 0.0
+    distances, disparities, anchors = fitted[0], fitted[1], fitted[2]
     for part in range(first, last):
         start, stop = cells.starts[part], cells.starts[part + 1]
         size, d, dd, t, td, tt = stop - start, 0.0, 0.0, 0.0, 0.0, _NEARLY_ZERO
@@ -98,19 +99,21 @@ def evaluate(
             square = _NEARLY_ZERO
             for axis in range(dims):
                 square += (points[people[k], axis] - points[items[k], axis]) ** 2
-            distances[k] = np.sqrt(square)
+            distances[k], anchors[k] = np.sqrt(square), cells.anchors[k]
             d, dd = d + distances[k], dd + square
-            t, td, tt = t + anchors[k], td + anchors[k] * distances[k], tt + anchors[k] ** 2
         if cells.is_fixed:
             for k in range(start, stop):
                 disparities[k] = anchors[k]
         elif order is not None:
             _fit_order(order, cells.rises, start, stop, distances, disparities)
+            for k in range(start, stop):
+                anchors[order.positions[k]] = cells.anchors[k]
         elif span is not None:
             _fit_span(span, part, start, stop, distances, disparities)
         misfit = 0.0
         for k in range(start, stop):
             misfit += (distances[k] - disparities[k]) ** 2
+            t, td, tt = t + anchors[k], td + anchors[k] * distances[k], tt + anchors[k] ** 2
         centre, middle, c = cells.centring * d / size, t / size, td / tt
         spread = (1 + _LEAST_VARIATION) * dd - centre * d
         b = max(0.0, td - middle * d) / ((1 + _LEAST_VARIATION) * tt - middle * t)

@@ -18,11 +18,12 @@ from proxmap.scaling.orientation import orient
 from proxmap.scaling.result import Fit
 from proxmap.scaling.scoring import checked_transformation
 from proxmap.scaling.search import MAX_ITER, Request
-from proxmap.scaling.unfolding.agreement import against_chance, shared_order, spearman_by_row
+from proxmap.scaling.unfolding.agreement import against_chance, shared_order
 from proxmap.scaling.unfolding.answers import (
     Model,
     has_preference,
     ranks_by_row,
+    spearman_by_row,
 )
 from proxmap.scaling.unfolding.fitting import Curve, best_unfolding, squared_stress2, variation
 from proxmap.scaling.unfolding.result import BEST, CONDITIONALITIES, Unfolding, deltas_of
