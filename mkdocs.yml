@@ -17,6 +17,7 @@ nav:
       - formats.md
       - measures.md
       - maps.md
+      - unfolding.md
       - groups.md
       - ranking.md
       - trust.md

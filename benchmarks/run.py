@@ -6,7 +6,7 @@ import sys
 from harness import show
 
 BENCHMARKS = ["maps", "engine", "distances", "grouping", "reading", "assessment"]
-BENCHMARKS += ["command_line", "large", "calibration", "regions"]
+BENCHMARKS += ["command_line", "large", "calibration", "regions", "unfolding"]
 
 
 def main(names):

@@ -252,6 +252,18 @@ class RankingOptions(TypedDict, total=False):
     ]
 
 
+class UnfoldingOptions(TypedDict, total=False):
+    """As in `unfold`, for rows that are people's rankings or ratings."""
+
+    best: Annotated[
+        str | None, Option("Unfold people and items; the end liked best: {}.", Choice("low high"))
+    ]
+    conditionality: Annotated[
+        str | None,
+        Option("What has a transformation of its own: {}.", Choice("row table"), "row"),
+    ]
+
+
 class OutsideOptions(TypedDict, total=False):
     """What is known besides the data, and how it is tested."""
 

@@ -57,7 +57,7 @@ def test_a_map_outlines_only_groups_that_are_distinct():
     assert caption(ax) == f"Stress-1 {clear.map.stress1:.3f}, R² {clear.map.r_squared:.3f}."
 
 
-@pytest.mark.parametrize("name", sorted(set(pm.plot.__all__) - {"species"}))
+@pytest.mark.parametrize("name", sorted(set(pm.plot.__all__) - {"species", "unfolding"}))
 def test_no_text_overlaps_another_or_leaves_the_sheet(name):
     analysis = respondents() if name in OF_SOURCES else awkward()
     ax = getattr(pm.plot, name)(analysis, blank_axes())

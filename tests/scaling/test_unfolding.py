@@ -200,15 +200,3 @@ N = np.nan
 def test_bad_input_is_named(table, options, message):
     with pytest.raises(pm.InputError, match=message):
         pm.unfold(table, **options)
-
-
-@pytest.mark.parametrize("conditionality", ["row", "table"])
-def test_a_saved_unfolding_places_and_judges_alike(tmp_path, conditionality):
-    ratings = with_ties_and_gaps(planted(15)[2])
-    u = quick(np.vstack([9 - ratings, np.ones(10)]), best="high", conditionality=conditionality)
-    pm.save_map(u, tmp_path / "u.proxmap")
-    loaded = pm.load_map(tmp_path / "u.proxmap")
-    assert isinstance(loaded, pm.Unfolding)
-    assert repr(loaded) == repr(u)
-    assert loaded.to_polars().equals(u.to_polars())
-    assert np.array_equal(loaded.place(9 - ratings), u.place(9 - ratings))

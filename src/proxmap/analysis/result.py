@@ -14,6 +14,7 @@ from proxmap.core.sources import Sources
 from proxmap.core.table import Table
 from proxmap.options import Settings
 from proxmap.scaling.result import Map
+from proxmap.scaling.unfolding.result import Unfolding
 
 if TYPE_CHECKING:
     from proxmap.clustering.search import GroupFindings
@@ -71,6 +72,7 @@ class Analysis(Study, Result):
     metadata : Table or None
         The outside variables in use: columns of `metadata`, and the input's own categories.
     map : Map
+        For rankings or ratings, an `Unfolding`.
     diagnostics : Diagnostics or None
         Stress per object, the worst pairs, the Shepard diagram, and neighbours kept.
     neighbours : Neighbours or None
@@ -139,6 +141,11 @@ class Analysis(Study, Result):
     def labels(self) -> Labels:
         """The objects that were analysed, in the input's order."""
         return self.map.labels
+
+    @property
+    def unfolding(self) -> Unfolding | None:
+        """The map, if it is one of people and items."""
+        return self.map if isinstance(self.map, Unfolding) else None
 
     def summary(self) -> str:
         """Give the verdict."""

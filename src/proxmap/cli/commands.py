@@ -28,6 +28,7 @@ from proxmap.options import (
     RankingOptions,
     ReadOptions,
     RunOptions,
+    UnfoldingOptions,
     names_in,
 )
 from proxmap.values import Choice, Kind
@@ -212,6 +213,32 @@ def run_map(request: Request) -> None:
         output.deliver(
             listing_features(step, d), ordination(fitted) if output.format == "ordination" else None
         )
+
+
+@_command(
+    *(_table_output(_TABLE_FORMATS), UnfoldingOptions, "level", "dims", "ties"),
+    *("starts", "max_iter", "tol", ReadOptions, "seed", "n_jobs"),
+    spellings={"level": "--level --method"},
+    method="ordinal",
+    examples="""
+    proxmap unfold rankings.csv --best low -o points.csv
+    proxmap unfold ratings.xlsx --best high --level interval --conditionality table""",
+)
+def run_unfold(request: Request) -> None:
+    """Map people and the items that they ranked or rated.
+
+    FILE has a row for each person and a column for each item. A person lies nearest to what they
+    like best. For the figure and a report, use 'proxmap analyze' with --best.
+    """
+    from proxmap.analysis.sections.data import load
+    from proxmap.analysis.sections.unfolding import chosen_unfolding, unfolding_step
+
+    if request.level != "ordinal" and request.given("ties"):
+        request.refuse("ties", reason="unless `level` is ordinal")
+    output = Output(request, _TABLE_FORMATS)
+    with request.running() as settings:
+        found = chosen_unfolding(load(request.source, settings), request.level, request)
+        output.deliver(unfolding_step(found))
 
 
 @_command(

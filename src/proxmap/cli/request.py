@@ -10,7 +10,15 @@ import click
 
 from proxmap.errors import InputError
 from proxmap.examples import EXAMPLES, example_path, reading_options
-from proxmap.options import AnalysisOptions, Option, Settings, When, declared, flag
+from proxmap.options import (
+    AnalysisOptions,
+    Option,
+    Settings,
+    UnfoldingOptions,
+    When,
+    declared,
+    flag,
+)
 from proxmap.values import Choice, File, Flag, Kind
 
 _REPORTED = When(lambda s: not s.no_report, "with `no_report`")
@@ -42,6 +50,14 @@ class CommandOptions(TypedDict, total=False):
     ]
     indscal: Annotated[bool, flag("Give each source its own weights on the axes.")]
     grouping: Annotated[str, Option("Use one method alone: {}.", Choice("dendrite balls"))]
+    level: Annotated[
+        str,
+        Option(
+            "How distances follow the answers: {}.",
+            Choice("ratio interval spline ordinal"),
+            "ordinal",
+        ),
+    ]
     scheduler: Annotated[
         str, Option("Run on the Dask scheduler at this address.", Kind("ADDRESS"), is_local=True)
     ]
@@ -50,7 +66,9 @@ class CommandOptions(TypedDict, total=False):
 class Request(Settings):
     """The options that were typed, and the files to read."""
 
-    options: ClassVar[Mapping[str, Option]] = declared(AnalysisOptions) | declared(CommandOptions)
+    options: ClassVar[Mapping[str, Option]] = (
+        declared(AnalysisOptions) | declared(UnfoldingOptions) | declared(CommandOptions)
+    )
 
     def __init__(self, files: tuple[str, ...] = (), **typed: Any) -> None:
         if (example := typed.get("example")) and files:

@@ -27,6 +27,7 @@ from proxmap.plot.matrices import draw_profiles as profiles
 from proxmap.plot.ranks import draw_ranking as ranking
 from proxmap.plot.trees import draw_arcs as arcs
 from proxmap.plot.trees import draw_dendrite as dendrite
+from proxmap.plot.unfolding import draw_unfolding as unfolding
 
 __all__ = [
     "arcs",
@@ -45,4 +46,5 @@ __all__ = [
     "source_stress",
     "source_weights",
     "species",
+    "unfolding",
 ]

@@ -9,7 +9,12 @@ from proxmap.core.arrays import TIE, Floats, Integers
 from proxmap.core.seeds import Stream, generator
 from proxmap.core.threads import run_tasks
 from proxmap.scaling.search import Request
-from proxmap.scaling.unfolding.answers import Model, distances_between, has_preference, spearman_by_row
+from proxmap.scaling.unfolding.answers import (
+    Model,
+    distances_between,
+    has_preference,
+    spearman_by_row,
+)
 from proxmap.scaling.unfolding.fitting import Unfolder, sample_of
 
 # Shuffled tables have so many answers to each item. Fewer people are easier to please, so a sample
