@@ -57,9 +57,11 @@ def test_a_map_outlines_only_groups_that_are_distinct():
     assert caption(ax) == f"Stress-1 {clear.map.stress1:.3f}, R² {clear.map.r_squared:.3f}."
 
 
-@pytest.mark.parametrize("name", sorted(set(pm.plot.__all__) - {"species", "unfolding"}))
+@pytest.mark.parametrize("name", sorted(set(pm.plot.__all__) - {"species"}))
 def test_no_text_overlaps_another_or_leaves_the_sheet(name):
     analysis = respondents() if name in OF_SOURCES else awkward()
+    if name == "unfolding":
+        analysis = pm.unfold(np.random.default_rng(0).random((12, 6)), starts=1)
     ax = getattr(pm.plot, name)(analysis, blank_axes())
     FigureCanvasAgg(ax.figure).draw()
     ticks = {label for each in ax.figure.findobj(matplotlib.axis.Tick) for label in each.findobj()}

@@ -24,10 +24,10 @@ from proxmap.plot.maps import draw_regions as regions
 from proxmap.plot.maps import draw_species as species
 from proxmap.plot.matrices import draw_czekanowski as czekanowski
 from proxmap.plot.matrices import draw_profiles as profiles
+from proxmap.plot.preferences import draw_unfolding as unfolding
 from proxmap.plot.ranks import draw_ranking as ranking
 from proxmap.plot.trees import draw_arcs as arcs
 from proxmap.plot.trees import draw_dendrite as dendrite
-from proxmap.plot.unfolding import draw_unfolding as unfolding
 
 __all__ = [
     "arcs",

@@ -58,6 +58,13 @@ def draw_unfolding(
     )
     shown = [each for each in series if len(each.members)]
     plane = Plane(ax, found, shown, found.title, caption, axes=axes)
+    if plane.is_crowded:
+        # The items stand out from the crowd, and their names may cover it.
+        spots = plane.points[items]
+        plane.panel.draw_dots(
+            spots, 5, RED, marker="D", edgecolors="white", linewidths=0.6, zorder=2.6
+        )
+        plane.marks, plane.radius = [spots], 3
     size = NORMAL if len(items) <= 25 else SMALL
     for at in most_telling(plane.points[items], [0], np.arange(len(items)), _NAMED_ITEMS):
         plane.tags.append(
