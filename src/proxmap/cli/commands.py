@@ -45,7 +45,7 @@ _MATRIX_FORMATS = "csv json phylip qiime"
 _FILE_ENDINGS = {".csv", ".xlsx", ".html", ".json", ".png", ".svg", ".pdf"}
 _BALL_VARIANTS = "tie", "inclusive", "recompute_radius"
 # The options that work when Parquet is placed part by part, and those that mapping it adds.
-_PLACING = "output", "json", "label_column", "scheduler", "n_jobs"
+_PLACING = "output", "json", "label_column", "na_values", "scheduler", "n_jobs"
 _MAPPING = *names_in(MeasureOptions), "method", "dims", "ties", "features", "seed", "save_map"
 
 

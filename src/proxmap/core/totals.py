@@ -230,7 +230,9 @@ def _sum_bits(values: Floats, row: int, summaries: list[int], objects: Floats) -
                 2 * fits.sum() >= len(fits) and _lies_among(values[row], part)[telling][~fits].all()
             )
         ):
-            bits.append(_bits(values[row], part, _LOOSE))
+            # Several sections are tried, and one of them often fits in some columns.
+            doubt = 0 if part is objects or fits.all() else _NAMED_PROOF - _CALLED_PROOF
+            bits.append(_bits(values[row], part, _LOOSE) - doubt)
     return max(bits)
 
 

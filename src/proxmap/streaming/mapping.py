@@ -185,6 +185,7 @@ def map_parquet(
     p: float = 2,
     features: Any = None,
     label_column: str | int | None = None,
+    na_values: Any = None,
     seed: int = 0,
     executor: Executor | None = None,
     n_jobs: int | None = None,
@@ -211,7 +212,7 @@ def map_parquet(
         As in `dissimilarities`, where `feature_weights` is `weights`. The measure must be named.
     features : sequence of str, optional
         The columns to compare. By default, all that hold numbers or vectors, except codes.
-    label_column, executor, n_jobs
+    label_column, na_values, executor, n_jobs
         As in `place_parquet`.
 
     Returns
@@ -235,11 +236,13 @@ def map_parquet(
     options: dict[str, Any] = {"measure": check_measure(measure), "standardize": standardize}
     options |= {"weights": feature_weights, "missing": missing, "p": p}
     with using_threads(n_jobs):
-        dataset, with_text = open_dataset(source), measure_of(options["measure"]).mixed
+        dataset, with_text = open_dataset(source, na_values), measure_of(options["measure"]).mixed
         columns = columns_to_fit(dataset.head, features, label_column, with_text)
         results = PartsFolder(folder, dataset)
         results.check([MAP_FILE])
-        wanted = {"settings": _plain(asdict(plan) | options), "features": columns.names}
+        # The codes are left out where there are none, as in the records of earlier releases.
+        settings = asdict(plan) | options | ({"codes": columns.codes} if columns.codes else {})
+        wanted = {"settings": _plain(settings), "features": columns.names}
         earlier = results.job.get("fit") or {}
         if results.job and any(earlier.get(name) != value for name, value in wanted.items()):
             raise results.taken("a map with other settings")

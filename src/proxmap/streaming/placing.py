@@ -82,6 +82,7 @@ def place_parquet(
     folder: str | os.PathLike[str],
     *,
     label_column: str | int | None = None,
+    na_values: Any = None,
     executor: Executor | None = None,
     n_jobs: int | None = None,
 ) -> PlacedPartitions:
@@ -102,6 +103,8 @@ def place_parquet(
     label_column : str or int, optional
         The column to copy into the results, by name or by number from 1; 0 is none. By default,
         the first that tells the rows apart and is no feature.
+    na_values : list of numbers, optional
+        The codes for a missing cell, as in `read`.
     executor : concurrent.futures.Executor, optional
         Runs the parts, for example on a cluster that sees the same paths.
     n_jobs : int, optional
@@ -128,7 +131,7 @@ def place_parquet(
                 "This map was made from a matrix, so it has no features to read from Parquet. "
                 "Give it dissimilarities with `place`."
             )
-        dataset = open_dataset(source)
+        dataset = open_dataset(source, na_values)
         columns = columns_to_place(dataset.head, recipe, label_column)
         results = PartsFolder(folder, dataset)
         if not results.job:

@@ -252,7 +252,9 @@ class Columns:
             }
         labels = Labels(map(str, range(part.first + 1, part.first + len(frame) + 1)))
         names = [feature.name for feature in self.numeric]
-        return Table(np.ascontiguousarray(by_feature.T), labels, names, metadata=texts)
+        # A refusal of the gaps quotes their cause.
+        notes = [note for note in self.notes if note.code == "missing-codes"]
+        return Table(np.ascontiguousarray(by_feature.T), labels, names, metadata=texts, notes=notes)
 
     def used_by(self, recipe: Recipe) -> "Columns":
         """Leave out the columns that a fitted measure does not read."""
