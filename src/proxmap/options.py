@@ -174,6 +174,17 @@ class MapOptions(TypedDict, total=False):
             applies=_SEARCHED,
         ),
     ]
+    constraint: Annotated[
+        Any,
+        Option(
+            "Hold the map to a file's variables, or to a sphere (in two axes, a circle).",
+            File(),
+            applies=_SEARCHED,
+        ),
+    ]
+    rotate: Annotated[
+        Any, Option("Turn the map to a saved map, a file's coordinates or a named column.", File())
+    ]
     starts: Annotated[
         int | str | None, Option("How many starts to try.", Count("auto"), applies=_SEARCHED)
     ]

@@ -26,6 +26,7 @@ from proxmap.analysis.sections.soundness import (
     MisfitSection,
 )
 from proxmap.analysis.sections.sources import SourcesSection
+from proxmap.analysis.sections.theory import TheorySection
 from proxmap.analysis.sections.variables import FeaturesSection, VariablesSection
 from proxmap.analysis.tables import row_count
 from proxmap.core.result import Note
@@ -39,6 +40,7 @@ from proxmap.options import TOPICS, AnalysisOptions, Settings, declared
 SECTIONS: tuple[Section, ...] = (
     DataSection(),
     MapSection(),
+    TheorySection(),
     ChanceSection(),
     InfluenceSection(),
     DimensionsSection(),
@@ -124,10 +126,12 @@ def study_of(source: Any, settings: Settings) -> Study:
     d = measure(features, settings)
     known = outside.gather(data, taken, d, settings)
     paths = paths_in(source)
+    others = settings.given("metadata", "constraint", "rotate").values()
+    named = [path for each in others for path in paths_in(each) if path.is_file()]
     names = ["standard input" if path == Path("-") else path.name for path in paths]
     return Study(
         name=listed(names, 3) or "data",
-        inputs=tuple(path for path in (*paths, *paths_in(settings.metadata)) if path != Path("-")),
+        inputs=tuple(path for path in (*paths, *named) if path != Path("-")),
         settings=with_defaults(settings, d),
         data=data,
         table=d.table if isinstance(d, ComputedDissimilarities) else None,

@@ -100,14 +100,15 @@ class Analysis(Study, Result):
     ranking : Ranking or None
     rank_ranges : RankRanges or None
     regions : Regions or None
-        For several sources, a bootstrap region around each point of `map`.
+        For several sources or a questionnaire, a bootstrap region around each point of `map`.
     individual : IndividualMap or None
         For several sources, their INDSCAL weights and stresses.
     failed : tuple of str
         The topics whose assessment failed, each of which has a note.
     verdict : tuple of Note
-        Short paragraphs, each of whose `code` is its topic: "map", "chance", "dimensions",
-        "misfit", "features", "variables", "permanova", "sources", "groups" or "ranking".
+        Short paragraphs, each of whose `code` is its topic: "map", "constraint", "chance",
+        "dimensions", "misfit", "features", "variables", "permanova", "sources", "groups" or
+        "ranking".
     notes : tuple of Note
         The notes of every stage, each once.
     """

@@ -172,6 +172,7 @@ def _folder(name: str | None, source: str | list[str]) -> Path:
     examples="""
     proxmap map --example cities --method classical
     proxmap map table.csv --method ordinal -o coordinates.csv --save-map table.proxmap
+    proxmap map answers.csv --kind questionnaire --constraint sphere
     proxmap map anna.csv ben.csv carl.csv --indscal
     proxmap map rows/ -o coordinates/""",
 )
@@ -199,7 +200,8 @@ def run_map(request: Request) -> None:
         save(placed.map, saved)
         return
     if request.indscal:
-        request.refuse("pair_weights", "solver", "correction", "explain", reason="on `indscal`")
+        unused = "pair_weights", "constraint", "rotate", "solver", "correction", "explain"
+        request.refuse(*unused, reason="on `indscal`")
     output = Output(request, _MAP_FORMATS)
     if request.method == "classical":
         request.refuse("scheduler", reason="on a classical map, which has no starts to share out")

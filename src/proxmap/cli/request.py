@@ -23,6 +23,9 @@ from proxmap.values import Choice, File, Flag, Kind
 
 _REPORTED = When(lambda s: not s.no_report, "with `no_report`")
 _PRINTED = When(lambda s: not s.json, "with `json`")
+_FREE = When(
+    lambda s: s.constraint is None, "with `constraint`, which new objects would not keep to"
+)
 EXAMPLE_NAMES = Choice(" ".join(EXAMPLES))
 
 
@@ -46,7 +49,8 @@ class CommandOptions(TypedDict, total=False):
         bool, flag("Show the working, step by step.", applies=_PRINTED, is_local=True)
     ]
     save_map: Annotated[
-        str, Option("Also save the map, for 'proxmap place'.", Kind("FILE"), is_local=True)
+        str,
+        Option("Also save the map, for 'proxmap place'.", Kind("FILE"), None, _FREE, is_local=True),
     ]
     indscal: Annotated[bool, flag("Give each source its own weights on the axes.")]
     grouping: Annotated[str, Option("Use one method alone: {}.", Choice("dendrite balls"))]

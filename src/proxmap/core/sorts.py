@@ -84,6 +84,14 @@ class Sort(NamedTuple):
     is_certain: bool = True
 
 
+class CardSorts(Sources):
+    """The sources of a card sort."""
+
+    def summary(self) -> str:
+        """Give the numbers of cards and sorters."""
+        return f"Card sort of {counted(len(self.labels), 'card')} by {counted(len(self), 'sorter')}"
+
+
 def from_sorts(table: Any, *, transpose: bool = False) -> Sources:
     """Turn a card sort into dissimilarities, with each sorter as a source.
 
@@ -323,4 +331,4 @@ def _sources(sort: Sort, exclude: Any) -> Sources:
         "as the share of their sorters who parted them."
     )
     left = Note("idle-sorters", f"Left out {listed(idle)}, who sorted fewer than two cards.")
-    return Sources(matrices, notes=[Note("sorts", text), *[left] * bool(idle)])
+    return CardSorts(matrices, notes=[Note("sorts", text), *[left] * bool(idle)])

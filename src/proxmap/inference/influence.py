@@ -13,6 +13,7 @@ from proxmap.core.phrases import joined, named
 from proxmap.core.samples import simple_sample
 from proxmap.inference.chance import ChanceTest, chance_test
 from proxmap.inference.procrustes import unit_sized
+from proxmap.scaling.constrained import ConstrainedMap
 from proxmap.scaling.mds import mds
 from proxmap.scaling.null_model import SAMPLE
 from proxmap.scaling.result import Map
@@ -95,6 +96,8 @@ def weigh_outliers(
 
 def _among(map: Map, d: Dissimilarities, positions: Integers) -> Map:
     """Return the part of a map that shows some objects. Its `fit` is still that of all."""
+    if isinstance(map, ConstrainedMap):
+        map = replace(map, constraint=map.constraint.among(positions))
     return replace(
         map,
         coordinates=map.coordinates[positions],

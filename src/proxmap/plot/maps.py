@@ -12,13 +12,22 @@ from proxmap.analysis.result import Analysis
 from proxmap.clustering.quality import as_grouping
 from proxmap.core.arrays import Floats
 from proxmap.core.grouping import Grouping
+from proxmap.core.table import Table
 from proxmap.errors import InputError, check_choice, counted
 from proxmap.inference.permutations import SIGNIFICANT
-from proxmap.inference.variables import Factor, FittedVariables, Vector, WeightedAverages
+from proxmap.inference.variables import (
+    Factor,
+    FittedVariables,
+    Vector,
+    WeightedAverages,
+    fit_variables,
+)
 from proxmap.plot.labelling import Labelling, Tag
 from proxmap.plot.panel import marker_key, part_of
 from proxmap.plot.plane import CROWD, Plane, checked_axes, ellipse, hull, projected
 from proxmap.plot.style import BLUE, FAINT, Series, series_of
+from proxmap.scaling.constrained import ConstrainedMap
+from proxmap.scaling.constraints import Linear
 from proxmap.scaling.result import Map
 
 if TYPE_CHECKING:
@@ -31,6 +40,8 @@ _MOST_CENTROIDS = 10
 _MOST_SPECIES = 80
 _FEW_FEATURES = 30
 _HULLS_UP_TO = 110
+# Enough for a short arc, which may fill the figure, to look round.
+_CIRCLE_CORNERS = 720
 
 
 class Overlay:
@@ -191,6 +202,9 @@ def draw_map(
         plane.draw_shape(corners, colour)
     if outline == "ellipse" or plane.is_crowded:
         plane.name_groups()
+    if isinstance(fitted, ConstrainedMap) and fitted.radius:
+        angles = np.linspace(0, 2 * np.pi, _CIRCLE_CORNERS)
+        plane.draw_shape(fitted.radius * np.c_[np.cos(angles), np.sin(angles)], FAINT, fill=0)
     overlay.draw(plane)
     return plane.finish(notable(result), labels=labels)
 
@@ -308,7 +322,10 @@ def notable(result: Any) -> list[int]:
 def _fit_sentence(fitted: Map) -> str:
     fit = fitted.fit
     sample = f", estimated from {fit.pairs:,} pairs" if fit.sampled else ""
-    return f"Stress-1 {fit.stress1:.3f}, R² {fit.r_squared:.3f}{sample}."
+    text = f"Stress-1 {fit.stress1:.3f}, R² {fit.r_squared:.3f}{sample}."
+    if isinstance(fitted, ConstrainedMap):
+        text += f" Held to {fitted.constraint.description}; free, {fitted.free.stress1:.3f}."
+    return text
 
 
 def _title(fitted: Map) -> str:
@@ -331,15 +348,24 @@ def _grouping(result: Any, groups: Any, fitted: Map) -> Grouping | None:
 def _overlay(result: Any, variables: Any, coloured_by: str) -> Overlay:
     if variables is True and isinstance(result, Analysis):
         outside, features = result.variables, result.features
-        vectors = outside.vectors if outside else ()
+        vectors = (*_own_vectors(result.map), *(outside.vectors if outside else ()))
         # Abundances peak along a gradient, which no arrow shows; a few of many features say little.
         if features and not (vectors or result.species) and len(features.vectors) <= _FEW_FEATURES:
             vectors = features.vectors
         return Overlay(vectors, outside.factors if outside else (), coloured_by)
     if variables is None or isinstance(variables, bool):
-        return Overlay((), (), coloured_by)
+        return Overlay(_own_vectors(result) if variables else (), (), coloured_by)
     given = part_of(variables, FittedVariables, "variables", "no outside variables")
     return Overlay(given.vectors, given.factors, coloured_by)
+
+
+def _own_vectors(fitted: Map) -> tuple[Vector, ...]:
+    """Return the variables of a constraint. They made the map, and so have no p-values."""
+    if not isinstance(fitted, ConstrainedMap) or not isinstance(held := fitted.constraint, Linear):
+        return ()
+    table = Table(held.values, fitted.labels, held.terms)
+    found = fit_variables(fitted, table, permutations=1).vectors
+    return tuple(vector._replace(p_value=None, p_adjusted=None) for vector in found)
 
 
 def _default_outline(count: int) -> str:

@@ -43,7 +43,7 @@ class ConstrainedMap(Map):
     def of(cls, held: Map, constraint: Constraint, free: Map) -> "ConstrainedMap":
         """Join a map that obeys a constraint to the free one."""
         coordinates = held.coordinates - constraint.origin(held.coordinates)
-        parts = vars(held) | {"coordinates": coordinates}
+        parts: dict[str, Any] = vars(held) | {"coordinates": coordinates}
         free = free.rotated(held) if held.coordinates.any() else free
         return cls(**parts, constraint=constraint, free=free)
 

@@ -308,7 +308,7 @@ class Spline(Basis):
         """Return a spline for each knot and end. Where those coincide, some stay 0."""
         low, high = pairs.summary[:2]
         knots = [low] * 6 if pairs.all_tied else [low, low, *pairs.thirds, high, high]
-        return [partial(_i_spline, *knots[at : at + 3]) for at in range(4)]
+        return [partial(_i_spline, knots[at], knots[at + 1], knots[at + 2]) for at in range(4)]
 
 
 class Ordinal(Transformation):

@@ -19,6 +19,8 @@ from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.factors import with_one_spelling
 from proxmap.core.labels import Labels, loosely
 from proxmap.core.memory import require_memory
+from proxmap.core.questionnaires import ItemDissimilarities
+from proxmap.core.sorts import CardSorts
 from proxmap.core.sources import Sources
 from proxmap.core.table import Table
 from proxmap.errors import counted, listed
@@ -84,6 +86,13 @@ class DataSection(Section):
         gaps = f", with {counted(d.missing_pairs, 'pair')} missing" if d.missing_pairs else ""
         if isinstance(analysis.data, Sources):
             origin = f"the means of {counted(len(analysis.data), 'source')}"
+            if isinstance(analysis.data, CardSorts):
+                origin = f"the shares of {counted(len(analysis.data), 'sorter')} who parted them"
+        elif isinstance(d, ItemDissimilarities):
+            people = counted(len(d.answers), "respondent")
+            origin = (
+                f"√(2 (1 − r)), r being the items' pairwise Pearson correlations among {people}"
+            )
         yield f"The dissimilarities among {objects} were {origin}{converted}{gaps}."
 
     def record(self, analysis: "Analysis") -> Record:

@@ -23,6 +23,12 @@ from proxmap.analysis.section import (
     attributes,
 )
 from proxmap.analysis.sections.data import measuring_steps
+from proxmap.analysis.sections.theory import (
+    constraint_of,
+    constraint_record,
+    constraint_text,
+    target_of,
+)
 from proxmap.analysis.tables import Columns, aligned, from_rows, titled
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.phrases import percent
@@ -46,17 +52,25 @@ _SPECTRUM_UP_TO = 1000
 
 
 def make_map(d: Dissimilarities, settings: Settings) -> Map:
-    """Map by the chosen method."""
-    settings = with_defaults(settings, d)
+    """Map by the chosen method, and turn the map if asked to."""
+    target = target_of(settings, d)
+    fitted = _fitted(d, with_defaults(settings, d))
+    return fitted if target is None else fitted.rotated(target)
+
+
+def _fitted(d: Dissimilarities, settings: Settings) -> Map:
     if settings.method != "classical":
-        options = settings.given(MapOptions, RunOptions, without=("method", "pair_weights"))
-        return mds(d, level=settings.method, weights=settings.pair_weights, **options)
+        own = {"weights": settings.pair_weights, "constraint": constraint_of(settings, d.labels)}
+        options = settings.given(
+            MapOptions, RunOptions, without=("method", "pair_weights", "rotate")
+        )
+        return mds(d, level=settings.method, **options | own)
     dims: Any = settings.dims
     if dims == "auto":
         dims, note = choose_dims(d, level="ratio", ties="primary", weights=None, seed=settings.seed)
         d = d.with_notes(note)
-    options = settings.given(MapOptions, RunOptions, without=("method", "dims", "executor"))
-    return classical(d, dims, **options)
+    unused = "method", "dims", "executor", "rotate"
+    return classical(d, dims, **settings.given(MapOptions, RunOptions, without=unused))
 
 
 class MapSection(Section):
@@ -235,7 +249,12 @@ def map_step(fitted: Map, d: Dissimilarities) -> Step:
         fitted.notes,
         fitted.to_dict,
         lambda: map_record(fitted) | attributes(fitted, "labels coordinates"),
-        lambda rows: [*_fit_text(fitted), "", *aligned(fitted.to_dict(), rows)],
+        lambda rows: [
+            *_fit_text(fitted),
+            "",
+            *aligned(fitted.to_dict(), rows),
+            *constraint_text(fitted),
+        ],
         working,
     )
 
@@ -261,6 +280,7 @@ def map_record(fitted: Map) -> Record:
         **attributes(fitted.fit, "level ties stress1 stress2 energy r_squared quotient"),
         **attributes(fitted.fit, "guide sampled"),
         **_spectrum(fitted),
+        **constraint_record(fitted),
     }
 
 

@@ -67,8 +67,8 @@ class ChanceSection(Section):
         test = analysis.chance
         if test is None:
             return
-        by_columns = test.permuted == "columns"
-        random = "shuffled columns" if by_columns else "shuffled dissimilarities"
+        by_columns = test.permuted != "dissimilarities"
+        random = f"shuffled {test.permuted}"
         stresses = f"mean stress {test.expected:.3f}"
         if test.sampled or abs(test.observed - analysis.map.stress1) > 0.01:
             basis = "as ratio maps" if test.level != analysis.map.method else "in short searches"
@@ -156,7 +156,9 @@ class DimensionsSection(Section):
 
     def after_map(self, analysis: Analysis) -> Analysis:
         map, d = analysis.map, analysis.dissimilarities
-        found = _by_dimension(map, d, analysis.settings) if _can_be_compared(map) else None
+        # A constraint is a theory of its own dimensions.
+        is_open = _can_be_compared(map) and analysis.settings.constraint is None
+        found = _by_dimension(map, d, analysis.settings) if is_open else None
         return replace(analysis, dimensions=found, eigenvalues=_eigenvalues(map, d))
 
     def verdict(self, analysis: Analysis) -> Iterator[str]:

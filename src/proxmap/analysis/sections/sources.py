@@ -12,7 +12,9 @@ from proxmap.analysis.sections.map import map_record, map_step
 from proxmap.analysis.tables import Columns, aligned, titled
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.phrases import named, percent
+from proxmap.core.questionnaires import ItemDissimilarities
 from proxmap.core.result import Note
+from proxmap.core.sorts import CardSorts
 from proxmap.core.sources import Sources
 from proxmap.errors import InputError
 from proxmap.inputs import Data
@@ -35,28 +37,29 @@ class SourcesSection(Section):
 
     def after_map(self, analysis: Analysis) -> Analysis:
         sources, map = analysis.data, analysis.map
-        if not isinstance(sources, Sources) or len(sources) < 2:
-            return analysis
-        if len(sources.labels) < map.dims + 2 or not map.coordinates.any():
+        count = _source_count(sources)
+        if count < 2 or len(sources.labels) < map.dims + 2 or not map.coordinates.any():
             return analysis
         from proxmap.inference.resampling import bootstrap_regions
         from proxmap.scaling.indscal import indscal
 
         options = analysis.settings.given("seed", "executor")
         try:
-            individual = indscal(sources, map.dims, level=map.level, ties=map.ties, **options)
-            analysis = replace(analysis, individual=individual)
+            if isinstance(sources, Sources):
+                individual = indscal(sources, map.dims, level=map.level, ties=map.ties, **options)
+                analysis = replace(analysis, individual=individual)
         except InputError as error:  # such as a respondent who rated nothing
             note = Note("no-indscal", f"The sources' own weights are left out. {error}")
             analysis = replace(analysis, notes=(*analysis.notes, note))
-        if len(sources) < max(_LEAST_RESAMPLED, map.dims + 1):
+        if count < max(_LEAST_RESAMPLED, map.dims + 1):
             return analysis
         return replace(analysis, regions=bootstrap_regions(sources, map, **options))
 
     def verdict(self, analysis: Analysis) -> Iterator[str]:
-        if not isinstance(analysis.data, Sources) or len(analysis.data) < 2:
+        if (count := _source_count(analysis.data)) < 2:
             return
-        mean = f"The map shows the mean of {len(analysis.data):,} sources"
+        shown = "the mean of" if isinstance(analysis.data, Sources) else "the correlations among"
+        mean = f"The map shows {shown} {count:,} {_people(analysis.data)}"
         if regions := analysis.regions:
             points, labels = regions.centres / regions.unit, regions.labels
             radius = np.sqrt((points**2).sum(axis=1).mean())
@@ -74,7 +77,8 @@ class SourcesSection(Section):
 
     def methods(self, analysis: Analysis) -> Iterator[str]:
         if regions := analysis.regions:
-            yield f"The {regions.confidence * 100:g}% regions come from a bootstrap of the sources."
+            origin = f"a bootstrap of the {_people(analysis.data)}"
+            yield f"The {regions.confidence * 100:g}% regions come from {origin}."
         if analysis.individual:
             yield "The sources' weights and stresses come from INDSCAL."
 
@@ -103,6 +107,16 @@ class SourcesSection(Section):
             if individual.dims > 1:
                 yield Figure("source_weights")
             yield Figure("source_stress")
+
+
+def _source_count(data: Data) -> int:
+    if isinstance(data, ItemDissimilarities):
+        return len(data.answers)
+    return len(data) if isinstance(data, Sources) else 0
+
+
+def _people(data: Data) -> str:
+    return {ItemDissimilarities: "respondents", CardSorts: "sorters"}.get(type(data), "sources")
 
 
 def _individuals(individual: "IndividualMap") -> Iterator[str]:
@@ -134,7 +148,7 @@ def make_indscal(data: Data, settings: Settings) -> "IndividualMap":
             "with a column that names the source."
         )
     if settings.method == "classical":
-        raise InputError("With `indscal`, `method` is ratio, interval or ordinal.")
+        raise InputError("With `indscal`, `method` is ratio, interval, spline or ordinal.")
     options = settings.given(MapOptions, "seed", "executor", without=("method",))
     return indscal(data, level=settings.method, **options)
 

@@ -107,7 +107,6 @@ class TheorySection(Section):
                 f"It moves {named(map.labels[farthest])} most, by {percent(moves[farthest])} of "
                 "the map's radius."
             )
-        yield "The checks against chance and of the dimensions need a run without `constraint`."
 
     def text(self, analysis: Analysis) -> list[str]:
         return constraint_text(analysis.map)
