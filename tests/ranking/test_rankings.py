@@ -212,9 +212,64 @@ def test_refusals_name_the_cause(data, options, message):
         pm.multidimensional_mean(data, **options)
 
 
-def test_a_base_is_refused_for_a_method_with_its_own_scale():
-    with pytest.raises(pm.InputError, match="`base`"):
-        pm.analyze(T, rank=True, ranking="topsis", base="max")
+def test_hellwig_and_topsis_take_any_normalization():
+    z = (T.values - T.values.min(0)) / np.ptp(T.values, axis=0)
+    d, worst = np.linalg.norm(1 - z, axis=1), np.linalg.norm(z, axis=1)
+    assert pm.hellwig(T, "range").scores == near(1 - d / (d.mean() + 2 * d.std()), 1e-12)
+    found = pm.analyze(T, rank=True, ranking="topsis", base="range", method="classical")
+    assert found.ranking.scores == near(worst / (d + worst), 1e-12)
+    assert list(found.rank_ranges.by_method)[-2:] == ["TOPSIS", "TOPSIS of range-scaled values"]
+
+
+def test_the_intermediate_figures_are_the_textbooks():
+    x, w = T.values, np.array([0.5, 0.3, 0.2])
+    z, hellwig = (x - x.mean(0)) / x.std(0), pm.hellwig(T)
+    d = np.linalg.norm(z - z.max(0), axis=1)
+    assert (hellwig.ideal, hellwig.to_ideal) == (near(z.max(0)), near(d))
+    assert hellwig.critical_distance == pytest.approx(d.mean() + 2 * d.std())
+    v, topsis = w * x / np.linalg.norm(x, axis=0), pm.topsis(T, weights=w)
+    assert (topsis.weighted, topsis.anti_ideal) == (near(v), near(v.min(0)))
+    assert topsis.to_ideal == near(np.linalg.norm(v - v.max(0), axis=1))
+    assert topsis.to_anti_ideal == near(np.linalg.norm(v - v.min(0), axis=1))
+    assert pm.multidimensional_mean(T).to_ideal is None
+
+
+def test_an_ideal_of_ones_own():
+    x = T.values
+    d = np.linalg.norm((x - [12, 0, x[:, 2].max()]) / x.std(0), axis=1)
+    assert pm.hellwig(T, costs="X2", ideal={"X1": 12, "x2": 0}).to_ideal == near(d)
+    passed = pm.hellwig([1, 2, 5, 9], ideal=[5])
+    assert passed.ranks.tolist() == [4, 3, 1, 1] and "ideal-passed" in codes(passed)
+    for ideal, message in ({"X1": 0}, "better than the worst"), ([9, 9], "one number for each"):
+        with pytest.raises(pm.InputError, match=message):
+            pm.topsis(T, ideal=ideal)
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [
+        ("variation", [0.461885, 0.353136, 0.184980]),
+        ("entropy", [0.549000, 0.363757, 0.087243]),
+        ("critic", [0.385664, 0.280226, 0.334110]),
+    ],
+)
+def test_weights_from_the_data(rule, expected):
+    assert pm.topsis(T, weights=rule).weights == near(expected)
+    other = np.column_stack([T.values * [1e-9, 1, 1e9], np.full(10, 7)])
+    assert pm.hellwig(other, weights=rule).weights == near([*expected, 0])
+
+
+def test_critic_follows_the_directions_and_the_others_need_a_true_zero():
+    turned = pm.topsis(T.values * [1, -1, 1], weights="critic").weights
+    assert pm.topsis(T, costs="X2", weights="critic").weights == near(turned)
+    with pytest.raises(pm.InputError, match=r"'X1' has negative values.*critic"):
+        pm.hellwig(T.values - 5, weights="entropy")
+
+
+def test_classes_have_names():
+    assert pm.topsis(T).classes.names == ("very low", "low", "high", "very high")
+    assert pm.topsis(T, classes=9).classes.names[3:6] == ("4th lowest", "medium", "4th highest")
+    assert pm.multidimensional_mean(T).to_dict()["class_name"][4] == "very high"
 
 
 @pytest.mark.parametrize("base", NORMALIZATIONS)

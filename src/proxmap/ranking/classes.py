@@ -9,6 +9,7 @@ import numpy as np
 from proxmap.core.arrays import TIE, Floats, Integers, as_floats, read_only
 from proxmap.core.grouping import Grouping
 from proxmap.core.labels import Labels
+from proxmap.core.panels import Panel
 from proxmap.errors import InputError, check_choice, check_count, counted, listed
 from proxmap.ranking.criteria import Criteria
 
@@ -19,6 +20,8 @@ _RULE_NAMES = {
     "deviation": "mean and mean ± sd",
     "edges": "given edges",
 }
+# The names of the classes in the lower half, by how many there are. More are counted.
+_LOWER_NAMES = (), ("low",), ("very low", "low"), ("lowest", "very low", "low")
 # More classes are surely a slip. Finer rounding would be lost in the tolerance for ties.
 _MOST_CLASSES, _MOST_DECIMALS = 1000, 8
 # Sturges' rule, 1 + log₂ n, with the factor of log₁₀ n rounded as textbooks print it.
@@ -33,6 +36,8 @@ class Classes(Grouping):
 
     Attributes
     ----------
+    names : tuple of str
+        Words such as "low", "medium" and "very high".
     bounds : ndarray of shape (k, 2)
         Each class's lower and upper bound. It includes the upper; the first includes both.
     columns : sequence of str
@@ -53,10 +58,11 @@ class Classes(Grouping):
         return "\n".join(lines)
 
     def profiles(self) -> dict[str, Any]:
-        """Return a row for each class: its bounds, its size and its feature means."""
+        """Return a row for each class: its number, name, bounds, size and feature means."""
         means = {f"mean {name}": row for name, row in zip(self.columns, self.means.T, strict=True)}
         low, high = self.bounds.T
-        return {"class": self.names, "from": low, "to": high, "size": self.sizes, **means}
+        named = {"class": [str(at + 1) for at in range(len(low))], "class_name": self.names}
+        return {**named, "from": low, "to": high, "size": self.sizes, **means}
 
 
 @dataclass(frozen=True)
@@ -79,6 +85,8 @@ class ClassOptions:
             raise InputError("`edges` fixes the classes, so leave out `classes` and `class_rule`.")
         if self.class_rule == "deviation" and self.classes not in (None, 4):
             raise InputError("The deviation rule always makes four classes: leave out `classes`.")
+        if self.edges is not None:
+            object.__setattr__(self, "edges", _checked_edges(self.edges))
 
     def rounded(self, scores: Floats) -> Floats:
         """Round half up to `decimals`, if that is given."""
@@ -93,8 +101,18 @@ def _slack(scores: Floats | float) -> Floats:
     return np.maximum(TIE * np.abs(scores), _NOISE)
 
 
-def ranks_of(scores: Floats) -> Integers:
-    """Rank from 1 for the highest score. Tied scores share the best of their ranks: 1, 2, 2, 4."""
+def are_tied(scores: Floats) -> bool:
+    """Whether all scores are equal."""
+    return bool(np.ptp(scores) <= _slack(scores.max()))
+
+
+def ranks_of(scores: Floats, panel: Panel | None = None) -> Integers:
+    """Rank from 1 for the highest score of each period. Ties share their best rank: 1, 2, 2, 4."""
+    if panel is not None:
+        within = np.empty(len(scores), dtype=np.int64)
+        for rows in panel.rows.T:
+            within[rows[rows >= 0]] = ranks_of(scores[rows[rows >= 0]])
+        return within
     order = np.argsort(-scores)
     descending = scores[order]
     places = np.arange(1, len(scores) + 1)
@@ -119,7 +137,7 @@ def make_classes(scores: Floats, criteria: Criteria, options: ClassOptions) -> C
     return Classes(
         labels=criteria.labels,
         membership=read_only(membership),
-        names=tuple(str(number) for number in range(1, len(bounds) + 1)),
+        names=_names(len(bounds)),
         method=_RULE_NAMES[rule],
         bounds=read_only(bounds),
         columns=criteria.columns,
@@ -127,12 +145,25 @@ def make_classes(scores: Floats, criteria: Criteria, options: ClassOptions) -> C
     )
 
 
+def ordinal(place: int) -> str:
+    """Write 1st, 2nd, 3rd, 4th, …."""
+    ending = "th" if 10 < place % 100 < 14 else {1: "st", 2: "nd", 3: "rd"}.get(place % 10, "th")
+    return f"{place:,}{ending}"
+
+
+def _names(count: int) -> tuple[str, ...]:
+    half = count // 2
+    counting = ("lowest", *(f"{ordinal(place)} lowest" for place in range(2, half + 1)))
+    lower = _LOWER_NAMES[half] if half < len(_LOWER_NAMES) else counting
+    return (*lower, *["medium"] * (count % 2), *(x.replace("low", "high") for x in lower[::-1]))
+
+
 def _bounds(scores: Floats, rule: str, options: ClassOptions) -> Floats:
     low, high = scores.min(), scores.max()
     count = options.classes or math.floor(1.5 + _STURGES * math.log10(len(scores)))
     if rule == "edges":
         edges = _given_edges(options.edges, low, high)
-    elif high - low <= _slack(high):
+    elif are_tied(scores):
         edges = np.array([low, high])
     elif rule == "quantile":
         edges = np.quantile(scores, np.linspace(0, 1, count + 1))
@@ -154,11 +185,15 @@ def _rounded_bounds(low: float, high: float, count: int, unit: int) -> Floats:
     return np.column_stack([starts, starts + width]) / unit
 
 
-def _given_edges(given: Any, low: float, high: float) -> Floats:
-    """Check the user's edges, and add a class at either end for the scores beyond them."""
-    edges = as_floats(given, "`edges`").ravel()
+def _checked_edges(given: Any) -> Floats:
+    edges = as_floats(given, "`edges`").flatten()
     if not 0 < len(edges) <= _MOST_CLASSES or np.isnan(edges).any() or (np.diff(edges) <= 0).any():
         raise InputError(f"`edges` must be up to {_MOST_CLASSES:,} numbers in rising order.")
+    return edges
+
+
+def _given_edges(edges: Floats, low: float, high: float) -> Floats:
+    """Add a class at either end for the scores beyond the user's edges."""
     below = [min(low, edges[0])] if low < edges[0] - _slack(low) else []
     above = [high] if high > edges[-1] + _slack(high) else []
     edges = np.concatenate([below, edges, above])

@@ -1,7 +1,7 @@
 """The features of a ranking: their directions, their weights, and one scale for all."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proxmap.core.arrays import Floats, Integers, as_floats, read_only
-from proxmap.core.labels import Labels, choose_many
+from proxmap.core.labels import Labels, choose_many, chosen_index
 from proxmap.core.memory import require_memory
+from proxmap.core.panels import Panel
 from proxmap.core.result import Note
 from proxmap.core.table import Table, as_table
 from proxmap.distances.columns import Moments, feature_weights, moments, take_columns
-from proxmap.distances.missing import MISSING_CHOICES, handle_missing
+from proxmap.distances.missing import MISSING_CHOICES, handle_missing, has_gaps
 from proxmap.errors import InputError, listed
 
 _OTHER_BASES = "Set `base` to range or zscore, which need no true zero."
@@ -48,6 +49,11 @@ class Criteria:
     #: They sum to 1.
     weights: Floats
     notes: tuple[Note, ...]
+    #: The user's ideal object, with NaN where the best value found stands in.
+    ideal: Floats | None = None
+    #: The rule that gave the weights, if one did.
+    weighting: str | None = None
+    panel: Panel | None = None
 
     @cached_property
     def is_cost(self) -> NDArray[np.bool_]:
@@ -58,6 +64,23 @@ class Criteria:
     def moments(self) -> Moments:
         """The extremes, mean and standard deviation of each column of `values`."""
         return Moments(*map(read_only, moments(self.values)))
+
+    @cached_property
+    def has_gaps(self) -> bool:
+        """Whether any cell is missing."""
+        return has_gaps(self.values)
+
+    @property
+    def best(self) -> Floats:
+        """The ideal object, in the units of `values`."""
+        found = np.where(self.is_cost, self.moments.lowest, self.moments.highest)
+        ideal = found if self.ideal is None else self.ideal
+        return read_only(np.where(np.isnan(ideal), found, ideal))
+
+    @property
+    def worst(self) -> Floats:
+        """The worst value found in each column of `values`."""
+        return read_only(np.where(self.is_cost, self.moments.highest, self.moments.lowest))
 
 
 def make_criteria(
@@ -87,6 +110,31 @@ def make_criteria(
         weights=read_only(kept / kept.sum()),
         notes=(*table.notes, *weight_notes),
     )
+
+
+def with_ideal(criteria: Criteria, ideal: Any) -> Criteria:
+    """Set the user's ideal object: a value for each feature, or for some by name."""
+    columns, given = criteria.columns, np.full(len(criteria.columns), np.nan)
+    if isinstance(ideal, Mapping) or chosen_index(ideal) is not None:
+        for name, value in ideal.items():
+            given[choose_many("ideal", [name], columns, "feature")] = as_floats(value, "`ideal`")
+    elif (given := np.array(as_floats(ideal, "`ideal`"))).shape != (len(columns),):
+        raise InputError(f"`ideal` needs names, or one number for each of: {listed(columns)}.")
+    signs, passed = np.where(criteria.is_cost, -1, 1), []
+    for at in np.flatnonzero(~np.isnan(given)):
+        name, direction = columns[at], criteria.directions[at]
+        if direction.target:
+            raise InputError(f"{name!r} cannot be in both `ideal` and `targets`. Choose one.")
+        if np.isinf(given[at]) or signs[at] * (given[at] - criteria.worst[at]) <= 0:
+            raise InputError(
+                f"The `ideal` of {name!r} is {given[at]:g}. As {direction}, it must be a number "
+                f"better than the worst value, {criteria.worst[at]:g}; see `costs`."
+            )
+        if signs[at] * (criteria.best[at] - given[at]) > 0:
+            passed.append(name)
+    text = f"Some objects pass the `ideal` in {listed(passed)}, which counts as reaching it."
+    notes = (*criteria.notes, Note("ideal-passed", text)) if passed else criteria.notes
+    return replace(criteria, ideal=read_only(given), notes=notes)
 
 
 def _named(names: Any, table: Table, option: str) -> list[str]:
@@ -126,20 +174,21 @@ class Normalization(NamedTuple):
     #: What its values are called.
     name: str
     formula: str
-    apply: Callable[[Criteria], Floats]
+    #: Takes some rows, or an ideal object.
+    apply: Callable[[Criteria, Floats], Floats]
 
 
-def _by_mean(criteria: Criteria) -> Floats:
+def _by_mean(criteria: Criteria, rows: Floats) -> Floats:
     _require_true_zero(criteria)
-    ratios = _ratios(criteria, criteria.moments.mean)
+    ratios = _ratios(rows, criteria.moments.mean)
     ratios[:, criteria.is_cost] = 2 - ratios[:, criteria.is_cost]
     return ratios
 
 
-def _by_maximum(criteria: Criteria) -> Floats:
+def _by_maximum(criteria: Criteria, rows: Floats) -> Floats:
     _require_true_zero(criteria)
     low = criteria.moments.lowest
-    ratios = _ratios(criteria, criteria.moments.highest)
+    ratios = _ratios(rows, criteria.moments.highest)
     for column in np.flatnonzero(criteria.is_cost & ~criteria.moments.constant):
         name, values = criteria.columns[column], criteria.values[:, column]
         if low[column] == 0:
@@ -148,23 +197,25 @@ def _by_maximum(criteria: Criteria) -> Floats:
                 f"Row {criteria.labels[np.nanargmin(values)]!r}, column {name!r} {state}, so the "
                 "ratio min/x would be 0 for all other objects. Set `base` to mean, range or zscore."
             )
-        ratios[:, column] = low[column] / values
+        if (rows[:, column] <= 0).any():
+            raise InputError(f"The `ideal` of {name!r} has no ratio min/x. Choose another `base`.")
+        ratios[:, column] = low[column] / rows[:, column]
     return ratios
 
 
-def _by_range(criteria: Criteria) -> Floats:
+def _by_range(criteria: Criteria, rows: Floats) -> Floats:
     low, high, _, _ = criteria.moments
-    return _scaled(criteria, np.where(criteria.is_cost, high, low), high - low)
+    return _scaled(criteria, rows, np.where(criteria.is_cost, high, low), high - low)
 
 
-def _z_scores(criteria: Criteria) -> Floats:
-    return _scaled(criteria, criteria.moments.mean, criteria.moments.sd)
+def _z_scores(criteria: Criteria, rows: Floats) -> Floats:
+    return _scaled(criteria, rows, criteria.moments.mean, criteria.moments.sd)
 
 
-def _by_length(criteria: Criteria) -> Floats:
+def _by_length(criteria: Criteria, rows: Floats) -> Floats:
     # In this form nothing overflows, and a column with gaps is not too short.
-    lengths = np.hypot(criteria.moments.mean, criteria.moments.sd) * len(criteria.labels) ** 0.5
-    return _scaled(criteria, np.zeros(len(lengths)), lengths)
+    lengths = np.hypot(criteria.moments.mean, criteria.moments.sd) * len(criteria.values) ** 0.5
+    return _scaled(criteria, rows, np.zeros(len(lengths)), lengths)
 
 
 NORMALIZATIONS = {
@@ -182,28 +233,28 @@ NORMALIZATIONS = {
         "vector-normalised values", "z = x / √Σx²; for a cost, −x / √Σx²", _by_length
     ),
 }
-#: Those that the option `base` offers.
-BASES = ("mean", "max", "range", "zscore")
+BASES = tuple(NORMALIZATIONS)
 
 
-def _scaled(criteria: Criteria, origins: Floats, units: Floats) -> Floats:
+def _scaled(criteria: Criteria, rows: Floats, origins: Floats, units: Floats) -> Floats:
     """Shift and divide the columns. One that never varies has no unit, and becomes NaN."""
-    scaled = criteria.values - origins
+    scaled = rows - origins
     scaled /= np.where(criteria.moments.constant, np.nan, np.where(criteria.is_cost, -units, units))
     scaled += 0.0  # no "-0"
     return scaled
 
 
-def _ratios(criteria: Criteria, bases: Floats) -> Floats:
+def _ratios(rows: Floats, bases: Floats) -> Floats:
     """Divide the columns. Distances to a target that every object meets are all 0, and become 1."""
     zero = bases == 0
-    ratios = criteria.values / np.where(zero, 1, bases)
+    ratios = rows / np.where(zero, 1, bases)
     ratios[:, zero] += 1
     return ratios
 
 
 def _require_true_zero(criteria: Criteria) -> None:
-    for column, name in enumerate(criteria.columns):
+    for column in np.flatnonzero(criteria.moments.lowest <= 0):
+        name = criteria.columns[column]
         values, low = criteria.values[:, column], criteria.moments.lowest[column]
         if low < 0:
             raise InputError(

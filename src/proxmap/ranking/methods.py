@@ -1,7 +1,6 @@
 """The rankings: the multidimensional mean, Hellwig's measure and TOPSIS."""
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,9 @@ import numpy as np
 from proxmap.core.arrays import Floats
 from proxmap.errors import InputError, check_choice
 from proxmap.ranking.classes import ClassOptions
-from proxmap.ranking.criteria import BASES, make_criteria
+from proxmap.ranking.criteria import BASES, make_criteria, with_ideal
 from proxmap.ranking.result import Ranking, Scorer, make_ranking, quotient
+from proxmap.ranking.weights import weighted_by
 
 
 class Mean(Scorer):
@@ -19,19 +19,16 @@ class Mean(Scorer):
     key = short_title = "mean"
     title = "multidimensional mean"
     formula = "score = Σ w z, with weights w that sum to 1"
-    bases = BASES
-
-    @cached_property
-    def _cells(self) -> Floats:
-        return self._filled(self.normalized)
+    bases = ("mean", "max", "range", "zscore")
+    has_ideal = False
 
     def scores(self, weights: Floats) -> Floats:
         """Return Σ w z / Σ w."""
-        return self._average(self._cells, weights)
+        return self._in_blocks(lambda rows: self._average(rows, weights))
 
     def parts(self, weights: Floats) -> Floats:
         """Return the terms of the sum."""
-        return self._terms(self._cells, weights)
+        return self._in_blocks(lambda rows: self._terms(rows, weights)).T
 
 
 class Hellwig(Scorer):
@@ -39,22 +36,36 @@ class Hellwig(Scorer):
 
     key = "hellwig"
     title = short_title = "Hellwig's measure"
-    formula = "score = 1 − d / (mean d + 2 sd d), where d = √Σ w (z − max z)²"
+    formula = (
+        "score = 1 − d / d₀, where d = √Σ w (z − ideal z)² with weights w that average 1, "
+        "and d₀ = mean d + 2 sd d"
+    )
     bases = ("zscore",)
 
     def scores(self, weights: Floats) -> Floats:
         """Return 1 − d / (mean d + 2 sd d)."""
-        distances = np.sqrt(self._average(self._to_ideal, weights))
+        distances = self._distances(weights)
         return 1 - distances / self._critical_distance(distances)
 
     def parts(self, weights: Floats) -> Floats:
         """Return each feature's part of the distance, on the scale of the scores."""
-        terms = self._distance_terms(self._to_ideal, weights)
-        return terms / -self._critical_distance(terms.sum(axis=1))
+        terms = self._in_blocks(lambda rows: self._distance_terms(self._to_ideal(rows), weights))
+        terms /= -self._critical_distance(terms.sum(axis=0))
+        return terms.T
+
+    def working(self, weights: Floats) -> dict[str, Any]:
+        """Return the ideal object, d and d₀. With equal weights, d is the Euclidean distance."""
+        distances = self._distances(weights) * np.count_nonzero(~np.isnan(self._ends[0])) ** 0.5
+        critical = float(self._critical_distance(distances)[0])
+        return {"ideal": self._ends[0], "to_ideal": distances, "critical_distance": critical}
+
+    def _distances(self, weights: Floats) -> Floats:
+        return self._in_blocks(lambda rows: np.sqrt(self._average(self._to_ideal(rows), weights)))
 
     @staticmethod
-    def _critical_distance(distances: Floats) -> float:
-        return float(distances.mean() + 2 * distances.std()) or 1.0
+    def _critical_distance(distances: Floats) -> Floats:
+        critical = distances.mean(axis=-1, keepdims=True) + 2 * distances.std(-1, keepdims=True)
+        return np.where(critical > 0, critical, 1)
 
 
 class Topsis(Scorer):
@@ -63,25 +74,41 @@ class Topsis(Scorer):
     key = "topsis"
     title = short_title = "TOPSIS"
     formula = (
-        "score = D⁻ / (D⁺ + D⁻), where D⁺ and D⁻ are the distances in w z to max z and to min z"
+        "score = D⁻ / (D⁺ + D⁻), where D⁺ and D⁻ are the distances in w z to the ideal object "
+        "and to the worst"
     )
     bases = ("vector",)
 
-    @cached_property
-    def _to_anti_ideal(self) -> Floats:
-        return self._filled((self.normalized - np.fmin.reduce(self.normalized)) ** 2)
-
     def scores(self, weights: Floats) -> Floats:
         """Return D⁻ / (D⁺ + D⁻)."""
-        to_best = np.sqrt(self._average(self._to_ideal, weights**2))
-        to_worst = np.sqrt(self._average(self._to_anti_ideal, weights**2))
-        return quotient(to_worst, to_best + to_worst, 0.5)
+
+        def closeness(rows: Floats) -> Floats:
+            to_best, to_worst = self._distances(rows, weights)
+            return quotient(to_worst, to_best + to_worst, 0.5)
+
+        return self._in_blocks(closeness)
 
     def parts(self, weights: Floats) -> Floats:
         """Split (D⁻ − D⁺) / 2 (D⁺ + D⁻), which is the score less a half."""
-        to_best = self._distance_terms(self._to_ideal, weights**2)
-        to_worst = self._distance_terms(self._to_anti_ideal, weights**2)
-        return quotient(to_worst - to_best, 2 * (to_best + to_worst).sum(axis=1, keepdims=True), 0)
+
+        def split(rows: Floats) -> Floats:
+            to_best, to_worst = (self._distance_terms(x, weights**2) for x in self._squares(rows))
+            return quotient(to_worst - to_best, 2 * (to_best + to_worst).sum(axis=0), 0)
+
+        return self._in_blocks(split).T
+
+    def working(self, weights: Floats) -> dict[str, Any]:
+        """Return the ideal and the worst object, D⁺ and D⁻."""
+        ideal, worst = self._ends * weights
+        distances = self._in_blocks(lambda rows: np.array(self._distances(rows, weights)))
+        to_best, to_worst = distances * np.linalg.norm(weights[~np.isnan(ideal)])
+        return {"ideal": ideal, "anti_ideal": worst, "to_ideal": to_best, "to_anti_ideal": to_worst}
+
+    def _squares(self, rows: Floats) -> tuple[Floats, Floats]:
+        return self._to_ideal(rows), (rows - self._ends[1]) ** 2
+
+    def _distances(self, rows: Floats, weights: Floats) -> list[Floats]:
+        return [np.sqrt(self._average(squares, weights**2)) for squares in self._squares(rows)]
 
 
 RANKINGS: dict[str, type[Scorer]] = {method.key: method for method in (Mean, Hellwig, Topsis)}
@@ -107,16 +134,18 @@ def multidimensional_mean(
     Parameters
     ----------
     table : Table, array or data frame of shape (n, p)
-    base : {"mean", "max", "range", "zscore"}
-        z is x / mean, x / max, (x − min) / (max − min) or (x − mean) / sd. The first two refuse
-        negative values, and let a feature count in proportion to its coefficient of variation.
+    base : {"mean", "max", "range", "zscore", "vector"}
+        z is x / mean, x / max, (x − min) / (max − min), (x − mean) / sd or x / √Σx². The first two
+        refuse negative values, and let a feature count in proportion to its coefficient of
+        variation.
     costs : str or sequence of str, optional
         Features where less is better. Their z is 2 − x / mean, min / x, (max − x) / (max − min)
         or (mean − x) / sd.
     targets : mapping of feature to a value or to (low, high), optional
         Features that are best at a value or in a range. The distance from it enters as a cost.
-    weights : sequence of length p, or mapping of feature to weight, optional
+    weights : sequence of length p, or mapping of feature to weight, or str, optional
         A feature that a mapping does not name has weight 1. Only the proportions matter.
+        "variation", "entropy" or "critic" takes them from the data.
     missing : str, optional
         What to do about missing cells, as in `dissimilarities`; they are refused by default.
         With "pairwise", an object is scored on the features that it has.
@@ -143,15 +172,14 @@ def multidimensional_mean(
     >>> ranking.classes.groups
     [['2', '6', '10'], ['4', '8'], ['3', '7', '9'], ['1', '5']]
     """
-    check_choice("base", base, Mean.bases)
-    options = ClassOptions(classes, class_rule, edges, decimals)
-    criteria = make_criteria(table, costs, targets, weights, missing)
-    return make_ranking(Mean(criteria, base), options)
+    return rank(method=Mean.key, **locals())
 
 
 def hellwig(
     table: Any,
+    base: str = "zscore",
     *,
+    ideal: Any = None,
     costs: str | Iterable[str] | None = None,
     targets: Mapping[str, Any] | None = None,
     weights: Any = None,
@@ -170,6 +198,11 @@ def hellwig(
     Parameters
     ----------
     table : Table, array or data frame of shape (n, p)
+    base : str
+        Any normalisation of `multidimensional_mean`.
+    ideal : mapping of feature to value, or sequence of length p, optional
+        Your own ideal object, in the features' units; by default, the best value of each. To pass
+        it counts as reaching it.
     costs, targets, weights, missing, classes, class_rule, edges, decimals
         As in `multidimensional_mean`.
 
@@ -183,14 +216,14 @@ def hellwig(
     >>> pm.hellwig(pm.example("textbook-table")).scores[:3].round(6)
     array([0.393898, 0.15616 , 0.424539])
     """
-    options = ClassOptions(classes, class_rule, edges, decimals)
-    criteria = make_criteria(table, costs, targets, weights, missing)
-    return make_ranking(Hellwig(criteria, "zscore"), options)
+    return rank(method=Hellwig.key, **locals())
 
 
 def topsis(
     table: Any,
+    base: str = "vector",
     *,
+    ideal: Any = None,
     costs: str | Iterable[str] | None = None,
     targets: Mapping[str, Any] | None = None,
     weights: Any = None,
@@ -208,6 +241,11 @@ def topsis(
     Parameters
     ----------
     table : Table, array or data frame of shape (n, p)
+    base : str
+        Any normalisation of `multidimensional_mean`.
+    ideal : mapping of feature to value, or sequence of length p, optional
+        Your own ideal object, in the features' units; by default, the best value of each. To pass
+        it counts as reaching it.
     costs, targets, weights, missing, classes, class_rule, edges, decimals
         As in `multidimensional_mean`.
 
@@ -221,18 +259,20 @@ def topsis(
     >>> pm.topsis(pm.example("textbook-table"), costs=["X2"]).scores[:3].round(6)
     array([0.739144, 0.49134 , 0.288777])
     """
-    options = ClassOptions(classes, class_rule, edges, decimals)
-    criteria = make_criteria(table, costs, targets, weights, missing)
-    return make_ranking(Topsis(criteria, "vector"), options)
+    return rank(method=Topsis.key, **locals())
 
 
 def rank(table: Any, method: str | None = None, base: str | None = None, **options: Any) -> Ranking:
     """Rank by the named method, with the options of `multidimensional_mean`. Any may be None."""
     check_choice("ranking", method := method or Mean.key, RANKINGS)
     scorer = RANKINGS[method]
-    if base is not None and len(scorer.bases) == 1:
-        raise InputError(f"`base` is for the mean: {scorer.title} has its own scale.")
-    check_choice("base", base := scorer.bases[0] if base is None else base, scorer.bases)
-    features = [options.pop(name, None) for name in ("costs", "targets", "weights", "missing")]
-    classing = ClassOptions(**options)
-    return make_ranking(scorer(make_criteria(table, *features), base), classing)
+    check_choice("base", base := scorer.bases[0] if base is None else base, BASES)
+    names = "costs", "targets", "weights", "missing", "ideal"
+    costs, targets, weights, missing, ideal = (options.pop(name, None) for name in names)
+    classing, rule = ClassOptions(**options), weights if isinstance(weights, str) else None
+    if ideal is not None and not scorer.has_ideal:
+        raise InputError("A mean has no `ideal` object. Set `ranking` to hellwig or topsis.")
+    criteria = make_criteria(table, costs, targets, weights if rule is None else None, missing)
+    criteria = criteria if rule is None else weighted_by(rule, criteria)
+    criteria = criteria if ideal is None else with_ideal(criteria, ideal)
+    return make_ranking(scorer(criteria, base), classing)

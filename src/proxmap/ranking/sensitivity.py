@@ -9,33 +9,41 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.core.arrays import Integers, read_only
+from proxmap.core.arrays import TIE, Floats, Integers, read_only
 from proxmap.core.labels import Labels
 from proxmap.core.memory import require_memory
+from proxmap.core.phrases import named
 from proxmap.core.result import Result
 from proxmap.core.seeds import generator
 from proxmap.core.threads import run_tasks, spans, using_threads
 from proxmap.errors import InputError, check_count, listed
-from proxmap.ranking.classes import ranks_of
+from proxmap.ranking.classes import ordinal, ranks_of
 from proxmap.ranking.methods import RANKINGS
-from proxmap.ranking.result import Ranking
+from proxmap.ranking.result import Ranking, Scorer
 
 # The draws together sort about so many scores, which keeps the cost level as the list grows.
 _RANKS_IN_ALL = 2_000_000
 # The share of the draws that is left out at either end. The fewest draws put one there, and with
 # the most its quantile is settled.
 _TAIL, _FEWEST_DRAWS, _MOST_DRAWS = 0.05, 20, 1000
-# Enough work to be worth a thread.
-_RANKS_PER_TASK = 100_000
+# Enough work to be worth a thread, and enough draws to be worth a pass over the table.
+_RANKS_PER_TASK, _DRAWS_PER_PASS = 100_000, 10
 # A convention: the width of a typical range, as a share of the list, up to which each word applies.
 _GRADES = (0.1, "firm"), (0.25, "fairly firm"), (np.inf, "not firm")
 # A feature decides the ranking if it makes half the variance, and far more than its weight implies.
 _DOMINANT_SHARE, _BEYOND_WEIGHT = 0.5, 1.75
+# A leader is among the first three by one method. Its place is in doubt if another puts it at least
+# three lower and behind the top, which is a tenth of the list, but from five to ten places.
+_PODIUM, _LEAST_FALL, _TOP_SHARE, _TOP_PLACES = 3, 3, 0.1, (5, 10)
+# The verdict names so many such leaders, and tries so many of their most unusual features.
+_NAMED_LEADERS, _SUSPECTS = 2, 6
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class RankRanges(Result):
     """Each object's best and worst rank, across methods and under perturbed weights.
+
+    In a panel, ranks are within each period, and the verdict speaks of the last.
 
     Attributes
     ----------
@@ -58,12 +66,36 @@ class RankRanges(Result):
     weight_worst: Integers
     spread: float
     draws: int
-    _by_method: tuple[tuple[str, Integers], ...]
+    _by_method: tuple[tuple[Scorer, Integers], ...]
 
     @property
     def by_method(self) -> dict[str, Integers]:
         """The ranks from every method that suits the data, by its name."""
-        return dict(self._by_method)
+        return {scorer.name: ranks for scorer, ranks in self._by_method}
+
+    @cached_property
+    def correlations(self) -> Floats:
+        """Spearman's correlation of each two methods in `by_method`, within periods."""
+        panel, count = self.ranking.panel, len(self.ranks)
+        periods = panel.period_of if panel else np.zeros(count, dtype=np.int64)
+        sizes = np.bincount(periods)
+        starts, middles = (np.cumsum(sizes) - sizes)[periods], (sizes / 2 + 1)[periods]
+        centred = np.empty((len(self._by_method), count))
+        for row, (_, ranks) in zip(centred, self._by_method, strict=True):
+            # Tied objects get the mean of their places.
+            row[:] = ranks + np.bincount(starts + ranks)[starts + ranks] / 2 - middles
+        products = centred @ centred.T
+        with np.errstate(invalid="ignore"):
+            return read_only(products / np.sqrt(np.outer(*[products.diagonal()] * 2)))
+
+    def side_by_side(self) -> dict[str, Any]:
+        """Return each object's rank by every method."""
+        return {"label": self.labels, **self.by_method}
+
+    def correlation_table(self) -> dict[str, Any]:
+        """Return `correlations` as columns."""
+        names = list(self.by_method)
+        return {"method": names, **dict(zip(names, self.correlations, strict=True))}
 
     @property
     def labels(self) -> Labels:
@@ -88,19 +120,25 @@ class RankRanges(Result):
     @cached_property
     def typical_range(self) -> int:
         """The median of worst less best rank, rounded up."""
-        return int(np.ceil(np.median(self.worst - self.best)))
+        return int(np.ceil(np.median((self.worst - self.best)[self.ranking.latest])))
 
     @property
     def grade(self) -> str:
         """The typical range in words: "firm", "fairly firm" or "not firm"."""
-        return next(w for most, w in _GRADES if self.typical_range <= most * len(self.labels))
+        count = len(self.ranking.latest)
+        return next(word for most, word in _GRADES if self.typical_range <= most * count)
 
     @cached_property
     def verdict(self) -> tuple[str, ...]:
         """Say who leads, how far the ranks can be trusted, and whether one feature decides them."""
         if self.ranks.max() == 1:
             return (f"All objects score alike by {self.ranking.name}, so there is no ranking.",)
-        sentences = self._leader(), self._firmness(), self._dominance()
+        sentences = (
+            self._leader(),
+            self._firmness(),
+            *map(self._doubt, self._doubtful),
+            self._dominance(),
+        )
         return tuple(filter(None, sentences))
 
     def summary(self) -> str:
@@ -114,26 +152,26 @@ class RankRanges(Result):
 
     def _name(self, position: int) -> str:
         """Name an object so that it cannot be taken for a rank."""
-        label = self.labels[position]
-        return f"object {label}" if label.isdigit() else label
+        return named(self.ranking.name_of(position))
 
     def _leader(self) -> str:
-        order = self.ranking.order
+        ranking, order = self.ranking, self.ranking.latest
         first = order[self.ranks[order] == 1]
-        leaders = listed(self.labels.take(first), 4)
+        when = f" in {ranking.panel.periods[-1]}" if ranking.panel else ""
         if len(first) > 1:
-            return f"By {self.ranking.name}, first place is shared by {leaders}."
-        lead = f"By {self.ranking.name}, {self._name(first[0])} ranks first"
+            leaders = listed([ranking.name_of(at) for at in first], 4)
+            return f"By {ranking.name}, first place{when} is shared by {leaders}."
+        lead = f"By {ranking.name}, {self._name(first[0])} ranks first{when}"
         if self.worst[first[0]] == 1:
             return f"{lead}, and stays first under the other methods and weights tried."
-        rivals = self.labels.take(order[1:][self.best[order[1:]] == 1])
+        rivals = [ranking.name_of(at) for at in order[1:][self.best[order[1:]] == 1]]
         one_of = "one of " if len(rivals) > 1 else ""
         instead = f", with {one_of}{listed(rivals, 3)} in its place" if rivals else ""
         lowest = self.worst[first[0]]
         return f"{lead}; other methods or weights move it down to rank {lowest:,}{instead}."
 
     def _firmness(self) -> str:
-        order = self.ranking.order
+        order = self.ranking.latest
         widths = (self.worst - self.best)[order]
         tried = (
             f"{len(self.by_method)} methods and changes of up to {self.spread:.0%} in the weights"
@@ -141,10 +179,51 @@ class RankRanges(Result):
         if not widths.any():
             return f"The ranking is firm: no rank moves across {tried}."
         loosest = order[widths.argmax()]
+        but = " on the whole, but not at the top" * bool(
+            self._doubtful and self.grade != "not firm"
+        )
         return (
-            f"The ranking is {self.grade}: across {tried}, a typical rank moves by "
+            f"The ranking is {self.grade}{but}: across {tried}, a typical rank moves by "
             f"{self.typical_range:,} of {len(order):,} places, and that of {self._name(loosest)} "
             f"the most ({self.best[loosest]:,} to {self.worst[loosest]:,})."
+        )
+
+    @cached_property
+    def _doubtful(self) -> tuple[int, ...]:
+        """The leaders whose place depends on the method, the best placed first."""
+        order = self.ranking.latest
+        best, worst = self.method_best[order], self.method_worst[order]
+        top = np.clip(_TOP_SHARE * len(order), *_TOP_PLACES)
+        falls = (best <= _PODIUM) & (worst > top) & (worst - best >= _LEAST_FALL)
+        return tuple(order[falls][:_NAMED_LEADERS].tolist())
+
+    def _doubt(self, at: int) -> str:
+        """Name the two methods, and the feature without which they would differ the least."""
+        own, criteria = self.ranking.scorer, self.ranking.criteria
+        high, best = min(self._by_method, key=lambda x: (x[1][at], x[0] is not own))
+        low, worst = max(self._by_method, key=lambda x: (x[1][at], x[0] is own))
+        text = f"{ordinal(best[at])} by {high.name} but {ordinal(worst[at])} by {low.name}"
+        text = f"The place of {self._name(at)} depends on the method: {text}"
+        figures = criteria.moments
+        sds = np.where(figures.constant | (criteria.weights == 0), np.inf, figures.sd)
+        scores = np.nan_to_num((criteria.values[at] - figures.mean) / sds)
+        suspects = np.lexsort((criteria.columns.ranks, -np.abs(scores)))[:_SUSPECTS]
+        weights = criteria.weights * (np.arange(len(sds)) != suspects[:, None])
+        if not weights.any(axis=1).all():
+            return f"{text}."
+        rivals = self.ranking.latest if criteria.panel else slice(None)
+        places = np.array([_places(each.scores(weights), rivals, at) for each in (high, low)])
+        gaps = np.ptp(places, axis=0)
+        # A feature is behind the gap if it makes at least half of it.
+        if 2 * gaps.min() > worst[at] - best[at]:
+            return f"{text}, and no single feature accounts for that."
+        column, (one, other) = suspects[gaps.argmin()], places[:, gaps.argmin()]
+        way = (
+            "" if criteria.directions[column].target else "high " if scores[column] > 0 else "low "
+        )
+        return (
+            f"{text}. Behind this is its {way}{criteria.columns[column]}, without which it would "
+            f"be {ordinal(one)} and {ordinal(other)}."
         )
 
     def _dominance(self) -> str:
@@ -158,6 +237,11 @@ class RankRanges(Result):
             f"{ranking.columns[at]} has {weight:.0%} of the weight but makes {amount} of the "
             "variance of the scores."
         )
+
+
+def _places(scores: Floats, rivals: Any, at: int) -> Integers:
+    """Return one object's rank in each row of scores."""
+    return 1 + np.count_nonzero(scores[:, rivals] > scores[:, [at]] + TIE, axis=1)
 
 
 def rank_ranges(
@@ -206,8 +290,8 @@ def rank_ranges(
     if draws is None:
         draws = min(max(_RANKS_IN_ALL // len(ranking.labels), _FEWEST_DRAWS), _MOST_DRAWS)
     draws = check_count("draws", draws)
-    by_method = dict(_ranks_by_method(ranking))
     with using_threads(n_jobs):
+        by_method = dict(_ranks_by_method(ranking))
         best, worst = _perturbed_range(ranking, float(spread), draws, seed)
     return RankRanges(
         ranking=ranking,
@@ -221,15 +305,16 @@ def rank_ranges(
     )
 
 
-def _ranks_by_method(ranking: Ranking) -> Iterator[tuple[str, Integers]]:
+def _ranks_by_method(ranking: Ranking) -> Iterator[tuple[Scorer, Integers]]:
+    own = ranking.scorer
     for method in RANKINGS.values():
-        for base in method.bases:
-            scorer = method(ranking.criteria, base)
-            if (method, base) == (type(ranking.scorer), ranking.scorer.base):
-                yield scorer.name, ranking.ranks
+        for base in dict.fromkeys([*method.bases, *[own.base] * isinstance(own, method)]):
+            if (method, base) == (type(own), own.base):
+                yield own, ranking.ranks
                 continue
+            scorer = method(ranking.criteria, base)
             with suppress(InputError):  # ratios without a true zero
-                yield scorer.name, read_only(ranks_of(scorer.scores(ranking.weights)))
+                yield scorer, read_only(ranks_of(scorer.scores(ranking.weights), ranking.panel))
 
 
 def _perturbed_range(ranking: Ranking, spread: float, draws: int, seed: int) -> Integers:
@@ -240,10 +325,11 @@ def _perturbed_range(ranking: Ranking, spread: float, draws: int, seed: int) -> 
     ranks = np.empty((draws, count), dtype=np.int32)
 
     def rank_draws(span: tuple[int, int]) -> None:
-        for draw in range(*span):
-            ranks[draw] = ranks_of(ranking.scorer.scores(weights[draw]))
+        for draw, scores in enumerate(ranking.scorer.scores(weights[slice(*span)]), span[0]):
+            ranks[draw] = ranks_of(scores, ranking.panel)
 
-    run_tasks(rank_draws, spans(draws, _RANKS_PER_TASK // count), task="Varying the weights")
+    tasks = spans(draws, max(_RANKS_PER_TASK // count, _DRAWS_PER_PASS))
+    run_tasks(rank_draws, tasks, task="Varying the weights")
     ranks.sort(axis=0)
     tail = int(_TAIL * draws)
     return ranks[[tail, draws - 1 - tail]].astype(np.int64)
