@@ -246,7 +246,10 @@ class RankingOptions(TypedDict, total=False):
     base: Annotated[
         str | None,
         Option(
-            "The mean's scale: {}. Default: mean.", Choice("mean max range zscore"), None, _RANKED
+            "The normalisation: {}. Default: the method's own.",
+            Choice("mean max range zscore vector"),
+            None,
+            _RANKED,
         ),
     ]
     classes: Annotated[int | None, Option("The number of classes.", Count(), applies=_RANKED)]

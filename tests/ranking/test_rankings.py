@@ -254,9 +254,9 @@ def test_an_ideal_of_ones_own():
     ],
 )
 def test_weights_from_the_data(rule, expected):
-    assert pm.topsis(T, weights=rule).weights == near(expected)
+    assert pm.topsis(T, weights=rule).weights == near(expected, 1e-6)
     other = np.column_stack([T.values * [1e-9, 1, 1e9], np.full(10, 7)])
-    assert pm.hellwig(other, weights=rule).weights == near([*expected, 0])
+    assert pm.hellwig(other, weights=rule).weights == near([*expected, 0], 1e-6)
 
 
 def test_critic_follows_the_directions_and_the_others_need_a_true_zero():
