@@ -64,6 +64,13 @@ def test_a_planted_sphere_or_arc_is_found(dims, spread):
     assert np.linalg.norm(found.coordinates, axis=1) == pytest.approx(7, rel=1e-4)
 
 
+@pytest.mark.parametrize("values", [[2], [1, 1, 1], [0] * 6])
+def test_the_smallest_maps_lie_on_a_circle(values):
+    found = pm.mds(pm.Dissimilarities(values), constraint="sphere")
+    assert pdist(found.coordinates) == pytest.approx(values)
+    assert np.linalg.norm(found.coordinates, axis=1) == pytest.approx(found.radius)
+
+
 def test_resampling_keeps_to_the_constraint():
     order = np.random.default_rng(2).permutation(14)
     d, design = NOISY.take(order), DESIGN[order, :2]

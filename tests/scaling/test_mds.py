@@ -202,7 +202,7 @@ def test_a_given_start_is_the_only_one_unless_more_are_asked_for():
     [
         ({"dims": 0}, "`dims`"),
         ({"dims": 10**6}, "`dims`"),
-        ({"level": "nominal"}, "ratio, interval, ordinal"),
+        ({"level": "nominal"}, "ratio, interval, spline, ordinal"),
         ({"ties": None}, "`ties`"),
         ({"starts": 0}, "`starts`"),
         ({"seed": -1}, "`seed`"),

@@ -51,13 +51,8 @@ class Cells:
         """Read a frame, a mapping of columns, a `Table` or an array."""
         columns: list[tuple[Any, Any]]
         if is_frame(data):
-            is_pandas = hasattr(data, "iloc")
-            columns = list(data.items()) if is_pandas else [(x, data[x]) for x in data.columns]
-            index = data.index if is_pandas and data.index.name else chosen_index(data)
-            if index is not None:
-                levels = range(index.nlevels)
-                columns[:0] = [(index.names[k] or "", index.get_level_values(k)) for k in levels]
-        elif isinstance(data, Mapping):
+            return cls._of_frame(data)
+        if isinstance(data, Mapping):
             columns = list(data.items())
         elif isinstance(data, list | tuple | np.ndarray) and np.ndim(np.array(data, object)) == 2:
             columns = [(f"X{at}", cells) for at, cells in enumerate(np.array(data, object).T, 1)]
@@ -70,6 +65,25 @@ class Cells:
             raise InputError("A table needs columns of equal length.")
         spelled = cache(lambda at: [cell_text(cell) for cell in columns[at][1]])
         return cls([str(name) for name, _ in columns], spelled, lengths.pop())
+
+    @classmethod
+    def _of_frame(cls, frame: Any) -> "Cells":
+        """Take no column out before it is asked for, since every frame passes through here."""
+        import narwhals as nw
+
+        is_pandas = hasattr(frame, "iloc")
+        frame = frame if is_pandas else nw.from_native(frame, eager_only=True)
+        index = frame.index if is_pandas and frame.index.name else chosen_index(frame)
+        levels = [] if index is None else [name or "" for name in index.names]
+
+        @cache
+        def spelled(at: int) -> list[str]:
+            if (own := at - len(levels)) < 0:
+                return list(map(cell_text, index.get_level_values(at)))
+            cells = frame.iloc[:, own] if is_pandas else frame[:, own].to_list()
+            return list(map(cell_text, cells))
+
+        return cls([str(name) for name in (*levels, *frame.columns)], spelled, len(frame))
 
 
 class Sort(NamedTuple):

@@ -12,6 +12,7 @@ from proxmap.errors import InputError
 from proxmap.scaling.constraints import Constraint, Linear
 from proxmap.scaling.recipe import MapRecipe
 from proxmap.scaling.result import Map
+from proxmap.scaling.rotation import unit_sized
 
 if TYPE_CHECKING:
     from proxmap.scaling.placing.placer import Placer
@@ -44,8 +45,10 @@ class ConstrainedMap(Map):
         """Join a map that obeys a constraint to the free one."""
         coordinates = held.coordinates - constraint.origin(held.coordinates)
         parts: dict[str, Any] = vars(held) | {"coordinates": coordinates}
-        free = free.rotated(held) if held.coordinates.any() else free
-        return cls(**parts, constraint=constraint, free=free)
+        left, _, right = np.linalg.svd(
+            unit_sized(free.coordinates)[0].T @ unit_sized(coordinates)[0]
+        )
+        return cls(**parts, constraint=constraint, free=free._turned(left @ right))
 
     @property
     def terms(self) -> Labels:

@@ -204,7 +204,7 @@ def map_parquet(
         Receives ``map.proxmap`` and ``coordinates/``. A folder serves one map and one source.
     dims : int
         The number of axes.
-    method : {"ratio", "interval", "ordinal", "classical"}
+    method : {"ratio", "interval", "spline", "ordinal", "classical"}
         The kind of map.
     ties, seed
         As in `mds`.

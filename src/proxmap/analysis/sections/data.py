@@ -20,6 +20,7 @@ from proxmap.core.factors import with_one_spelling
 from proxmap.core.labels import Labels, loosely
 from proxmap.core.memory import require_memory
 from proxmap.core.questionnaires import ItemDissimilarities
+from proxmap.core.result import Note
 from proxmap.core.sorts import CardSorts
 from proxmap.core.sources import Sources
 from proxmap.core.table import Table
@@ -138,6 +139,12 @@ def measure(data: "Data", settings: Settings) -> Dissimilarities:
     options = settings.given(MeasureOptions, "n_jobs")
     if chosen:
         options["measure"] = chosen
+    if settings.transpose and settings.measure == "correlation":
+        text = (
+            "If these objects are a questionnaire's items, set `kind` to questionnaire in place of "
+            "`transpose` and `measure`. That gives regions, and takes no respondent for a feature."
+        )
+        notes = (*notes, Note("items-transposed", text))
     d = dissimilarities(data, **options)
     return d.with_notes(*notes) if notes else d
 
