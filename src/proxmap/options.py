@@ -54,7 +54,10 @@ def flag(help: str, **details: Any) -> Option:
     return Option(help, Flag(), default=False, **details)
 
 
-_ORDINAL = When(lambda s: s.method == "ordinal", "unless `method` is ordinal")
+_ORDINAL = When(
+    lambda s: s.method == "ordinal" or (s.best and not s.given("method")),
+    "unless `method` is ordinal",
+)
 _CLASSICAL = When(lambda s: s.method == "classical", "unless `method` is classical")
 _SEARCHED = When(lambda s: s.method != "classical", "on a classical map, which needs no search")
 _RANKED = When(
@@ -317,6 +320,7 @@ class AnalysisOptions(
     MapOptions,
     GroupOptions,
     RankingOptions,
+    UnfoldingOptions,
     OutsideOptions,
     RunOptions,
 ):
@@ -329,6 +333,7 @@ TOPICS: dict[type, str] = {
     MapOptions: "The map",
     GroupOptions: "Groups",
     RankingOptions: "The ranking",
+    UnfoldingOptions: "Preferences",
     OutsideOptions: "Outside variables and tests",
     ReadOptions: "Reading the file",
     RunOptions: "Running",

@@ -4,10 +4,12 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pytest
 from click.testing import CliRunner
 from scipy.spatial.distance import cdist
 from scipy.stats import rankdata
 
+import proxmap as pm
 from proxmap.cli.main import cli
 
 RANDOM = np.random.default_rng(5)
@@ -26,6 +28,64 @@ def run(line, code=0):
     result = CliRunner().invoke(cli, line.split(), catch_exceptions=False)
     assert result.exit_code == code, result.output
     return result
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        RANKS,
+        RANKS - 1,
+        rankdata(DISTANCES.round(1), axis=1),
+        rankdata(DISTANCES.round(1), "min", axis=1),
+        np.where(RANKS > 4, np.nan, RANKS),
+        np.where(RANDOM.random(RANKS.shape) < 0.2, np.nan, RANKS),
+        np.vstack([RANKS, [1, 2, 2, 3, 4, 5, 6, 9]]),
+    ],
+    ids=["plain", "from 0", "mean ties", "first ties", "top four", "gaps", "a slip"],
+)
+def test_analyze_asks_which_end_of_rankings_is_best(values):
+    with pytest.raises(pm.InputError, match=r"rankings of 8 items\. Which end is best"):
+        pm.analyze(values)
+
+
+@pytest.mark.parametrize(
+    "values", [RANDOM.integers(1, 6, (16, 5)), RANDOM.integers(0, 2, (16, 4)), RANKS.T, DISTANCES]
+)
+def test_other_tables_are_not_taken_for_rankings(values):
+    assert pm.analyze(values, method="classical").unfolding is None
+
+
+def test_rankings_that_are_compared_as_objects_get_no_arrows():
+    analysis = pm.analyze(RANKS, measure="euclidean", method="classical")
+    assert (analysis.unfolding, analysis.features, len(analysis.labels)) == (None, None, 16)
+    assert "rankings-without-arrows" in [note.code for note in analysis.notes]
+
+
+@pytest.mark.parametrize(("words", "values"), [("1 = best", RANKS), ("1 = least liked", 9 - RANKS)])
+def test_a_title_may_say_which_end_is_best(tmp_path, words, values):
+    found = pm.analyze(write(tmp_path / "r.csv", values, f"Drinks ({words})\n\n"), starts=2)
+    assert np.array_equal(found.map.coordinates, pm.unfold(RANKS, starts=2).coordinates)
+    assert f"“{words}”" in " ".join(found.notes)
+
+
+@pytest.mark.parametrize("options", [{"groups": 3}, {"measure": "cosine"}, {"method": "classical"}])
+def test_options_that_an_unfolding_cannot_use_are_refused(options):
+    with pytest.raises(pm.InputError, match=f"`{next(iter(options))}` .* on an unfolding"):
+        pm.analyze(RANKS, best="low", **options)
+
+
+def test_told_the_best_end_analyze_writes_the_unfoldings_report(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write("r.csv", RANKS)
+    assert "Set --best to low" in run("analyze r.csv", 2).stderr
+    assert "shuffled answers reach" in run("analyze r.csv --best low --starts 2 -o out").stdout
+    summary = json.loads(Path("out/summary.json").read_text())
+    assert summary["unfolding"]["mean_spearman"] == pm.unfold(RANKS, starts=2).mean_spearman
+    assert [path.name for path in Path("out/figures").iterdir()] == ["unfolding.png"]
+    assert len(Path("out/coordinates.csv").read_text().splitlines()) == 1 + 16 + 8
+    page = Path("out/report.html").read_text("utf-8")
+    assert "&lt;b&gt;coffee" in page
+    assert "<b>coffee" not in page
 
 
 def test_the_command_unfolds_ratings_saves_them_and_places_new_people(tmp_path, monkeypatch):

@@ -9,7 +9,6 @@ from worked import V
 import proxmap as pm
 from proxmap.analysis import pipeline
 from proxmap.analysis.section import MAIN, Colouring, Figure, Section, TitledTable
-from proxmap.report import folder, gallery, page, scene
 
 
 class Radii(Section):
@@ -43,8 +42,7 @@ class Radii(Section):
 
 def test_a_registered_section_is_computed_and_written(tmp_path, monkeypatch):
     sections = (pipeline.SECTIONS[0], Radii())
-    for module in pipeline, folder, gallery, page, scene:
-        monkeypatch.setattr(module, "SECTIONS", sections)
+    monkeypatch.setattr(pipeline, "SECTIONS", sections)
     analysis = pm.analyze(V, method="classical")
     assert analysis.verdict == ("All lie somewhere.",)
     assert [note.code for note in analysis.notes[-2:]] == ["first", "second"]

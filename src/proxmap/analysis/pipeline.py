@@ -11,6 +11,7 @@ from typing import Any, Unpack, get_type_hints
 
 from proxmap.analysis import outside
 from proxmap.analysis.abundances import with_defaults
+from proxmap.analysis.preferences import NO_ARROWS, are_rankings, best_end
 from proxmap.analysis.privacy import only_features
 from proxmap.analysis.result import Analysis, Study
 from proxmap.analysis.section import Section, TitledTable, by_tier
@@ -27,13 +28,15 @@ from proxmap.analysis.sections.soundness import (
 )
 from proxmap.analysis.sections.sources import SourcesSection
 from proxmap.analysis.sections.theory import TheorySection
+from proxmap.analysis.sections.unfolding import UnfoldingSection, make_unfolding
 from proxmap.analysis.sections.variables import FeaturesSection, VariablesSection
 from proxmap.analysis.tables import row_count
 from proxmap.core.result import Note
+from proxmap.core.table import Table
 from proxmap.core.threads import one_blas_thread, using_threads
-from proxmap.distances.computed import ComputedDissimilarities
+from proxmap.distances.computed import ComputedDissimilarities, dissimilarities
 from proxmap.errors import FAILED, InputError, listed
-from proxmap.inputs import paths_in
+from proxmap.inputs import Data, paths_in
 from proxmap.options import TOPICS, AnalysisOptions, Settings, declared
 
 #: In the order in which they run, and in which every writer shows them.
@@ -52,6 +55,8 @@ SECTIONS: tuple[Section, ...] = (
     GroupsSection(),
     RankingSection(),
 )
+#: What takes their place for people's rankings or ratings.
+UNFOLDING: tuple[Section, ...] = (UnfoldingSection(),)
 
 
 def analyze(source: Any, **options: Unpack[AnalysisOptions]) -> Analysis:
@@ -65,7 +70,7 @@ def analyze(source: Any, **options: Unpack[AnalysisOptions]) -> Analysis:
     ----------
     source : path, sequence of paths, Table, Dissimilarities, Sources, array or data frame
         Several files, or several matrices, are sources such as respondents: their mean is mapped.
-        A data frame may list pairs, as a file may.
+        A data frame may list pairs, as a file may. Rankings are unfolded; see `best`.
     **options
         Listed below. None means the default, and an option that does not apply to the data or the
         method is refused. `metadata` may also be a table, a data frame or a mapping of columns;
@@ -84,18 +89,43 @@ def analyze(source: Any, **options: Unpack[AnalysisOptions]) -> Analysis:
     This map can be read with confidence. The ratio map of 5 objects in 2 dimensions has a...
     """
     settings = Settings(**options)
-    sections = [section for section in SECTIONS if section.applies(settings)]
     with using_threads(settings.n_jobs), one_blas_thread():
-        study = study_of(source, settings)
-        for section in sections:
-            study = section.before_map(study)
-        study = only_features(study)
-        analysis = Analysis(**vars(study), map=make_map(study.dissimilarities, settings))
-        for section in sections:
-            analysis = _contained(section, section.after_map, analysis)
-    for section in sections:
-        analysis = _contained(section, partial(_with_paragraph, section), analysis)
+        data = load(source, settings)
+        if told := best_end(data, settings):
+            analysis = _unfolded(source, *told, settings)
+        else:
+            analysis = _mapped(study_of(source, settings, data), settings)
+    for section in sections_of(analysis):
+        if section.applies(settings):
+            analysis = _contained(section, partial(_with_paragraph, section), analysis)
     return replace(analysis, notes=_notes(analysis))
+
+
+def sections_of(analysis: Analysis) -> tuple[Section, ...]:
+    """Return the sections that show an analysis."""
+    return UNFOLDING if analysis.unfolding else SECTIONS
+
+
+def _mapped(study: Study, settings: Settings) -> Analysis:
+    sections = [section for section in SECTIONS if section.applies(settings)]
+    if are_rankings(study.data):
+        sections = [section for section in sections if not isinstance(section, FeaturesSection)]
+        study = replace(study, notes=(*study.notes, NO_ARROWS))
+    for section in sections:
+        study = section.before_map(study)
+    study = only_features(study)
+    analysis = Analysis(**vars(study), map=make_map(study.dissimilarities, settings))
+    for section in sections:
+        analysis = _contained(section, section.after_map, analysis)
+    return analysis
+
+
+def _unfolded(source: Any, best: str, table: Table, settings: Settings) -> Analysis:
+    found = make_unfolding(table, best, settings)
+    d = dissimilarities(Table(found.coordinates, found.labels), standardize="none")
+    unused: dict[str, Any] = {"table": None, "metadata": None, "factors": {}, "by": None}
+    files = _files(source, settings)
+    return Analysis(**files, **unused, settings=settings, data=table, dissimilarities=d, map=found)
 
 
 def _with_paragraph(section: Section, analysis: Analysis) -> Analysis:
@@ -119,19 +149,16 @@ def _contained(
         return replace(analysis, failed=(*analysis.failed, section.topic), notes=notes)
 
 
-def study_of(source: Any, settings: Settings) -> Study:
-    """Read and measure the input, and join to it what is known from outside."""
-    data = load(source, settings)
+def study_of(source: Any, settings: Settings, data: Data | None = None) -> Study:
+    """Measure the input, which is read unless `data` has it, and join what is known besides."""
+    data = load(source, settings) if data is None else data
+    if settings.given("conditionality"):
+        settings.refuse("conditionality", reason="without `best`")
     features, taken = outside.set_aside(data, settings)
     d = measure(features, settings)
     known = outside.gather(data, taken, d, settings)
-    paths = paths_in(source)
-    others = settings.given("metadata", "constraint", "rotate").values()
-    named = [path for each in others for path in paths_in(each) if path.is_file()]
-    names = ["standard input" if path == Path("-") else path.name for path in paths]
     return Study(
-        name=listed(names, 3) or "data",
-        inputs=tuple(path for path in (*paths, *named) if path != Path("-")),
+        **_files(source, settings),
         settings=with_defaults(settings, d),
         data=data,
         table=d.table if isinstance(d, ComputedDissimilarities) else None,
@@ -143,9 +170,21 @@ def study_of(source: Any, settings: Settings) -> Study:
     )
 
 
+def _files(source: Any, settings: Settings) -> dict[str, Any]:
+    """Return the `name` and the `inputs` of a study."""
+    paths = paths_in(source)
+    others = settings.given("metadata", "constraint", "rotate").values()
+    named = [path for each in others for path in paths_in(each) if path.is_file()]
+    names = ["standard input" if path == Path("-") else path.name for path in paths]
+    inputs = tuple(path for path in (*paths, *named) if path != Path("-"))
+    return {"name": listed(names, 3) or "data", "inputs": inputs}
+
+
 def tables_of(analysis: Analysis) -> list[TitledTable]:
     """Return every table of an analysis that has rows."""
-    tables = by_tier(table for section in SECTIONS for table in section.tables(analysis))
+    tables = by_tier(
+        table for section in sections_of(analysis) for table in section.tables(analysis)
+    )
     return [table for table in tables if row_count(table.columns)]
 
 

@@ -21,6 +21,12 @@ _SAYS = {
     "high": re.compile(rf"{_ONE_IS}(?:worst|last choice|least{_LIKED})", re.IGNORECASE),
 }
 
+NO_ARROWS = Note(
+    "rankings-without-arrows",
+    "The rows are rankings, so the items get no arrows, which might point at those who like them "
+    "least. To see the items among the people, unfold them with `best`.",
+)
+
 
 def are_rankings(data: object) -> bool:
     """Whether rows number their items from 1 or 0, with gaps, or with ties as ranks have them."""

@@ -69,6 +69,7 @@ class Analysis(Study, Result):
     table : Table or None
         The objects and features that were measured, in their original units.
     dissimilarities : Dissimilarities
+        For an unfolding, the distances on its map.
     metadata : Table or None
         The outside variables in use: columns of `metadata`, and the input's own categories.
     map : Map
@@ -109,6 +110,7 @@ class Analysis(Study, Result):
         Short paragraphs, each of whose `code` is its topic: "map", "constraint", "chance",
         "dimensions", "misfit", "features", "variables", "permanova", "sources", "groups" or
         "ranking".
+        An unfolding has the one topic "unfolding".
     notes : tuple of Note
         The notes of every stage, each once.
     """

@@ -118,11 +118,12 @@ def run_analyze(request: Request) -> None:
     FILE is a table of objects by features, a matrix of dissimilarities or a list of pairs; - is
     standard input. Several files are sources, such as respondents. Writes coordinates.csv,
     groups.csv, summary.json, report.html, results.xlsx and figures/ into a folder. Ranks only
-    when told which way the features point, by --costs, --targets or --rank.
+    when told which way the features point, by --costs, --targets or --rank. People's rankings
+    or ratings of items are unfolded instead, given --best.
     """
     import webbrowser
 
-    from proxmap.analysis.pipeline import SECTIONS, analyze
+    from proxmap.analysis.pipeline import analyze, sections_of
     from proxmap.analysis.tables import titled
     from proxmap.report.folder import expected_files, summary_json, write_analysis
 
@@ -148,8 +149,9 @@ def run_analyze(request: Request) -> None:
     if request.json:
         terminal.send([summary_json(analysis)])
         return
-    working = [line for each in SECTIONS if request.explain for line in each.working(analysis)]
-    text = [line for section in SECTIONS for line in section.text(analysis)]
+    sections = sections_of(analysis)
+    working = [line for each in sections if request.explain for line in each.working(analysis)]
+    text = [line for section in sections for line in section.text(analysis)]
     verdict = [line for note in analysis.verdict for line in ("", terminal.as_flags(note))]
     terminal.show([*working, "", *text, *titled("Verdict", *verdict[1:])])
 
@@ -239,7 +241,7 @@ def run_unfold(request: Request) -> None:
         request.refuse("ties", reason="unless `level` is ordinal")
     output = Output(request, _TABLE_FORMATS)
     with request.running() as settings:
-        found = chosen_unfolding(load(request.source, settings), request.level, request)
+        found = chosen_unfolding(load(request.source, settings), request.level, settings)
         output.deliver(unfolding_step(found))
 
 

@@ -14,7 +14,6 @@ from proxmap.options import (
     AnalysisOptions,
     Option,
     Settings,
-    UnfoldingOptions,
     When,
     declared,
     flag,
@@ -70,9 +69,7 @@ class CommandOptions(TypedDict, total=False):
 class Request(Settings):
     """The options that were typed, and the files to read."""
 
-    options: ClassVar[Mapping[str, Option]] = (
-        declared(AnalysisOptions) | declared(UnfoldingOptions) | declared(CommandOptions)
-    )
+    options: ClassVar[Mapping[str, Option]] = declared(AnalysisOptions) | declared(CommandOptions)
 
     def __init__(self, files: tuple[str, ...] = (), **typed: Any) -> None:
         if (example := typed.get("example")) and files:

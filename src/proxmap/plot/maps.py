@@ -309,7 +309,9 @@ def draw_regions(
 
 
 def notable(result: Any) -> list[int]:
-    """Return the objects to name first: an analysis's outliers, and its groups' medoids."""
+    """Return the objects to name first: outliers and groups' medoids, or an unfolding's items."""
+    if isinstance(result, Analysis) and (found := result.unfolding):
+        return (len(found.row_labels) + found.items_by_liking).tolist()
     if not isinstance(result, Analysis) or result.groups is None:
         return []
     # In a crowd, a medoid's label would point into a blur.

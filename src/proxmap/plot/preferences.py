@@ -10,7 +10,7 @@ from proxmap.core.phrases import p_equals
 from proxmap.plot.labelling import Tag, most_telling
 from proxmap.plot.panel import part_of
 from proxmap.plot.plane import Plane
-from proxmap.plot.style import BLUE, FAINT, NORMAL, RED, SMALL, Series
+from proxmap.plot.style import BLUE, FAINT, INK, NORMAL, RED, SMALL, Series
 from proxmap.scaling.unfolding.result import KEPT, Unfolding
 
 # More names would hide the items.
@@ -65,10 +65,10 @@ def draw_unfolding(
             spots, 5, RED, marker="D", edgecolors="white", linewidths=0.6, zorder=2.6
         )
         plane.marks, plane.radius = [spots], 3
-    size = NORMAL if len(items) <= 25 else SMALL
+    size, ink = NORMAL if len(items) <= 25 else SMALL, INK if plane.is_crowded else RED
     for at in most_telling(plane.points[items], [0], np.arange(len(items)), _NAMED_ITEMS):
         plane.tags.append(
-            Tag(found.labels[items[at]], plane.points[items[at]], "object", RED, size)
+            Tag(found.labels[items[at]], plane.points[items[at]], "object", ink, size)
         )
     named = found.row_labels.order.tolist() if people <= _NAMED_PEOPLE else []
     return plane.finish_naming(named, len(items) + len(named))

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-from proxmap.analysis.pipeline import SECTIONS
+from proxmap.analysis.pipeline import SECTIONS, UNFOLDING, sections_of
 from proxmap.analysis.result import Analysis
 from proxmap.analysis.section import Record
 from proxmap.core import progress
@@ -27,14 +27,15 @@ class Written(NamedTuple):
 
 def expected_files(settings: Settings, *, report: bool) -> list[str]:
     """Name the files that an analysis will write, apart from its figures."""
-    names = [f"{each.file}.csv" for each in SECTIONS if each.file and each.applies(settings)]
+    sections = UNFOLDING if settings.best else SECTIONS
+    names = [f"{each.file}.csv" for each in sections if each.file and each.applies(settings)]
     return [*names, "summary.json", *["report.html", "results.xlsx"] * report]
 
 
 def summary_json(analysis: Analysis) -> str:
     """Write the figures and the verdict of an analysis as JSON."""
     record: Record = {}
-    for section in SECTIONS:
+    for section in sections_of(analysis):
         record |= section.record(analysis)
     record["verdict"] = [{"topic": note.code, "text": note} for note in analysis.verdict]
     return json_text(record, analysis.notes)
@@ -86,7 +87,7 @@ def write_analysis(
     check_choice("csv_style", csv_style, CSV_STYLES)
     destination = Destination(Path(folder), analysis.inputs, of_analysis=True)
     with destination.staging() as stage:
-        for section in SECTIONS:
+        for section in sections_of(analysis):
             if section.file and (table := next(iter(section.tables(analysis)), None)):
                 write_text(stage / f"{section.file}.csv", table_csv(table.columns, csv_style))
         write_text(stage / "summary.json", [summary_json(analysis)])

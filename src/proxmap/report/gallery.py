@@ -18,7 +18,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
 from proxmap import plot
-from proxmap.analysis.pipeline import SECTIONS
+from proxmap.analysis.pipeline import sections_of
 from proxmap.analysis.result import Analysis
 from proxmap.analysis.section import by_tier
 from proxmap.core.progress import report
@@ -69,7 +69,9 @@ def draw_pictures(analysis: Analysis) -> list[Picture]:
 
 
 def _drawn(analysis: Analysis, format: str) -> tuple[list[Picture], dict[str, bytes]]:
-    figures = by_tier(figure for section in SECTIONS for figure in section.figures(analysis))
+    figures = by_tier(
+        figure for section in sections_of(analysis) for figure in section.figures(analysis)
+    )
     encoding, vectors = [], {}
     # Compression releases the interpreter, so it runs while the next figure is drawn.
     with own_settings(), ThreadPoolExecutor(1) as encoder:

@@ -15,7 +15,7 @@ from markupsafe import Markup
 
 from proxmap import __version__
 from proxmap.analysis.grading import grade
-from proxmap.analysis.pipeline import SECTIONS, tables_of
+from proxmap.analysis.pipeline import sections_of, tables_of
 from proxmap.analysis.result import Analysis
 from proxmap.analysis.tables import cell_number, column_decimals, is_number, plain_cells, row_count
 from proxmap.core.arrays import dense
@@ -69,14 +69,12 @@ def write_page(
     """
     scripts = [_plotly(), _resource("report.js")]
     template = jinja2.Template(_resource("report.html"), autoescape=True, trim_blocks=True)
-    read_notes, fitted = set(analysis.data.notes), analysis.map
-    headings = {section.topic: section.heading for section in SECTIONS}
+    read_notes = set(analysis.data.notes)
+    headings = {section.topic: section.heading for section in sections_of(analysis)}
     content = {
         "name": analysis.name,
         "version": __version__,
-        "subtitle": f"{counted(len(fitted.labels), 'object')} · {fitted.method} map in "
-        f"{counted(fitted.dims, 'dimension')} · stress-1 {fitted.stress1:.3f}"
-        + (", which the verdict qualifies" if grade(analysis).is_warning else ""),
+        "subtitle": _subtitle(analysis),
         "verdict": [(headings[note.code], _with_code(wording(note))) for note in analysis.verdict],
         "figures": _figures(figures or draw_pictures(analysis)),
         "tables": _tables(analysis),
@@ -96,9 +94,20 @@ def write_page(
     Path(path).write_bytes(_encoded(page))
 
 
+def _subtitle(analysis: Analysis) -> str:
+    fitted, dims = analysis.map, counted(analysis.map.dims, "dimension")
+    if unfolding := analysis.unfolding:
+        return f"{unfolding.title} in {dims}"
+    doubt = ", which the verdict qualifies" if grade(analysis).is_warning else ""
+    size = counted(len(fitted.labels), "object")
+    return f"{size} · {fitted.method} map in {dims} · stress-1 {fitted.stress1:.3f}{doubt}"
+
+
 def _methods(analysis: Analysis) -> str:
     """Describe the run as a paper's methods section would."""
-    sentences = [sentence for section in SECTIONS for sentence in section.methods(analysis)]
+    sentences = [
+        sentence for section in sections_of(analysis) for sentence in section.methods(analysis)
+    ]
     software = f"The software was proxmap {__version__}, with seed {analysis.settings.seed}."
     return " ".join([*sentences, software])
 

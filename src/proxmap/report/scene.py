@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxmap.analysis.pipeline import SECTIONS
+from proxmap.analysis.pipeline import sections_of
 from proxmap.analysis.result import Analysis
 from proxmap.analysis.section import by_tier
 from proxmap.clustering.quality import as_grouping
 from proxmap.core.arrays import Floats, Integers
 from proxmap.core.grouping import Grouping
 from proxmap.core.labels import Labels
+from proxmap.core.samples import simple_sample
 from proxmap.core.table import Table
 from proxmap.plot.labelling import most_telling
 from proxmap.plot.maps import notable
@@ -22,6 +23,7 @@ from proxmap.plot.style import series_index, series_of
 _MOST_AXES = 6
 _MOST_ARCS = 10_000
 _MOST_COLUMNS = 2000
+_MOST_PEOPLE = 10_000
 _MOST_OUTLIERS = 200
 _DENSITY_CELLS = 160
 _NAME_BYTES = 1_500_000
@@ -106,6 +108,9 @@ def _names(names: Sequence[str]) -> list[str]:
 
 
 def _shown(analysis: Analysis) -> Integers:
+    if unfolding := analysis.unfolding:
+        people = simple_sample(unfolding.row_labels, _MOST_PEOPLE, unfolding.seed).positions
+        return np.union1d(people, np.arange(len(unfolding.row_labels), len(unfolding.labels)))
     if analysis.neighbours is None or not analysis.neighbours.sampled:
         return np.arange(len(analysis.labels))
     rare = np.empty(0, dtype=np.int64)
@@ -163,7 +168,9 @@ def _density(plane: Floats) -> dict[str, Any]:
 
 
 def _columns(analysis: Analysis, shown: Integers) -> Iterator[Column]:
-    colourings = by_tier(each for section in SECTIONS for each in section.colourings(analysis))
+    colourings = by_tier(
+        each for section in sections_of(analysis) for each in section.colourings(analysis)
+    )
     for heading, name, values, digits, _ in colourings:
         if isinstance(values, Grouping):
             yield _categories(name, heading, values, shown)

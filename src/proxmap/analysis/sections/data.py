@@ -116,7 +116,7 @@ def load(source: Any, settings: Settings) -> "Data":
     """Read one or more files, or take data that are already in memory."""
     from proxmap import inputs
 
-    needs_table = bool(settings.given(MeasureOptions)) or settings.wants_ranking
+    needs_table = bool(settings.given(MeasureOptions, "best")) or settings.wants_ranking
     options = settings.given(ReadOptions, "metadata")
     data = inputs.load(source, needs_table=needs_table, **options)
     if not isinstance(data, Table):

@@ -86,7 +86,8 @@ def make_unfolding(table: Table, best: str, settings: Settings) -> Unfolding:
     """Unfold for an analysis, and refuse the options that have no part in it."""
     usable = [*PASSED, "best", "method", *names_in(ReadOptions)]
     reason = "on an unfolding. To compare the rows as objects, set `measure` and not `best`"
-    settings.refuse(*(name for name in settings.given(without=usable)), "rank", reason=reason)
+    if unusable := settings.given(without=usable):
+        settings.refuse(*unusable, reason=reason)
     level = settings.given("method").get("method", "ordinal")
     if level == "classical":
         raise InputError(f"`method` cannot be classical {reason}.")
