@@ -113,7 +113,7 @@ def test_a_failure_while_writing_leaves_what_was_there(shell, monkeypatch, failu
 
     monkeypatch.setattr(folder, "json_text", fail)
     shell(f"{QUICK} --dims 3", code=code)
-    shell(f"{QUICK} -o new/deep", code=code)
+    shell(QUICK.replace("-o out", "-o new/deep"), code=code)
     assert shell.files() == before
     assert not Path("new").exists()
 
