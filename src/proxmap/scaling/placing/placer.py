@@ -17,6 +17,8 @@ from proxmap.core.threads import one_blas_thread, run_tasks, spans, using_thread
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.distances.recipe import Recipe
 from proxmap.errors import InputError
+from proxmap.scaling.pairs import WeightedPairs
+from proxmap.scaling.placing.calibration import TRACED_OBJECTS, calibrated
 from proxmap.scaling.placing.kernels import (
     Landmarks,
     Targets,
@@ -31,8 +33,6 @@ from proxmap.scaling.transformations import Curve, Transformation
 _BLOCK_CELLS = 2**18
 #: Extra starts and the tolerance of the search, for a map fitted exactly and for a landmark map.
 THOROUGH, QUICK = (12, 1e-12), (1, 1e-4)
-# The million pairs of so many objects trace a curve well.
-_CURVE_OBJECTS = 1500
 # A projection needs landmarks only for the misfit, and a saved map holds their rows.
 _PROJECTED_LANDMARKS = 2000
 # Different objects hardly agree in a sum of so many dissimilarities.
@@ -338,9 +338,13 @@ def _signatures(deltas: Floats) -> Floats:
 
 
 def _curve_of(fitted: _Fitted, d: Dissimilarities) -> Curve:
-    coordinates, weights = fitted.coordinates, fitted.weights
-    if len(d) > _CURVE_OBJECTS:
-        some = simple_sample(d.labels, _CURVE_OBJECTS, 0).positions
-        d, coordinates = d.take(some), coordinates[some]
-        weights = None if weights is None else pairs_among(weights, some)
-    return fitted.transformation.curve(d, coordinates, weights, fitted.weight_power)
+    coordinates, weights, power = fitted.coordinates, fitted.weights, fitted.weight_power
+    if len(d) <= TRACED_OBJECTS:
+        return fitted.transformation.curve(d, coordinates, weights, power)
+    some = simple_sample(d.labels, TRACED_OBJECTS, 0).positions
+    among = None if weights is None else pairs_among(weights, some)
+    curve = fitted.transformation.curve(d.take(some), coordinates[some], among, power)
+    # A classical map, of any size, places by closed forms: its curve serves only the misfit.
+    if fitted.method == "classical":
+        return curve
+    return calibrated(curve, WeightedPairs(d, weights), coordinates)
