@@ -32,7 +32,12 @@ _FRAME_OPTIONS = {"kind", "label_column", "features", "na_values"}
 
 
 def load(
-    source: Any, *, needs_table: bool = False, metadata: Any = None, **read_options: Any
+    source: Any,
+    *,
+    needs_table: bool = False,
+    metadata: Any = None,
+    named: Iterable[Any] = (),
+    **read_options: Any,
 ) -> Data:
     """Read one or more files, or interpret data that are already in memory.
 
@@ -45,6 +50,8 @@ def load(
         Whether the caller's options are for features, so that bare data are taken as a table.
     metadata : path, Table or data frame, optional
         What the table will be joined to. A key that both have gives the labels.
+    named : sequence
+        The values of the options that name features, which a frame's columns then are.
     **read_options
         Those of `read`. None and False count as not given.
     """
@@ -65,7 +72,7 @@ def load(
         return listed_matrices
     is_table = options.get("kind", "table") in ("table", "long")
     if is_frame(source) and is_table and options.keys() <= _FRAME_OPTIONS:
-        return _from_frame(source, needs_table, _keys(metadata), **options)
+        return _from_frame(source, needs_table, _keys(metadata), named, **options)
     for_files = [name for name in options if name not in _IN_MEMORY_OPTIONS]
     _refuse(for_files, "files, and these data are not one")
     if _is_several(source):
@@ -175,10 +182,15 @@ def _keys(metadata: Any) -> Keys | None:
 
 
 def _from_frame(
-    data: Any, needs_table: bool, keys: Keys | None, na_values: Any = None, **options: Any
+    data: Any,
+    needs_table: bool,
+    keys: Keys | None,
+    named: Iterable[Any],
+    na_values: Any = None,
+    **options: Any,
 ) -> Table | Dissimilarities:
     if needs_table or options:
-        return Table(Frame(data, na_values).table(**options, keys=keys))
+        return Table(Frame(data, na_values, named).table(**options, keys=keys))
     return _frame_table_or_matrix(Frame(data, na_values), keys)
 
 

@@ -17,7 +17,7 @@ def test_a_frame_gives_labels_features_and_metadata(library):
 
 def test_one_slip_in_a_frames_column_is_named():
     frame = pd.DataFrame({"x": [1, 2, 3, 4], "y": ["1", "2", "1O2", "4"]})
-    with pytest.raises(pm.InputError, match=r"'y'.*row 3 is '1O2'"):
+    with pytest.raises(pm.InputError, match=r"'y'.*row 2 is '1O2'"):
         pm.Table(frame)
 
 

@@ -155,5 +155,5 @@ class Analysis(Study, Result):
         return "\n".join(self.verdict)
 
     def to_dict(self) -> dict[str, Any]:
-        """Return each object's label and coordinates."""
-        return self.map.to_dict()
+        """Return each object's label, its coordinates and, if there are groups, its group."""
+        return self.map.to_dict() | (self.groups.grouping.to_dict() if self.groups else {})

@@ -11,7 +11,7 @@ import numpy as np
 from proxmap.core import matrices
 from proxmap.core.arrays import Floats, Integers, as_floats, read_only
 from proxmap.core.frames import Frame, FrameParts, is_frame
-from proxmap.core.labels import Labels, make_labels
+from proxmap.core.labels import Labels, row_labels
 from proxmap.core.memory import require_memory
 from proxmap.core.result import SHOWN_ROWS, Frozen, Note, Result
 from proxmap.core.roles import Evidence
@@ -259,6 +259,7 @@ def labelled_matrix(
     values: Any, labels: Iterable[object] | None
 ) -> tuple[Floats, Labels, tuple[Note, ...]]:
     """Return a user's matrix as a square or condensed array, with its labels."""
+    index = None
     if isinstance(values, Dissimilarities):
         values, labels = values.condensed(), values.labels if labels is None else labels
     elif is_distance_matrix(values):
@@ -269,7 +270,7 @@ def labelled_matrix(
     elif is_frame(values) or isinstance(values, FrameParts):
         parts = Frame(values).split(Evidence.PLAIN) if is_frame(values) else values
         values, found = _aligned_frame(parts)
-        labels = found if labels is None else labels
+        index, labels = parts.index, found if labels is None else labels
     # A square in single precision is widened pair by pair, which takes half the memory.
     is_single = type(values) is np.ndarray and values.dtype == np.float32 and values.ndim == 2
     array = values if is_single else as_floats(values, "A matrix")
@@ -279,7 +280,7 @@ def labelled_matrix(
             "For objects by features, use `dissimilarities`."
         )
     count = len(array) if array.ndim == 2 else matrices.object_count(len(array))
-    return array, *make_labels(labels, count)
+    return array, *row_labels(index, labels, count)
 
 
 def is_distance_matrix(values: Any) -> bool:
@@ -318,7 +319,7 @@ def _aligned_frame(parts: FrameParts) -> tuple[Floats, Iterable[object] | None]:
             f"{listed(sorted(set(rows) - set(parts.columns))) or 'none'}. Only in the columns: "
             f"{listed(sorted(set(parts.columns) - set(rows))) or 'none'}."
         )
-    return parts.values[:, Labels(rows).find_in(parts.columns, "The header")], rows
+    return parts.values[:, Labels(rows).find_in(parts.columns, "The header")], parts.labels
 
 
 def _stored(

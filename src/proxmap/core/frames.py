@@ -1,6 +1,6 @@
 """Taking a pandas, polars or Arrow data frame apart."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 
 from proxmap.core.arrays import Floats
 from proxmap.core.columns import Column, Keys
-from proxmap.core.labels import choose_many, choose_one, chosen_index
+from proxmap.core.labels import choose_many, choose_one, chosen_index, index_of, matches, row_labels
 from proxmap.core.long import chosen_rows, find_pivot
 from proxmap.core.missing_codes import MissingCodes
 from proxmap.core.result import Note
@@ -70,13 +70,16 @@ def cell_text(cell: Any) -> str:
 
 
 class Frame:
-    """A data frame's columns, read once. Its index, or else its first column, may name the rows."""
+    """A data frame's columns, read once. Its index, or else its first column, may name the rows.
 
-    def __init__(self, data: Any, na_values: Any = None) -> None:
+    `named` are the values of options that name features, such as `costs` and `weights`.
+    """
+
+    def __init__(self, data: Any, na_values: Any = None, named: Iterable[Any] = ()) -> None:
         import narwhals as nw
 
         self._codes = MissingCodes(na_values)
-        self._index, self._names = getattr(data, "index", None), chosen_index(data)
+        self._index, self._names = index_of(data), chosen_index(data)
         if hasattr(data, "set_axis"):
             data = data.set_axis([str(name) for name in data.columns], axis="columns")
         try:
@@ -91,6 +94,8 @@ class Frame:
             )
             for place, (name, kind) in enumerate(frame.schema.items())
         ]
+        wanted = [name for option in named for name in _names_in(option)]
+        self._features = [at for found in matches(wanted, frame.columns).values() for at in found]
 
     def table(
         self,
@@ -130,9 +135,7 @@ class Frame:
         parts = self.without_codes(self._parts(roles))
         if not is_turned:
             return parts
-        names = list(
-            map(str, range(1, self.shape[0] + 1) if parts.labels is None else parts.labels)
-        )
+        names = list(row_labels(self._index, parts.labels, self.shape[0])[0])
         notes = [*parts.notes, TURNED]
         return FrameParts(parts.values.T, names, {}, parts.columns, notes, parts.roles, None)
 
@@ -154,10 +157,10 @@ class Frame:
 
     def _roles(self, least: Evidence) -> Roles:
         if self._names is None:
-            roles = Roles(self._columns, least)
+            roles = Roles(self._columns, least, self._features)
             roles.find_label()
         else:
-            roles = Roles([held_column("", -1, self._names), *self._columns], least)
+            roles = Roles([held_column("", -1, self._names), *self._columns], least, self._features)
             roles.set_label(-1, INDEX)
         return roles
 
@@ -215,6 +218,13 @@ def held_column(name: str, place: int, cells: Any, numeric: bool = False) -> Col
     )
 
 
+def _names_in(option: Any) -> list[str]:
+    """Return what could be names of columns in a text, a list, a mapping or a series."""
+    given = option if (index := chosen_index(option)) is None else index
+    given = [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
+    return [part for x in given if isinstance(x, str) for part in (x, *x.split(","))]
+
+
 def _described(
     series: Any, name: str, kind: Any, place: int, may_label: bool, codes: MissingCodes
 ) -> Column:
@@ -242,7 +252,8 @@ def _described(
         column.may_label = may_label and column.distinct == 1
     if kind not in (nw.String, nw.Object) or (may_label and column.is_mostly_distinct):
         return column
-    numbers = _numbers(name, ["" if cell in codes.words else cell for cell in column.sample])
+    cells = ["" if cell in codes.words else cell for cell in column.sample]
+    numbers = _numbers(name, cells, index_of(series.to_native()))
     return column if numbers is None else described(holds="numbers", numbers=lambda: numbers)
 
 
@@ -252,7 +263,7 @@ def _cells(series: Any, rows: slice) -> list[str]:
     return ["" if gap else str(cell) for cell, gap in zip(cells, gaps, strict=True)]
 
 
-def _numbers(name: str, cells: list[str]) -> Floats | None:
+def _numbers(name: str, cells: list[str], index: Any) -> Floats | None:
     """Recover a column of numbers held as text, so that one slip does not drop a feature."""
     numbers = np.full(len(cells), np.nan)
     filled = sum(map(bool, cells))
@@ -267,8 +278,9 @@ def _numbers(name: str, cells: list[str]) -> Floats | None:
     if 2 * len(slips) >= filled:
         return None
     if slips:
+        row = slips[0] + 1 if index is None else index[slips[0]]
         raise InputError(
-            f"Column {name!r} holds numbers, but row {slips[0] + 1} is {cells[slips[0]]!r}. "
+            f"Column {name!r} holds numbers, but row {row} is {cells[slips[0]]!r}. "
             "Correct the cell, or make the column categorical."
         )
     return numbers

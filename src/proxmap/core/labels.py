@@ -18,12 +18,13 @@ from proxmap.errors import InputError, counted, listed
 class Labels(Frozen, tuple[str, ...]):
     """Distinct names, in the user's order. Equal to a list or a tuple of the same names."""
 
-    #: Whether these are the default "1", "2", …, which nobody chose.
+    #: Whether these are the default "1", "2", … or pandas' "0", "1", …, which nobody chose.
     numbered = False
-    #: Where labels only number the rows that they came from, the number of the first of those.
+    #: Where labels are what is left of such default numbers, the first of those.
     counted_from: int | None = None
-    #: Whether the rows came with a pandas index of integers.
-    indexed = False
+    #: The pandas index of the rows, if they came with one, and whether the labels spell it out.
+    frame_index: Any = None
+    spell_index = False
     #: The names as they were given, where repeats had to be told apart.
     given: tuple[str, ...] | None = None
 
@@ -61,10 +62,17 @@ class Labels(Frozen, tuple[str, ...]):
         """Each label's position."""
         return {name: position for position, name in enumerate(self)}
 
+    @property
+    def indexed(self) -> bool:
+        """Whether the labels are a pandas index of integers."""
+        return self.spell_index and _is_of_integers(self.frame_index)
+
     def take(self, positions: Any) -> "Labels":
         """Return the labels at some distinct positions."""
-        names = [self[position] for position in np.asarray(positions).tolist()]
-        return Labels(names, counted_from=self.counted_from, indexed=self.indexed)
+        rows = np.asarray(positions).tolist()
+        index = None if self.frame_index is None else self.frame_index.take(rows)
+        origin = {"counted_from": self.counted_from, "spell_index": self.spell_index}
+        return Labels([self[row] for row in rows], frame_index=index, **origin)
 
     def find_in(self, others: Iterable[object], what: str) -> Integers:
         """Return where each label stands among `others`, or list those that `what` lacks."""
@@ -96,10 +104,12 @@ class Labels(Frozen, tuple[str, ...]):
                 )
             if others.numbered or (self.numbered and _is_foreign(others, self)):
                 return np.arange(len(self))
+            if self.numbered and self.indexed and _are_row_numbers(others):
+                return make_labels(None, len(self))[0].find_in(others, what)
         elif others.numbered:
             # These may be the rows that were kept, and the others all that there were.
-            first = None if self.numbered else self.counted_from
-            if first is not None and (first == 1 or others.indexed):
+            first = 0 if self.indexed and others.indexed else self.counted_from
+            if first is not None and not self.numbered:
                 rows = np.array(self, dtype=np.int64) - first
                 if rows.min() >= 0 and rows.max() < len(others):
                     return rows
@@ -119,28 +129,32 @@ def labelled_values(values: Any, what: str) -> tuple[Labels, list[Any]]:
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise InputError(f"{what} must be a sequence, or a mapping by label, not {values!r:.60}.")
     cells = list(values)
-    return row_labels(values, chosen_index(values), len(cells))[0], cells
+    return row_labels(index_of(values), None, len(cells))[0], cells
 
 
 def row_labels(
-    data: Any, names: Iterable[object] | None, count: int
+    index: Any, names: Iterable[object] | None, count: int
 ) -> tuple[Labels, tuple[Note, ...]]:
-    """Make the labels of some data's rows, remembering if they are a pandas index of integers."""
-    labels, notes = make_labels(names, count)
+    """Label rows by some names or else by their pandas index, which the labels keep either way."""
+    if index is None:
+        return make_labels(names, count)
+    labels, notes = make_labels(index if names is None else names, count)
+    spell_index = (names is None or names is index) and not notes
+    origin = {"numbered": True, "counted_from": 0} if spell_index and _counts_rows(index) else {}
+    kept = {"frame_index": index.copy(), "spell_index": spell_index, "given": labels.given}
+    return Labels(labels, **kept, **origin), notes
+
+
+def index_of(data: Any) -> Any:
+    """Return the index of a pandas object, and None for any other."""
     index = getattr(data, "index", None)
-    if not ((names is None or names is index) and _is_of_integers(index)):
-        return labels, notes
-    first = 0 if names is index and not notes else labels.counted_from
-    return Labels(labels, numbered=labels.numbered, counted_from=first, indexed=True), notes
+    return None if callable(index) else index
 
 
 def chosen_index(data: Any) -> Any:
     """Return the index of a pandas object, unless it merely counts rows from 0."""
-    index = getattr(data, "index", None)
-    if index is None or callable(index):
-        return None
-    counts_rows = _is_of_integers(index) and np.array_equal(index, np.arange(len(index)))
-    return None if counts_rows else index
+    index = index_of(data)
+    return None if index is None or _counts_rows(index) else index
 
 
 def make_labels(
@@ -221,12 +235,21 @@ def _repeats(names: Iterable[str]) -> list[str]:
 
 
 def _is_of_integers(index: Any) -> bool:
-    return hasattr(index, "dtype") and index.dtype.kind == "i"
+    return hasattr(index, "dtype") and index.dtype.kind == "i" and not index.hasnans
+
+
+def _counts_rows(index: Any) -> bool:
+    return _is_of_integers(index) and np.array_equal(index, np.arange(len(index)))
+
+
+def _are_row_numbers(labels: Labels) -> bool:
+    """Whether labels are 1 to n in some order, and so count rows from 1 where pandas has 0."""
+    return not labels.indexed and set(labels) == set(make_labels(None, len(labels))[0])
 
 
 def _is_shuffled(labels: Labels, counting: Labels) -> bool:
     """Whether labels are the 0, 1, 2, … of another pandas object's index, in another order."""
-    if not (counting.numbered and counting.indexed and labels.counted_from == 0):
+    if not (counting.numbered and counting.indexed and labels.indexed):
         return False
     rows = np.array(labels, dtype=np.int64)
     return bool(rows.min() == 0 and rows.max() == len(rows) - 1 and (np.diff(rows) < 0).any())

@@ -106,11 +106,19 @@ class Result(ABC):
         return polars.DataFrame(_plain(self.to_dict()))
 
     def to_pandas(self) -> "pandas.DataFrame":
-        """Return the main table as a pandas data frame, indexed by its first column."""
+        """Return the main table as a pandas data frame, indexed by its first column.
+
+        A table of objects that came from a pandas frame has that frame's own index, so the two
+        join. Labels that are not the index are then a column.
+        """
         import pandas
 
-        columns = _plain(self.to_dict())
-        return pandas.DataFrame(columns).set_index(next(iter(columns)))
+        columns = self.to_dict()
+        heading, labels = next(iter(columns.items()))
+        if (index := getattr(labels, "frame_index", None)) is None:
+            return pandas.DataFrame(_plain(columns)).set_index(heading)
+        kept = {name: x for name, x in columns.items() if name != heading or not labels.spell_index}
+        return pandas.DataFrame(_plain(kept), index=index.copy())
 
     def __repr__(self) -> str:
         return "\n".join([self.summary(), *(f"Note: {n}" for n in getattr(self, "notes", ()))])

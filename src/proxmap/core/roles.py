@@ -296,7 +296,9 @@ def _long_code(column: Column, table: Roles) -> bool:
     if not (vocabulary.MAYBE_CODE.fullmatch(column.name) and column.is_whole):
         return False
     count = len(column.given)
-    is_long = count >= _SHUFFLED_COUNT or (count >= _SHORT_RUN and column.rises)
+    is_long = count >= _SHUFFLED_COUNT or (
+        count >= _SHORT_RUN and (column.is_typed or column.rises)
+    )
     is_run = is_long and column.is_serial and np.ptp(column.given) == count - 1
     return column.width >= _LONG_CODE or bool(is_run)
 
@@ -331,7 +333,9 @@ def _row_numbers(column: Column, table: Roles) -> bool:
         return False
     if column.name in vocabulary.NO_HEADING and table.has_headings:
         return column.is_serial
-    return len(column.given) >= _COUNTING_FROM and column.counts()
+    if len(column.given) < _COUNTING_FROM:
+        return False
+    return _numbers_the_rows(column, table) if column.is_typed else column.counts()
 
 
 @_identifier("it is the first column, and has the heading of labels or none", STRONG)
@@ -361,14 +365,15 @@ def _object_heading(column: Column, table: Roles) -> bool:
     return column.is_serial or (column.is_whole and table.precedes_names(column))
 
 
-@_identifier("it is the first column, and changes by 1 from row to row", STRONG)
+@_identifier("it is the first column, and its numbers are consecutive", STRONG)
 def _consecutive(column: Column, table: Roles) -> bool:
     if column is not table.first or len(column.given) < _SHORT_RUN or not column.is_serial:
         return False
-    steps = np.diff(column.given)
+    steps = np.diff(np.sort(column.given) if column.is_typed else column.given)
     if column.given.min() >= _LARGE_NUMBER:
         return bool((np.abs(steps) == 1).all())
-    return len(column.given) >= _COUNTING_FROM and bool((steps == 1).all())
+    is_counter = not column.is_typed or _numbers_the_rows(column, table, first=0)
+    return len(column.given) >= _COUNTING_FROM and is_counter and bool((steps == 1).all())
 
 
 @_identifier("it holds rising numbers of one width, right before names", WEAK)
@@ -466,6 +471,17 @@ def _remarks(column: Column, table: Roles) -> bool:
 
 #: Rules that readers also apply or ask about themselves.
 NO_VALUE, CHOSEN, MOTHUR_LABEL, PANEL_YEAR = _no_value, _chosen, _mothur_group, _panel_year
+
+
+def _numbers_the_rows(column: Column, table: Roles, first: int = 1) -> bool:
+    """Whether a typed column counts the rows. Sorting a frame is routine, so order says nothing."""
+
+    def counts(each: Column) -> bool:
+        return np.array_equal(np.sort(each.given), first + np.arange(len(column.given)))
+
+    # In a table of rankings, every column is 1 to n in some order.
+    others = table.filled[1:_NAME_PLACES]
+    return counts(column) and not (others and all(map(counts, others)))
 
 
 def _leads(column: Column, table: Roles) -> bool:

@@ -62,6 +62,9 @@ class Sources(Frozen, Result):
             raise InputError("There are no sources. Give at least one matrix.")
         names, _ = make_labels(matrices if isinstance(matrices, Mapping) else None, len(given))
         checked = [_checked(name, matrix) for name, matrix in zip(names, given, strict=True)]
+        if all(matrix.labels.numbered and len(matrix) == len(checked[0]) for matrix in checked):
+            # Arrays count their rows from 1, and pandas from 0.
+            checked = [matrix._with(labels=checked[0].labels) for matrix in checked]
         labels = Labels(dict.fromkeys(label for matrix in checked for label in matrix.labels))
         if any(matrix.labels.numbered and matrix.labels != labels for matrix in checked):
             raise InputError("The sources differ in their objects, so each needs `labels`.")

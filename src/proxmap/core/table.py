@@ -28,7 +28,7 @@ class Table(Frozen, Result):
         first column of names or of codes, the labels. Other integers that identify rows, such as
         ``customer_id``, become text. Arrays above 256 MiB are not copied: leave them unchanged.
     labels : sequence of length n, optional
-        Names of the objects; "1", "2", … by default.
+        Names of the objects; by default a pandas frame's index, or "1", "2", ….
     columns : sequence of length p, optional
         Names of the features; "X1", "X2", … by default.
     metadata : mapping of column name to n texts, optional
@@ -81,8 +81,9 @@ class Table(Frozen, Result):
             values = frame.without_codes(frame.split(least))
         elif na_values is not None:
             raise InputError("`na_values` is for files and data frames. In an array, write NaN.")
+        index = None
         if isinstance(parts := values, FrameParts):
-            labels = parts.labels if labels is None else labels
+            index, labels = parts.index, parts.labels if labels is None else labels
             columns = parts.columns if columns is None else columns
             values, metadata = parts.values, {**parts.text, **(metadata or {})}
             notes, roles = (*notes, *parts.notes), parts.roles
@@ -95,7 +96,7 @@ class Table(Frozen, Result):
                 raise InputError(
                     f"Column {name!r} has {len(cells)} cells for {values.shape[0]} rows."
                 )
-        rows, row_notes = row_labels(parts, labels, values.shape[0])
+        rows, row_notes = row_labels(index, labels, values.shape[0])
         names, name_notes = make_labels(columns, values.shape[1], "column name", prefix="X")
         self._fix(values=values, labels=rows, columns=names, metadata=FrozenDict(text))
         self._fix(notes=(*notes, *row_notes, *name_notes), roles=tuple(roles))
@@ -125,6 +126,8 @@ class Table(Frozen, Result):
 
     def replace(self, **changes: Any) -> "Table":
         """Return a table with some of the constructor's arguments changed."""
+        if changes.get("labels", ()) is None and self.labels.frame_index is not None:
+            changes["labels"] = row_labels(self.labels.frame_index, None, len(self))[0]
         return Table(**{**vars(self), **changes})
 
     def with_notes(self, *notes: Note) -> "Table":
@@ -153,15 +156,18 @@ class Table(Frozen, Result):
         )
 
 
-def as_table(data: Any) -> Table:
-    """Accept a table, an array or a data frame, pivoted if it is long, as features."""
+def as_table(data: Any, named: Iterable[Any] = ()) -> Table:
+    """Accept a table, an array or a data frame, pivoted if it is long, as features.
+
+    `named` are the values of options that name features. No such column is taken for a code.
+    """
     if isinstance(data, Table):
         return data
     if isinstance(data, Result):
         raise InputError(f"This needs a table of objects by features, not {type(data).__name__}.")
     if isinstance(data, str | PathLike):
         raise InputError(f"Got the path {str(data)!r} in place of data. Open it with `read` first.")
-    return Table(Frame(data).table() if is_frame(data) else data)
+    return Table(Frame(data, named=named).table() if is_frame(data) else data)
 
 
 def label_heading(taken: Mapping[str, Any]) -> str:

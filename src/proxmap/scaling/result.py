@@ -191,7 +191,7 @@ class Map(Result):
 
         return self.fitted_placer or Placer.of(self)
 
-    def place(self, new: Any, *, n_jobs: int | None = None) -> "Placed":
+    def place(self, new: Any, *, on_error: str = "raise", n_jobs: int | None = None) -> "Placed":
         """Put new objects on this map, which does not move.
 
         Each is placed alone, where Σ (d − f(δ))² over the landmarks is least, f being the map's
@@ -202,6 +202,9 @@ class Map(Result):
         new : table, array or data frame of shape (m, p) or (m, n)
             For a map made from a table, rows with the same features, in their original units.
             For a map made from a matrix, the dissimilarities to the n mapped objects.
+        on_error : {"raise", "nan"}
+            What becomes of a row that cannot be measured or placed: an error that names it, or
+            NaN for its coordinates and misfit, with a note.
         n_jobs : int, optional
             The number of threads; all available by default.
 
@@ -217,7 +220,7 @@ class Map(Result):
         >>> bool(abs(corners.place([[2, 1]])).max() < 1e-4)
         True
         """
-        return self.placer.place(new, n_jobs=n_jobs)
+        return self.placer.place(new, n_jobs, on_error)
 
     def rotated(self, to: Any) -> Self:
         """Turn this map about its origin, and reflect it if need be. No distance changes.

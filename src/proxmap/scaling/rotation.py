@@ -25,7 +25,9 @@ def shared_objects(target: Labels, other: Labels) -> tuple[Integers, Integers, t
     if target == other:
         return target.order, target.order, ()
     shared = [target[at] for at in target.order.tolist() if target[at] in other.positions]
-    if (target.numbered or other.numbered) and not len(shared) == len(target) == len(other):
+    # A pandas index that only counts is no evidence that another index means the same rows.
+    is_same = len(shared) == len(target) == len(other) and not (target.indexed and other.indexed)
+    if (target.numbered or other.numbered) and not is_same:
         if len(target) != len(other):
             raise InputError(
                 f"The maps have {len(target):,} and {len(other):,} objects, so both need labels."

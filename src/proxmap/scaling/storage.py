@@ -7,7 +7,7 @@ import math
 import os
 import zipfile
 import zlib
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,13 +15,17 @@ import numpy as np
 
 from proxmap.core.arrays import read_only
 from proxmap.core.labels import Labels, make_labels
+from proxmap.core.matrices import pair_count
 from proxmap.core.memory import require_memory
 from proxmap.core.result import Note
+from proxmap.core.table import Table
+from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.distances.recipe import Recipe
 from proxmap.errors import InputError
 from proxmap.io.writing import written_whole
 from proxmap.scaling.classical import ClassicalMap
-from proxmap.scaling.pairs import MOST_POWER
+from proxmap.scaling.pairs import MOST_POWER, WeightedPairs, chosen_weights
+from proxmap.scaling.placing.calibration import TRACED_OBJECTS, calibrated, calibrated_line
 from proxmap.scaling.placing.placer import Placer, Projection, Trilateration
 from proxmap.scaling.result import Fit, Map
 from proxmap.scaling.scoring import TIE_RULES
@@ -203,7 +207,7 @@ def fingerprint(placer: Placer) -> str:
 
 
 def _map_record(fitted: Map) -> dict[str, Any]:
-    classical = None
+    classical, labels = None, fitted.labels
     if isinstance(fitted, ClassicalMap):
         names = "axis_eigenvalues", "correction", "constant"
         classical = {name: getattr(fitted, name) for name in names}
@@ -218,7 +222,8 @@ def _map_record(fitted: Map) -> dict[str, Any]:
         "classical": classical,
         "coordinates": fitted.coordinates,
         "placer": _placer_record(fitted.placer),
-        "labels": None if fitted.labels.numbered else list(fitted.labels),
+        "labels": None if labels.numbered and not labels.indexed else list(labels),
+        **({"calibrated": True} if _is_traced_on_sample(fitted) else {}),
     }
 
 
@@ -259,7 +264,36 @@ def _map_from(record: dict[str, Any]) -> Map:
         **{name: name in codes for name in ("collapsed", "arbitrary")},
         "fitted_placer": _placer_from(record["placer"], labels, dims),
     }
-    return ClassicalMap(**common, **record["classical"]) if record["classical"] else Map(**common)
+    if record["classical"]:
+        return ClassicalMap(**common, **record["classical"])
+    fitted = Map(**common)
+    is_sound = "calibrated" in record or not _is_traced_on_sample(fitted)
+    return fitted if is_sound else _mended(fitted)
+
+
+def _mended(fitted: Map) -> Map:
+    """Calibrate the curve of a map that release 0.1.0 saved, or say that the file cannot."""
+    placer, power, fit = fitted.placer, fitted.weight_power, fitted.fit
+    curve, points = placer.curve, placer.points
+    is_line = len(curve.knots) == 2 and fitted.algorithm == "exact"
+    is_unweighted = fit.energy == fit.stress1
+    is_complete = is_unweighted and fit.pairs == pair_count(len(points))
+    if is_line and (is_complete or not curve.lows[0]):
+        curve = calibrated_line(curve, points)
+    elif placer.recipe and (is_unweighted or power is not None):
+        d = ComputedDissimilarities(Table(points), placer.recipe, placer.rows, ())
+        curve = calibrated(curve, WeightedPairs(d, chosen_weights(d, power)), points)
+    else:
+        text = (
+            "This map was saved by release 0.1.0 without the pairs that fix its scale. If its "
+            "stress is high, new objects land too far in or out: fit it and save it again."
+        )
+        return replace(fitted, notes=(*fitted.notes, Note("uncalibrated", text)))
+    return replace(fitted, fitted_placer=replace(placer, curve=curve))
+
+
+def _is_traced_on_sample(fitted: Map) -> bool:
+    return fitted.method != "classical" and len(fitted.placer.landmarks) > TRACED_OBJECTS
 
 
 def _placer_from(record: dict[str, Any], labels: Labels, dims: int) -> Placer:

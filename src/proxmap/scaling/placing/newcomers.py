@@ -1,18 +1,28 @@
 """New objects: what a user gives to be placed, and the positions that come back."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from datetime import date, time, timedelta
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from proxmap.core.arrays import Floats, Integers
 from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.frames import cell_text
 from proxmap.core.labels import Labels, chosen_index
 from proxmap.core.result import Note, Result
 from proxmap.core.table import Table, as_table
 from proxmap.distances.choosing import are_numbered, new_rows
 from proxmap.distances.recipe import Recipe
 from proxmap.errors import InputError, counted, listed
+from proxmap.scaling.placing.rows import Refusals, as_fitted, prepared, without_infinity
+
+# What a frame's columns hold that are kept as text.
+_TEXTS = (str, date, time, timedelta, np.datetime64, np.timedelta64)
+_AS_DISSIMILARITIES = Note(
+    "taken-as-dissimilarities",
+    "The columns were taken as dissimilarities to the mapped objects, not as features.",
+)
 
 
 class Newcomers(NamedTuple):
@@ -22,29 +32,38 @@ class Newcomers(NamedTuple):
     rows: Any = None
     deltas: Floats | None = None
     notes: tuple[Note, ...] = ()
+    table: Table | None = None
 
 
-def newcomers(new: Any, recipe: Recipe | None, mapped: Labels, landmarks: Integers) -> Newcomers:
-    """Understand the input, given the map's measure, its labels and its landmarks' positions."""
+def newcomers(
+    new: Any, recipe: Recipe | None, mapped: Labels, landmarks: Integers, refusals: Refusals | None
+) -> Newcomers:
+    """Understand the input, given the map's measure, its labels and its landmarks' positions.
+
+    Rows that cannot be measured are entered in `refusals`, if there are such, and not prepared.
+    """
     if isinstance(new, Dissimilarities):
         return _from_matrix(new, mapped, landmarks)
-    if not (recipe and len(recipe.table_columns) + len(recipe.text_columns) == 1):
-        new = as_one_row(new)
-    table = as_table(new)
-    if recipe is None:
-        return _from_table(table, mapped, landmarks)
-    if _holds_dissimilarities(table, recipe, mapped):
-        found = _from_table(table, mapped, landmarks)
-        text = "The columns were taken as dissimilarities to the mapped objects, not as features."
-        return found._replace(notes=(Note("taken-as-dissimilarities", text), *found.notes))
-    # Only categories can be mistaken for labels, which takes a second look at the frame.
-    table = new_rows(
-        new if recipe.text_columns else table, recipe.table_columns, recipe.text_columns
-    )
-    return Newcomers(table.labels, rows=recipe.prepare(table), notes=table.notes)
+    names = (*recipe.table_columns, *recipe.text_columns) if recipe else ()
+    if len(names) != 1 or isinstance(new, Mapping):
+        new = as_one_row(new, recipe.text_columns if recipe else ())
+    new, infinite = (new, []) if refusals is None else without_infinity(new)
+    table = as_table(new, [names])
+    if recipe and not _holds_dissimilarities(table, recipe, mapped):
+        table = as_fitted(new_rows(table, recipe.table_columns, ()), new, recipe)
+    else:
+        recipe = None
+    if refusals is not None:
+        refusals.update(
+            {x: f"Row {x!r} has an infinite cell." for x in table.labels.take(infinite)}
+        )
+    if recipe:
+        return Newcomers(table.labels, prepared(table, recipe, refusals), None, table.notes, table)
+    found = _from_table(table, mapped, landmarks, refusals)
+    return found._replace(notes=(_AS_DISSIMILARITIES, *found.notes)) if names else found
 
 
-def as_one_row(new: Any) -> Any:
+def as_one_row(new: Any, text_columns: Collection[str] = ()) -> Any:
     """Turn a mapping, a series or a flat sequence into the table of one object."""
     if isinstance(new, Mapping):
         if any(np.ndim(cell) for cell in new.values()):
@@ -58,9 +77,12 @@ def as_one_row(new: Any) -> Any:
         return new.reshape(1, -1) if hasattr(new, "reshape") else [list(new)]
     else:
         cells = list(new)
-    named = dict(zip(map(str, names), cells, strict=True))
-    text = {name: [cell] for name, cell in named.items() if isinstance(cell, str)}
-    numbers = {name: cell for name, cell in named.items() if name not in text}
+    text, numbers = {}, {}
+    for name, cell in zip(map(str, names), cells, strict=True):
+        if name in text_columns or isinstance(cell, _TEXTS):
+            text[name] = [cell]
+        else:
+            numbers[name] = cell if cell_text(cell) else np.nan
     label = getattr(new, "name", None)
     labels = None if label is None else [label]
     return Table([list(numbers.values())], labels, list(numbers), metadata=text)
@@ -84,18 +106,24 @@ def _from_matrix(new: Dissimilarities, mapped: Labels, landmarks: Integers) -> N
     return Newcomers(new.labels.take(rows), deltas=new.block(rows, old[landmarks]))
 
 
-def _from_table(table: Table, mapped: Labels, landmarks: Integers) -> Newcomers:
+def _from_table(
+    table: Table, mapped: Labels, landmarks: Integers, refusals: Refusals | None
+) -> Newcomers:
     """Read a table whose columns are the mapped objects, by label where it has labels."""
     values = table.values.toarray() if table.is_sparse else table.values
     columns, notes = _columns_of(table, mapped)
     given = np.flatnonzero(columns >= 0)
-    if (bad := np.argwhere((values < 0)[:, columns[given]])).size:
-        row, column = bad[0, 0], given[bad[0, 1]]
-        raise InputError(
+    negative = (values < 0)[:, columns[given]]
+    for row in np.flatnonzero(negative.any(axis=1)):
+        column = given[negative[row].argmax()]
+        text = (
             f"The dissimilarity of {table.labels[row]} – {mapped[column]} is "
             f"{values[row, columns[column]]:g}, but none can be negative. Correct it, or leave it "
             "missing."
         )
+        if refusals is None:
+            raise InputError(text)
+        refusals[table.labels[row]] = text
     deltas = np.where(columns[landmarks] >= 0, values[:, columns[landmarks]], np.nan)
     return Newcomers(table.labels, deltas=deltas, notes=(*table.notes, *notes))
 
@@ -164,7 +192,7 @@ class Placed(np.ndarray):
     def to_dict(self) -> dict[str, Any]:
         """Return the labels, the coordinates as dim1, dim2, …, and the misfit."""
         axes = {f"dim{axis}": values for axis, values in enumerate(self.coordinates.T, 1)}
-        return {"label": list(self.labels), **axes, "misfit": self.misfit}
+        return {"label": self.labels, **axes, "misfit": self.misfit}
 
     to_pandas, to_polars = Result.to_pandas, Result.to_polars
 

@@ -16,7 +16,7 @@ from proxmap.core.samples import simple_sample
 from proxmap.core.threads import one_blas_thread, run_tasks, spans, using_threads
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.distances.recipe import Recipe
-from proxmap.errors import InputError
+from proxmap.errors import InputError, check_choice
 from proxmap.scaling.pairs import WeightedPairs
 from proxmap.scaling.placing.calibration import TRACED_OBJECTS, calibrated
 from proxmap.scaling.placing.kernels import (
@@ -27,6 +27,7 @@ from proxmap.scaling.placing.kernels import (
     sort_into_cells,
 )
 from proxmap.scaling.placing.newcomers import Placed, newcomers
+from proxmap.scaling.placing.rows import OR_NAN, Refusals, refusal_notes, unseen_categories
 from proxmap.scaling.transformations import Curve, Transformation
 
 # The cells of a block of rows, which stays in the cache.
@@ -229,26 +230,49 @@ class Placer:
             projection=projection,
         )
 
-    def place(self, new: Any, n_jobs: int | None = None) -> Placed:
+    def place(self, new: Any, n_jobs: int | None = None, on_error: str = "raise") -> Placed:
         """Place rows of features, or dissimilarities to the mapped objects. See `Map.place`."""
+        check_choice("on_error", on_error, ("raise", "nan"))
+        refusals: Refusals | None = {} if on_error == "nan" else None
         with using_threads(n_jobs):
-            labels, rows, deltas, notes = newcomers(new, self.recipe, self.labels, self.landmarks)
-            if deltas is None:
-                found, misfit = self.locate_rows(rows, labels)
-            else:
-                found, misfit = self.locate(deltas.__getitem__, labels)
+            labels, rows, deltas, notes, table = newcomers(
+                new, self.recipe, self.labels, self.landmarks, refusals
+            )
+            is_measured = np.ones(len(labels), dtype=bool)
+            is_measured[[labels.positions[name] for name in refusals or ()]] = False
+            measured = labels.take(np.flatnonzero(is_measured)) if refusals else labels
+            found = np.full((len(labels), self.points.shape[1]), np.nan)
+            misfit = np.full(len(labels), np.nan)
+            if deltas is not None:
+                of_part = (deltas[is_measured] if refusals else deltas).__getitem__
+                located = self.locate(of_part, measured, refusals=refusals)
+                found[is_measured], misfit[is_measured] = located
+            elif measured:
+                assert self.recipe is not None and table is not None
+                table = table.take(np.flatnonzero(is_measured)) if refusals else table
+                found[is_measured], misfit[is_measured] = self.locate_rows(rows, measured, refusals)
+                notes += unseen_categories(self.recipe, table, rows, self.rows, self._noun)
+        notes += refusal_notes(refusals or {}, labels)
         return Placed(self.on_map(found), labels, read_only(misfit), notes)
 
-    def locate_rows(self, rows: Any, labels: Labels) -> tuple[Floats, Floats]:
+    def locate_rows(
+        self, rows: Any, labels: Labels, refusals: Refusals | None = None
+    ) -> tuple[Floats, Floats]:
         """Return the positions in this frame, and the misfits, of prepared rows."""
         recipe = self.recipe
         assert recipe is not None
         known = self.projection.positions(rows, recipe.unit) if self.projection else None
-        return self.locate(lambda part: recipe.between(rows[part], self.rows), labels, known)
+        return self.locate(
+            lambda part: recipe.between(rows[part], self.rows), labels, known, refusals
+        )
 
     @one_blas_thread()
     def locate(
-        self, deltas_of: Callable[[slice], Floats], labels: Labels, known: Floats | None = None
+        self,
+        deltas_of: Callable[[slice], Floats],
+        labels: Labels,
+        known: Floats | None = None,
+        refusals: Refusals | None = None,
     ) -> tuple[Floats, Floats]:
         """Like `locate_rows`, given δ to the landmarks in blocks, and any known positions."""
         count, dims = len(labels), self.points.shape[1]
@@ -259,8 +283,16 @@ class Placer:
         def locate_block(span: tuple[int, int]) -> None:
             part = slice(*span)
             deltas = np.ascontiguousarray(deltas_of(part))
-            starts, settled = self._starts(deltas, labels, span[0])
+            if refused := self._refused(deltas, labels, span[0]):
+                if refusals is None:
+                    raise InputError(f"{refused[min(refused)]} {OR_NAN}")
+                refusals.update({labels[span[0] + row]: why for row, why in refused.items()})
+                # Harmless values keep the block whole; what comes of them is wiped below.
+                deltas = deltas.copy()
+                deltas[list(refused)] = unit
+            starts, settled = self._starts(deltas)
             if known is not None:
+                settled[list(refused)] = True
                 starts[~settled] = known[part][~settled] / unit
             elif self.trilateration:
                 points = landmarks.points.T
@@ -270,6 +302,7 @@ class Placer:
             search = tries, tolerance, settled, starts, misfit[part]
             place_rows(deltas, 1 / unit, landmarks, targets, *search)
             found[part] = starts * unit
+            found[part][list(refused)] = misfit[part][list(refused)] = np.nan
 
         size = min(_BLOCK_ROWS, _BLOCK_PAIRS // len(self.points), _BLOCK_WORK // dims**2)
         # A user's own measure need not expect threads.
@@ -293,19 +326,13 @@ class Placer:
         landmarks = arranged(self.points / unit, self.masses, self.cell_ends)
         return unit, landmarks, Targets.of(self.curve, unit)
 
-    def _starts(self, deltas: Floats, labels: Labels, first: int) -> tuple[Floats, np.ndarray]:
+    def _starts(self, deltas: Floats) -> tuple[Floats, np.ndarray]:
         """Start each object at its nearest landmark, and say which objects are copies of one."""
         unit, each = self._prepared[0], np.arange(len(deltas))
         nearest = deltas.argmin(axis=1)
         if (gapped := np.flatnonzero(np.isnan(deltas[each, nearest]))).size:
-            self._refuse_too_few(deltas[gapped], labels.take(first + gapped))
             nearest[gapped] = np.nanargmin(deltas[gapped], axis=1)
         closest = deltas[each, nearest]
-        if (largest := np.fmax.reduce(deltas, axis=None)) / _FARTHEST > unit:
-            raise InputError(
-                f"{labels[first + np.argwhere(deltas == largest)[0, 0]]!r} lies {largest:g} from a "
-                "mapped object, too far to be placed. Check its values and their units."
-            )
         settled = np.zeros(len(deltas), dtype=bool)
         if (touching := np.flatnonzero(closest <= _TOUCHING * unit)).size:
             block = deltas[touching]
@@ -316,15 +343,28 @@ class Placer:
             nearest[copies], settled[copies] = columns[same][firsts], True
         return self.points[nearest] / unit, settled
 
-    def _refuse_too_few(self, deltas: Floats, labels: Labels) -> None:
-        needed = min(len(self.points), self.points.shape[1] + 1)
-        seen = np.count_nonzero(~np.isnan(deltas), axis=1)
-        if (short := np.flatnonzero(seen < needed)).size:
-            raise InputError(
-                f"{labels[short[0]]!r} can be compared with only {seen[short[0]]} of the "
-                f"{len(self.points):,} {'mapped objects' if self.thorough else 'landmarks'}, and "
-                f"needs {needed} to be placed. Fill in more of its values, or leave it out."
-            )
+    def _refused(self, deltas: Floats, labels: Labels, first: int) -> dict[int, str]:
+        """Say why rows of a block have no place: they have too few δ, or lie too far away."""
+        unit, needed = self._prepared[0], min(len(self.points), self.points.shape[1] + 1)
+        # The maximum is NaN if there is any gap.
+        if deltas.max() / _FARTHEST <= unit:
+            return {}
+        largest, seen = np.fmax.reduce(deltas, axis=1), np.count_nonzero(deltas == deltas, axis=1)
+        far = {
+            row: f"{labels[first + row]!r} lies {largest[row]:g} from a mapped object, too far to "
+            "be placed. Check its values and their units."
+            for row in np.flatnonzero(largest / _FARTHEST > unit).tolist()
+        }
+        return far | {
+            row: f"{labels[first + row]!r} can be compared with only {seen[row]} of the "
+            f"{len(self.points):,} {self._noun}s, and needs {needed} to be placed. Fill in more "
+            "of its values, or leave it out."
+            for row in np.flatnonzero(seen < needed).tolist()
+        }
+
+    @property
+    def _noun(self) -> str:
+        return "mapped object" if self.thorough else "landmark"
 
 
 def _unit_of(points: Floats) -> float:
