@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,8 @@ from proxmap.errors import counted, inert
 
 #: Columns of equal length by heading, the naming column first. NaN is an empty cell.
 Columns = dict[str, Any]
+#: Chooses the decimals of a column of finite numbers; None asks for an exponent.
+Decimals = Callable[[Any], int | None]
 
 # Significant digits: plain text may be all that a user gets, and a page or a sheet has a CSV too.
 _TEXT_DIGITS, _TYPESET_DIGITS = 5, 4
@@ -19,6 +21,8 @@ _TEXT_DIGITS, _TYPESET_DIGITS = 5, 4
 _PLAIN_FROM, _PLAIN_BELOW = 1e-5, 1e12
 # A longer cell pushes its own row out of line, rather than widen them all.
 _WIDEST = 60
+# A step that is followed by hand has so many decimals, and its table is cut into blocks so wide.
+_WORKING_DECIMALS, _BLOCK_WIDTH = 6, 98
 
 
 def from_rows(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> Columns:
@@ -43,6 +47,8 @@ def row_count(columns: Columns) -> int:
 
 def plain_cells(column: Any) -> list[Any]:
     """Return a column as Python's own values, with None for a missing number and "∞" as text."""
+    if isinstance(column, np.ndarray) and column.dtype.kind in "biuf" and np.isfinite(column).all():
+        return list(column.tolist())
     cells = column.tolist() if isinstance(column, np.ndarray) else list(column)
     return [_plain(cell.item() if isinstance(cell, np.generic) else cell) for cell in cells]
 
@@ -111,6 +117,25 @@ def _text_decimals(values: Any) -> int | None:
     return next(enough, decimals)
 
 
+def _working_decimals(values: Any) -> int | None:
+    """Give a column six decimals or six digits, whichever is more, or the fewest that show all."""
+    largest = float(np.abs(values).max(initial=0))
+    if largest and not 1e-4 <= largest < 1e15:
+        return None
+    places = math.floor(math.log10(largest)) if largest else 0
+    # Past the twelfth digit there is only rounding.
+    decimals = max(0, min(_WORKING_DECIMALS + max(0, -1 - places), 11 - places))
+    shown = np.round(values, decimals)
+    enough = (count for count in range(decimals) if (np.round(values, count) == shown).all())
+    return next(enough, decimals)
+
+
+def working_number(value: float) -> str:
+    """Write a number as `in_blocks` would."""
+    decimals = _working_decimals(np.array([value])) if math.isfinite(value) else 0
+    return cell_number(value, decimals, typeset=False)
+
+
 def titled(title: str, *lines: str) -> list[str]:
     """Put lines under a title, after an empty line."""
     return ["", title, *(f"  {line}" if line else "" for line in lines)]
@@ -134,9 +159,24 @@ def aligned(
     return lines
 
 
-def _column(heading: str, cells: Sequence[Any], digits: int | None) -> list[str]:
+def in_blocks(columns: Columns) -> list[str]:
+    """Lay out a whole table to be followed by hand. A wide one goes on below, after its names."""
+    names, *rest = (_column(name, cells, None, _working_decimals) for name, cells in columns.items())
+    blocks = [[names]]
+    for column in rest:
+        width = sum(_width(each[0]) + 2 for each in (*blocks[-1], column))
+        if width > _BLOCK_WIDTH and len(blocks[-1]) > 1:
+            blocks.append([names])
+        blocks[-1].append(column)
+    rows = (["", *map("  ".join, zip(*block, strict=True))] for block in blocks)
+    return [line.rstrip() for block in rows for line in block][1:]
+
+
+def _column(
+    heading: str, cells: Sequence[Any], digits: int | None, decimals: Decimals = _text_decimals
+) -> list[str]:
     is_text = not len(cells) or isinstance(cells[0], str)
-    body = map(inert, cells) if is_text else _numbers(np.asarray(cells), digits)
+    body = map(inert, cells) if is_text else _numbers(np.asarray(cells), digits, decimals)
     texts = [inert(heading), *body]
     widths = list(map(_width, texts))
     widest = max((width for width in widths if width <= _WIDEST), default=0)
@@ -145,13 +185,13 @@ def _column(heading: str, cells: Sequence[Any], digits: int | None) -> list[str]
     return [" " * (widest - width) + text for text, width in zip(texts, widths, strict=True)]
 
 
-def _numbers(values: Any, digits: int | None) -> list[str]:
+def _numbers(values: Any, digits: int | None, decimals: Decimals) -> list[str]:
     if values.dtype.kind == "b":
         return ["yes" if value else "" for value in values]
     if digits:
         write = partial(number, digits=digits)
     else:
-        write = partial(cell_number, decimals=_text_decimals(values[np.isfinite(values)]))
+        write = partial(cell_number, decimals=decimals(values[np.isfinite(values)]))
     return ["" if value != value else write(value, typeset=False) for value in values.tolist()]
 
 

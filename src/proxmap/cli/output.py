@@ -19,11 +19,13 @@ if TYPE_CHECKING:
 _FORMAT_OF_ENDING = {
     ".json": "json",
     ".parquet": "parquet",
+    ".xlsx": "xlsx",
     ".phy": "phylip",
     ".phylip": "phylip",
     ".dist": "phylip",
 }
-_OTHER_ENDINGS = {".xlsx", ".xls", ".ods", ".html", ".png", ".svg", ".pdf", ".npy", ".gz", ".zip"}
+_OTHER_ENDINGS = {".xls", ".ods", ".html", ".png", ".svg", ".pdf", ".npy", ".gz", ".zip"}
+_BINARY = {"parquet": "Parquet", "xlsx": "A workbook"}
 # Where the table goes to a file, so many of its rows are printed as well.
 _ECHOED_ROWS = 10
 
@@ -80,13 +82,14 @@ class Output:
             self.format = self.format or _format_of(path, formats.split())
         elif name == "-" or request.csv_style:
             self.format = self.format or "csv"
-        self.format = self.format or default
+        # The working is for a person, who then gets text in place of data.
+        self.format = self.format or (None if request.explain else default)
         if self.format != "csv":
             request.refuse("csv_style", reason=f"on the format {self.format}")
         if self.format and path is None:
             request.refuse("explain", reason="when standard output holds data for a program")
-        if self.format == "parquet" and path is None:
-            raise InputError("Parquet goes to a file. Name one with `output`.")
+        if self.format in _BINARY and path is None:
+            raise InputError(f"{_BINARY[self.format]} goes to a file. Name one with `output`.")
         is_tsv = path is not None and path.suffix.casefold() == ".tsv"
         self.csv_style: str = request.csv_style or ("tab" if is_tsv else "comma")
         self._file = None if path is None else OutputFile(name, [*request.inputs, *also])
@@ -94,10 +97,11 @@ class Output:
     def deliver(self, step: "Step", pieces: Iterable[str] | None = None) -> None:
         """Write and print a result. `pieces` is the data in a format of the command's own."""
         from proxmap.analysis.tables import titled
+        from proxmap.analysis.working.layout import set_out
         from proxmap.report.exchange import json_text, table_csv
 
         notes = tuple(dict.fromkeys(step.notes))
-        working = list(step.working()) if self._request.explain else []
+        working = list(set_out(step.working())) if self._request.explain else []
         if self.format == "json":
             pieces = [json_text(step.record(), notes)]
         elif self.format == "csv" and pieces is None:
@@ -105,10 +109,14 @@ class Output:
         # The file comes first, so that it is written even if nobody reads on.
         if self._file is not None:
             with self._file.writing() as path:
-                if pieces is None:
+                if pieces is not None:
+                    write_text(path, pieces)
+                elif self.format == "parquet":
                     _write_parquet(step.table(), path)
                 else:
-                    write_text(path, pieces)
+                    from proxmap.report.workbook import write_step
+
+                    write_step(step, path)
         elif pieces is not None:
             for heading, remark in step.remarks.items():
                 terminal.remark(heading, remark)
@@ -151,7 +159,7 @@ def _format_of(path: Path, formats: list[str]) -> str:
     if found not in formats or ending in _OTHER_ENDINGS:
         raise InputError(
             f"This command writes no {ending} file, but {', '.join(formats)}: see `format`. "
-            "For a workbook, a page and figures, use 'proxmap analyze'."
+            "For a page and figures, use 'proxmap analyze'."
         )
     return found
 

@@ -1,58 +1,176 @@
-"""The tables of an analysis as an Excel workbook."""
+"""Tables as an Excel workbook, with a sheet of contents that explains their columns."""
 
 import io
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
+from itertools import groupby
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import xlsxwriter
 
 from proxmap import __version__
-from proxmap.analysis.pipeline import tables_of
-from proxmap.analysis.result import Analysis
-from proxmap.analysis.tables import Columns, column_decimals, is_number, plain_cells, row_count
+from proxmap.analysis.glossary import meaning
+from proxmap.analysis.section import INPUT, Step, TitledTable
+from proxmap.analysis.tables import (
+    Columns,
+    column_decimals,
+    from_rows,
+    is_number,
+    plain_cells,
+    row_count,
+)
+from proxmap.analysis.working.layout import MOST_CELLS, MOST_SQUARE
 from proxmap.core.progress import report
 from proxmap.core.result import Note
-from proxmap.errors import listed
+from proxmap.errors import InputError, listed
+
+if TYPE_CHECKING:
+    from proxmap.analysis.result import Analysis
 
 #: Excel holds ten times as many rows, but they would take minutes to write and to open.
 MOST_ROWS = 100_000
+#: The largest matrix that is written as a command's result, which takes some seconds.
+MOST_OBJECTS = 1000
 _MOST_COLUMNS = 16_384
-_WIDEST, _PROSE_WIDTH = 40, 110
+# The contents name so many columns of one meaning.
+_NAMED_COLUMNS = 30
+_WIDEST, _PROSE_WIDTH = 40, 100
+# A table of at most so many columns is printed on one page's width.
+_PAGE_COLUMNS = 16
 _HEADER = {"bold": True, "bottom": 1, "bg_color": "#eef1f4"}
 
 
-def write_workbook(analysis: Analysis, path: str | PathLike[str]) -> tuple[Note, ...]:
-    """Write a sheet for each table: numbers at full precision, and text that stays text.
+def write_workbook(analysis: "Analysis", path: str | PathLike[str]) -> tuple[Note, ...]:
+    """Write the contents, the input, the steps and the results, a sheet for each table.
 
-    A sheet holds a whole table or none of it, since a part would be sorted and summed as if it were
-    the whole. A table of more than 100,000 rows is left out; the note that says so is returned,
-    and stands on its sheet.
+    Numbers have full precision, and text stays text. A sheet holds a whole table or none of it,
+    since a part would be sorted and summed as if it were the whole. A result of more than 100,000
+    rows is left out; the note that says so is returned, and stands on its sheet.
     """
-    file, tables = io.BytesIO(), {table.name: table.columns for table in tables_of(analysis)}
-    sentences = ("verdict", "topic", analysis.verdict), ("notes", "code", analysis.notes)
-    for name, heading, notes in sentences:
-        if notes:
-            tables[name] = {heading: [note.code for note in notes], "text": list(map(str, notes))}
+    from proxmap.analysis.pipeline import steps_of, tables_of
+
+    results = tables_of(analysis)
+    tables = [*steps_of(analysis), *results]
+    tables.sort(key=lambda table: table.tier != INPUT)
+    tables = _with_sentences(tables, analysis.verdict, analysis.notes)
+    _write([_contents(tables), *tables], path)
+    if long := [table.name for table in results if row_count(table.columns) > MOST_ROWS]:
+        return (Note("long-sheets", f"results.xlsx lacks {listed(long)}. {_too_long()}"),)
+    return ()
+
+
+def write_step(step: Step, path: str | PathLike[str]) -> None:
+    """Write a command's result, first so that programs find it, then the contents and the steps."""
+    columns = step.table()
+    if row_count(columns) > MOST_ROWS or len(columns) > _MOST_COLUMNS:
+        raise InputError(
+            f"The result has {row_count(columns):,} rows and {len(columns):,} columns, and a sheet "
+            f"takes {MOST_ROWS:,} and {_MOST_COLUMNS:,} here. Give `output` the ending .csv."
+        )
+    result = TitledTable("result", "Result", "The command's table.", columns, legend=step.legend)
+    verdict = [Note("result", step.verdict)] if step.verdict else []
+    tables = _with_sentences([result, *step.working()], verdict, dict.fromkeys(step.notes))
+    _write([result, _contents(tables), *tables[1:]], path)
+
+
+def refuse_large_matrix(objects: int) -> None:
+    """Refuse a matrix that would take minutes to write and to open."""
+    if objects > MOST_OBJECTS:
+        raise InputError(
+            f"A workbook takes the matrix of up to {MOST_OBJECTS:,} objects, and this has "
+            f"{objects:,}. Give `output` the ending .csv."
+        )
+
+
+def _with_sentences(
+    tables: Iterable[TitledTable], verdict: Iterable[Note], notes: Iterable[Note]
+) -> list[TitledTable]:
+    """Add the verdict and the notes, and keep the tables that have a name and rows."""
+    sentences = (
+        ("verdict", "How far each result can be trusted.", "topic", verdict),
+        ("notes", "Every guess or repair that was made.", "code", notes),
+    )
+    added = [
+        TitledTable(
+            name,
+            name.title(),
+            about,
+            from_rows((heading, "text"), [(note.code, str(note)) for note in some]),
+            legend={heading: "What it is about, in a word.", "text": "What was found."},
+        )
+        for name, about, heading, some in sentences
+    ]
+    return [table for table in (*tables, *added) if table.name and row_count(table.columns)]
+
+
+def _contents(tables: Sequence[TitledTable]) -> TitledTable:
+    rows = [row for table in tables for row in _entries(table)]
+    return TitledTable("contents", "Contents", "", from_rows(("sheet", "column", "meaning"), rows))
+
+
+def _entries(table: TitledTable) -> Iterator[tuple[str, str, str]]:
+    """Describe a sheet, and then each run of columns that have one meaning."""
+    title = table.title.rstrip(".") + "."
+    if table.excerpt_of:
+        rows, across = table.excerpt_of
+        yield (
+            table.name,
+            "(left out)",
+            f"{title} It has {rows:,} rows by {across:,} columns. The input and the steps are "
+            f"written up to {MOST_CELLS:,} cells each, and a matrix up to {MOST_SQUARE:,} objects.",
+        )
+        return
+    yield table.name, "", "\n".join(filter(None, [title, table.description, *table.remarks]))
+    for text, headings in groupby(table.columns, partial(meaning, table)):
+        yield "", listed(list(headings), _NAMED_COLUMNS), text
+
+
+def _write(tables: Sequence[TitledTable], path: str | PathLike[str]) -> None:
+    file = io.BytesIO()
+    # Of two tables with one name, the later is the result that the earlier leads to.
+    sheets = {table.name: table.columns for table in tables if not table.excerpt_of}
     with xlsxwriter.Workbook(file, {"in_memory": True}) as workbook:
         # A fixed date makes the bytes repeatable.
         created = datetime(2000, 1, 1)
         workbook.set_properties({"comments": f"Made by proxmap {__version__}", "created": created})
         style = cache(lambda **properties: workbook.add_format(properties))
-        for done, (name, columns) in enumerate(tables.items()):
-            report("Writing the workbook", done, len(tables))
-            _write_sheet(workbook.add_worksheet(name), columns, style)
-    report("Writing the workbook", len(tables), len(tables))
+        for done, (name, columns) in enumerate(sheets.items()):
+            report("Writing the workbook", done, len(sheets))
+            sheet = workbook.add_worksheet(name)
+            (_write_contents if name == "contents" else _write_sheet)(sheet, columns, style)
+            _lay_out_pages(sheet, len(columns))
+    report("Writing the workbook", len(sheets), len(sheets))
     Path(path).write_bytes(file.getvalue())
-    if long := [name for name, columns in tables.items() if row_count(columns) > MOST_ROWS]:
-        return (Note("long-sheets", f"results.xlsx lacks {listed(long)}. {_too_long()}"),)
-    return ()
 
 
 def _too_long() -> str:
     return f"A sheet takes up to {MOST_ROWS:,} rows here. The CSV files have every object."
+
+
+def _lay_out_pages(sheet: Any, columns: int) -> None:
+    sheet.set_landscape()
+    sheet.set_header("&L&A&RPage &P")
+    sheet.repeat_rows(0)
+    if columns <= _PAGE_COLUMNS:
+        sheet.fit_to_pages(1, 0)
+    else:
+        sheet.repeat_columns(0)
+
+
+def _write_contents(sheet: Any, columns: Columns, style: Any) -> None:
+    text = partial(style, quote_prefix=True, valign="top", text_wrap=True)
+    for place, (heading, width) in enumerate(zip(columns, (20, 30, _PROSE_WIDTH), strict=True)):
+        sheet.write_string(0, place, heading, style(**_HEADER))
+        sheet.set_column(place, place, width)
+    for row, cells in enumerate(zip(*columns.values(), strict=True), 1):
+        for place, cell in enumerate(cells):
+            look = text(bold=place == 0, top=1) if cells[0] else text()
+            sheet.write_blank(row, place, None, look)
+            _write_text(sheet, row, place, cell, look)
+    sheet.freeze_panes(1, 0)
 
 
 def _write_sheet(sheet: Any, columns: Columns, style: Any) -> None:
@@ -66,7 +184,6 @@ def _write_sheet(sheet: Any, columns: Columns, style: Any) -> None:
         _write_text(sheet, 0, place, heading, style(**_HEADER, align=align))
         _write_column(sheet, place, heading, cells, style)
     sheet.freeze_panes(1, 1 if len(columns) > 2 else 0)
-    sheet.repeat_rows(0)
     if len(columns) > _MOST_COLUMNS:
         remark = f"Excel holds only the first {_MOST_COLUMNS:,} of these {len(columns):,} columns."
         sheet.write_string(rows + 2, 0, remark, style(italic=True))
@@ -86,7 +203,7 @@ def _write_column(sheet: Any, place: int, heading: str, cells: list[Any], style:
             sheet.write_boolean(row, place, cell)
         elif cell is not None:
             sheet.write_number(row, place, cell, formats[decimals])
-    largest = max(map(abs, filter(is_number, cells)), default=0)
+    largest = max((abs(cell) for cell in cells if type(cell) in (int, float)), default=0)
     digits = min(len(f"{largest:,.0f}"), 16) + max((each or 0 for each in formats), default=0) + 2
     width = min(max(longest, len(heading), digits, 9) + 2, _WIDEST)
     sheet.set_column(place, place, _PROSE_WIDTH if is_prose else width)

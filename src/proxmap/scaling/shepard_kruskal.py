@@ -33,12 +33,18 @@ class IteratedMap(Map):
     Attributes
     ----------
     history : ndarray of shape (iterations + 1,)
-        Stress-1 of the start, and after each step.
+        Stress-1 of the start, and after each step; with weights, the energy.
+    path : ndarray of shape (iterations + 1, n, dims)
+        The points at those times, with the start's centre and size.
+    moves : ndarray of shape (iterations, n, dims)
+        Each step's moves, before the map is stretched to that size again.
     step : float
         The step α that was used.
     """
 
     history: Floats
+    path: Floats
+    moves: Floats
     step: float
 
 
@@ -51,6 +57,7 @@ def shepard_kruskal(
     max_iter: int = 100,
     tol: float = 1e-9,
     ties: str = "primary",
+    weights: Any = None,
 ) -> IteratedMap:
     """Run the Shepard-Kruskal iteration as textbooks teach it. For real work, use `mds`.
 
@@ -74,11 +81,13 @@ def shepard_kruskal(
         Stop once a step changes stress-1 by less than this.
     ties : {"primary", "secondary"}
         Whether tied dissimilarities may get different disparities, or may not.
+    weights : matrix or float, optional
+        The pairs' weights, or a power of δ, as in `mds`.
 
     Returns
     -------
     IteratedMap
-        A `Map` that also has `history`.
+        A `Map` that also has `history`, `path` and `moves`.
 
     Examples
     --------
@@ -95,18 +104,26 @@ def shepard_kruskal(
     step = 1 / len(d) if step is None else step
     if not (isinstance(step, Real) and 0 < step <= 100):
         raise InputError(f"`step` must be a number above 0 and up to 100, not {step!r}.")
-    pairs = WeightedPairs(d, chosen_weights(d, None))
+    pairs = WeightedPairs(d, chosen_weights(d, weights))
     refuse_separate_parts(pairs, d.labels)
     points = _start(d, start, dims)
+    centre = points.mean(axis=0)
+    # The work is done at unit size, where no square overflows.
+    unit = np.abs(points - centre).max() or 1.0
+    points = (points - centre) / unit
+    size = np.linalg.norm(points)
     history: list[float] = []
+    path, moves = [], []
     while True:
         points = points - points.mean(axis=0)
-        points /= np.abs(points).max() or 1.0
+        points *= size / (np.linalg.norm(points) or 1.0)
+        path.append(centre + unit * points)
         stress1, gradient = _round(d, points, ordinal, pairs.weights)
         converged = stress1 <= tol or (bool(history) and abs(history[-1] - stress1) <= tol)
         history.append(stress1)
         if converged or len(history) > max_iter:
             break
+        moves.append(-step * unit * gradient)
         points = points - step * gradient
         progress.report("Shepard-Kruskal steps", len(history), max_iter)
     coordinates, fit = scale_and_score(pairs, orient(points, d.labels.ranks), ordinal)
@@ -123,6 +140,8 @@ def shepard_kruskal(
         dissimilarities=d,
         weights=pairs.weights,
         history=read_only(np.array(history)),
+        path=read_only(np.array(path)),
+        moves=read_only(np.array(moves).reshape(-1, *points.shape)),
         step=float(step),
     )
 

@@ -1,0 +1,104 @@
+"""How much of a step is shown, and its layout as text."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from proxmap.analysis.section import WORKING_ROWS, TitledTable
+from proxmap.analysis.tables import Columns, in_blocks, row_count, titled, working_number
+from proxmap.core.arrays import Floats, Integers
+from proxmap.core.table import label_heading
+from proxmap.errors import counted
+
+#: A step of more cells would slow the workbook noticeably, and nobody would follow it by hand.
+MOST_CELLS = 30_000
+#: The same for a square matrix, in objects.
+MOST_SQUARE = 200
+# A table with more columns than `WORKING_ROWS` is printed with so many.
+_GLIMPSED_COLUMNS = 12
+
+
+def step(
+    name: str,
+    title: str,
+    description: str,
+    *columns: tuple[str, Any, str],
+    remarks: Iterable[str] = (),
+) -> TitledTable:
+    """Make a step's table of columns, each as its heading, its cells and its meaning."""
+    cells = {heading: values for heading, values, _ in columns}
+    legend = {heading: meaning for heading, _, meaning in columns}
+    table = TitledTable(name, title, description, cells, legend=legend, remarks=tuple(remarks))
+    if (rows := row_count(cells)) * len(cells) <= MOST_CELLS:
+        return table
+    first = {heading: values[:WORKING_ROWS] for heading, values in cells.items()}
+    return table._replace(columns=first, excerpt_of=(rows, len(cells) - 1))
+
+
+def wide_step(
+    name: str,
+    title: str,
+    description: str,
+    *,
+    labels: Sequence[str],
+    legend: Mapping[str, str],
+    cells: Callable[[Integers], Mapping[str, Any]],
+    remarks: Iterable[str] = (),
+) -> TitledTable:
+    """Make a table of labels by the headings of `legend`, asking `cells` only for the rows kept."""
+    size = len(labels), len(legend)
+    is_whole = size[0] * size[1] <= MOST_CELLS
+    rows = size[0] if is_whole else min(size[0], WORKING_ROWS, max(1, MOST_CELLS // size[1]))
+    columns = {label_heading(legend): labels[:rows], **cells(np.arange(rows))}
+    return TitledTable(
+        name,
+        title,
+        description,
+        columns,
+        legend=legend,
+        remarks=tuple(remarks),
+        excerpt_of=None if is_whole else size,
+    )
+
+
+def square_step(
+    name: str, title: str, description: str, labels: Sequence[str], matrix: Floats, meaning: str
+) -> TitledTable:
+    """Make the table of a matrix, or of the corner that `square_size` allows."""
+    shown = labels[: len(matrix)]
+    legend = dict.fromkeys(shown, meaning)
+    columns = {label_heading(legend): shown, **by_name(shown, matrix)}
+    size = None if len(shown) == len(labels) else (len(labels), len(labels))
+    return TitledTable(name, title, description, columns, legend=legend, excerpt_of=size)
+
+
+def square_size(objects: int) -> int:
+    """Return how many rows and columns of a square matrix to compute."""
+    return objects if objects <= MOST_SQUARE else _GLIMPSED_COLUMNS
+
+
+def by_name(names: Iterable[str], values: Floats) -> Columns:
+    """Return the columns of an array by their names."""
+    return dict(zip(names, values.T, strict=True))
+
+
+def figure(value: float) -> str:
+    """Write one number of a step."""
+    return working_number(float(value))
+
+
+def set_out(tables: Iterable[TitledTable]) -> Iterator[str]:
+    """Lay out steps as text. A table of up to `WORKING_ROWS` rows and columns is whole."""
+    for table in tables:
+        lines = [table.description] if table.description else []
+        if table.columns:
+            rows, across = table.excerpt_of or (row_count(table.columns), len(table.columns) - 1)
+            is_wide = across > WORKING_ROWS
+            kept = list(table.columns.items())[: 1 + _GLIMPSED_COLUMNS if is_wide else None]
+            shown = {heading: cells[:WORKING_ROWS] for heading, cells in kept}
+            lines += in_blocks(shown)
+            hidden = (rows - row_count(shown), "more row"), (across + 1 - len(kept), "more column")
+            if rest := [counted(*part) for part in hidden if part[0]]:
+                lines.append(f"… and {' and '.join(rest)}")
+        yield from titled(table.title, *lines, *table.remarks)
