@@ -22,7 +22,7 @@ from proxmap.analysis.tables import (
     plain_cells,
     row_count,
 )
-from proxmap.analysis.working.layout import MOST_CELLS, MOST_SQUARE
+from proxmap.analysis.working.layout import MOST_CELLS, MOST_SQUARE, tables_in
 from proxmap.core.progress import report
 from proxmap.core.result import Note
 from proxmap.errors import InputError, listed
@@ -50,10 +50,10 @@ def write_workbook(analysis: "Analysis", path: str | PathLike[str]) -> tuple[Not
     since a part would be sorted and summed as if it were the whole. A result of more than 100,000
     rows is left out; the note that says so is returned, and stands on its sheet.
     """
-    from proxmap.analysis.pipeline import steps_of, tables_of
+    from proxmap.analysis.pipeline import tables_of, working_of
 
     results = tables_of(analysis)
-    tables = [*steps_of(analysis), *results]
+    tables = [*tables_in(working_of(analysis)), *results]
     tables.sort(key=lambda table: table.tier != INPUT)
     tables = _with_sentences(tables, analysis.verdict, analysis.notes)
     _write([_contents(tables), *tables], path)
@@ -72,7 +72,8 @@ def write_step(step: Step, path: str | PathLike[str]) -> None:
         )
     result = TitledTable("result", "Result", "The command's table.", columns, legend=step.legend)
     verdict = [Note("result", step.verdict)] if step.verdict else []
-    tables = _with_sentences([result, *step.working()], verdict, dict.fromkeys(step.notes))
+    steps = tables_in(step.working())
+    tables = _with_sentences([result, *steps], verdict, dict.fromkeys(step.notes))
     _write([result, _contents(tables), *tables[1:]], path)
 
 
@@ -88,7 +89,7 @@ def refuse_large_matrix(objects: int) -> None:
 def _with_sentences(
     tables: Iterable[TitledTable], verdict: Iterable[Note], notes: Iterable[Note]
 ) -> list[TitledTable]:
-    """Add the verdict and the notes, and keep the tables that have a name and rows."""
+    """Add the verdict and the notes, and keep the tables that have rows."""
     sentences = (
         ("verdict", "How far each result can be trusted.", "topic", verdict),
         ("notes", "Every guess or repair that was made.", "code", notes),
@@ -103,7 +104,7 @@ def _with_sentences(
         )
         for name, about, heading, some in sentences
     ]
-    return [table for table in (*tables, *added) if table.name and row_count(table.columns)]
+    return [table for table in (*tables, *added) if row_count(table.columns)]
 
 
 def _contents(tables: Sequence[TitledTable]) -> TitledTable:
@@ -130,7 +131,6 @@ def _entries(table: TitledTable) -> Iterator[tuple[str, str, str]]:
 
 def _write(tables: Sequence[TitledTable], path: str | PathLike[str]) -> None:
     file = io.BytesIO()
-    # Of two tables with one name, the later is the result that the earlier leads to.
     sheets = {table.name: table.columns for table in tables if not table.excerpt_of}
     with xlsxwriter.Workbook(file, {"in_memory": True}) as workbook:
         # A fixed date makes the bytes repeatable.

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.analysis.section import WORKING_ROWS, TitledTable
+from proxmap.analysis.section import WORKING_ROWS, TitledTable, Working
+from proxmap.analysis.tables import titled
 from proxmap.analysis.working.layout import MOST_SQUARE, figure, step
 from proxmap.clustering.balls import BallGrouping, Round
 from proxmap.clustering.cuts import Cut, deletable, gap_range
@@ -27,11 +28,10 @@ _CUTS = {
 }
 
 
-def dendrite_steps(tree: Dendrite, cut: Cut) -> Iterator[TitledTable]:
+def dendrite_steps(tree: Dendrite, cut: Cut) -> Working:
     """Show the arcs stage by stage, then their ratios, the rule's reasoning and the groups."""
     arcs, table = tree.arcs, tree.to_dict()
-    stages = [*_stages(tree), f"Total length {figure(tree.length)}"]
-    yield step("", "Dendrite", "", remarks=stages)
+    yield from titled("Dendrite", *_stages(tree), f"Total length {figure(tree.length)}")
     k = np.arange(1, len(arcs) + 1)
     found = cut.threshold if cut.ratio is None else cut.ratio
     rule = _CUTS[cut.rule] + ("." if found is None else f": {figure(found)}.")
@@ -95,9 +95,7 @@ def _mean_and_sd(lengths: Floats) -> str:
     return f"a mean of {figure(mean)} and an sd of {figure(sd)}"
 
 
-def ball_steps(
-    found: BallGrouping, d: Dissimilarities, settings: Settings
-) -> Iterator[TitledTable]:
+def ball_steps(found: BallGrouping, d: Dissimilarities, settings: Settings) -> Working:
     """Show the radius, and each round's counts, the sums that break its tie, and its ball."""
     radius = f"The radius is {figure(found.radius)}."
     if settings.radius == "deviation" and np.isfinite(found.nearest).any():
@@ -122,7 +120,7 @@ def ball_steps(
         lines.append(f"  Centre {each.centre} takes {listed(each.members, WORKING_ROWS)}")
     if len(rounds) > WORKING_ROWS:
         lines.append(f"… and {len(rounds) - WORKING_ROWS:,} more rounds")
-    yield step("", "The rounds of the balls", "", remarks=lines)
+    yield from titled("The rounds of the balls", *lines)
     yield step(
         "balls",
         "The balls, in the order in which they were taken",

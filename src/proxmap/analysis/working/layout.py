@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.analysis.section import WORKING_ROWS, TitledTable
+from proxmap.analysis.section import WORKING_ROWS, TitledTable, Working
 from proxmap.analysis.tables import Columns, in_blocks, row_count, titled, working_number
 from proxmap.core.arrays import Floats, Integers
 from proxmap.core.table import label_heading
@@ -88,17 +88,25 @@ def figure(value: float) -> str:
     return working_number(float(value))
 
 
-def set_out(tables: Iterable[TitledTable]) -> Iterator[str]:
+def tables_in(working: Working) -> list[TitledTable]:
+    """Return the steps that are tables."""
+    return [each for each in working if isinstance(each, TitledTable)]
+
+
+def set_out(working: Working) -> Iterator[str]:
     """Lay out steps as text. A table of up to `WORKING_ROWS` rows and columns is whole."""
-    for table in tables:
+    for table in working:
+        if isinstance(table, str):
+            yield table
+            continue
         lines = [table.description] if table.description else []
-        if table.columns:
-            rows, across = table.excerpt_of or (row_count(table.columns), len(table.columns) - 1)
-            is_wide = across > WORKING_ROWS
-            kept = list(table.columns.items())[: 1 + _GLIMPSED_COLUMNS if is_wide else None]
-            shown = {heading: cells[:WORKING_ROWS] for heading, cells in kept}
-            lines += in_blocks(shown)
-            hidden = (rows - row_count(shown), "more row"), (across + 1 - len(kept), "more column")
-            if rest := [counted(*part) for part in hidden if part[0]]:
-                lines.append(f"… and {' and '.join(rest)}")
+        rows, across = table.excerpt_of or (row_count(table.columns), len(table.columns) - 1)
+        kept = list(table.columns.items())[
+            : 1 + _GLIMPSED_COLUMNS if across > WORKING_ROWS else None
+        ]
+        shown = {heading: cells[:WORKING_ROWS] for heading, cells in kept}
+        lines += in_blocks(shown)
+        hidden = (rows - row_count(shown), "more row"), (across + 1 - len(kept), "more column")
+        if rest := [counted(*part) for part in hidden if part[0]]:
+            lines.append(f"… and {' and '.join(rest)}")
         yield from titled(table.title, *lines, *table.remarks)

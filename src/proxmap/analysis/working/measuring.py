@@ -23,6 +23,8 @@ from proxmap.core.table import Table
 if TYPE_CHECKING:
     from proxmap.distances.computed import ComputedDissimilarities
 
+#: What a column of a matrix of dissimilarities means.
+TO_THIS_OBJECT = "The dissimilarity δ of the row's object to this one."
 #: Each way to standardise, as a formula and in words.
 STANDARDIZED = {
     "zscore": ("(x − mean) / sd", "as z-scores"),
@@ -58,27 +60,26 @@ def input_step(table: Table, names: list[str] | None = None) -> TitledTable:
 
     return wide_step(
         "input",
-        "Input",
-        "The objects and the features that were used.",
+        "Input: the objects, and the columns that were used",
+        "",
         labels=table.labels,
         legend=dict.fromkeys(names, "The value as it was read; empty where it is missing."),
         cells=cells,
     )._replace(tier=INPUT)
 
 
-def measuring_steps(d: Dissimilarities) -> Iterator[TitledTable]:
-    """Show the table and its standardisation, if there is one, one pair in full, and the matrix."""
-    from proxmap.distances.computed import ComputedDissimilarities
+def feature_steps(d: "ComputedDissimilarities") -> Iterator[TitledTable]:
+    """Show the standardisation of the numeric features, and one pair in full."""
+    if d.recipe.columns:
+        yield from _standardising(d)
+        yield from _covariance(d)
+        yield from _first_pair(d)
 
-    if isinstance(d, ComputedDissimilarities):
-        yield input_step(d.table, [*d.recipe.columns, *d.recipe.text_columns])
-        if d.recipe.columns:
-            yield from _standardising(d)
-            yield from _covariance(d)
-            yield from _first_pair(d)
+
+def distances_step(d: Dissimilarities) -> TitledTable:
+    """Show the matrix."""
     matrix = d.take(np.arange(square_size(len(d)))).square()
-    meaning = "The dissimilarity δ of the row's object to this one."
-    yield square_step("distances", d.summary(), "", d.labels, matrix, meaning)
+    return square_step("distances", d.summary(), "", d.labels, matrix, TO_THIS_OBJECT)
 
 
 def _standardized(d: "ComputedDissimilarities", rows: Integers) -> Floats:

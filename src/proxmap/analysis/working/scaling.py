@@ -33,7 +33,7 @@ def classical_steps(fitted: ClassicalMap, eigenvalues: Floats | None) -> Iterato
     if eigenvalues is None or not np.isfinite(eigenvalues).all():
         return
     yield step(
-        "",
+        "eigenvalues_of_b",
         "Classical scaling: the eigenvalues of B, which is −δ²/2 with its rows and columns centred",
         "",
         ("axis", np.arange(1, len(eigenvalues) + 1), "The axis."),
