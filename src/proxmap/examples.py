@@ -21,7 +21,11 @@ class Example(NamedTuple):
 EXAMPLES = {
     "textbook-table": Example("textbook-table.csv", "Textbook: table T, 10 objects by 3 features"),
     "textbook-matrix": Example("textbook-matrix.csv", "Textbook: matrix V, 9 objects"),
+    "textbook-binary": Example(
+        "textbook-binary.csv", "Textbook: 2 objects by 5 features of 0 and 1"
+    ),
     "cities": Example("cities.csv", "Textbook: road kilometres between 5 German cities"),
+    "cities-start": Example("cities-start.csv", "Textbook: a rough first map of those cities"),
     "wine": Example(
         "wine.csv",
         "Real: 178 Italian wines by 13 measurements, and their cultivar. Aeberhard and Forina, "

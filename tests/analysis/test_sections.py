@@ -50,7 +50,7 @@ def test_a_registered_section_is_computed_and_written(tmp_path, monkeypatch):
     assert json.loads((tmp_path / "summary.json").read_text())["radii"] == 9
     assert [path.name for path in (tmp_path / "figures").iterdir()] == ["bare.png"]
     sheets = openpyxl.load_workbook(tmp_path / "results.xlsx").sheetnames
-    assert sheets == ["radii", "verdict", "notes"]
+    assert sheets == ["contents", "distances", "radii", "verdict", "notes"]
     shown = (tmp_path / "report.html").read_text("utf-8")
     for words in "<dt>How far out", "Radii were taken.", "From the centre.", '"name":"Across"':
         assert words in shown

@@ -38,10 +38,12 @@ def test_the_first_sheet_is_the_result_and_every_column_is_explained(shell, comm
 
 def test_a_matrix_is_read_back(shell):
     shell("distances t.csv -o d.xlsx")
-    assert np.allclose(pm.read("d.xlsx").square(), pm.dissimilarities("t.csv").square())
+    assert np.allclose(pm.read("d.xlsx").square(), pm.dissimilarities(pm.read("t.csv")).square())
 
 
-@pytest.mark.parametrize(("limit", "command"), [("MOST_ROWS", "rank"), ("MOST_OBJECTS", "distances")])
+@pytest.mark.parametrize(
+    ("limit", "command"), [("MOST_ROWS", "rank"), ("MOST_OBJECTS", "distances")]
+)
 def test_a_result_that_is_too_large_is_refused(shell, monkeypatch, limit, command):
     monkeypatch.setattr(workbook, limit, 9)
     assert ".csv" in shell.refusal(f"{command} t.csv -o out.xlsx")

@@ -14,7 +14,7 @@ from proxmap.analysis.abundances import with_defaults
 from proxmap.analysis.preferences import NO_ARROWS, are_rankings, best_end
 from proxmap.analysis.privacy import only_features
 from proxmap.analysis.result import Analysis, Study
-from proxmap.analysis.section import Section, TitledTable, by_tier
+from proxmap.analysis.section import Section, TitledTable, Working, by_tier
 from proxmap.analysis.sections.data import DataSection, load, measure
 from proxmap.analysis.sections.groups import GroupsSection
 from proxmap.analysis.sections.map import MapSection, make_map
@@ -186,6 +186,11 @@ def tables_of(analysis: Analysis) -> list[TitledTable]:
         table for section in sections_of(analysis) for table in section.tables(analysis)
     )
     return [table for table in tables if row_count(table.columns)]
+
+
+def working_of(analysis: Analysis) -> Working:
+    """Return the steps of every section."""
+    return [each for section in sections_of(analysis) for each in section.working(analysis)]
 
 
 def _notes(analysis: Analysis) -> tuple[Note, ...]:

@@ -28,6 +28,16 @@ class TitledTable(NamedTuple):
     description: str
     columns: Columns
     tier: int = DETAIL
+    #: What each column means, by heading or by its start and a *. `glossary.py` has shared words.
+    legend: Mapping[str, str] = MappingProxyType({})
+    #: For a step, the lines that follow from it.
+    remarks: tuple[str, ...] = ()
+    #: For a step of which `columns` is only the start, its rows and its columns after the first.
+    excerpt_of: tuple[int, int] | None = None
+
+
+#: The steps to a result: lines of text, and tables, which the workbook holds as well.
+Working = Iterable[str | TitledTable]
 
 
 class Figure(NamedTuple):
@@ -60,10 +70,12 @@ class Step(NamedTuple):
     record: Callable[[], Record]
     #: Is told how many rows of a table to show; None is all.
     text: Callable[[int | None], list[str]]
-    working: Callable[[], Iterable[str]] = tuple
+    working: Callable[[], Working] = tuple
     verdict: str = ""
     #: What a person must be told who gets only data, by heading.
     remarks: Mapping[str, str] = MappingProxyType({})
+    #: What the columns of `table` mean, as in a `TitledTable`.
+    legend: Mapping[str, str] = MappingProxyType({})
 
 
 class Section:
@@ -97,8 +109,8 @@ class Section:
         """Give its lines of the summary in a terminal."""
         return ()
 
-    def working(self, analysis: "Analysis") -> Iterable[str]:
-        """Set out its steps as a textbook would, in lines."""
+    def working(self, analysis: "Analysis") -> Working:
+        """Give its steps as a textbook would, each within a bounded cost."""
         return ()
 
     def methods(self, analysis: "Analysis") -> Iterable[str]:

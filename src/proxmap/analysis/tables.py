@@ -161,7 +161,9 @@ def aligned(
 
 def in_blocks(columns: Columns) -> list[str]:
     """Lay out a whole table to be followed by hand. A wide one goes on below, after its names."""
-    names, *rest = (_column(name, cells, None, _working_decimals) for name, cells in columns.items())
+    names, *rest = (
+        _column(name, cells, None, _working_decimals) for name, cells in columns.items()
+    )
     blocks = [[names]]
     for column in rest:
         width = sum(_width(each[0]) + 2 for each in (*blocks[-1], column))

@@ -15,7 +15,7 @@ import click
 
 from proxmap.cli import terminal
 from proxmap.cli.output import Output, map_file, save
-from proxmap.cli.request import EXAMPLE_NAMES, Request, repeating_command
+from proxmap.cli.request import EXAMPLE_NAMES, ITERATION, Request, repeating_command
 from proxmap.errors import InputError
 from proxmap.examples import EXAMPLES, example_path
 from proxmap.io.writing import Destination, written_whole
@@ -39,11 +39,12 @@ if TYPE_CHECKING:
 Run = Callable[..., None]
 
 _FILES = click.Argument(["files"], nargs=-1, metavar="FILE...")
-_TABLE_FORMATS = "csv json parquet"
+_TABLE_FORMATS = "csv json parquet xlsx"
 _MAP_FORMATS = f"{_TABLE_FORMATS} ordination"
-_MATRIX_FORMATS = "csv json phylip qiime"
+_MATRIX_FORMATS = "csv json phylip qiime xlsx"
 _FILE_ENDINGS = {".csv", ".xlsx", ".html", ".json", ".png", ".svg", ".pdf"}
 _BALL_VARIANTS = "tie", "inclusive", "recompute_radius"
+_ITERATING = "method", "dims", "ties", "pair_weights", "max_iter", "tol"
 # The options that work when Parquet is placed part by part, and those that mapping it adds.
 _PLACING = "output", "json", "label_column", "na_values", "scheduler", "n_jobs"
 _MAPPING = *names_in(MeasureOptions), "method", "dims", "ties", "features", "seed", "save_map"
@@ -100,6 +101,13 @@ def _table_output(formats: str) -> dict[str, Option]:
     return options | {"format": replace(options["format"], kind=Choice(formats))}
 
 
+def _map_methods() -> dict[str, Option]:
+    option = Request.options["method"]
+    assert isinstance(option.kind, Choice)
+    kind = Choice(" ".join([*option.kind.words, ITERATION]), known_as=option.kind.known_as)
+    return {"method": replace(option, kind=kind)}
+
+
 @_command(
     "example",
     _output("Where to write. Default: FILE's name + '-proxmap'.", "FOLDER"),
@@ -123,8 +131,9 @@ def run_analyze(request: Request) -> None:
     """
     import webbrowser
 
-    from proxmap.analysis.pipeline import analyze, sections_of
+    from proxmap.analysis.pipeline import analyze, sections_of, working_of
     from proxmap.analysis.tables import titled
+    from proxmap.analysis.working.layout import set_out
     from proxmap.report.folder import expected_files, summary_json, write_analysis
 
     folder, report = _folder(request.output, request.source), not request.no_report
@@ -149,9 +158,8 @@ def run_analyze(request: Request) -> None:
     if request.json:
         terminal.send([summary_json(analysis)])
         return
-    sections = sections_of(analysis)
-    working = [line for each in sections if request.explain for line in each.working(analysis)]
-    text = [line for section in sections for line in section.text(analysis)]
+    working = set_out(working_of(analysis) if request.explain else ())
+    text = [line for section in sections_of(analysis) for line in section.text(analysis)]
     verdict = [line for note in analysis.verdict for line in ("", terminal.as_flags(note))]
     terminal.show([*working, "", *text, *titled("Verdict", *verdict[1:])])
 
@@ -170,12 +178,13 @@ def _folder(name: str | None, source: str | list[str]) -> Path:
 
 @_command(
     *("example", _table_output(_MAP_FORMATS), "explain", MeasureOptions, MapOptions),
-    *("save_map", "indscal", ReadOptions, RunOptions, "scheduler"),
+    *(_map_methods(), "start", "step", "save_map", "indscal", ReadOptions, RunOptions, "scheduler"),
     examples="""
     proxmap map --example cities --method classical
     proxmap map table.csv --method ordinal -o coordinates.csv --save-map table.proxmap
     proxmap map answers.csv --kind questionnaire --constraint sphere
     proxmap map anna.csv ben.csv carl.csv --indscal
+    proxmap map roads.csv --method shepard-kruskal --start first.csv --step 0.2 --explain
     proxmap map rows/ -o coordinates/""",
 )
 def run_map(request: Request) -> None:
@@ -185,10 +194,17 @@ def run_map(request: Request) -> None:
     --indscal. Parquet is streamed part by part when FILE or the output is a folder.
     """
     from proxmap.analysis.sections.data import listing_features, load, measure
-    from proxmap.analysis.sections.map import make_map, map_step
+    from proxmap.analysis.sections.map import iterate, make_map, map_step
     from proxmap.analysis.sections.sources import indscal_step, make_indscal
+    from proxmap.io.read import read
     from proxmap.report.exchange import ordination
 
+    if request.is_iterated:
+        request.refuse(
+            MapOptions, "indscal", "scheduler", without=_ITERATING, reason=f"on {ITERATION}"
+        )
+        if request.dims == "auto" or _is_streamed(request):
+            raise InputError(f"{ITERATION} takes one small file, and a number as `dims`.")
     saved = map_file(request, [Path(request.output)] if request.output else [])
     if _is_streamed(request):
         from proxmap.streaming.mapping import map_parquet
@@ -211,7 +227,11 @@ def run_map(request: Request) -> None:
         data = load(request.source, settings)
         d = measure(data, settings)
         individual = make_indscal(data, settings) if request.indscal else None
-        fitted = individual or make_map(d, settings)
+        if request.is_iterated:
+            start = request.start and read(request.start, kind="table")
+            fitted = iterate(d, settings, start, request.step)
+        else:
+            fitted = individual or make_map(d, settings)
         step = indscal_step(individual, d) if individual else map_step(fitted, d)
         save(fitted, saved)
         output.deliver(
@@ -301,7 +321,7 @@ def run_rank(request: Request) -> None:
 
 @_command(
     *("example", _table_output(_MATRIX_FORMATS), _output("Write the matrix to this file.", "FILE")),
-    *(MeasureOptions, ReadOptions, "n_jobs"),
+    *("explain", MeasureOptions, ReadOptions, "n_jobs"),
     examples="""
     proxmap distances --example meadows --measure braycurtis -o bray.csv
     proxmap distances table.csv --format phylip -o table.dist""",
@@ -309,8 +329,8 @@ def run_rank(request: Request) -> None:
 def run_distances(request: Request) -> None:
     """Write the matrix of dissimilarities.
 
-    It goes to standard output as CSV, unless --output or --format says otherwise. A matrix as FILE
-    is converted.
+    It goes to standard output as CSV, unless --output, --format or --explain says otherwise. A
+    matrix as FILE is converted.
     """
     from proxmap.analysis.sections.data import listing_features, load, matrix_step, measure
     from proxmap.report import exchange
@@ -318,6 +338,10 @@ def run_distances(request: Request) -> None:
     output = Output(request, _MATRIX_FORMATS, default="csv")
     with request.running() as settings:
         d = measure(load(request.source, settings), settings)
+        if output.format == "xlsx":
+            from proxmap.report.workbook import refuse_large_matrix
+
+            refuse_large_matrix(len(d))
         exchange.refuse_huge_matrix(d)
         writers = {
             "csv": exchange.matrix_csv(d, output.csv_style),
@@ -409,7 +433,8 @@ def _show_parts(placed: "PlacedPartitions", request: Request) -> None:
 
 
 @_command(
-    *("example", "json", ReadOptions),
+    *("example", _output("Write the data, as they were read, to this file.", "FILE"), "json"),
+    ReadOptions,
     examples="""
     proxmap inspect export.xlsx
     proxmap inspect export.csv --header 5 --decimal comma""",
@@ -419,12 +444,15 @@ def run_inspect(request: Request) -> None:
 
     Each guess names the option that overrides it. The other commands take the same options.
     """
-    from proxmap.analysis.sections.data import inspection_record, inspection_text
+    from proxmap.analysis.sections.data import inspection_record, inspection_step, inspection_text
     from proxmap.io.read import read
     from proxmap.report.exchange import json_text
 
+    output = Output(request, _TABLE_FORMATS)
     data = read(request.source, **request.given(ReadOptions))
-    if request.json:
+    if request.output:
+        output.deliver(inspection_step(data, terminal.as_flags))
+    elif request.json:
         terminal.send([json_text(inspection_record(data), data.notes)])
     else:
         terminal.show(inspection_text(data, terminal.as_flags))

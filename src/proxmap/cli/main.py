@@ -20,7 +20,7 @@ from proxmap.values import Choice, Flag, Kind, Numbers
 
 _HEADINGS = {name: heading for topic, heading in TOPICS.items() for name in declared(topic)}
 _HEADINGS |= {"save_map": "The map", "indscal": "The map", "grouping": "Groups"}
-_HEADINGS |= {"scheduler": "Running"}
+_HEADINGS |= {"start": "The map", "step": "The map", "scheduler": "Running"}
 _REMARKS = {TOPICS[ReadOptions]: " (see what is guessed with 'proxmap inspect')"}
 _FOR_SEVERAL = {
     "by": "Test each column in a run of its own.",

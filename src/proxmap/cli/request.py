@@ -18,13 +18,16 @@ from proxmap.options import (
     declared,
     flag,
 )
-from proxmap.values import Choice, File, Flag, Kind
+from proxmap.values import Choice, File, Flag, Kind, Number
 
 _REPORTED = When(lambda s: not s.no_report, "with `no_report`")
 _PRINTED = When(lambda s: not s.json, "with `json`")
 _FREE = When(
     lambda s: s.constraint is None, "with `constraint`, which new objects would not keep to"
 )
+#: The `method` of the map command that is the textbook's iteration for an ordinal map.
+ITERATION = "shepard-kruskal"
+_ITERATED = When(lambda s: s.is_iterated, f"unless `method` is {ITERATION}")
 EXAMPLE_NAMES = Choice(" ".join(EXAMPLES))
 
 
@@ -51,6 +54,16 @@ class CommandOptions(TypedDict, total=False):
         str,
         Option("Also save the map, for 'proxmap place'.", Kind("FILE"), None, _FREE, is_local=True),
     ]
+    start: Annotated[
+        str,
+        Option(
+            f"The first map of {ITERATION}. Default: the classical one.", File(), None, _ITERATED
+        ),
+    ]
+    step: Annotated[
+        float,
+        Option(f"The step α of {ITERATION}. Default: 1/n.", Number(), None, _ITERATED, ("alpha",)),
+    ]
     indscal: Annotated[bool, flag("Give each source its own weights on the axes.")]
     grouping: Annotated[str, Option("Use one method alone: {}.", Choice("dendrite balls"))]
     level: Annotated[
@@ -76,7 +89,8 @@ class Request(Settings):
             raise InputError("Give a file or `example`, not both.")
         if example and typed.get("similarity") is None:
             typed |= {n: v for n, v in reading_options(example).items() if typed.get(n) is None}
-        super().__init__(**typed)
+        vars(self)["is_iterated"] = typed.get("method") == ITERATION
+        super().__init__(**typed | ({"method": "ordinal"} if self.is_iterated else {}))
         vars(self)["files"] = (str(example_path(example)),) if example else files
 
     @property

@@ -175,7 +175,7 @@ def _figures(pictures: Sequence[Picture]) -> list[dict[str, Any]]:
 def _tables(analysis: Analysis) -> list[ShownTable]:
     return [
         _shown(title, columns, row_count(columns), len(columns))._replace(description=description)
-        for _, title, description, columns, _ in tables_of(analysis)
+        for _, title, description, columns, *_ in tables_of(analysis)
     ]
 
 

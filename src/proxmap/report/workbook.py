@@ -72,7 +72,8 @@ def write_step(step: Step, path: str | PathLike[str]) -> None:
         )
     result = TitledTable("result", "Result", "The command's table.", columns, legend=step.legend)
     verdict = [Note("result", step.verdict)] if step.verdict else []
-    steps = tables_in(step.working())
+    # A matrix that is the result is also the last step, and twice it would read as two sources.
+    steps = [each for each in tables_in(step.working()) if each.legend != step.legend]
     tables = _with_sentences([result, *steps], verdict, dict.fromkeys(step.notes))
     _write([result, _contents(tables), *tables[1:]], path)
 

@@ -4,6 +4,7 @@ Loading and measuring are imported late, so that inspecting a file loads no comp
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from os import PathLike
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
@@ -12,8 +13,15 @@ import numpy as np
 
 from proxmap.analysis.abundances import default_measure
 from proxmap.analysis.privacy import without_addresses
-from proxmap.analysis.section import WORKING_COLUMNS, WORKING_ROWS, Record, Section, Step
+from proxmap.analysis.section import WORKING_COLUMNS, Record, Section, Step, TitledTable, Working
 from proxmap.analysis.tables import Columns, aligned, take_rows, titled
+from proxmap.analysis.working.measuring import (
+    STANDARDIZED,
+    TO_THIS_OBJECT,
+    distances_step,
+    feature_steps,
+    input_step,
+)
 from proxmap.core.arrays import Floats
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.factors import with_one_spelling
@@ -38,18 +46,6 @@ _BYTES_PER_NUMBER = 100
 _ROWS, _COLUMNS, _FEATURES = 8, 7, 60
 # So many features are named in text. The JSON has all.
 _NAMED_FEATURES = 30
-# Each way to standardise, as a formula and in words.
-_STANDARDIZED = {
-    "zscore": ("(x − mean) / sd", "as z-scores"),
-    "range": ("(x − min) / (max − min)", "scaled to the range 0 to 1"),
-    "robust": (
-        "(x − median) / MAD",
-        "centred on their medians and divided by their median absolute deviations",
-    ),
-    "mean": ("x / mean", "divided by their means"),
-    "max": ("x / max", "divided by their maxima"),
-    "none": ("x", "not standardised"),
-}
 
 
 class DataSection(Section):
@@ -61,8 +57,11 @@ class DataSection(Section):
             yield analysis.dissimilarities.summary()
             yield _features_line(analysis.dissimilarities)
 
-    def working(self, analysis: "Analysis") -> Iterator[str]:
-        return measuring_steps(analysis.dissimilarities)
+    def working(self, analysis: "Analysis") -> Working:
+        yield from measuring_steps(analysis.dissimilarities, analysis.table)
+        if analysis.metadata is not None:
+            title = "The outside variables that were used"
+            yield input_step(analysis.metadata)._replace(name="outside", title=title)
 
     def methods(self, analysis: "Analysis") -> Iterator[str]:
         d, objects = analysis.dissimilarities, counted(len(analysis.labels), "object")
@@ -70,7 +69,7 @@ class DataSection(Section):
             name = d.measure_title
             name += f" (p = {recipe.p:g})" if recipe.measure == "minkowski" else ""
             features = counted(len(recipe.columns) + len(recipe.text_columns), "feature")
-            scaled = f", {_STANDARDIZED[recipe.standardize][1]}" if recipe.columns else ""
+            scaled = f", {STANDARDIZED[recipe.standardize][1]}" if recipe.columns else ""
             weighted = " and weighted" if analysis.settings.weights is not None else ""
             yield (
                 f"{name[0].upper()}{name[1:]} among {objects} were computed from "
@@ -171,24 +170,14 @@ def _features_line(d: Dissimilarities) -> str:
     return f"Features used: {listed(features_of(d) or (), _NAMED_FEATURES)}"
 
 
-def measuring_steps(d: Dissimilarities) -> Iterator[str]:
-    """Show the standardised table, if there is one, and the matrix."""
+def measuring_steps(d: Dissimilarities, used: Table | None = None) -> Iterator[TitledTable]:
+    """Show the way to the matrix, from the features of `d` or from all that were `used`."""
     from proxmap.distances.computed import ComputedDissimilarities
 
-    if isinstance(d, ComputedDissimilarities) and d.recipe.standardize != "none":
-        recipe, first = d.recipe, d.table.take(np.arange(min(len(d), WORKING_ROWS)))
-        cells = first.to_dict()
-        values = np.array([cells[name] for name in recipe.columns]).reshape(-1, len(first)).T
-        scales = {"feature": recipe.columns, "centre": recipe.centres, "divisor": recipe.divisors}
-        yield from titled(
-            f"Standardised table: {_STANDARDIZED[recipe.standardize][0]}",
-            *aligned(scales, WORKING_ROWS, digits=6),
-            "",
-            *first_rows_text((values - recipe.centres) / recipe.divisors, d.labels, recipe.columns),
-        )
-    some = np.arange(min(len(d), WORKING_COLUMNS))
-    title = d.summary() + (f": the first {len(some)}" if len(some) < len(d) else "")
-    yield from titled(title, *aligned(d.take(some).to_dict()))
+    if isinstance(d, ComputedDissimilarities):
+        yield input_step(d.table, features_of(d)) if used is None else input_step(used)
+        yield from feature_steps(d)
+    yield distances_step(d)
 
 
 def first_rows_text(first_rows: Floats, labels: Labels, columns: Labels) -> list[str]:
@@ -208,7 +197,21 @@ def matrix_step(d: Dissimilarities) -> Step:
         require_memory(needed, f"The matrix of {len(d):,} objects as JSON", "Set `format` to csv.")
         return {"measure": d.measure, "labels": d.labels, "matrix": d.square()}
 
-    return Step(d.notes, d.to_dict, record, lambda rows: [d.summary()])
+    legend = dict.fromkeys(d.labels, TO_THIS_OBJECT)
+    working = partial(measuring_steps, d)
+    return Step(d.notes, d.to_dict, record, lambda rows: [d.summary()], working, legend=legend)
+
+
+def inspection_step(data: "Data", wording: Callable[[str], str]) -> Step:
+    """Show how a file was read, with all of it as the table."""
+    names = [*data.columns, *data.metadata] if isinstance(data, Table) else data.labels
+    return Step(
+        data.notes,
+        data.to_dict,
+        lambda: inspection_record(data),
+        lambda rows: inspection_text(data, wording),
+        legend=dict.fromkeys(names, "The value as it was read; empty where it is missing."),
+    )
 
 
 def inspection_text(data: "Data", wording: Callable[[str], str]) -> list[str]:

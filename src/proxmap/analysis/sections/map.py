@@ -13,13 +13,13 @@ from proxmap.analysis.result import Analysis
 from proxmap.analysis.section import (
     DETAIL,
     MAIN,
-    WORKING_ROWS,
     Colouring,
     Figure,
     Record,
     Section,
     Step,
     TitledTable,
+    Working,
     attributes,
 )
 from proxmap.analysis.sections.data import measuring_steps
@@ -30,6 +30,7 @@ from proxmap.analysis.sections.theory import (
     target_of,
 )
 from proxmap.analysis.tables import Columns, aligned, from_rows, titled
+from proxmap.analysis.working.scaling import classical_steps, iteration_steps, stress_step
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.phrases import percent
 from proxmap.errors import counted, listed
@@ -39,6 +40,7 @@ from proxmap.scaling.dimensions import choose_dims
 from proxmap.scaling.mds import mds
 from proxmap.scaling.null_model import PERFECT
 from proxmap.scaling.result import GUIDE, Map
+from proxmap.scaling.shepard_kruskal import IteratedMap, shepard_kruskal
 
 if TYPE_CHECKING:
     from proxmap.inference.diagnostics import Diagnostics
@@ -49,6 +51,22 @@ _GUIDED_OBJECTS = 30
 _SCALED = {"zscore": "z-scores", "none": ""}
 # The whole spectrum of a larger matrix takes longer than its map.
 _SPECTRUM_UP_TO = 1000
+_FIT = {
+    "figure": "stress1 and stress2 are Kruskal's misfits, and energy is stress1 with the pairs' "
+    "weights. r_squared is the squared correlation of distances and disparities; quotient, the "
+    "pairs for each coordinate; best_found, how many of the starts reached this stress. "
+    "chance_stress1 is the stress of random data, and chance_p their chance of one as low. "
+    "neighbours_kept is the share of near neighbours that stay near.",
+    "value": "Its value.",
+}
+_MISFIT = {
+    "stress": "The stress of the object's own pairs.",
+    "share": "Its share of the map's squared misfit.",
+    "neighbours_kept": "The share of its nearest neighbours that are so on the map too.",
+    "dissimilarity": "How unlike the two are in the data: δ.",
+    "distance": "How far apart they are on the map: d.",
+    "disparity": "The distance d̂ that would fit their δ.",
+}
 
 
 def make_map(d: Dissimilarities, settings: Settings) -> Map:
@@ -56,6 +74,12 @@ def make_map(d: Dissimilarities, settings: Settings) -> Map:
     target = target_of(settings, d)
     fitted = _fitted(d, with_defaults(settings, d))
     return fitted if target is None else fitted.rotated(target)
+
+
+def iterate(d: Dissimilarities, settings: Settings, start: Any, step: float | None) -> Map:
+    """Map by the textbook's iteration."""
+    options = settings.given("dims", "ties", "max_iter", "tol")
+    return shepard_kruskal(d, start=start, step=step, weights=settings.pair_weights, **options)
 
 
 def _fitted(d: Dissimilarities, settings: Settings) -> Map:
@@ -110,7 +134,7 @@ class MapSection(Section):
     def text(self, analysis: Analysis) -> list[str]:
         return titled("Map", *_fit_text(analysis.map))
 
-    def working(self, analysis: Analysis) -> Iterator[str]:
+    def working(self, analysis: Analysis) -> Working:
         if analysis.diagnostics is not None:
             yield from _stress_steps(analysis.map, analysis.diagnostics)
 
@@ -140,14 +164,17 @@ class MapSection(Section):
         about = "Each object's place on the map."
         yield TitledTable("coordinates", "Coordinates", about, analysis.map.to_dict(), MAIN)
         about = "How well the map's distances follow the dissimilarities."
-        yield TitledTable("fit", "Fit", about, _fit_table(analysis))
+        yield TitledTable("fit", "Fit", about, _fit_table(analysis), legend=_FIT)
         if found := analysis.diagnostics:
             about = "Each object's own stress, and its share of the misfit."
-            yield TitledTable("objects", "Stress per object", about, found.to_dict())
+            yield TitledTable(
+                "objects", "Stress per object", about, found.to_dict(), legend=_MISFIT
+            )
             pairs = from_rows(
                 ("a", "b", "dissimilarity", "distance", "disparity"), found.worst_pairs
             )
-            yield TitledTable("pairs", "Worst pairs", "The pairs that the map fits worst.", pairs)
+            about = "The pairs that the map fits worst."
+            yield TitledTable("pairs", "Worst pairs", about, pairs, legend=_MISFIT)
 
     def figures(self, analysis: Analysis) -> Iterator[Figure]:
         yield Figure("map")
@@ -238,11 +265,13 @@ def _search(analysis: Analysis) -> Iterator[str]:
 def map_step(fitted: Map, d: Dissimilarities) -> Step:
     """Show a map with every object's place."""
 
-    def working() -> Iterator[str]:
+    def working() -> Working:
         from proxmap.inference.diagnostics import diagnose
 
         yield from measuring_steps(d)
-        if len(d) > 1:
+        if isinstance(fitted, IteratedMap):
+            yield from iteration_steps(fitted)
+        elif len(d) > 1:
             yield from _stress_steps(fitted, diagnose(fitted, seed=fitted.seed))
 
     return Step(
@@ -321,29 +350,8 @@ def _fit_table(analysis: Analysis) -> Columns:
     return from_rows(("figure", "value"), rows)
 
 
-def _stress_steps(fitted: Map, diagnostics: "Diagnostics") -> Iterator[str]:
-    """Show the eigenvalues of a classical map, and how stress follows from the pairs."""
-    if (values := _spectrum(fitted).get("eigenvalues")) is not None:
-        yield from titled(
-            "Classical scaling: the eigenvalues of −δ²/2, with its rows and columns centred",
-            *aligned({"axis": np.arange(1, len(values) + 1), "eigenvalue": values}, WORKING_ROWS),
-            "Each axis is an eigenvector, scaled so that its squares sum to its eigenvalue.",
-        )
-    pairs, fit = diagnostics.shepard, fitted.fit
-    ends = zip(pairs.first.tolist(), pairs.second.tolist(), strict=True)
-    table = {
-        "pair": [f"{fitted.labels[a]} – {fitted.labels[b]}" for a, b in ends],
-        "dissimilarity δ": pairs.dissimilarities,
-        "distance d": pairs.distances,
-        "disparity d̂": pairs.disparities,
-        "d − d̂": pairs.distances - pairs.disparities,
-    }
-    yield from titled(
-        f"Stress: {'a sample of the pairs' if pairs.sampled else 'the pairs'}, in the order of δ",
-        f"At {fit.level} level, the disparities are {fitted.transformation.disparities_are}.",
-        *aligned(table, WORKING_ROWS),
-        f"stress-1 = √(Σ (d − d̂)² / Σ d²) = {fit.stress1:.6f}",
-        f"stress-2 = √(Σ (d − d̂)² / Σ (d − mean d)²) = {fit.stress2:.6f}",
-        f"R² = the squared correlation of d and d̂ = {fit.r_squared:.6f}",
-        f"Q = pairs / (objects × dimensions) = {fit.quotient:.3g}",
-    )
+def _stress_steps(fitted: Map, diagnostics: "Diagnostics") -> Working:
+    """Show how a classical map was found, and how stress follows from the pairs."""
+    if isinstance(fitted, ClassicalMap):
+        yield from classical_steps(fitted, _spectrum(fitted).get("eigenvalues"))
+    yield stress_step(fitted, diagnostics.shepard)

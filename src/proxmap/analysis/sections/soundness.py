@@ -39,6 +39,16 @@ _WIDE_CELLS, _WIDE_PERMUTATIONS = 2**18, 49
 # and a point whose jackknife error is this share of the map's radius.
 _STANDS_OUT, _VISIBLE, _LOOSE = 2, 0.15, 0.25
 _LOW_BAR = "That is a low bar, which the distances between random points also pass."
+_LEGEND = {
+    "dims": "The number of axes.",
+    "stress": "The stress-1 of the data's map with so many.",
+    "chance": "The mean stress-1 of random data.",
+    "chance_low": "The stress-1 that only 5% of random data sets go below.",
+    "axis": "The axis of classical scaling.",
+    "eigenvalue": "Its sum of squares. A negative one means that no points have these distances.",
+    "displacement": "The point's jackknife standard error, in the map's units.",
+    "relative": "The same, over the map's root mean square radius.",
+}
 
 
 def is_noise(analysis: Analysis) -> bool:
@@ -182,11 +192,11 @@ class DimensionsSection(Section):
     def tables(self, analysis: Analysis) -> Iterator[TitledTable]:
         if found := analysis.dimensions:
             about = "Stress by number of dimensions, beside that of random data."
-            yield TitledTable("dimensions", "Dimensions", about, found.to_dict())
+            yield TitledTable("dimensions", "Dimensions", about, found.to_dict(), legend=_LEGEND)
         if (values := analysis.eigenvalues) is not None:
             about = "The spectrum of classical scaling."
             columns = {"axis": np.arange(1, len(values) + 1), "eigenvalue": values}
-            yield TitledTable("eigenvalues", "Eigenvalues", about, columns)
+            yield TitledTable("eigenvalues", "Eigenvalues", about, columns, legend=_LEGEND)
 
     def figures(self, analysis: Analysis) -> Iterator[Figure]:
         if analysis.dimensions:
@@ -237,7 +247,7 @@ class MisfitSection(Section):
     def tables(self, analysis: Analysis) -> Iterator[TitledTable]:
         if found := analysis.stability:
             about = "How far each point moves when another object is left out."
-            yield TitledTable("stability", "Stability", about, found.to_dict())
+            yield TitledTable("stability", "Stability", about, found.to_dict(), legend=_LEGEND)
 
 
 def _can_be_compared(map: Map) -> bool:

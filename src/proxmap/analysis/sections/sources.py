@@ -28,6 +28,10 @@ if TYPE_CHECKING:
 _LEAST_RESAMPLED = 5
 # A source is one-sided if an axis has less than this part of an even share of its weight.
 _UNEVEN = 0.6
+_LEGEND = {
+    "half_axis*": "Half the length of this axis of its region.",
+    "source": "The source, such as a respondent.",
+}
 
 
 class SourcesSection(Section):
@@ -92,12 +96,18 @@ class SourcesSection(Section):
     def tables(self, analysis: Analysis) -> Iterator[TitledTable]:
         if regions := analysis.regions:
             about = "The bootstrap region around each point."
-            yield TitledTable("regions", "Regions", about, regions.to_dict())
+            yield TitledTable("regions", "Regions", about, regions.to_dict(), legend=_LEGEND)
         if individual := analysis.individual:
             about = "Each object's place on the axes that the sources weigh."
             yield TitledTable("indscal", "INDSCAL map", about, individual.to_dict())
             about = "Each source's weights on the INDSCAL axes, and its stress."
-            yield TitledTable("sources", "Sources", about, _weights(individual))
+            yield TitledTable(
+                "sources",
+                "Sources",
+                about,
+                _weights(individual),
+                legend=_LEGEND | {"dim*": "Its weight on this axis."},
+            )
 
     def figures(self, analysis: Analysis) -> Iterator[Figure]:
         if analysis.regions:

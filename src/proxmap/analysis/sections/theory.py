@@ -123,9 +123,21 @@ class TheorySection(Section):
         if not isinstance(map := analysis.map, ConstrainedMap):
             return
         about = "The coordinates are the centred variables times these."
-        yield TitledTable("coefficients", "Coefficients", about, _coefficients(map))
+        yield TitledTable(
+            "coefficients",
+            "Coefficients",
+            about,
+            _coefficients(map),
+            legend={"dim*": "The term's coefficient on this axis."},
+        )
         about = "Each object's place without the constraint, and its move over the map's radius."
-        yield TitledTable("free", "Free map", about, {**map.free.to_dict(), "moved": _moves(map)})
+        yield TitledTable(
+            "free",
+            "Free map",
+            about,
+            {**map.free.to_dict(), "moved": _moves(map)},
+            legend={"moved": "Its move, over the map's root mean square radius."},
+        )
 
     def figures(self, analysis: Analysis) -> Iterator[Figure]:
         if isinstance(analysis.map, ConstrainedMap):

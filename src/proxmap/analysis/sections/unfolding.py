@@ -14,10 +14,12 @@ from proxmap.analysis.section import (
     Record,
     Step,
     TitledTable,
+    Working,
     attributes,
 )
 from proxmap.analysis.sections.data import DataSection
 from proxmap.analysis.tables import Columns, aligned, take_rows, titled
+from proxmap.analysis.working.measuring import input_step
 from proxmap.core.table import Table
 from proxmap.errors import InputError, counted
 from proxmap.options import ReadOptions, RunOptions, Settings, names_in
@@ -26,6 +28,12 @@ from proxmap.scaling.unfolding.unfold import unfold
 
 #: The options of an analysis that `unfold` takes under the same name.
 PASSED = "conditionality", "dims", "ties", "starts", "max_iter", "tol", *names_in(RunOptions)
+_LEGEND = {
+    "item": "The item.",
+    "mean place": "Its mean place in the people's orders, from 0 (first) to 1 (last).",
+    "person": "The person.",
+    "first choice kept": "Whether the item that they like best is the nearest on the map.",
+}
 
 
 class UnfoldingSection(DataSection):
@@ -40,8 +48,8 @@ class UnfoldingSection(DataSection):
         yield from super().text(analysis)
         yield from _text(_of(analysis), BRIEF_ROWS)
 
-    def working(self, analysis: Analysis) -> Iterator[str]:
-        yield from ()
+    def working(self, analysis: Analysis) -> Working:
+        yield input_step(as_preferences(analysis.data), list(_of(analysis).column_labels))
 
     def methods(self, analysis: Analysis) -> Iterator[str]:
         found = _of(analysis)
@@ -69,9 +77,9 @@ class UnfoldingSection(DataSection):
         about = "The people and then the items. A person lies nearest to what they like best."
         yield TitledTable("coordinates", "Coordinates", about, found.to_dict(), MAIN)
         about = "From the best liked. The mean place runs from 0 (always first) to 1 (always last)."
-        yield TitledTable("items", "Items", about, _items(found), MAIN)
+        yield TitledTable("items", "Items", about, _items(found), MAIN, legend=_LEGEND)
         about = "How well each order is kept, from the worst. The p-values are not adjusted."
-        yield TitledTable("people", "People", about, _people(found), DETAIL)
+        yield TitledTable("people", "People", about, _people(found), DETAIL, legend=_LEGEND)
 
     def figures(self, analysis: Analysis) -> Iterator[Figure]:
         yield Figure("unfolding")

@@ -8,7 +8,7 @@ import numpy as np
 
 from proxmap.analysis.section import WORKING_ROWS, TitledTable, Working
 from proxmap.analysis.tables import titled
-from proxmap.analysis.working.layout import MOST_SQUARE, figure, step
+from proxmap.analysis.working.layout import MOST_SQUARE, figure, mean_and_sd, step
 from proxmap.clustering.balls import BallGrouping, Round
 from proxmap.clustering.cuts import Cut, deletable, gap_range
 from proxmap.clustering.dendrite import Dendrite
@@ -41,7 +41,7 @@ def dendrite_steps(tree: Dendrite, cut: Cut) -> Working:
     if cut.rule == "gap":
         lines.append(f"k runs from 2 to round(1 + log₂ n) = {gap_range(len(tree.labels))}.")
     if cut.rule == "deviation" and len(arcs):
-        lines.append(f"The arcs have {_mean_and_sd(arcs.lengths)}.")
+        lines.append(f"The arcs have {mean_and_sd(arcs.lengths)}.")
     yield step(
         "cut",
         "Arcs from the longest; ratio k is arc k − 1 over arc k",
@@ -89,17 +89,11 @@ def _inequalities(tree: Dendrite, cut: Cut) -> TitledTable:
     )
 
 
-def _mean_and_sd(lengths: Floats) -> str:
-    unit = np.nanmax(lengths, initial=0) or 1.0
-    mean, sd = np.nanmean(lengths / unit) * unit, np.nanstd(lengths / unit) * unit
-    return f"a mean of {figure(mean)} and an sd of {figure(sd)}"
-
-
 def ball_steps(found: BallGrouping, d: Dissimilarities, settings: Settings) -> Working:
     """Show the radius, and each round's counts, the sums that break its tie, and its ball."""
     radius = f"The radius is {figure(found.radius)}."
     if settings.radius == "deviation" and np.isfinite(found.nearest).any():
-        radius = f"They have {_mean_and_sd(found.nearest)}. {radius}"
+        radius = f"They have {mean_and_sd(found.nearest)}. {radius}"
     yield step(
         "nearest",
         "Balls",

@@ -88,6 +88,13 @@ def figure(value: float) -> str:
     return working_number(float(value))
 
 
+def mean_and_sd(values: Floats) -> str:
+    """Give the mean and the standard deviation of some values, in words and in any unit."""
+    unit = np.nanmax(np.abs(values)) or 1.0
+    mean, sd = np.nanmean(values / unit) * unit, np.nanstd(values / unit) * unit
+    return f"a mean of {figure(mean)} and an sd of {figure(sd)}"
+
+
 def tables_in(working: Working) -> list[TitledTable]:
     """Return the steps that are tables."""
     return [each for each in working if isinstance(each, TitledTable)]

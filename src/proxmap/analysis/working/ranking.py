@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from proxmap.analysis.section import WORKING_ROWS, TitledTable
-from proxmap.analysis.working.layout import by_name, figure, step, wide_step
+from proxmap.analysis.working.layout import by_name, figure, mean_and_sd, step, wide_step
 from proxmap.analysis.working.measuring import input_step
 from proxmap.core.arrays import Floats, Integers
 from proxmap.core.table import Table
@@ -129,7 +129,7 @@ def _number_and_width(ranking: Ranking, settings: Settings) -> Iterator[str]:
     if settings.edges is not None or len(bounds) == 1:
         return
     if settings.class_rule == "deviation":
-        yield f"The scores have a mean of {figure(scores.mean())} and an sd of {figure(scores.std())}."
+        yield f"The scores have {mean_and_sd(scores)}."
         return
     if settings.classes is None:
         n = len(scores)

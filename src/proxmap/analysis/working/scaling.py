@@ -92,7 +92,9 @@ def stress_step(fitted: Map, pairs: "Shepard") -> TitledTable:
         f"{fitted.transformation.disparities_are}.",
         *_pairs(
             fitted.labels,
-            *(each[kept] for each in (pairs.first, pairs.second, pairs.dissimilarities)),
+            pairs.first[kept],
+            pairs.second[kept],
+            pairs.dissimilarities[kept],
             pairs.distances[kept],
             pairs.disparities[kept],
         ),
