@@ -40,8 +40,9 @@ def run(line, code=0):
         np.where(RANKS > 4, np.nan, RANKS),
         np.where(RANDOM.random(RANKS.shape) < 0.2, np.nan, RANKS),
         np.vstack([RANKS, [1, 2, 2, 3, 4, 5, 6, 9]]),
+        np.column_stack([np.arange(16) % 2 + 1, RANKS, np.arange(16) + 30]),
     ],
-    ids=["plain", "from 0", "mean ties", "first ties", "top four", "gaps", "a slip"],
+    ids=["plain", "from 0", "mean ties", "first ties", "top four", "gaps", "a slip", "sex and age"],
 )
 def test_analyze_asks_which_end_of_rankings_is_best(values):
     with pytest.raises(pm.InputError, match=r"rankings of 8 items\. Which end is best"):
@@ -53,6 +54,13 @@ def test_analyze_asks_which_end_of_rankings_is_best(values):
 )
 def test_other_tables_are_not_taken_for_rankings(values):
     assert pm.analyze(values, method="classical").unfolding is None
+
+
+def test_columns_beside_the_rankings_are_no_items():
+    table = pm.Table(np.column_stack([RANKS, np.arange(16) + 30]), columns=[*ITEMS, "age"])
+    analysis = pm.analyze(table, best="low", starts=1)
+    assert analysis.unfolding.column_labels == ITEMS
+    assert "left out: age" in " ".join(analysis.notes)
 
 
 def test_rankings_that_are_compared_as_objects_get_no_arrows():
@@ -93,6 +101,8 @@ def test_the_command_unfolds_ratings_saves_them_and_places_new_people(tmp_path, 
     write("r.csv", 9 - DISTANCES)
     assert "Which end is best" in run("unfold r.csv", 2).stderr
     options = "--best high --level interval --conditionality table --starts 2"
-    found = json.loads(run(f"unfold r.csv {options} --json").stdout)
+    found = json.loads(run(f"unfold r.csv {options} --json --save-map r.proxmap").stdout)
     assert (found["column_labels"], found["mean_spearman"]) == (ITEMS, 1)
+    placed = json.loads(run("place r.proxmap r.csv --json").stdout)
+    assert np.allclose(placed["coordinates"], found["row_coordinates"], atol=0.01)
     assert "--ties has no effect" in run(f"unfold r.csv {options} --ties secondary", 2).stderr

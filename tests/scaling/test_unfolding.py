@@ -12,6 +12,7 @@ from scipy.stats import rankdata, spearmanr
 from shared_data import reference, reference_table
 
 import proxmap as pm
+from proxmap.scaling.storage import read_archive, write_archive
 from proxmap.scaling.transformations import TRANSFORMATIONS
 from proxmap.scaling.unfolding.answers import Answers, Model
 
@@ -166,7 +167,9 @@ def test_people_without_a_preference_shape_nothing():
     assert np.array_equal(u.column_coordinates, quick(distances).column_coordinates)
     assert np.isnan(u.spearman[-1])
     assert {"indifferent", "few-answers"} <= {note.code for note in u.notes}
-    assert np.isnan(u.place(np.ones(10))).all()
+    assert np.isnan(u.place(np.ones(10), on_error="nan")).all()
+    with pytest.raises(pm.InputError, match="Too few distinct answers to be placed: 1"):
+        u.place(np.ones(10))
 
 
 def test_new_people_are_placed_alone_by_the_names_of_the_items():
@@ -200,3 +203,21 @@ N = np.nan
 def test_bad_input_is_named(table, options, message):
     with pytest.raises(pm.InputError, match=message):
         pm.unfold(table, **options)
+
+
+@pytest.mark.parametrize("conditionality", ["row", "table"])
+def test_a_saved_unfolding_places_and_judges_alike(tmp_path, conditionality):
+    ratings = with_ties_and_gaps(planted(15)[2])
+    u = quick(np.vstack([9 - ratings, np.ones(10)]), best="high", conditionality=conditionality)
+    pm.save_map(u, tmp_path / "u.proxmap")
+    loaded = pm.load_map(tmp_path / "u.proxmap")
+    assert isinstance(loaded, pm.Unfolding)
+    assert repr(loaded) == repr(u)
+    assert loaded.to_polars().equals(u.to_polars())
+    assert np.array_equal(loaded.place(9 - ratings), u.place(9 - ratings))
+    record = read_archive(tmp_path / "u.proxmap", 2)
+    record["unfolding"]["spearman"] = record["unfolding"]["spearman"][1:]
+    with (tmp_path / "u.proxmap").open("wb") as file:
+        write_archive(record, file)
+    with pytest.raises(pm.InputError, match=r"damaged .*'spearman'"):
+        pm.load_map(tmp_path / "u.proxmap")

@@ -11,7 +11,7 @@ from typing import Any, Unpack, get_type_hints
 
 from proxmap.analysis import outside
 from proxmap.analysis.abundances import with_defaults
-from proxmap.analysis.preferences import NO_ARROWS, are_rankings, best_end
+from proxmap.analysis.preferences import NO_ARROWS, best_end, ranked_items
 from proxmap.analysis.privacy import only_features
 from proxmap.analysis.result import Analysis, Study
 from proxmap.analysis.section import Section, TitledTable, Working, by_tier
@@ -108,7 +108,7 @@ def sections_of(analysis: Analysis) -> tuple[Section, ...]:
 
 def _mapped(study: Study, settings: Settings) -> Analysis:
     sections = [section for section in SECTIONS if section.applies(settings)]
-    if are_rankings(study.data):
+    if ranked_items(study.data):
         sections = [section for section in sections if not isinstance(section, FeaturesSection)]
         study = replace(study, notes=(*study.notes, NO_ARROWS))
     for section in sections:

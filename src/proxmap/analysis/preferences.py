@@ -1,17 +1,22 @@
 """Telling rankings from other tables, and finding out which end of them is best."""
 
 import re
+from itertools import product
 
 import numpy as np
 
+from proxmap.core.arrays import Floats
+from proxmap.core.labels import Labels
 from proxmap.core.result import Note
 from proxmap.core.samples import simple_sample
 from proxmap.core.table import Table
-from proxmap.errors import InputError
+from proxmap.errors import InputError, listed
 from proxmap.options import MeasureOptions, Settings
 
 # Fewer rows or items may be rankings by accident, and a larger table is judged by a sample.
 _LEAST_ROWS, _LEAST_ITEMS, _JUDGED_ROWS = 4, 3, 2000
+# Most tables are ruled out by a glance at so many rows, with up to so many codes on either side.
+_GLANCED_ROWS, _MOST_CODES = 12, 3
 # This share of the rows must be rankings, since some people slip.
 _MOST = 0.8
 _ONE_IS = r"\b1(?:st)?\s*(?:=|:|is|means|for)\s*(?:the\s+)?"
@@ -28,18 +33,29 @@ NO_ARROWS = Note(
 )
 
 
-def are_rankings(data: object) -> bool:
-    """Whether rows number their items from 1 or 0, with gaps, or with ties as ranks have them."""
-    if not isinstance(data, Table) or data.is_sparse or len(data.columns) < _LEAST_ITEMS:
-        return False
-    values = data.values
-    # Most tables are ruled out by their first rows, at no cost.
-    if len(data) < _LEAST_ROWS or (2 * values[:_LEAST_ROWS] % 1 > 0).any():
-        return False
-    rising = np.sort(values[simple_sample(data.labels, _JUDGED_ROWS, 0).positions], axis=1)
+def ranked_items(data: object) -> Labels | None:
+    """Return the columns that each row ranks, if most columns are such. Ages may stand beside."""
+    if not isinstance(data, Table) or data.is_sparse or len(data) < _LEAST_ROWS:
+        return None
+    width, glance = len(data.columns), data.values[:: -(-len(data) // _GLANCED_ROWS)]
+    could_be = np.flatnonzero(((2 * glance % 1 > 0) | (glance > width)).mean(axis=0) < 0.5)
+    # Codes, such as 1 and 2 for sex, come before the ranks or after them.
+    for before, after in product(range(_MOST_CODES + 1), repeat=2):
+        columns = could_be[before : max(0, len(could_be) - after)]
+        if len(columns) < max(_LEAST_ITEMS, width / 2) or _share(glance[:, columns]) < _MOST / 2:
+            continue
+        judged = data.values[simple_sample(data.labels, _JUDGED_ROWS, 0).positions]
+        if _share(judged[:, columns], _LEAST_ROWS) >= _MOST:
+            return data.columns.take(columns)
+    return None
+
+
+def _share(values: Floats, least_rows: int = 1) -> float:
+    """Return the share of rows that number their items from 1 or 0, with gaps or ranks' ties."""
+    rising = np.sort(values, axis=1)
     rising = rising[np.isfinite(rising[:, _LEAST_ITEMS - 1])]
-    if len(rising) < _LEAST_ROWS:
-        return False
+    if len(rising) < least_rows:
+        return 0.0
     rising, places = rising + (np.median(rising[:, 0]) == 0), np.arange(1, rising.shape[1] + 1)
     gaps, differs = np.isnan(rising), np.diff(rising, axis=1) != 0
     starts, ends = (np.pad(differs, [(0, 0), side], constant_values=1) for side in [(1, 0), (0, 1)])
@@ -48,7 +64,7 @@ def are_rankings(data: object) -> bool:
     # Ties share their first or their mean place. Without ties, a gap may hide any place.
     forms = rising == first, rising == (first + last) / 2, (first == last) & np.isin(rising, places)
     is_ranking = np.any([(form | gaps).all(axis=1) for form in forms], axis=0)
-    return bool((is_ranking & (np.nanmax(rising, axis=1) > rising[:, 0])).mean() >= _MOST)
+    return float((is_ranking & (np.nanmax(rising, axis=1) > rising[:, 0])).mean())
 
 
 def stated_end(table: Table) -> tuple[str | None, Table]:
@@ -65,11 +81,11 @@ def stated_end(table: Table) -> tuple[str | None, Table]:
 def best_end(data: object, settings: Settings) -> tuple[str, Table] | None:
     """Return the best end and the table if it is to be unfolded, or ask which end it is."""
     if settings.best is not None:
-        return settings.best, as_preferences(data)
+        return settings.best, as_preferences(data, settings)
     # Whoever chose a measure or ranks the rows wants them compared as objects.
-    if settings.given(MeasureOptions) or settings.wants_ranking or not are_rankings(data):
+    if settings.given(MeasureOptions) or settings.wants_ranking or not ranked_items(data):
         return None
-    end, table = stated_end(as_preferences(data))
+    end, table = stated_end(as_preferences(data, settings))
     if end is None:
         raise InputError(
             f"The rows are rankings of {len(table.columns):,} items. Which end is best? Set `best` "
@@ -79,11 +95,15 @@ def best_end(data: object, settings: Settings) -> tuple[str, Table] | None:
     return end, table
 
 
-def as_preferences(data: object) -> Table:
-    """Refuse dissimilarities where people's answers are needed."""
+def as_preferences(data: object, settings: Settings) -> Table:
+    """Return people's answers, without the columns that stand beside a ranking."""
     if not isinstance(data, Table):
         raise InputError(
             "An unfolding needs a table of people by items, and these data were read as "
             "dissimilarities. If they are a table, set `kind` to table."
         )
-    return data
+    items = None if settings.features else ranked_items(data)
+    if not items or not (others := [name for name in data.columns if name not in items.positions]):
+        return data
+    text = f"No part of the rankings, and so left out: {listed(others)}. See `features`."
+    return data.without(others).with_notes(Note("not-ranked", text))

@@ -241,7 +241,7 @@ def run_map(request: Request) -> None:
 
 @_command(
     *(_table_output(_TABLE_FORMATS), UnfoldingOptions, "level", "dims", "ties"),
-    *("starts", "max_iter", "tol", ReadOptions, "seed", "n_jobs"),
+    *("starts", "max_iter", "tol", "save_map", ReadOptions, "seed", "n_jobs"),
     spellings={"level": "--level --method"},
     method="ordinal",
     examples="""
@@ -259,9 +259,11 @@ def run_unfold(request: Request) -> None:
 
     if request.level != "ordinal" and request.given("ties"):
         request.refuse("ties", reason="unless `level` is ordinal")
+    saved = map_file(request, [Path(request.output)] if request.output else [])
     output = Output(request, _TABLE_FORMATS)
     with request.running() as settings:
         found = chosen_unfolding(load(request.source, settings), request.level, settings)
+        save(found, saved)
         output.deliver(unfolding_step(found))
 
 
@@ -365,8 +367,9 @@ def run_place(request: Request, saved: str) -> None:
     """Put new objects on a saved map.
 
     MAP comes from --save-map. FILE has rows with the map's features or, for the map of a matrix,
-    dissimilarities to the mapped objects. Parquet is streamed part by part when FILE or the output
-    is a folder, and a rerun does only the missing parts.
+    dissimilarities to the mapped objects; for an unfolding, new people's answers. Parquet is
+    streamed part by part when FILE or the output is a folder, and a rerun does only the missing
+    parts.
     """
     from proxmap.analysis.sections.data import load
     from proxmap.analysis.sections.map import placing_step

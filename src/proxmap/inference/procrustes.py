@@ -35,6 +35,8 @@ def mapped_data(map: Any, function: str) -> Dissimilarities:
         raise InputError(
             f"`{function}` assesses a map, not {type(map).__name__}. Make one with `mds` first."
         )
+    if map.algorithm == "unfolding":
+        raise InputError(f"`{function}` is not for an unfolding, which has a `verdict` of its own.")
     if map.dissimilarities is None:
         raise InputError(
             f"`{function}` needs the data behind the map, which a saved map does not hold. "

@@ -310,8 +310,8 @@ def draw_regions(
 
 def notable(result: Any) -> list[int]:
     """Return the objects to name first: outliers and groups' medoids, or an unfolding's items."""
-    if isinstance(result, Analysis) and (found := result.unfolding):
-        return (len(found.row_labels) + found.items_by_liking).tolist()
+    if isinstance(result, Analysis) and (unfolding := result.unfolding):
+        return (len(unfolding.row_labels) + unfolding.items_by_liking).tolist()
     if not isinstance(result, Analysis) or result.groups is None:
         return []
     # In a crowd, a medoid's label would point into a blur.

@@ -30,6 +30,7 @@ from proxmap.scaling.placing.placer import Placer, Projection, Trilateration
 from proxmap.scaling.result import Fit, Map
 from proxmap.scaling.scoring import TIE_RULES
 from proxmap.scaling.transformations import TRANSFORMATIONS, Curve
+from proxmap.scaling.unfolding.result import BEST, CONDITIONALITIES, Unfolding
 
 RECORD = "proxmap.json"
 #: The most bytes that a file may unpack to.
@@ -44,6 +45,9 @@ _FIRST_LEVELS = ("ratio", "interval", "ordinal")
 _FORMAT = "proxmap map"
 _HISTORY = {"algorithm": str, "converged": bool, "iterations": int, "starts": int}
 _HISTORY |= {"best_found": int, "seed": int, "metric_share": float}
+_OF_AN_UNFOLDING: dict[str, type] = {"best": str, "conditionality": str, "shuffles": int}
+_OF_AN_UNFOLDING |= dict.fromkeys(("chance_spearman", "shared_spearman", "p_value"), float)
+_OF_AN_UNFOLDING |= dict.fromkeys(("variation", "penalty", "top"), float)
 _LANDMARK_ARRAYS = ("landmarks", "cell_ends", "points", "masses", "signatures", "origin", "axes")
 
 
@@ -211,9 +215,10 @@ def _map_record(fitted: Map) -> dict[str, Any]:
     if isinstance(fitted, ClassicalMap):
         names = "axis_eigenvalues", "correction", "constant"
         classical = {name: getattr(fitted, name) for name in names}
+    unfolding = {"unfolding": _unfolding_record(fitted)} if isinstance(fitted, Unfolding) else {}
     return {
         "format": _FORMAT,
-        "version": 1 if fitted.level in _FIRST_LEVELS else 2,
+        "version": 1 if fitted.level in _FIRST_LEVELS and not unfolding else 2,
         "method": fitted.method,
         **{name: getattr(fitted, name) for name in _HISTORY},
         "weight_power": fitted.weight_power,
@@ -221,9 +226,18 @@ def _map_record(fitted: Map) -> dict[str, Any]:
         "notes": [[note.code, note] for note in fitted.notes],
         "classical": classical,
         "coordinates": fitted.coordinates,
-        "placer": _placer_record(fitted.placer),
+        "placer": None if unfolding else _placer_record(fitted.placer),
         "labels": None if labels.numbered and not labels.indexed else list(labels),
-        **({"calibrated": True} if _is_traced_on_sample(fitted) else {}),
+        **(unfolding or ({"calibrated": True} if _is_traced_on_sample(fitted) else {})),
+    }
+
+
+def _unfolding_record(fitted: Unfolding) -> dict[str, Any]:
+    names = *_OF_AN_UNFOLDING, "spearman", "p_values", "mean_places", "curve"
+    return {
+        **{name: getattr(fitted, name) for name in names},
+        "row_labels": list(fitted.row_labels),
+        "first_choice_kept": fitted.first_choice_kept.astype(np.int64),
     }
 
 
@@ -262,8 +276,10 @@ def _map_from(record: dict[str, Any]) -> Map:
         "notes": tuple(Note(str(code), str(text)) for code, text in record["notes"]),
         # The format keeps these two as notes.
         **{name: name in codes for name in ("collapsed", "arbitrary")},
-        "fitted_placer": _placer_from(record["placer"], labels, dims),
     }
+    if "unfolding" in record:
+        return Unfolding(**common, **_unfolding_from(record["unfolding"], labels))
+    common["fitted_placer"] = _placer_from(record["placer"], labels, dims)
     if record["classical"]:
         return ClassicalMap(**common, **record["classical"])
     fitted = Map(**common)
@@ -294,6 +310,27 @@ def _mended(fitted: Map) -> Map:
 
 def _is_traced_on_sample(fitted: Map) -> bool:
     return fitted.method != "classical" and len(fitted.placer.landmarks) > TRACED_OBJECTS
+
+
+def _unfolding_from(record: dict[str, Any], labels: Labels) -> dict[str, Any]:
+    people, curve = len(record["row_labels"]), record["curve"]
+    _require(0 < people < len(labels), "row_labels")
+    _require(record["best"] in BEST and 0 <= record["penalty"] <= 1, "unfolding")
+    _require(record["conditionality"] == CONDITIONALITIES[curve is not None], "conditionality")
+    if curve is not None:
+        knots = _numbers(record, "curve", 2, max(1, curve.shape[1]))[0]
+        _require((np.diff(knots) > 0).all(), "curve")
+    # These are NaN for people without a preference.
+    for name in "spearman", "p_values":
+        _require(record[name].shape == (people,) and np.isfinite(record[name]).any(), name)
+    return {
+        **{name: kind(record[name]) for name, kind in _OF_AN_UNFOLDING.items()},
+        **{name: record[name] for name in ("spearman", "p_values", "curve")},
+        "row_labels": make_labels(record["row_labels"], people)[0],
+        "column_labels": Labels(labels[people:]),
+        "first_choice_kept": _numbers(record, "first_choice_kept", people, kind="i") > 0,
+        "mean_places": _numbers(record, "mean_places", len(labels) - people),
+    }
 
 
 def _placer_from(record: dict[str, Any], labels: Labels, dims: int) -> Placer:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from proxmap.analysis.preferences import are_rankings, as_preferences, stated_end
+from proxmap.analysis.preferences import as_preferences, ranked_items, stated_end
 from proxmap.analysis.result import Analysis
 from proxmap.analysis.section import (
     BRIEF_ROWS,
@@ -49,7 +49,8 @@ class UnfoldingSection(DataSection):
         yield from _text(_of(analysis), BRIEF_ROWS)
 
     def working(self, analysis: Analysis) -> Working:
-        yield input_step(as_preferences(analysis.data), list(_of(analysis).column_labels))
+        table = as_preferences(analysis.data, analysis.settings)
+        yield input_step(table, list(_of(analysis).column_labels))
 
     def methods(self, analysis: Analysis) -> Iterator[str]:
         found = _of(analysis)
@@ -104,10 +105,10 @@ def make_unfolding(table: Table, best: str, settings: Settings) -> Unfolding:
 
 def chosen_unfolding(data: Any, level: str, settings: Settings) -> Unfolding:
     """Unfold on request. Only of ranks is it safe to assume that low is best."""
-    best, table = settings.best, as_preferences(data)
+    best, table = settings.best, as_preferences(data, settings)
     if best is None:
         best, table = stated_end(table)
-    if best is None and not are_rankings(table):
+    if best is None and not ranked_items(table):
         raise InputError(
             "The rows are not rankings. Which end is best? Set `best` to high for ratings or "
             "scores, or to low for distances."
@@ -148,7 +149,7 @@ def _items(found: Unfolding) -> Columns:
 
 def _people(found: Unfolding) -> Columns:
     axes = {f"dim{axis}": values for axis, values in enumerate(found.row_coordinates.T, 1)}
-    fit = {"spearman": found.spearman, "p_value": found.p_values}
+    fit: Columns = {"spearman": found.spearman, "p_value": found.p_values}
     fit["first choice kept"] = found.first_choice_kept
     return take_rows({"person": found.row_labels, **axes, **fit}, found.people_by_fit)
 

@@ -25,8 +25,9 @@ ROUGH, CLOSE, ALONE = Limits(300, 1e-4, 1e-12), Limits(0, 1e-7, 1e-12), Limits(1
 _GLANCE = Limits(4, 1e-2, 1e-12)
 # The search sees so many answers to each item, which leave its place nearly certain.
 _SEARCHED_ANSWERS = 300
-# A start costs as much for one answer as a plain map's does for so many pairs, and no less in all.
-_PAIRS_AN_ANSWER, _LEAST_PAIRS = 40, 25_000
+# In the budget of starts, an answer counts as so many pairs of a plain map, and a table as at least
+# so many. That leaves 50 starts or fewer, of which a fifth to two thirds usually find the best map.
+_PAIRS_AN_ANSWER, _LEAST_PAIRS = 120, 64_000
 # A disturbed copy has this share of its items, and at least one, put down anew.
 _MOVED_SHARE = 0.15
 # Below this squared stress-2 the answers hold little noise, and the penalties would be most of the

@@ -11,7 +11,7 @@ from proxmap.core.phrases import joined, named, p_equals, percent
 from proxmap.core.result import Note
 from proxmap.core.table import Table, as_table
 from proxmap.core.threads import using_threads
-from proxmap.errors import InputError, counted, listed
+from proxmap.errors import InputError, check_choice, counted, listed
 from proxmap.scaling.result import Map
 
 if TYPE_CHECKING:
@@ -151,7 +151,7 @@ class Unfolding(Map):
             )
         return tuple(sentences)
 
-    def place(self, new: Any, *, n_jobs: int | None = None) -> "Placed":
+    def place(self, new: Any, *, on_error: str = "raise", n_jobs: int | None = None) -> "Placed":
         """Put new people on this map, which does not move.
 
         Each is placed alone, by the loss that made the map or, for one transformation of the
@@ -161,14 +161,16 @@ class Unfolding(Map):
         ----------
         new : table, array or data frame of shape (m, items)
             Answers on the same scale, matched to the items by name. NaN is a gap.
+        on_error : {"raise", "nan"}
+            What becomes of a person with too few distinct answers to be placed: an error that
+            names them, or NaN for their coordinates and misfit, with a note.
         n_jobs : int, optional
             The number of threads; all available by default.
 
         Returns
         -------
         Placed
-            Coordinates of shape (m, dims), with each person's stress-1 as `misfit`. Both are NaN
-            for a person whose answers say nothing of where they stand.
+            Coordinates of shape (m, dims), with each person's stress-1 as `misfit`.
 
         Examples
         --------
@@ -181,6 +183,7 @@ class Unfolding(Map):
         from proxmap.scaling.unfolding.answers import Model
         from proxmap.scaling.unfolding.fitting import Curve, place
 
+        check_choice("on_error", on_error, ("raise", "nan"))
         table, notes = self._in_item_order(as_table(as_one_row(new)))
         model = Model(self.transformation, self.conditionality == "row", self.penalty)
         deltas = deltas_of(table, self.best, self.top, self.transformation.is_proportional)
@@ -192,7 +195,10 @@ class Unfolding(Map):
                 found[told] = np.column_stack(place(values, model, self.column_coordinates, curve))
         if not told.all():
             names = listed(table.labels.take(np.flatnonzero(~told)))
-            notes += (Note("unplaced", f"Too few distinct answers to be placed: {names}."),)
+            text = f"Too few distinct answers to be placed: {names}."
+            if on_error == "raise":
+                raise InputError(f"{text} Leave them out, or set `on_error` to nan.")
+            notes += (Note("unplaced", text),)
         return Placed(found[:, :-1].copy(), table.labels, found[:, -1], (*table.notes, *notes))
 
     def summary(self) -> str:
