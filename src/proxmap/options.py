@@ -11,7 +11,7 @@ from difflib import get_close_matches
 from typing import Annotated, Any, ClassVar, NamedTuple, NoReturn, TypedDict
 
 from proxmap.errors import InputError, listed
-from proxmap.values import Choice, Count, File, Flag, Kind, Names, Number, Numbers
+from proxmap.values import Choice, Choices, Count, File, Flag, Kind, Names, Number, Numbers
 
 
 class When(NamedTuple):
@@ -82,6 +82,7 @@ _MEASURES = Choice(
 )
 _SIMILARITIES = Choice("subtract sqrt correlation reciprocal log cooccurrence none")
 _MISSING = Choice("drop-rows drop-columns mean pairwise zero", is_open=True)
+_TRANSFORMS = Choices("shares sqrt log1p wisconsin clr presence rarefy none", is_open=True)
 _NAMES = Names("NAMES")
 
 
@@ -137,8 +138,24 @@ class MeasureOptions(TypedDict, total=False):
             synonyms=("metric", "distance"),
         ),
     ]
+    transform: Annotated[
+        str | Sequence[str] | None,
+        Option(
+            "Done to the cells first, one or several: {}. Default: none, or rarefy or shares for "
+            "abundances with unequal totals.",
+            _TRANSFORMS,
+        ),
+    ]
+    depth: Annotated[
+        int | str | None,
+        Option("The total that rarefy draws. Rows with less are left out.", Count("auto")),
+    ]
+    min_prevalence: Annotated[
+        float | None,
+        Option("Leave out features found in fewer rows (below 1: share of rows).", Number()),
+    ]
     standardize: Annotated[
-        str | None, Option("{}.", Choice("auto zscore range robust mean max none"))
+        str | None, Option("{}.", Choice("auto zscore range robust rank mean max none"))
     ]
     weights: Annotated[
         Mapping[str, float] | Iterable[float] | None,

@@ -75,6 +75,16 @@ class Choice(Kind):
         return by_letters[typed]
 
 
+class Choices(Choice):
+    """Some of some words, in the order in which they are typed."""
+
+    repeats = True
+
+    def parse(self, *texts: str) -> Any:
+        """Take words that are typed one by one, or between commas."""
+        return [Choice.parse(self, word) for text in texts for word in text.split(",")]
+
+
 class Number(Kind):
     """A number, or else one of some words."""
 

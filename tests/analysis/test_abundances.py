@@ -1,5 +1,7 @@
 """Tables of abundances get Bray-Curtis and an ordinal map, and other tables do not."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
@@ -78,7 +80,11 @@ def test_what_is_named_wins(options, expected):
 def test_the_settings_hold_the_choice_and_single_functions_make_none():
     found = pm.analyze(COUNTS, starts=2, permutations=9)
     assert (found.settings.measure, found.settings.method) == ("braycurtis", "ordinal")
-    again = pm.mds(pm.dissimilarities(COUNTS, "braycurtis"), level="ordinal", starts=2)
+    again = pm.mds(
+        pm.dissimilarities(COUNTS, "braycurtis", transform="rarefy", depth="auto"),
+        level="ordinal",
+        starts=2,
+    )
     assert np.array_equal(found.map.coordinates, again.coordinates)
     assert pm.dissimilarities(COUNTS).measure == "euclidean"
 
@@ -86,3 +92,64 @@ def test_the_settings_hold_the_choice_and_single_functions_make_none():
 def test_an_empty_row_is_named():
     with pytest.raises(pm.InputError, match=r"rows of zeros: 1\. .*`measure` to euclidean"):
         pm.analyze(np.r_[np.zeros((1, 20)), COUNTS])
+
+
+def read_to(depths, species=40, seed=0):
+    """One community, sequenced to these depths."""
+    random = np.random.default_rng(seed)
+    shares = random.lognormal(0, 1.3, species)
+    return random.multinomial(depths, shares / shares.sum()).astype(float)
+
+
+def measured(table, **options):
+    return pm.analyze(table, dims=1, starts=1, permutations=1, **options).dissimilarities
+
+
+@pytest.mark.parametrize(("low", "species"), [(100, 40), (50_000, 40), (2000, 12)])
+def test_unequal_depths_differ_neither_in_place_nor_in_spread(low, species):
+    counts, run = read_to([low] * 12 + [8 * low] * 12, species), ["a"] * 12 + ["b"] * 12
+    found = pm.analyze(counts, by=run, starts=1, permutations=199)
+    assert {"abundances", "unequal-totals", "rarefied"} <= set(codes(found))
+    assert found.permanova.p_value > 0.05 < found.permanova.dispersion.p_value
+    assert f"rarefied to {low:,} counts" in found.verdict[0]
+    shares = pm.dissimilarities(counts, "braycurtis", transform="shares")
+    assert pm.permanova(shares, run, permutations=199).dispersion.p_value < 0.05
+
+
+def test_the_two_runs_of_one_community_do_not_differ():
+    cases = Path(__file__).parents[1] / "cases"
+    found = pm.analyze(cases / "depth.csv", metadata=cases / "depth_meta.csv", by="run", starts=1)
+    assert found.permanova.p_value > 0.05 < found.permanova.dispersion.p_value
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "steps"),
+    [
+        (COUNTS, {"transform": "none"}, ()),
+        (COUNTS, {"transform": "sqrt"}, ("sqrt",)),
+        (COUNTS, {"depth": 30}, ("rarefy",)),
+        (COUNTS / 0.37, {}, ("shares",)),
+        (np.ceil(np.log2(1 + COUNTS)), {}, ("shares",)),
+        (np.minimum(95, np.where(COUNTS > 5, 5 * np.round(COUNTS / 5), COUNTS)), {}, ("shares",)),
+        (read_to([60] * 12), {}, ()),
+    ],
+)
+def test_only_counts_of_unequal_totals_are_rarefied_unasked(table, options, steps):
+    d = measured(table, **options)
+    assert (d.measure, d.recipe.transform.names) == ("braycurtis", steps)
+
+
+def test_one_shallow_row_costs_the_others_nothing_and_many_are_asked_about():
+    d = measured(read_to([40, *range(5000, 5019)]))
+    assert (len(d), d.recipe.transform[0].depth) == (20, 5000)
+    assert any("noisier than the rest: 1." in note for note in d.notes)
+    with pytest.raises(pm.InputError, match=r"3 rows have far fewer .* `depth` to 5000"):
+        pm.analyze(read_to([40, 50, 60, *range(5000, 5040)]))
+
+
+def test_log_ratios_and_rows_of_one_length_get_plain_distances():
+    for d in (
+        measured(COUNTS, transform="clr"),
+        measured(COUNTS / np.hypot.reduce(COUNTS.T)[:, None]),
+    ):
+        assert (d.measure, d.recipe.standardize) == ("euclidean", "none")

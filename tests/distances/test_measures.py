@@ -101,6 +101,34 @@ def test_minkowski_with_any_exponent(p):
     np.testing.assert_allclose(d.condensed(), pdist(values, "minkowski", p=p, w=weights), 1e-12)
 
 
+def haversine(x, y, values):
+    (north, east), latitudes = np.radians(x - y), np.radians([x[0], y[0]])
+    half = np.sin(north / 2) ** 2 + np.cos(latitudes).prod() * np.sin(east / 2) ** 2
+    return 2 * 6371.0088 * np.arcsin(half**0.5)
+
+
+# Of two rows and the whole table, for the measures that are fitted to it or take no weights.
+WHOLE_TWINS = {
+    "gower": lambda x, y, values: np.mean(abs(x - y) / np.ptp(values, axis=0)),
+    "mahalanobis": lambda x, y, values: (
+        ((x - y) @ np.linalg.solve(np.cov(values.T, bias=True), x - y)) ** 0.5
+    ),
+    "greatcircle": haversine,
+}
+
+
+@pytest.mark.parametrize("measure", [name for name in MEASURES if name not in TWINS])
+def test_every_other_measure_has_a_twin_too(measure):
+    values = rows_for(measure)
+    if measure in ("cityblock", "hamming"):
+        expected = pdist(values, lambda x, y: TWINS["manhattan"](x, y, np.ones(len(x)), len(x)))
+    else:
+        assert measure in WHOLE_TWINS, f"Write a naive twin of {measure}."
+        expected = pdist(values, lambda x, y: WHOLE_TWINS[measure](x, y, values))
+    d = pm.dissimilarities(values, measure, standardize="none")
+    np.testing.assert_allclose(d.condensed(), expected, rtol=1e-10)
+
+
 @pytest.mark.parametrize("missing", [None, "pairwise"])
 @pytest.mark.parametrize("measure", TWINS)
 def test_weights_and_gaps_against_a_naive_twin(measure, missing):

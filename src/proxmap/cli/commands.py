@@ -47,7 +47,8 @@ _BALL_VARIANTS = "tie", "inclusive", "recompute_radius"
 _ITERATING = "method", "dims", "ties", "pair_weights", "max_iter", "tol"
 # The options that work when Parquet is placed part by part, and those that mapping it adds.
 _PLACING = "output", "json", "label_column", "na_values", "scheduler", "n_jobs"
-_MAPPING = *names_in(MeasureOptions), "method", "dims", "ties", "features", "seed", "save_map"
+_MEASURING = "measure", "transform", "standardize", "weights", "missing", "p"
+_MAPPING = *_MEASURING, "method", "dims", "ties", "features", "seed", "save_map"
 
 
 class Command(NamedTuple):
@@ -323,7 +324,7 @@ def run_rank(request: Request) -> None:
 
 @_command(
     *("example", _table_output(_MATRIX_FORMATS), _output("Write the matrix to this file.", "FILE")),
-    *("explain", MeasureOptions, ReadOptions, "n_jobs"),
+    *("explain", MeasureOptions, ReadOptions, "seed", "n_jobs"),
     examples="""
     proxmap distances --example meadows --measure braycurtis -o bray.csv
     proxmap distances table.csv --format phylip -o table.dist""",
@@ -409,9 +410,9 @@ def _streamed_defaults(request: Request) -> dict[str, Any]:
         return {}
     dataset = open_dataset(request.files[0])
     columns = columns_to_fit(dataset.head, request.features, request.label_column, False)
-    measure, notes = default_measure(columns.read(dataset.parts[0]), request)
+    chosen, notes = default_measure(columns.read(dataset.parts[0]), request, is_whole=False)
     terminal.show_notes(notes)
-    return {"measure": measure, "method": METHOD} if measure else {}
+    return {**chosen, "method": METHOD} if chosen else {}
 
 
 def _parts_folder(request: Request, *usable: str) -> str:

@@ -12,6 +12,7 @@ class Stream(IntEnum):
 
     BORDERS = 1
     GROUP_SAMPLE = 2
+    RAREFYING = 40
     LAYOUT = 99
     STARTS = 100
     PARENTS = 101

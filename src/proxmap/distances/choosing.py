@@ -15,6 +15,7 @@ from proxmap.core.roles import Role
 from proxmap.core.table import Table, as_table
 from proxmap.distances.columns import feature_weights, take_columns
 from proxmap.distances.measures import measure_of
+from proxmap.distances.ordered import Order, is_ordered
 from proxmap.errors import InputError, counted, listed
 
 # With fewer rows, a column of categories may well have no value twice.
@@ -35,7 +36,11 @@ def choose_features(
         names, notes = _numeric_columns(table, measure)
     numbers, weight_notes = feature_weights(weights, names)
     chosen = {name: w for name, w in zip(names, numbers.tolist(), strict=True) if w > 0}
-    if categories := [name for name in chosen if name in table.metadata]:
+    texts = [name for name in chosen if name in table.metadata]
+    if ordered := [name for name in texts if is_ordered(table, name)]:
+        text = f"Compared in their order, like numbers: {listed(ordered)}."
+        notes.append(Note("ordered", f"{text} A 0 in `weights` leaves one out."))
+    if categories := [name for name in texts if name not in ordered]:
         if weights is not None:
             categories = [f"{name} (weight {chosen[name]:g})" for name in categories]
         text = f"Compared as categories: {listed(categories)}. A 0 in `weights` leaves one out."
@@ -64,6 +69,7 @@ def _mixed_columns(table: Table, weights: Any) -> tuple[list[str], list[Note]]:
     if weights is not None or len(table) < _NAMES_FROM:
         return names, []
     unique = [name for name, cells in table.metadata.items() if len(set(cells)) == len(table)]
+    unique = [name for name in unique if not is_ordered(table, name)]
     if not unique or len(unique) == len(names):
         return names, []
     text = f"Left out, as no text occurs twice in them: {listed(unique)}. `weights` overrides this."
@@ -154,12 +160,13 @@ def numeric_features(table: Table, columns: Sequence[str], fitted: Labels) -> An
     return take_columns(table.values, np.array(positions, dtype=np.int64))
 
 
-def category_codes(table: Table, columns: Sequence[str]) -> Floats:
+def category_codes(table: Table, columns: Sequence[str], orders: Sequence[Order]) -> Floats:
     """Turn text columns into whole numbers, equal where the texts are, and NaN where blank.
 
-    A code is a hash of its text, so a category that is new needs no entry in any list.
+    A code is a hash of its text, so a category that is new needs no entry in any list. A column
+    that has an order gets its cells' places in its range instead.
     """
-    codes = np.empty((len(table), len(columns)))
+    codes, ordered = np.empty((len(table), len(columns))), {x.column: x for x in orders}
     for position, name in enumerate(columns):
         if name in table.metadata:
             cells: Sequence[str] = table.metadata[name]
@@ -168,6 +175,9 @@ def category_codes(table: Table, columns: Sequence[str]) -> Floats:
             cells = ["" if np.isnan(number) else f"{number:.15g}" for number in numbers]
         else:
             raise InputError(f"The new rows have no column {name!r}. Add it, blank where unknown.")
+        if name in ordered:
+            codes[:, position] = ordered[name].numbers(cells, table.labels)
+            continue
         known = {cell: _code(cell.strip()) for cell in set(cells)}
         codes[:, position] = [known[cell] for cell in cells]
     return codes

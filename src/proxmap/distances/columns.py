@@ -16,15 +16,23 @@ from proxmap.errors import InputError, counted, listed
 ROUNDING = 16 * float(np.finfo(np.float64).eps)
 # Work on so many cells at a time: few enough to stay in the cache, or to cost little memory.
 PIECE_CELLS, _FACTORED_CELLS, _SORTED_CELLS = 2**16, 2**17, 2**21
-STANDARDIZATIONS = ("auto", "zscore", "range", "robust", "mean", "max", "none")
+STANDARDIZATIONS = ("auto", "zscore", "range", "robust", "rank", "mean", "max", "none")
 #: Those that subtract a centre.
-CENTRING = ("zscore", "range", "robust")
+CENTRING = ("zscore", "range", "robust", "rank")
 #: A column so many of its spreads away from 0 loses digits if it is scaled without centring.
 FAR = 1000
 # A direction with a smaller share of the widest sd is rounding, even of float32 cells.
 _NEGLIGIBLE = 1e-6
 # However far the columns lie from 0, a direction with this sd among z-scores is no rounding.
 _LOUDEST_NOISE = 0.1
+# Lengths within this share of the rows' spread are one: half-precision cells keep them closer.
+_ONE_LENGTH = 0.02
+# A large offset also evens out the lengths, but leaves the rows closer than this share of them.
+_LEAST_SPREAD = 0.1
+# With fewer features, lengths other than 1 are equal by design, as a rectangle's corners are.
+_VECTOR_FEATURES = 8
+# A text with no known word is a row of zeros, but few are. The first rows rule out most tables.
+_EMPTY_ROWS, _GLANCED_ROWS = 0.2, 100
 
 
 class Moments(NamedTuple):
@@ -65,6 +73,23 @@ def is_binary(values: Any) -> bool:
     cells = stored_cells(values).reshape(-1)
     parts = (cells[start:stop] for start, stop in spans(len(cells), PIECE_CELLS))
     return all(((part == 0) | (part == 1) | np.isnan(part)).all() for part in parts)
+
+
+def have_one_length(values: Any) -> bool:
+    """Whether the rows are vectors that were scaled to one Euclidean length, as embeddings are."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        for rows in values[:_GLANCED_ROWS], values:
+            is_dense = isinstance(rows, np.ndarray)
+            squares = np.einsum("ij,ij->i", rows, rows) if is_dense else (rows * rows).sum(axis=1)
+            lengths = np.sqrt(squares[squares != 0])
+            if len(lengths) and not np.ptp(lengths) <= _ONE_LENGTH * lengths.max():
+                return False
+    if len(lengths) < max(3, (1 - _EMPTY_ROWS) * len(squares)):
+        return False
+    length, centre = lengths.mean(), values.sum(axis=0) / len(lengths)
+    spread = np.sqrt(max(0, np.mean(lengths**2) - centre @ centre))
+    is_vector = values.shape[1] >= _VECTOR_FEATURES or abs(length - 1) < _ONE_LENGTH
+    return bool(is_vector and spread >= max(_LEAST_SPREAD * length, np.ptp(lengths) / _ONE_LENGTH))
 
 
 def moments(values: Any) -> Moments:
@@ -150,7 +175,7 @@ class Scales(NamedTuple):
 
 
 def fit_scales(values: Any, columns: Labels, standardize: str) -> Scales:
-    """Fit a standardisation, other than "auto", to the columns of a dense or sparse matrix."""
+    """Fit a standardisation, other than "auto", to a matrix. For "rank", it holds the ranks."""
     if standardize == "none" or not columns:
         return Scales(np.zeros(len(columns)), np.ones(len(columns)))
     figures = moments(values)
@@ -158,7 +183,7 @@ def fit_scales(values: Any, columns: Labels, standardize: str) -> Scales:
         return _ratios(figures, columns, standardize)
     if standardize == "zscore":
         scales = Scales(figures.mean, figures.sd)
-    elif standardize == "range":
+    elif standardize in ("range", "rank"):
         scales = Scales(figures.lowest, figures.highest - figures.lowest)
     else:
         scales = _robust(values, figures, columns)

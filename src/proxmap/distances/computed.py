@@ -1,6 +1,7 @@
 """Dissimilarities of a table's rows, computed when they are asked for."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -15,9 +16,11 @@ from proxmap.core.seeds import generator
 from proxmap.core.table import Table, as_table
 from proxmap.core.threads import run_tasks, spans, using_threads
 from proxmap.distances.blocks import TRIED_ROWS, check_function
+from proxmap.distances.choosing import numeric_features
 from proxmap.distances.fitting import fit_recipe
 from proxmap.distances.missing import find_gaps, has_gaps
 from proxmap.distances.recipe import Recipe
+from proxmap.distances.transforms import Chain, densified
 
 _USE_LESS = "Use fewer objects, or pass these dissimilarities to a method as they are."
 # Up to so many objects, a user's slow function is called once for each pair and not again.
@@ -90,7 +93,9 @@ class ComputedDissimilarities(Dissimilarities):
         rows = self.features
         direction = generator(0).uniform(1, 2, rows.shape[1])
         # The codes of categories have 53 bits, and would drown the other features.
-        direction[len(direction) - len(self.recipe.text_columns) :] *= 2.0**-53
+        ordered = {order.column for order in self.recipe.orders}
+        for at, name in enumerate(self.recipe.text_columns, len(self.recipe.columns)):
+            direction[at] *= 1 if name in ordered else 2.0**-53
 
         def project(span: tuple[int, int]) -> Floats:
             block = rows[span[0] : span[1]]
@@ -106,10 +111,30 @@ class ComputedDissimilarities(Dissimilarities):
         )
         return np.argsort(np.concatenate(run_tasks(project, spans(len(self), size))), kind="stable")
 
+    @cached_property
+    def transformed(self) -> Table:
+        """The features after `transform`, not yet standardised; without one, `table` itself."""
+        steps = self.recipe.transform.unranked
+        return self._after(steps, self.table) if steps else self.table
+
     def features_among(self, positions: Integers) -> Table:
-        """Return some objects' rows in their original units, with only the columns that count."""
-        table, recipe = self.table.take(positions), self.recipe
-        values = table.values[:, [table.columns.positions[name] for name in recipe.columns]]
+        """Return some objects' rows after `transform`, with only the columns that count."""
+        return self._after(self.recipe.transform.unranked, self.table.take(positions))
+
+    def to_shuffle(self, positions: Integers) -> tuple[Table, Recipe]:
+        """Return some rows whose columns may be shuffled, and the recipe that finishes them."""
+        before, after = self.recipe.transform.around_shuffle()
+        table = self._after(before, self.table.take(positions))
+        if table.is_sparse and not self.recipe.sparse:
+            table = table.replace(values=densified(table.values))
+        return table, replace(self.recipe, transform=after)
+
+    def _after(self, steps: Chain, table: Table) -> Table:
+        recipe = self.recipe
+        values = numeric_features(table, recipe.columns, recipe.table_columns)
+        if steps:
+            values = recipe.preparer.without_gaps(values, table.labels)
+            values = steps.apply(values, table.labels, recipe.columns)
         texts = {name: table.metadata[name] for name in recipe.text_columns}
         return Table(values, table.labels, recipe.columns, metadata=texts)
 
@@ -144,10 +169,14 @@ def dissimilarities(
     table: Any,
     measure: str | Callable[[Floats, Floats], float] = "euclidean",
     *,
+    transform: str | Sequence[str] | None = None,
+    depth: int | str | None = None,
+    min_prevalence: float | None = None,
     standardize: str = "auto",
     weights: Any = None,
     missing: str | None = None,
     p: float = 2,
+    seed: int = 0,
     n_jobs: int | None = None,
 ) -> ComputedDissimilarities:
     """Measure how unlike each pair of a table's rows is.
@@ -163,9 +192,18 @@ def dissimilarities(
         "euclidean", "manhattan" (or "cityblock", "hamming"), "chebyshev", "minkowski",
         "mahalanobis", "cosine", "correlation", "chord", "hellinger", "braycurtis", "jaccard",
         "canberra", "matching", "gower", "greatcircle", or a symmetric function of two rows.
-    standardize : {"auto", "zscore", "range", "robust", "mean", "max", "none"}
-        What is done to each column first. "auto" is the z-score for the Minkowski family on
-        features that are not all 0/1, and nothing otherwise. The sd divides by n.
+    transform : str or sequence of str, optional
+        What is done to the cells first: "shares", "sqrt", "log1p", "wisconsin", "clr", "presence"
+        or "rarefy", or several in turn.
+    depth : int or "auto", optional
+        The total that "rarefy" draws from each row; by default the smallest. Rows with less are
+        left out. "auto" passes over one or two very small totals, and keeps those rows.
+    min_prevalence : float, optional
+        Leave out the features that are non-zero in fewer rows or, if below 1, a smaller share.
+    standardize : {"auto", "zscore", "range", "robust", "rank", "mean", "max", "none"}
+        What is then done to each column. "auto" is the z-score for the Minkowski family, unless
+        the features are all 0/1 or the rows have one length or a transformed total, and nothing
+        otherwise. The sd divides by n.
     weights : sequence of length features, or mapping by column, optional
         How much each feature counts. A weight of 0 leaves it out.
     missing : {"drop-rows", "drop-columns", "mean", "pairwise", "zero"}, optional
@@ -173,6 +211,8 @@ def dissimilarities(
         others refuse them.
     p : float
         Minkowski's exponent.
+    seed : int
+        The same seed rarefies a row in the same way.
     n_jobs : int, optional
         The number of threads that prepare the rows; all available by default.
 
@@ -187,9 +227,22 @@ def dissimilarities(
     >>> counts = pm.Table([[6, 2, 0], [1, 2, 5], [0, 0, 2]], labels=["bog", "fen", "heath"])
     >>> pm.dissimilarities(counts, "braycurtis").condensed()
     array([0.625, 1.   , 0.6  ])
+    >>> pm.dissimilarities(counts, "braycurtis", transform="shares").condensed()
+    array([0.625, 1.   , 0.375])
     """
     with using_threads(n_jobs):
-        recipe, kept, notes = fit_recipe(as_table(table), measure, standardize, weights, missing, p)
+        recipe, kept, notes = fit_recipe(
+            as_table(table),
+            measure,
+            standardize,
+            weights,
+            missing,
+            p,
+            transform=transform,
+            depth=depth,
+            min_prevalence=min_prevalence,
+            seed=seed,
+        )
         features = recipe.preparer.prepare(kept)
     if recipe.function is not None:
         rows = features[:TRIED_ROWS]

@@ -17,11 +17,13 @@ from proxmap.distances.columns import (
     STANDARDIZATIONS,
     fit_scales,
     fit_whitening,
+    have_one_length,
     is_binary,
     moments,
     stored_cells,
     take_columns,
 )
+from proxmap.distances.counts import at_depth, without_rare
 from proxmap.distances.measures import Measure, check_exponent, check_measure, measure_of
 from proxmap.distances.missing import (
     MISSING_CHOICES,
@@ -29,8 +31,18 @@ from proxmap.distances.missing import (
     has_blanks_for_zeros,
     missing_choice,
 )
+from proxmap.distances.ordered import fit_orders
 from proxmap.distances.recipe import Recipe
-from proxmap.errors import InputError, check_choice, listed
+from proxmap.distances.transforms import (
+    Chain,
+    Clr,
+    Ranks,
+    Rarefy,
+    Sampling,
+    Transform,
+    chosen_transforms,
+)
+from proxmap.errors import InputError, check_choice, check_count, listed
 
 # Sums of larger cells overflow.
 _LARGEST_CELL = 1e300
@@ -39,13 +51,26 @@ _SAFE_EXPONENT = 200
 
 
 def fit_recipe(
-    table: Table, measure: Any, standardize: str, weights: Any, missing: str | None, p: float
+    table: Table,
+    measure: Any,
+    standardize: str,
+    weights: Any,
+    missing: str | None,
+    p: float,
+    *,
+    transform: Any = None,
+    depth: Any = None,
+    min_prevalence: Any = None,
+    seed: int = 0,
 ) -> tuple[Recipe, Table, list[Note]]:
     """Return the recipe, the table after its gaps were dealt with, and notes beyond the table's."""
     name = check_measure(measure)
     definition = measure_of(name, p := check_exponent(p, name))
     chosen, notes = choose_features(table, name, weights)
     _check_options(name, definition, standardize, chosen, weights)
+    kinds = _checked_transforms(name, definition, transform, standardize, depth)
+    chosen, rare = without_rare(table, chosen, min_prevalence)
+    notes += rare
     choices = [c for c in MISSING_CHOICES if definition.separable or c != "pairwise"]
     missing = missing_choice(missing, choices)
     if missing is None and definition.missing and not has_blanks_for_zeros(table):
@@ -55,14 +80,24 @@ def fit_recipe(
     texts = Labels(column for column in chosen if column in kept.metadata and definition.mixed)
     if definition.geographic and len(columns) < 2:
         raise InputError("Latitude and longitude are both needed. Set `missing` to drop-rows.")
-    values = numeric_features(kept, columns, table.columns)
-    _refuse_huge_cells(values, kept.labels, columns)
+    sampling = Sampling(seed=check_count("seed", seed, lowest=0))
+    if kinds and not columns:
+        raise InputError("The table has no numbers to transform or to rank.")
+    if Rarefy in kinds:
+        kept, depth, drawn = at_depth(kept, columns, depth)
+        sampling, notes = sampling._replace(depth=depth), notes + drawn
+    cells = numeric_features(kept, columns, table.columns)
+    _refuse_huge_cells(cells, kept.labels, columns)
+    chain, values = Chain.fit(kinds, cells, kept.labels, columns, sampling)
     notes += _matrix_note(table)
     if definition.not_binary and not is_binary(values):
         notes.append(definition.not_binary)
-    standardize, said = _resolve(standardize, name, definition, values)
+    standardize, said = _resolve(standardize, name, definition, values, chain)
     scales = fit_scales(values, columns, standardize)
     useful, constant = _useful_columns(scales.divisors, columns, definition)
+    if chain:
+        # A transform reads whole rows. An infinite divisor silences a constant column all the same.
+        useful = np.arange(len(columns))
     columns, values = columns.take(useful), take_columns(values, useful)
     if constant and missing == "pairwise":
         # Refuses a row that had values in the constant columns alone.
@@ -79,9 +114,11 @@ def fit_recipe(
         centres=scales.centres[useful],
         divisors=scales.divisors[useful],
         weights=np.array([chosen[column] for column in (*columns, *texts)]),
-        means=_fillers(values, missing) if columns else None,
+        means=_fillers(cells if chain else values, missing) if columns else None,
         unit=definition.unit,
-        sparse=kept.is_sparse and not definition.geographic,
+        sparse=not (isinstance(values, np.ndarray) or definition.geographic),
+        transform=chain,
+        orders=fit_orders(kept, texts),
     )
     notes += [*said, *scales.notes, *constant]
     if definition.whitened:
@@ -112,6 +149,23 @@ def _check_options(
         )
 
 
+def _checked_transforms(
+    name: str, definition: Measure, transform: Any, standardize: str, depth: Any
+) -> list[type[Transform]]:
+    """Return what is to be done to the cells, with ranking last."""
+    kinds = chosen_transforms(transform)
+    if depth is not None and Rarefy not in kinds:
+        raise InputError("`depth` is the total that rarefying draws: set `transform` to rarefy.")
+    if kinds and definition.geographic:
+        raise InputError(f"The {name} measure takes degrees: drop `transform`.")
+    if Clr in kinds and definition.counts:
+        raise InputError(
+            f"The {name} measure needs amounts that are not negative, and clr makes negative "
+            "ones. Set `measure` to euclidean, which gives Aitchison's distance."
+        )
+    return [*kinds, Ranks] if standardize == "rank" else kinds
+
+
 def _refuse_huge_cells(values: Any, labels: Labels, columns: Labels) -> None:
     if _peak(values) > _LARGEST_CELL:
         row, column = (where[0] for where in (abs(values) > _LARGEST_CELL).nonzero())
@@ -137,17 +191,24 @@ def _matrix_note(table: Table) -> list[Note]:
 
 
 def _resolve(
-    standardize: str, name: str, definition: Measure, values: Any
+    standardize: str, name: str, definition: Measure, values: Any, chain: Chain
 ) -> tuple[str, list[Note]]:
     """Return the standardisation to apply, and the note that "auto" owes."""
     if standardize != "auto" or definition.geographic:
         return definition.own_scale or ("none" if standardize == "auto" else standardize), []
-    if definition.p is not None and not is_binary(values):
-        text = "Features became z-scores, so that their units do not matter; see `standardize`."
-        return "zscore", [Note("standardized", text)]
-    why = "they are all 0/1" if definition.p is not None else f"is usual for the {name} measure"
     if definition.own_scale not in (None, "none"):
         why = f"the {name} measure scales them itself"
+    elif definition.p is None:
+        why = f"is usual for the {name} measure"
+    elif is_binary(values):
+        why = "they are all 0/1"
+    elif chain.sets_totals:
+        why = "`transform` gave them one unit"
+    elif have_one_length(values):
+        why = "the rows have one length, like embeddings, whose directions z-scores would distort"
+    else:
+        text = "Features became z-scores, so that their units do not matter; see `standardize`."
+        return "zscore", [Note("standardized", text)]
     text = f"Features were not standardised, as {why}; see `standardize`."
     return definition.own_scale or "none", [Note("not-standardized", text)]
 
@@ -171,7 +232,7 @@ def _useful_columns(
 def _in_safe_range(recipe: Recipe, values: Any) -> Recipe:
     """Choose centres and a unit with which Minkowski's differences keep their digits."""
     unweighted = (recipe.weights == 1).all()
-    if unweighted and recipe.standardize in ("zscore", "range"):
+    if unweighted and recipe.standardize in ("zscore", "range", "rank"):
         return recipe
     if unweighted and recipe.standardize == "none":
         size = _peak(values)

@@ -11,14 +11,12 @@ from proxmap.core.table import Table
 from proxmap.distances.columns import moments, stored_cells, take_columns
 from proxmap.errors import InputError, check_choice, counted, listed
 
-#: The choices that also serve a table which is read in parts.
-_IN_PARTS = ("drop-rows", "drop-columns", "mean", "pairwise")
-MISSING_CHOICES = (*_IN_PARTS, "zero")
+MISSING_CHOICES = ("drop-rows", "drop-columns", "mean", "pairwise", "zero")
 # Few surveys lack this share of their answers, and few tables of species have fewer absences.
 _MANY_BLANKS = 0.25
 
 
-def missing_choice(missing: str | None, choices: Sequence[str] = _IN_PARTS) -> str | None:
+def missing_choice(missing: str | None, choices: Sequence[str] = MISSING_CHOICES) -> str | None:
     """Check the `missing` option, and return it as `MISSING_CHOICES` spells it."""
     if missing is None:
         return None
@@ -65,7 +63,7 @@ def handle_missing(
     missing: str | None,
     *,
     used: Collection[str] | None = None,
-    choices: Sequence[str] = _IN_PARTS,
+    choices: Sequence[str] = MISSING_CHOICES,
 ) -> Table:
     """Return the table with its missing cells dealt with, and a note that says how.
 

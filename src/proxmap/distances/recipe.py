@@ -24,9 +24,12 @@ from proxmap.distances.columns import (
 from proxmap.distances.lanes import fill_dense, formula_name
 from proxmap.distances.measures import MEASURES, Measure, are_zero, measure_of, row_sums
 from proxmap.distances.missing import find_gaps
+from proxmap.distances.ordered import Order
+from proxmap.distances.transforms import Chain
 from proxmap.errors import InputError, counted, listed
 
 _NAMES = ("table_columns", "columns", "text_columns")
+_UNCHANGED = Chain()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -54,6 +57,10 @@ class Recipe:
         The dissimilarity that the formula's value 1 stands for.
     sparse : bool
         Whether prepared rows are a CSR array.
+    transform : sequence of fitted transforms
+        What is done to the cells before `centres` and `divisors` apply, ranking included.
+    orders : sequence
+        How each text column that has an order is read as numbers.
     """
 
     measure: str
@@ -71,6 +78,8 @@ class Recipe:
     whitening: Floats | None = None
     unit: float = 1.0
     sparse: bool = False
+    transform: Chain = _UNCHANGED
+    orders: tuple[Order, ...] = ()
 
     def __post_init__(self) -> None:
         self.__setstate__(self.__getstate__())
@@ -126,6 +135,7 @@ class Recipe:
         if self.whitening is None:
             return self
         values = numeric_features(table, self.columns, self.table_columns)
+        values = self.transform.apply(values, table.labels, self.columns)
         return replace(self, whitening=fit_whitening(values, self.centres, self.divisors)[0])
 
     def to_record(self) -> dict[str, Any]:
@@ -136,6 +146,11 @@ class Recipe:
                 "matrix of its dissimilarities."
             )
         record = {name: value for name, value in self.__getstate__().items() if name != "function"}
+        # Version 1 of the map format has neither, so they are written only if there are any.
+        if record.pop("transform"):
+            record["transform"] = self.transform.to_record()
+        if record.pop("orders"):
+            record["orders"] = [order._asdict() for order in self.orders]
         # JSON has no infinity.
         return {**record, "p": repr(self.p), **{name: list(record[name]) for name in _NAMES}}
 
@@ -148,10 +163,12 @@ class Recipe:
                 if parts[name] is not None or name not in ("means", "whitening"):
                     parts[name] = np.array(parts[name], dtype=np.float64).reshape(shape)
             parts.update(p=float(parts["p"]), unit=float(parts["unit"]), function=None)
+            parts["transform"] = Chain.from_record(record.get("transform", {}))
+            parts["orders"] = tuple(map(Order.from_record, record.get("orders", ())))
             recipe = cls(**parts)
             if recipe._holds_together():
                 return recipe
-        except (KeyError, TypeError, ValueError):
+        except (AttributeError, IndexError, KeyError, TypeError, ValueError):
             pass
         raise InputError("The saved measure is damaged. Fit the map and save it again.")
 
@@ -171,6 +188,8 @@ class Recipe:
             and (self.divisors > 0).all()
             and np.isfinite([*self.weights, *self.centres]).all()
             and (self.definition.mixed or not self.text_columns)
+            and all(step.suits(len(self.columns)) for step in self.transform)
+            and all(order.column in self.text_columns for order in self.orders)
             and self.definition.whitened == (self.whitening is not None)
             and (not self.definition.geographic or len(self.columns) == 2)
         )
@@ -182,7 +201,7 @@ def _shapes(numeric: int, text: int) -> dict[str, tuple[int, ...]]:
 
 
 class Preparer:
-    """Applies a recipe's steps: fill, standardise, check, and the measure's own step.
+    """Applies a recipe's steps: fill, transform, standardise, check, and the measure's own step.
 
     Sparse rows that a step or the formula needs dense are kept as they came, and `transform` is
     left to the moment when a few of them are compared.
@@ -219,9 +238,10 @@ class Preparer:
         """Return the prepared rows of a table whose columns have the fitted names."""
         recipe = self._recipe
         values = numeric_features(table, recipe.columns, recipe.table_columns)
-        values = self._without_gaps(values, table.labels)
+        values = self.without_gaps(values, table.labels)
+        values = recipe.transform.apply(values, table.labels, recipe.columns)
         self._check_cells(values, table.labels)
-        codes = category_codes(table, recipe.text_columns)
+        codes = category_codes(table, recipe.text_columns, recipe.orders)
         if recipe.sparse:
             from scipy.sparse import csr_array, hstack
 
@@ -319,7 +339,8 @@ class Preparer:
             "another `measure`."
         )
 
-    def _without_gaps(self, values: Any, labels: Labels) -> Any:
+    def without_gaps(self, values: Any, labels: Labels) -> Any:
+        """Fill the missing cells as the recipe says, or name one."""
         if self._recipe.missing == "pairwise":
             return values
         rows, columns = find_gaps(values)

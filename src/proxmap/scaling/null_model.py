@@ -16,6 +16,7 @@ from proxmap.core.seeds import Stream, generator
 from proxmap.core.table import Table
 from proxmap.core.threads import one_blas_thread, run_tasks, spans
 from proxmap.distances.computed import ComputedDissimilarities
+from proxmap.distances.measures import are_zero
 from proxmap.errors import check_count
 from proxmap.scaling.recipe import MapRecipe
 
@@ -175,8 +176,8 @@ class _ShuffledColumns(NullModel):
         seed: int,
     ) -> None:
         super().__init__(recipe, sample, weights, seed)
-        table = d.features_among(sample.positions)
-        self._measure, values = d.recipe, table.values
+        table, self._measure = d.to_shuffle(sample.positions)
+        values = table.values
         # Only the columns that a sparse sample uses are made dense.
         self._stored = np.unique(values.indices) if table.is_sparse else slice(None)
         self._values = values[:, self._stored].toarray() if table.is_sparse else values
@@ -240,11 +241,16 @@ class _ShuffledColumns(NullModel):
     def _undefined(self, rows: Floats) -> np.ndarray:
         """Mark the rows that the measure cannot take, such as empty ones for Bray-Curtis."""
         recipe, undefined = self._measure, self._measure.definition.undefined
+        empty = np.zeros(len(rows), dtype=bool)
+        for step in recipe.transform:
+            if step.needs_total:
+                empty |= are_zero(rows)
+            rows = step(rows, np.arange(len(recipe.columns))[self._stored])
         if undefined is None:
-            return np.zeros(len(rows), dtype=bool)
+            return empty
         if recipe.standardize != "none":
             rows = (rows - recipe.centres[self._stored]) / recipe.divisors[self._stored]
-        return undefined(rows)
+        return empty | undefined(rows)
 
     def _mend(self, values: Floats, random: Random) -> None:
         """Give each such row another row's cell of the same column, in exchange for its own."""

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -179,6 +180,7 @@ def map_parquet(
     method: str = "ratio",
     ties: str = "primary",
     measure: str = "euclidean",
+    transform: str | Sequence[str] | None = None,
     standardize: str = "auto",
     feature_weights: Any = None,
     missing: str | None = None,
@@ -208,8 +210,9 @@ def map_parquet(
         The kind of map.
     ties, seed
         As in `mds`.
-    measure, standardize, feature_weights, missing, p
-        As in `dissimilarities`, where `feature_weights` is `weights`. The measure must be named.
+    measure, transform, standardize, feature_weights, missing, p
+        As in `dissimilarities`, where `feature_weights` is `weights`. The measure must be named,
+        and the transform can be neither "wisconsin" nor "rarefy".
     features : sequence of str, optional
         The columns to compare. By default, all that hold numbers or vectors, except codes.
     label_column, na_values, executor, n_jobs
@@ -235,6 +238,8 @@ def map_parquet(
     check_choice("standardize", standardize, STANDARDIZATIONS)
     options: dict[str, Any] = {"measure": check_measure(measure), "standardize": standardize}
     options |= {"weights": feature_weights, "missing": missing, "p": p}
+    # The records of earlier releases have no such setting.
+    options |= {"transform": transform} if transform else {}
     with using_threads(n_jobs):
         dataset, with_text = open_dataset(source, na_values), measure_of(options["measure"]).mixed
         columns = columns_to_fit(dataset.head, features, label_column, with_text)

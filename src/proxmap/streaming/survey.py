@@ -21,11 +21,12 @@ from proxmap.core.samples import random_sample
 from proxmap.core.seeds import Stream, generator
 from proxmap.core.table import Table
 from proxmap.distances.choosing import choose_features
-from proxmap.distances.columns import Moments, moments, take_columns
+from proxmap.distances.columns import Moments, have_one_length, moments, take_columns
 from proxmap.distances.fitting import fit_recipe
 from proxmap.distances.measures import check_measure, measure_of
 from proxmap.distances.missing import gaps_among, handle_missing, missing_choice
 from proxmap.distances.recipe import Recipe
+from proxmap.distances.transforms import Rarefy, Wisconsin, chosen_transforms
 from proxmap.errors import InputError, counted, listed
 from proxmap.streaming.executors import over_parts
 from proxmap.streaming.source import Columns, Dataset, Part
@@ -33,7 +34,7 @@ from proxmap.streaming.source import Columns, Dataset, Part
 #: The even sample has 32 MiB of cells, but enough rows for a median and no more than it needs.
 SAMPLE_CELLS, SAMPLE_ROWS = 2**22, (10_000, 100_000)
 # These notes would count the sample's gaps.
-_COUNTING_NOTES = ("filled-means", "missing-pairwise", "dropped-rows")
+_COUNTING_NOTES = ("filled-means", "filled-zeros", "missing-pairwise", "dropped-rows")
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,9 @@ def survey(
     """Read every part once. `options` are those of `dissimilarities`."""
     measure = check_measure(options["measure"])
     missing = missing_choice(options["missing"]) or measure_of(measure).missing
+    kinds = chosen_transforms(options.get("transform"))
+    if unfit := [kind.name for kind in kinds if kind in (Wisconsin, Rarefy)]:
+        raise InputError(f"A streamed table cannot take {unfit[0]}. Set `transform` to shares.")
     names = columns.names
     head = replace(source.parts[0], rows=len(source.head))
     used = list(choose_features(columns.read(head), measure, options["weights"])[0])
@@ -78,14 +82,25 @@ def survey(
     if len(sample) == rows:
         recipe, kept, notes = fit_recipe(sample, **options)
         return Overview(recipe, sample, rows, (*kept.notes, *notes))
-    filled, figures = np.sum([part.filled for part in summaries], axis=0), _pooled(summaries)
-    # A covariance would be bent by made-up rows of extremes.
-    extremes = [] if measure_of(measure).whitened else [figures.lowest, figures.highest]
+    filled, figures = (
+        np.sum([part.filled for part in summaries], axis=0),
+        _pooled(summaries, missing),
+    )
+    # The whole table's figures are those of its cells, not of what a transform makes of them.
+    is_sampled = bool(kinds) or options["standardize"] == "rank"
+    # Made-up rows of extremes would bend a covariance, and have another length than embeddings.
+    is_vectors = options["standardize"] == "auto" and have_one_length(sample.values)
+    is_bent = is_sampled or is_vectors or measure_of(measure).whitened
+    extremes = [] if is_bent else [figures.lowest, figures.highest]
     gapped = filled < rows if missing == "drop-columns" else filled == 0
     recipe, kept, notes = fit_recipe(_with_rows(sample, extremes, gapped), **options)
     notes = [note for note in (*kept.notes, *notes) if note.code not in _COUNTING_NOTES]
     gaps = {name: rows - count for name, count in zip(names, filled.tolist(), strict=True)}
-    recipe = _with_whole_figures(recipe, figures, filled[: len(sample.columns)] / rows)
+    if not is_sampled:
+        recipe = _with_whole_figures(recipe, figures, filled[: len(sample.columns)] / rows)
+    elif recipe.standardize != "none" or missing == "mean":
+        text = f"The columns' scales and means are those of {len(sample):,} rows drawn at random."
+        notes.append(Note("sampled-scales", text))
     return Overview(recipe, sample, rows, (*notes, *_gap_notes(recipe, gaps)))
 
 
@@ -135,20 +150,24 @@ def _summarize(
         handle_missing(table, None, used=used)
     _, gapped = gaps_among(table, set(columns.names))
     filled = len(table) - np.bincount(gapped, minlength=len(columns.names))
-    present = np.flatnonzero(filled[: len(table.columns)])
+    present, values = np.flatnonzero(filled[: len(table.columns)]), table.values
+    if missing == "zero":
+        present, values = np.arange(len(table.columns)), np.nan_to_num(values)
     figures = np.full((4, len(table.columns)), np.nan)
     if len(present):
-        figures[:, present] = moments(take_columns(table.values, present))
+        figures[:, present] = moments(take_columns(values, present))
     random = part_generator(seed, Stream.PART_SURVEY, part)
     drawn = random_sample(len(table), math.ceil(share * len(table)), random)
     sample = named_rows(table, drawn.positions, columns, part)
     return _PartSummary(len(table), sample, filled, Moments(*figures))
 
 
-def _pooled(summaries: list[_PartSummary]) -> Moments:
+def _pooled(summaries: list[_PartSummary], missing: str | None) -> Moments:
     """Combine the parts' figures, in units of each column's range so that no square overflows."""
     lowest, highest, mean, sd = np.stack([part.figures for part in summaries], axis=1)
     counts = np.array([part.filled[: lowest.shape[1]] for part in summaries])
+    if missing == "zero":
+        counts[:] = [[part.rows] for part in summaries]
     shares = counts / np.maximum(1, counts.sum(axis=0))
     lowest, highest = np.fmin.reduce(lowest), np.fmax.reduce(highest)
     width = np.where(highest > lowest, highest - lowest, 1)
@@ -174,7 +193,7 @@ def _with_rows(sample: Table, extremes: list[Any], gapped: np.ndarray) -> Table:
 def _with_whole_figures(recipe: Recipe, figures: Moments, filled_shares: Any) -> Recipe:
     at = [recipe.table_columns.positions[name] for name in recipe.columns]
     mean, sd = figures.mean[at], figures.sd[at]
-    if recipe.means is not None:
+    if recipe.missing == "mean" and recipe.means is not None:
         recipe, sd = replace(recipe, means=mean), sd * np.sqrt(filled_shares[at])
     scaled = np.isfinite(recipe.divisors)
     if recipe.standardize == "zscore" and recipe.whitening is None:
@@ -190,5 +209,7 @@ def _gap_notes(recipe: Recipe, gaps: dict[str, int]) -> list[Note]:
     cells = f"{counted(sum(gaps[name] for name in gapped), 'missing cell')} in {listed(gapped)}"
     if recipe.missing == "mean":
         return [Note("filled-means", f"The column's mean stands in for {cells} (`missing`).")]
+    if recipe.missing == "zero":
+        return [Note("filled-zeros", f"0 stands in for {cells} (`missing`).")]
     text = f"With {cells}, each pair is compared on the features that both have; see `missing`."
     return [Note("missing-pairwise", text)]

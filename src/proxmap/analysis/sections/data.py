@@ -70,6 +70,7 @@ class DataSection(Section):
             name += f" (p = {recipe.p:g})" if recipe.measure == "minkowski" else ""
             features = counted(len(recipe.columns) + len(recipe.text_columns), "feature")
             scaled = f", {STANDARDIZED[recipe.standardize][1]}" if recipe.columns else ""
+            scaled = f", {recipe.transform.phrase}{scaled}" if recipe.transform.names else scaled
             weighted = " and weighted" if analysis.settings.weights is not None else ""
             yield (
                 f"{name[0].upper()}{name[1:]} among {objects} were computed from "
@@ -108,6 +109,7 @@ class DataSection(Section):
             "objects": len(analysis.labels),
             "columns": features_of(analysis.dissimilarities),
             "measure": analysis.dissimilarities.measure,
+            "transform": _transform_record(analysis.dissimilarities),
         }
 
 
@@ -135,9 +137,7 @@ def measure(data: "Data", settings: Settings) -> Dissimilarities:
         settings.refuse(MeasureOptions, reason="on data that are dissimilarities already")
         return data.mean() if isinstance(data, Sources) else data
     chosen, notes = default_measure(data, settings)
-    options = settings.given(MeasureOptions, "n_jobs")
-    if chosen:
-        options["measure"] = chosen
+    options = settings.given(MeasureOptions, "seed", "n_jobs") | chosen
     if settings.transpose and settings.measure == "correlation":
         text = (
             "If these objects are a questionnaire's items, set `kind` to questionnaire in place of "
@@ -164,6 +164,13 @@ def listing_features(step: Step, d: Dissimilarities) -> Step:
         return [title, _features_line(d), *rest]
 
     return step._replace(record=lambda: step.record() | {"columns": features_of(d)}, text=text)
+
+
+def _transform_record(d: Dissimilarities) -> Record | None:
+    recipe = getattr(d, "recipe", None)
+    if recipe is None or not recipe.transform.names:
+        return None
+    return {"steps": recipe.transform.names, "depth": getattr(recipe.transform[0], "depth", None)}
 
 
 def _features_line(d: Dissimilarities) -> str:

@@ -48,7 +48,7 @@ if TYPE_CHECKING:
 
 # Kruskal drew his guide from ordinal maps of about this size or less.
 _GUIDED_OBJECTS = 30
-_SCALED = {"zscore": "z-scores", "none": ""}
+_SCALED = {"zscore": "z-scores", "rank": "ranks", "none": ""}
 # The whole spectrum of a larger matrix takes longer than its map.
 _SPECTRUM_UP_TO = 1000
 _FIT = {
@@ -201,7 +201,8 @@ def _measure(analysis: Analysis) -> str:
         return ""
     name = d.measure_title
     scaled = _SCALED.get(recipe.standardize, f"{recipe.standardize}-scaled features")
-    return f", from {name}{f' of {scaled}' if scaled and recipe.columns else ''},"
+    done = f" (the features {recipe.transform.phrase})" if recipe.transform.names else ""
+    return f", from {name}{f' of {scaled}' if scaled and recipe.columns else ''}{done},"
 
 
 def _guide(map: Map) -> str:
