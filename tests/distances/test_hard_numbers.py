@@ -164,7 +164,7 @@ def test_auto_says_what_it_chose():
         ({"measure": "euclidian"}, "`measure` cannot be 'euclidian'.*euclidean"),
         ({"measure": None}, "`measure` cannot be None"),
         ({"standardize": True}, "`standardize` cannot be True"),
-        ({"missing": "zero"}, "`missing` cannot be 'zero'"),
+        ({"missing": "median"}, "`missing` cannot be 'median'.*zero"),
         ({"p": 3}, "minkowski"),
         ({"measure": "minkowski", "p": 0}, "`p` must be"),
         ({"measure": "minkowski", "p": np.nan}, "`p` must be"),

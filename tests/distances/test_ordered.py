@@ -57,3 +57,30 @@ def test_new_dates_are_placed_by_a_saved_map(tmp_path):
     later = {"size": SIZES[9], "when": DATES[9] + dt.timedelta(1)}
     for row in table.iloc[[9]], table.iloc[9], later:
         assert opened.place(row)[0] == pytest.approx(fitted.coordinates[9], abs=1e-3)
+
+
+LEVELS = ["Fair", "Good", "Very Good", "Premium", "Ideal"]
+CUTS = [LEVELS[at] for at in (0, 4, 2, 2, 1, 3, 0, 4, 1, 1, 3, 2)]
+
+
+@pytest.mark.parametrize("form", ["pandas", "polars", "file", "stream"])
+def test_ordered_categories_count_by_their_places(form, tmp_path):
+    table = frame(pl.Series(CUTS, dtype=pl.Enum(LEVELS)), pl)
+    table.write_parquet(path := tmp_path / "cuts.parquet")
+    if form == "stream":
+        fitted = pm.map_parquet(path, tmp_path / "out", measure="gower", method="classical").map
+    else:
+        ordered = frame(pd.Categorical(CUTS, LEVELS, ordered=True))
+        table = {"pandas": ordered, "polars": table, "file": pm.read(path)}[form]
+        fitted = pm.classical(pm.dissimilarities(table, "gower"))
+    pm.save_map(fitted, tmp_path / "map")
+    recipe = pm.load_map(tmp_path / "map").placer.recipe
+    rows = recipe.prepare(pm.Table([1, 1, 1], columns=["size"], metadata={"when": CUTS[:3]}))
+    assert recipe.between(rows, rows)[0].tolist() == [0, 0.5, 0.25]
+    with pytest.raises(pm.InputError, match="'Poor', which is not one of Fair, Good"):
+        fitted.place({"size": 1, "when": "Poor"})
+
+
+def test_other_categories_have_no_order():
+    d = pm.dissimilarities(pd.DataFrame({"cut": pd.Categorical(CUTS, LEVELS)}), "gower")
+    assert set(d.condensed()) == {0, 1}

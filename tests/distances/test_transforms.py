@@ -12,6 +12,7 @@ from worked import codes
 import proxmap as pm
 from proxmap.distances.transforms import TRANSFORMS
 from proxmap.options import Settings
+from proxmap.scaling import storage
 from proxmap.streaming import survey
 
 MEADOWS = pm.example("meadows")
@@ -180,3 +181,19 @@ def test_streaming_agrees_with_memory(options, tmp_path, monkeypatch):
     assert ("filled-zeros" in codes(placed)) == ("missing" in options)
     with pytest.raises(pm.InputError, match="cannot take rarefy"):
         pm.map_parquet(tmp_path / "in", tmp_path / "other", transform="rarefy")
+
+
+def test_a_map_with_a_transform_asks_for_a_newer_release_and_is_checked(tmp_path):
+    def saved(**options):
+        pm.save_map(pm.classical(pm.dissimilarities(MEADOWS, **options)), tmp_path / "map")
+        return storage.read_archive(tmp_path / "map", storage.VERSION)
+
+    assert saved()["version"] == 1
+    assert "transform" not in saved()["placer"]["recipe"]
+    record = saved(transform="wisconsin")
+    assert record["version"] == 2
+    record["placer"]["recipe"]["transform"]["1"]["maxima"] = np.ones(3)
+    with (tmp_path / "map").open("wb") as file:
+        storage.write_archive(record, file)
+    with pytest.raises(pm.InputError, match="damaged"):
+        pm.load_map(tmp_path / "map")

@@ -1,7 +1,7 @@
 """Taking a pandas, polars or Arrow data frame apart."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -23,6 +23,7 @@ from proxmap.core.roles import (
     Role,
     Roles,
 )
+from proxmap.core.taxa import name_taxa
 from proxmap.errors import InputError, listed
 
 #: A column of numbers may have this share of slips, and be refused rather than taken for text.
@@ -43,6 +44,8 @@ class FrameParts:
     roles: list[Decision]
     #: The frame's pandas index, if it has one.
     index: Any
+    #: The levels of its ordered categories.
+    orders: dict[str, list[str]] = field(default_factory=dict)
 
     def has_matrix_labels(self) -> bool:
         """Whether the rows and the numeric columns have the same names."""
@@ -87,6 +90,7 @@ class Frame:
         except (TypeError, nw.exceptions.DuplicateError) as error:
             raise InputError(f"The data frame cannot be used: {error}") from None
         self.shape = frame.shape
+        self._orders = ordered_levels(frame)
         may_label = self._names is None and frame.shape[1] > 1
         self._columns = [
             _described(
@@ -136,7 +140,8 @@ class Frame:
         if not is_turned:
             return parts
         names = list(row_labels(self._index, parts.labels, self.shape[0])[0])
-        notes = [*parts.notes, TURNED]
+        names, said = name_taxa(names, parts.text)
+        notes = [*parts.notes, TURNED, *said]
         return FrameParts(parts.values.T, names, {}, parts.columns, notes, parts.roles, None)
 
     def split(self, least: Evidence = Evidence.STRONG) -> FrameParts:
@@ -190,7 +195,21 @@ class Frame:
         others = sorted(at for at in codes + roles.of(Role.TEXT) if at >= 0)
         texts = {columns[at].name: columns[at].sample for at in others}
         names = [feature.name for feature in features]
-        return FrameParts(values, names, texts, labels, notes, roles.decisions(), self._index)
+        return FrameParts(
+            values, names, texts, labels, notes, roles.decisions(), self._index, self._orders
+        )
+
+
+def ordered_levels(data: Any) -> dict[str, list[str]]:
+    """Return the levels, lowest first, of a frame's ordered categories and enumerations."""
+    import narwhals as nw
+
+    kinds = nw.from_native(data, eager_only=True).schema.items()
+    return {
+        name: [str(level).strip() for level in kind.categories]
+        for name, kind in kinds
+        if isinstance(kind, nw.Enum)
+    }
 
 
 def rows_where(data: Any, where: Any) -> Any:

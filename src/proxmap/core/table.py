@@ -33,6 +33,8 @@ class Table(Frozen, Result):
         Names of the features; "X1", "X2", … by default.
     metadata : mapping of column name to n texts, optional
         Columns that are not numbers. An empty text is a missing cell.
+    orders : mapping of column name to texts, optional
+        The levels, lowest first, of the text columns that are ordered categories.
     notes : sequence of Note, optional
         How the table was read.
     roles : sequence of (axis, name, role, rule, reason), optional
@@ -56,6 +58,7 @@ class Table(Frozen, Result):
     labels: Labels
     columns: Labels
     metadata: Mapping[str, tuple[str, ...]]
+    orders: Mapping[str, tuple[str, ...]]
     notes: tuple[Note, ...]
     roles: tuple[Decision, ...]
 
@@ -66,6 +69,7 @@ class Table(Frozen, Result):
         columns: Iterable[object] | None = None,
         *,
         metadata: Mapping[str, Iterable[object]] | None = None,
+        orders: Mapping[str, Iterable[object]] | None = None,
         notes: Iterable[Note] = (),
         roles: Iterable[Decision] = (),
         na_values: Any = None,
@@ -87,6 +91,7 @@ class Table(Frozen, Result):
             columns = parts.columns if columns is None else columns
             values, metadata = parts.values, {**parts.text, **(metadata or {})}
             notes, roles = (*notes, *parts.notes), parts.roles
+            orders = {**parts.orders, **(orders or {})}
         values = _own_values(values)
         text = {str(name): _texts(cells) for name, cells in (metadata or {}).items()}
         if values.shape[0] == 0 or values.shape[1] + len(text) == 0:
@@ -100,6 +105,7 @@ class Table(Frozen, Result):
         names, name_notes = make_labels(columns, values.shape[1], "column name", prefix="X")
         self._fix(values=values, labels=rows, columns=names, metadata=FrozenDict(text))
         self._fix(notes=(*notes, *row_notes, *name_notes), roles=tuple(roles))
+        self._fix(orders=FrozenDict({x: _texts(orders[x]) for x in text if orders and x in orders}))
         self._refuse_infinity()
 
     def __len__(self) -> int:

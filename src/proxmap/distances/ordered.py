@@ -96,7 +96,7 @@ class Order(NamedTuple):
 
 def is_ordered(table: Table, name: str) -> bool:
     """Whether a text column has an order."""
-    return bool(_readings(table.metadata[name]))
+    return name in table.orders or bool(_readings(table.metadata[name]))
 
 
 def fit_orders(table: Table, names: Sequence[str]) -> tuple[Order, ...]:
@@ -104,7 +104,10 @@ def fit_orders(table: Table, names: Sequence[str]) -> tuple[Order, ...]:
     orders = []
     for name in filter(lambda name: is_ordered(table, name), names):
         cells = table.metadata[name]
-        order = Order(name, _one_reading(name, cells))
+        if name in table.orders:
+            order = Order(name, _LEVELS, table.orders[name])
+        else:
+            order = Order(name, _one_reading(name, cells))
         numbers = order.numbers(cells, table.labels)
         lowest, highest = float(np.nanmin(numbers)), float(np.nanmax(numbers))
         orders.append(order._replace(lowest=lowest, span=highest - lowest or 1.0))

@@ -183,6 +183,8 @@ class Grid:
     distinct_columns: set[int] = field(default_factory=set)
     #: How many first columns were stored as the table's index.
     index_columns: int = 0
+    #: The levels of the columns that were stored as ordered categories.
+    orders: dict[str, list[str]] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
     #: Why the cells must not be used, in a sheet that may never be asked for.
     refusal: str | None = None

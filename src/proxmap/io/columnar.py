@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from proxmap.core.arrays import Floats, Integers
+from proxmap.core.frames import ordered_levels
 from proxmap.core.threads import run_tasks
 from proxmap.errors import InputError
 from proxmap.io.cells import (
@@ -180,7 +181,7 @@ def parquet_grid(data: bytes) -> Grid:
     spelled = cache(lambda column: frame[:, column].cast(pl.String))
     grid = _frame_grid(grid_of_rows([names], [1]), frame, lambda column, _: spelled(column))
     grid.line_noun, grid.header, grid.usual_decimal = "row", 1, "."
-    grid.index_columns = len(index)
+    grid.index_columns, grid.orders = len(index), ordered_levels(frame)
     return grid
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from proxmap.core.result import Note
+from proxmap.core.taxa import name_taxa
 from proxmap.errors import InputError, counted, listed
 from proxmap.io.cells import EMPTY, NUMBER, TEXT, Grid, grid_of_array, grid_of_values
 from proxmap.io.options import check_shape
@@ -51,9 +52,16 @@ def biom_grid(data: bytes) -> Grid:
         else:
             table = biom.Table.from_json(_BIOM_DEFAULTS | json.loads(data))
     check_shape(table.shape[1], table.shape[0], bytes_per_cell=36)
-    names = ["sample", *map(str, table.ids("observation"))]
+    known = [
+        {key: ";".join(map(str, x)) if isinstance(x, list) else str(x) for key, x in about.items()}
+        for about in table.metadata(axis="observation") or ()
+    ]
+    texts = {key: [about.get(key, "") for about in known] for key in set().union(*known)}
+    taxa, notes = name_taxa(list(map(str, table.ids("observation"))), dict(sorted(texts.items())))
+    names = ["sample", *taxa]
     grid = grid_of_array(table.matrix_data.T.toarray(), names, list(map(str, table.ids())))
     grid.notes.append(Note("format", "Read as BIOM: the objects are its samples; see `transpose`."))
+    grid.notes += notes
     return grid
 
 

@@ -29,6 +29,7 @@ from proxmap.core.roles import (
     Roles,
 )
 from proxmap.core.table import Table
+from proxmap.core.taxa import name_taxa
 from proxmap.errors import InputError, counted, listed
 from proxmap.io.cells import AFFIXED, EMPTY, NUMBER, TEXT
 from proxmap.io.layout import QUOTED_CELL, Layout, take_rows
@@ -109,6 +110,7 @@ def build_table(
         draft.labels,
         draft.names,
         metadata=draft.metadata,
+        orders=layout.grid.orders,
         notes=log.notes,
         roles=roles.decisions() + log.decisions,
     )
@@ -133,10 +135,14 @@ def _as_it_stands(
     values = _numbers(layout, rows, numeric, options, log)
     names = _headings(layout, numeric) if layout.header else None
     labels = _labels(layout, rows, roles.label, log)
-    if options.transpose:
-        return _Draft(values.T.copy(), names, labels)
     headings = zip(_headings(layout, texts, distinct=True), texts, strict=True)
-    return _Draft(values, labels, names, {x: _metadata(layout, rows, at) for x, at in headings})
+    metadata = {name: _metadata(layout, rows, at) for name, at in headings}
+    if not options.transpose:
+        return _Draft(values, labels, names, metadata)
+    if labels:
+        labels, said = name_taxa(labels, metadata)
+        log.notes += said
+    return _Draft(values.T.copy(), names, labels)
 
 
 def _numbers(

@@ -216,9 +216,11 @@ def _map_record(fitted: Map) -> dict[str, Any]:
         names = "axis_eigenvalues", "correction", "constant"
         classical = {name: getattr(fitted, name) for name in names}
     unfolding = {"unfolding": _unfolding_record(fitted)} if isinstance(fitted, Unfolding) else {}
+    recipe = fitted.placer.recipe
+    is_new = unfolding or (recipe and (recipe.transform or recipe.orders))
     return {
         "format": _FORMAT,
-        "version": 1 if fitted.level in _FIRST_LEVELS and not unfolding else 2,
+        "version": 1 if fitted.level in _FIRST_LEVELS and not is_new else 2,
         "method": fitted.method,
         **{name: getattr(fitted, name) for name in _HISTORY},
         "weight_power": fitted.weight_power,

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from proxmap.core.columns import Column
-from proxmap.core.frames import ARRAY_HEADINGS, cell_text
+from proxmap.core.frames import ARRAY_HEADINGS, cell_text, ordered_levels
 from proxmap.core.labels import Labels, choose_many, choose_one
 from proxmap.core.long import find_pivot
 from proxmap.core.missing_codes import NEAR_THE_CODES, MissingCodes
@@ -254,7 +254,14 @@ class Columns:
         names = [feature.name for feature in self.numeric]
         # A refusal of the gaps quotes their cause.
         notes = [note for note in self.notes if note.code == "missing-codes"]
-        return Table(np.ascontiguousarray(by_feature.T), labels, names, metadata=texts, notes=notes)
+        return Table(
+            np.ascontiguousarray(by_feature.T),
+            labels,
+            names,
+            metadata=texts,
+            orders=ordered_levels(frame.select(self.text)),
+            notes=notes,
+        )
 
     def used_by(self, recipe: Recipe) -> "Columns":
         """Leave out the columns that a fitted measure does not read."""

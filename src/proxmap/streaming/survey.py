@@ -137,7 +137,13 @@ def stacked(tables: Sequence[Table]) -> Table:
     texts = {name: [x for table in tables for x in table.metadata[name]] for name in first.metadata}
     labels = [label for table in tables for label in table.labels]
     values = np.vstack([table.values for table in tables])
-    return Table(values, make_labels(labels, len(labels))[0], first.columns, metadata=texts)
+    return Table(
+        values,
+        make_labels(labels, len(labels))[0],
+        first.columns,
+        metadata=texts,
+        orders=first.orders,
+    )
 
 
 def _summarize(
@@ -187,7 +193,7 @@ def _with_rows(sample: Table, extremes: list[Any], gapped: np.ndarray) -> Table:
             sample.metadata.items(), gapped[len(sample.columns) :], strict=True
         )
     }
-    return Table(values, None, sample.columns, metadata=texts)
+    return Table(values, None, sample.columns, metadata=texts, orders=sample.orders)
 
 
 def _with_whole_figures(recipe: Recipe, figures: Moments, filled_shares: Any) -> Recipe:
