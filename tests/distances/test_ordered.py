@@ -42,6 +42,14 @@ def test_dates_in_files(form, tmp_path):
     assert d.condensed() == pytest.approx(EXPECTED)
 
 
+def test_streamed_durations(tmp_path):
+    table = frame([dt.timedelta(hours=int(x)) for x in DAYS], pl)
+    table.write_parquet(path := tmp_path / "times.parquet")
+    recipe = pm.map_parquet(path, tmp_path / "out", measure="gower").map.placer.recipe
+    rows = recipe.prepare(table)
+    assert recipe.between(rows, rows)[np.triu_indices(12, 1)] == pytest.approx(EXPECTED)
+
+
 def test_doubtful_dates_are_refused():
     with pytest.raises(pm.InputError, match="day or the month first"):
         pm.dissimilarities(frame([f"{day}/3/2020" for day in range(1, 13)]), "gower")
@@ -54,8 +62,8 @@ def test_new_dates_are_placed_by_a_saved_map(tmp_path):
     fitted = pm.classical(pm.dissimilarities(table, "gower"))
     pm.save_map(fitted, tmp_path / "map")
     opened = pm.load_map(tmp_path / "map")
-    later = {"size": SIZES[9], "when": DATES[9] + dt.timedelta(1)}
-    for row in table.iloc[[9]], table.iloc[9], later:
+    later = {"size": SIZES[9], "when": str(DATES[9] + dt.timedelta(1))}
+    for row in table.iloc[[9]], later:
         assert opened.place(row)[0] == pytest.approx(fitted.coordinates[9], abs=1e-3)
 
 

@@ -170,6 +170,7 @@ def parquet_grid(data: bytes) -> Grid:
             _with_periods(frame[name], str(stored.get(name)))
             for name in dict.fromkeys([*index, *frame.columns])
         )
+        orders = ordered_levels(frame)
         frame = pl.DataFrame([part for column in frame for part in _flat(column)])
     except InputError:
         raise
@@ -181,7 +182,7 @@ def parquet_grid(data: bytes) -> Grid:
     spelled = cache(lambda column: frame[:, column].cast(pl.String))
     grid = _frame_grid(grid_of_rows([names], [1]), frame, lambda column, _: spelled(column))
     grid.line_noun, grid.header, grid.usual_decimal = "row", 1, "."
-    grid.index_columns, grid.orders = len(index), ordered_levels(frame)
+    grid.index_columns, grid.orders = len(index), orders
     return grid
 
 

@@ -246,10 +246,7 @@ class Columns:
                 row[:] = cells[column][:, element[0]] if element else cells[column]
                 if column in self.codes:
                     row[np.isin(row, self.codes[column])] = np.nan
-            texts = {
-                name: frame.get_column(name).cast(pl.String).fill_null("").to_list()
-                for name in self.text
-            }
+            texts = {name: _spelled(frame.get_column(name)) for name in self.text}
         labels = Labels(map(str, range(part.first + 1, part.first + len(frame) + 1)))
         names = [feature.name for feature in self.numeric]
         # A refusal of the gaps quotes their cause.
@@ -271,6 +268,12 @@ class Columns:
     def read_labels(self, part: Part) -> pl.Series | None:
         """Read a part's labels, in the type that the file has."""
         return None if self.label is None else part.read([self.label]).to_series()
+
+
+def _spelled(column: pl.Series) -> list[str]:
+    if column.dtype == pl.Duration:  # which polars does not cast to text
+        return list(map(cell_text, column.to_list()))
+    return column.cast(pl.String).fill_null("").to_list()
 
 
 def columns_to_fit(
