@@ -62,9 +62,18 @@ def test_a_gradient_beats_chance(options, kind):
 def test_shuffled_rows_are_of_one_total_and_owe_nothing_to_depth(transform):
     d = pm.dissimilarities(MEADOWS, transform=transform)
     table, recipe = d.to_shuffle(np.arange(len(d)))
-    assert np.array_equal(table.values, d.transformed.values)
+    assert recipe.prepare(table) == pytest.approx(d.features)
     shuffled = np.random.default_rng(0).permuted(table.values, axis=0)
     assert recipe.prepare(shuffled).sum(axis=1) == pytest.approx(d.features.sum(axis=1))
+
+
+def test_a_common_species_does_not_make_independent_ones_beat_chance():
+    p_values = []
+    for seed in range(20):
+        amounts = np.random.default_rng(seed).lognormal(0, 0.3, (20, 20)) * ([12] + [1] * 19)
+        fitted = pm.mds(pm.dissimilarities(amounts, "bray", transform="shares"), starts=1)
+        p_values.append(pm.chance_test(fitted, permutations=19).p_value)
+    assert np.mean(p_values) > 0.35
 
 
 def test_features_are_fitted_as_transformed():

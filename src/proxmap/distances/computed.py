@@ -20,7 +20,7 @@ from proxmap.distances.choosing import numeric_features
 from proxmap.distances.fitting import fit_recipe
 from proxmap.distances.missing import find_gaps, has_gaps
 from proxmap.distances.recipe import Recipe
-from proxmap.distances.transforms import Chain, densified
+from proxmap.distances.transforms import Chain, densified, reopened
 
 _USE_LESS = "Use fewer objects, or pass these dissimilarities to a method as they are."
 # Up to so many objects, a user's slow function is called once for each pair and not again.
@@ -127,6 +127,8 @@ class ComputedDissimilarities(Dissimilarities):
         table = self._after(before, self.table.take(positions))
         if table.is_sparse and not self.recipe.sparse:
             table = table.replace(values=densified(table.values))
+        if before and after[0].needs_total:
+            table = table.replace(values=reopened(table.values))
         return table, replace(self.recipe, transform=after)
 
     def _after(self, steps: Chain, table: Table) -> Table:

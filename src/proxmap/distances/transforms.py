@@ -325,6 +325,23 @@ class Chain(tuple[Transform, ...]):
         return cls(kinds[step.pop("name")](**step) for step in steps)
 
 
+def reopened(values: Any) -> Any:
+    """Undo the link among columns that one total makes, where a common species' rise sinks the rest.
+
+    Each row is divided by its cells' mean ratio to their columns' means, in which the steadiest
+    columns count most. For draws from one community that is nearly the total, so nothing changes.
+    """
+    figures = moments(values)
+    shares = figures.mean / figures.mean.sum()
+    spread = np.where(figures.constant, np.inf, figures.sd)
+    known = np.nan_to_num(values) if isinstance(values, np.ndarray) else values
+    sizes = np.nan_to_num(known @ (figures.mean * ((1 - shares) / spread) ** 2))
+    if not sizes.all():
+        return values
+    opened = values * (sizes.mean() / sizes)[:, None]
+    return opened if isinstance(opened, np.ndarray) else opened.tocsr()
+
+
 def densified(values: Any) -> Floats:
     """Return a matrix as a dense one, if that fits."""
     if not isinstance(values, np.ndarray):
@@ -338,7 +355,7 @@ def row_totals(values: Any) -> Floats:
     if isinstance(values, np.ndarray):
         return np.nansum(values, axis=1)
     rows = np.repeat(np.arange(values.shape[0]), np.diff(values.indptr))
-    return np.bincount(rows, np.nan_to_num(values.data), values.shape[0])
+    return np.bincount(rows, np.nan_to_num(values.data), values.shape[0]).astype(np.float64)
 
 
 def check_cells(kind: type[Transform], values: Any, labels: Labels, columns: Labels) -> None:
