@@ -62,8 +62,8 @@ def test_new_dates_are_placed_by_a_saved_map(tmp_path):
     fitted = pm.classical(pm.dissimilarities(table, "gower"))
     pm.save_map(fitted, tmp_path / "map")
     opened = pm.load_map(tmp_path / "map")
-    later = {"size": SIZES[9], "when": str(DATES[9] + dt.timedelta(1))}
-    for row in table.iloc[[9]], later:
+    later = {"size": SIZES[9], "when": DATES[9] + dt.timedelta(1)}
+    for row in table.iloc[[9]], table.iloc[9], later:
         assert opened.place(row)[0] == pytest.approx(fitted.coordinates[9], abs=1e-3)
 
 

@@ -117,9 +117,13 @@ class ComputedDissimilarities(Dissimilarities):
         steps = self.recipe.transform.unranked
         return self._after(steps, self.table) if steps else self.table
 
-    def features_among(self, positions: Integers) -> Table:
-        """Return some objects' rows after `transform`, with only the columns that count."""
-        return self._after(self.recipe.transform.unranked, self.table.take(positions))
+    def features_among(self, positions: Integers, *, ranked: bool = False) -> Table:
+        """Return some objects' rows after `transform`, with only the columns that count.
+
+        If `ranked`, and the columns are standardised by ranks, the cells are those ranks.
+        """
+        steps = self.recipe.transform
+        return self._after(steps if ranked else steps.unranked, self.table.take(positions))
 
     def to_shuffle(self, positions: Integers) -> tuple[Table, Recipe]:
         """Return some rows whose columns may be shuffled, and the recipe that finishes them."""
@@ -134,9 +138,8 @@ class ComputedDissimilarities(Dissimilarities):
     def _after(self, steps: Chain, table: Table) -> Table:
         recipe = self.recipe
         values = numeric_features(table, recipe.columns, recipe.table_columns)
-        if steps:
-            values = recipe.preparer.without_gaps(values, table.labels)
-            values = steps.apply(values, table.labels, recipe.columns)
+        values = recipe.preparer.without_gaps(values, table.labels)
+        values = steps.apply(values, table.labels, recipe.columns)
         texts = {name: table.metadata[name] for name in recipe.text_columns}
         return Table(values, table.labels, recipe.columns, metadata=texts)
 

@@ -326,7 +326,7 @@ class Chain(tuple[Transform, ...]):
 
 
 def reopened(values: Any) -> Any:
-    """Undo the link among columns that one total makes, where a common species' rise sinks the rest.
+    """Undo the link that one total makes, by which a common species' rise sinks the rest.
 
     Each row is divided by its cells' mean ratio to their columns' means, in which the steadiest
     columns count most. For draws from one community that is nearly the total, so nothing changes.

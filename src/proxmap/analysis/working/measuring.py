@@ -33,6 +33,7 @@ STANDARDIZED = {
         "(x − median) / MAD",
         "centred on their medians and divided by their median absolute deviations",
     ),
+    "rank": ("(rank − lowest) / (highest − lowest)", "replaced by their ranks"),
     "mean": ("x / mean", "divided by their means"),
     "max": ("x / max", "divided by their maxima"),
     "none": ("x", "not standardised"),
@@ -71,6 +72,7 @@ def input_step(table: Table, names: list[str] | None = None) -> TitledTable:
 def feature_steps(d: "ComputedDissimilarities") -> Iterator[TitledTable]:
     """Show the standardisation of the numeric features, and one pair in full."""
     if d.recipe.columns:
+        yield from _transforming(d)
         yield from _standardising(d)
         yield from _covariance(d)
         yield from _first_pair(d)
@@ -83,10 +85,21 @@ def distances_step(d: Dissimilarities) -> TitledTable:
 
 
 def _standardized(d: "ComputedDissimilarities", rows: Integers) -> Floats:
-    recipe, values = d.recipe, dense(d.features_among(rows).values)
-    if recipe.means is not None:
-        values = np.where(np.isnan(values), recipe.means, values)
+    recipe, values = d.recipe, dense(d.features_among(rows, ranked=True).values)
     return np.asarray((values - recipe.centres) / recipe.divisors)
+
+
+def _transforming(d: "ComputedDissimilarities") -> Iterator[TitledTable]:
+    recipe = d.recipe
+    if recipe.transform.names:
+        yield wide_step(
+            "transformed",
+            f"Transformed table: the features {recipe.transform.phrase}",
+            "",
+            labels=d.labels,
+            legend=dict.fromkeys(recipe.columns, "The feature after the transformation."),
+            cells=lambda rows: by_name(recipe.columns, dense(d.features_among(rows).values)),
+        )
 
 
 def _standardising(d: "ComputedDissimilarities") -> Iterator[TitledTable]:
