@@ -216,7 +216,7 @@ def _map_record(fitted: Map) -> dict[str, Any]:
         names = "axis_eigenvalues", "correction", "constant"
         classical = {name: getattr(fitted, name) for name in names}
     unfolding = {"unfolding": _unfolding_record(fitted)} if isinstance(fitted, Unfolding) else {}
-    recipe = fitted.placer.recipe
+    recipe = None if unfolding else fitted.placer.recipe
     is_new = unfolding or (recipe and (recipe.transform or recipe.orders))
     return {
         "format": _FORMAT,
@@ -230,7 +230,8 @@ def _map_record(fitted: Map) -> dict[str, Any]:
         "coordinates": fitted.coordinates,
         "placer": None if unfolding else _placer_record(fitted.placer),
         "labels": None if labels.numbered and not labels.indexed else list(labels),
-        **(unfolding or ({"calibrated": True} if _is_traced_on_sample(fitted) else {})),
+        **unfolding,
+        **({"calibrated": True} if not unfolding and _is_traced_on_sample(fitted) else {}),
     }
 
 
