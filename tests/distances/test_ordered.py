@@ -53,7 +53,7 @@ def test_streamed_durations(tmp_path):
 def test_doubtful_dates_are_refused():
     with pytest.raises(pm.InputError, match="day or the month first"):
         pm.dissimilarities(frame([f"{day}/3/2020" for day in range(1, 13)]), "gower")
-    with pytest.raises(pm.InputError, match=r"Row '12', column 'when' is 'soon'.* not a date"):
+    with pytest.raises(pm.InputError, match=r"Row '11', column 'when' is 'soon'.* not a date"):
         pm.dissimilarities(frame([*map(str, DATES[:-1]), "soon"]), "gower")
 
 
