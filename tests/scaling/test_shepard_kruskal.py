@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 import scaling_twins as twin
+from scipy.optimize import isotonic_regression
+from scipy.spatial.distance import pdist, squareform
 from worked import CITIES, START, codes
 
 import proxmap as pm
@@ -29,3 +31,17 @@ def test_an_early_stop_is_said():
 def test_tiny_and_identical_data(pairs):
     found = pm.shepard_kruskal(pm.Dissimilarities(pairs))
     assert found.stress1 == 0 and np.isfinite(found.coordinates).all()
+
+
+@pytest.mark.parametrize("power", [None, -1])
+def test_the_recorded_moves_follow_the_formula(power):
+    found = pm.shepard_kruskal(CITIES, start=START, step=0.2, max_iter=3, weights=power)
+    assert found.path[0] == pytest.approx(np.array(START)) and found.moves.shape == (3, 5, 2)
+    deltas = CITIES.condensed()
+    order, w = np.argsort(deltas), (deltas / deltas.min()) ** (power or 0)
+    for points, moves, after in zip(found.path, found.moves, found.path[1:], strict=False):
+        d, fitted = pdist(points), np.empty(10)
+        fitted[order] = isotonic_regression(d[order], weights=w[order]).x
+        pulls = squareform(w * (1 - fitted / d))
+        assert moves == pytest.approx(0.2 * (pulls @ points - pulls.sum(axis=1)[:, None] * points))
+        assert np.ptp(pdist(after) / pdist(points + moves)) < 1e-12

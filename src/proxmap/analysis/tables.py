@@ -22,7 +22,7 @@ _PLAIN_FROM, _PLAIN_BELOW = 1e-5, 1e12
 # A longer cell pushes its own row out of line, rather than widen them all.
 _WIDEST = 60
 # A step that is followed by hand has so many decimals, and its table is cut into blocks so wide.
-_WORKING_DECIMALS, _BLOCK_WIDTH = 6, 98
+_WORKING_DECIMALS, _BLOCK_WIDTH = 6, 110
 
 
 def from_rows(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> Columns:
