@@ -1,4 +1,4 @@
-"""Each of the textbook's worked examples can be followed from one command, which the manual lists."""
+"""Each of the textbook's examples can be followed from one command, which the manual lists."""
 
 import re
 from pathlib import Path
@@ -53,12 +53,12 @@ GROUPS = {
     f"group {MATRIX} --method balls": (
         "radius 8…V1: 2, V2: 3, V3: 3, V4: 3, V5: 3, V6: 3, V7: 3, V8: 2, V9: 1…"
         "V2: 11, V3: 8, V4: 7, V5: 9, V6: 8, V7: 10 Centre V4 takes V3, V4, V5…"
-        "Centre V7 takes V6, V7, V8…takes V1, V2…takes V9…silhouette is 0.32779 …5 / 9 = 0.555556"
+        "Centre V7 takes V6, V7, V8…takes V1, V2…takes V9…silhouette is 0.327790…5 / 9 = 0.555556"
     ),
     f"group {MATRIX} --recompute-radius": "1: radius 8…2: radius 8…3: radius 32…takes V1, V2",
     f"group {MATRIX} --inclusive": "takes V2, V3, V4, V5…takes V6, V7, V8…takes V1 …takes V9",
     f"group {MATRIX} --radius deviation --deviations 1": (
-        "a mean of 4.777778 and an sd of 1.749780…6.492409…"
+        "a mean of 4.666667 and an sd of 1.825742…6.492409…"
         "takes V3, V4, V5…takes V6, V7 …takes V1, V2…takes V8…takes V9"
     ),
 }

@@ -186,7 +186,7 @@ def _silhouettes(grouping: Grouping, deltas: Floats, found: GroupAssessment) -> 
         ("b", nearest, "Its least mean dissimilarity to another group."),
         ("s", widths, "Its silhouette, from −1 (misplaced) to 1."),
         remarks=[
-            f"The mean silhouette is {figure(found.silhouette)}.",
+            f"The mean silhouette is {found.silhouette:.6f}.",
             "Dunn's index = the least δ between groups / the largest within one = "
             f"{parts} = {figure(found.dunn)}",
         ],

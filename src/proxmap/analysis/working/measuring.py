@@ -42,6 +42,7 @@ STANDARDIZED = {
 _BY_TERMS: Mapping[str, tuple[str, str, Callable[[Floats, float], Floats]]] = {
     "euclidean": ("√Σ w (x − y)²", "w (x − y)²", lambda gaps, p: gaps**2),
     "manhattan": ("Σ w |x − y|", "w |x − y|", lambda gaps, p: gaps),
+    "hamming": ("Σ w |x − y|", "w |x − y|", lambda gaps, p: gaps),
     "chebyshev": ("max w |x − y|", "w |x − y|", lambda gaps, p: gaps),
     "minkowski": ("(Σ w |x − y|^p)^(1/p)", "w |x − y|^p", lambda gaps, p: gaps**p),
     "matching": ("Σ w |x − y| / Σ w", "w |x − y|", lambda gaps, p: gaps),
