@@ -140,4 +140,4 @@ def test_a_large_step_is_left_out_and_the_contents_say_so(tmp_path):
     assert contents["result"]["new"] is None
     for name, size in ("input", "1,001 rows by 30"), ("distances", "1,001 rows by 1,001"):
         state, text = contents[name][""]
-        assert state == "(left out)" and size in text and "200 objects" in text
+        assert state == "(left out)" and size in text and "150 objects" in text

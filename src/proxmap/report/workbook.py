@@ -1,6 +1,7 @@
 """Tables as an Excel workbook, with a sheet of contents that explains their columns."""
 
 import io
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cache, partial
@@ -40,7 +41,10 @@ _NAMED_COLUMNS = 30
 _WIDEST, _PROSE_WIDTH = 40, 100
 # A table of at most so many columns is printed on one page's width.
 _PAGE_COLUMNS = 16
+_CONTENTS_WIDTHS, _LINE_POINTS = (20, 36, _PROSE_WIDTH), 15
 _HEADER = {"bold": True, "bottom": 1, "bg_color": "#eef1f4"}
+# The indent parts a text from the numbers to its left.
+_TEXT = {"align": "left", "indent": 1}
 
 
 def write_workbook(analysis: "Analysis", path: str | PathLike[str]) -> tuple[Note, ...]:
@@ -163,7 +167,7 @@ def _lay_out_pages(sheet: Any, columns: int) -> None:
 
 def _write_contents(sheet: Any, columns: Columns, style: Any) -> None:
     text = partial(style, quote_prefix=True, valign="top", text_wrap=True)
-    for place, (heading, width) in enumerate(zip(columns, (20, 30, _PROSE_WIDTH), strict=True)):
+    for place, (heading, width) in enumerate(zip(columns, _CONTENTS_WIDTHS, strict=True)):
         sheet.write_string(0, place, heading, style(**_HEADER))
         sheet.set_column(place, place, width)
     for row, cells in enumerate(zip(*columns.values(), strict=True), 1):
@@ -171,7 +175,13 @@ def _write_contents(sheet: Any, columns: Columns, style: Any) -> None:
             look = text(bold=place == 0, top=1) if cells[0] else text()
             sheet.write_blank(row, place, None, look)
             _write_text(sheet, row, place, cell, look)
+        sheet.set_row(row, max(map(_height, cells, _CONTENTS_WIDTHS)))
     sheet.freeze_panes(1, 0)
+
+
+def _height(text: str, width: int) -> int:
+    """Return the points that wrapped text takes, since LibreOffice may leave its row one line."""
+    return _LINE_POINTS * sum(len(textwrap.wrap(line, width)) or 1 for line in text.split("\n"))
 
 
 def _write_sheet(sheet: Any, columns: Columns, style: Any) -> None:
@@ -181,8 +191,8 @@ def _write_sheet(sheet: Any, columns: Columns, style: Any) -> None:
         return
     for place, heading in enumerate(list(columns)[:_MOST_COLUMNS]):
         cells = plain_cells(columns[heading])
-        align = "right" if any(map(is_number, cells)) else "left"
-        _write_text(sheet, 0, place, heading, style(**_HEADER, align=align))
+        look = {"align": "right"} if any(map(is_number, cells)) else _TEXT
+        _write_text(sheet, 0, place, heading, style(**_HEADER, **look))
         _write_column(sheet, place, heading, cells, style)
     sheet.freeze_panes(1, 1 if len(columns) > 2 else 0)
     if len(columns) > _MOST_COLUMNS:
@@ -194,19 +204,21 @@ def _write_column(sheet: Any, place: int, heading: str, cells: list[Any], style:
     longest = max((len(cell) for cell in cells if isinstance(cell, str)), default=0)
     is_prose = longest > 2 * _WIDEST
     # The prefix keeps "=1+2" as text even after the cell has been edited.
-    text = style(quote_prefix=True, valign="top", text_wrap=is_prose)
+    text = style(**_TEXT, quote_prefix=True, valign="top", text_wrap=is_prose)
     all_decimals = column_decimals(cells)
     formats = {each: style(num_format=_number_format(each)) for each in dict.fromkeys(all_decimals)}
     for row, (cell, decimals) in enumerate(zip(cells, all_decimals, strict=True), 1):
         if isinstance(cell, str):
             _write_text(sheet, row, place, cell, text)
+            if is_prose:
+                sheet.set_row(row, _height(cell, _PROSE_WIDTH))
         elif isinstance(cell, bool):
-            sheet.write_boolean(row, place, cell)
+            sheet.write_boolean(row, place, cell, style(**_TEXT))
         elif cell is not None:
             sheet.write_number(row, place, cell, formats[decimals])
     largest = max((abs(cell) for cell in cells if type(cell) in (int, float)), default=0)
     digits = min(len(f"{largest:,.0f}"), 16) + max((each or 0 for each in formats), default=0) + 2
-    width = min(max(longest, len(heading), digits, 9) + 2, _WIDEST)
+    width = min(max(longest, len(heading), digits, 9) + 3, _WIDEST)
     sheet.set_column(place, place, _PROSE_WIDTH if is_prose else width)
 
 

@@ -96,7 +96,7 @@ def ball_steps(found: BallGrouping, d: Dissimilarities, settings: Settings) -> W
         radius = f"They have {mean_and_sd(found.nearest)}. {radius}"
     yield step(
         "nearest",
-        "Balls",
+        "Balls: each object's nearest neighbour",
         "",
         ("object", found.labels, "The object."),
         ("nearest neighbour at", found.nearest, "Its least dissimilarity to another."),

@@ -14,7 +14,7 @@ from proxmap.errors import counted
 #: A step of more cells would slow the workbook noticeably, and nobody would follow it by hand.
 MOST_CELLS = 30_000
 #: The same for a square matrix, in objects.
-MOST_SQUARE = 200
+MOST_SQUARE = 150
 # A table with more columns than `WORKING_ROWS` is printed with so many.
 _GLIMPSED_COLUMNS = 12
 
