@@ -215,7 +215,9 @@ def _map_record(fitted: Map) -> dict[str, Any]:
     if isinstance(fitted, ClassicalMap):
         names = "axis_eigenvalues", "correction", "constant"
         classical = {name: getattr(fitted, name) for name in names}
-    unfolding = {"unfolding": _unfolding_record(fitted)} if isinstance(fitted, Unfolding) else {}
+    unfolding: dict[str, Any] = {}
+    if isinstance(fitted, Unfolding):
+        unfolding["unfolding"] = _unfolding_record(fitted)
     recipe = None if unfolding else fitted.placer.recipe
     is_new = unfolding or (recipe and (recipe.transform or recipe.orders))
     return {
