@@ -11,7 +11,7 @@ from difflib import get_close_matches
 from typing import Annotated, Any, ClassVar, NamedTuple, NoReturn, TypedDict
 
 from proxmap.errors import InputError, listed
-from proxmap.values import Choice, Choices, Count, File, Flag, Kind, Names, Number, Numbers
+from proxmap.values import Choice, Choices, Count, File, Flag, Formula, Kind, Names, Number, Numbers
 
 
 class When(NamedTuple):
@@ -306,7 +306,24 @@ class OutsideOptions(TypedDict, total=False):
         Iterable[str] | None,
         Option("Fit only these columns, or none. Default: all but codes and free text.", _NAMES),
     ]
-    by: Annotated[Any, Option("Test this column's groups by PERMANOVA.", Kind("COLUMN"))]
+    by: Annotated[Any, Option("Test a column, or a model like a*b+x, by PERMANOVA.", Formula())]
+    tests: Annotated[
+        str | None,
+        Option(
+            "Test each term after the earlier ones or after all: {}.",
+            Choice("sequential marginal"),
+            "marginal",
+            applies=When(lambda s: s.given("by"), "without `by`"),
+        ),
+    ]
+    units: Annotated[
+        Any,
+        Option(
+            "The column whose rows belong together, or none. Default: one nested in `by`.",
+            Kind("COLUMN"),
+            applies=_TESTED,
+        ),
+    ]
     strata: Annotated[
         Any, Option("Permute only within this column's blocks.", Kind("COLUMN"), applies=_TESTED)
     ]

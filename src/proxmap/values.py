@@ -140,6 +140,19 @@ class Names(Kind):
         return list(texts)
 
 
+class Formula(Kind):
+    """A model's formula, which may be typed term by term."""
+
+    repeats = True
+
+    def __init__(self) -> None:
+        super().__init__("FORMULA")
+
+    def parse(self, *texts: str) -> str:
+        """Add up the terms."""
+        return " + ".join(texts)
+
+
 class Numbers(Kind):
     """Some numbers. With `by_name` they may be named, and with `ranges` must be, or be ranges."""
 

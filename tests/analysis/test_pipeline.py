@@ -203,7 +203,7 @@ def test_odd_data_get_a_verdict_without_nonsense(name, method, dims):
         (DP, {"measure": "cosine"}, "dissimilarities already"),
         (DP, {"rank": True}, "needs a table"),
         (COUNTS, {"metadata": FACTS, "by": "zome"}, "Did you mean 'zone'"),
-        (COUNTS, {"metadata": FACTS, "by": "wetness"}, "'wetness' has 18 different numbers"),
+        (COUNTS, {"by": FACTS.wetness}, "`by` has 18 different numbers"),
         (COUNTS, {"metadata": FACTS[1:]}, "site 0"),
     ],
 )

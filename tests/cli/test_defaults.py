@@ -26,7 +26,7 @@ def test_a_named_ratio_map_wins_though_it_is_the_usual_default(shell):
 @pytest.mark.parametrize(
     ("typed", "flag"),
     [
-        ("--by a --by b", "--by"),
+        ("--strata a --strata b", "--strata"),
         ("--metadata v.csv --metadata=cities.csv", "--metadata"),
         ("-o a --output b", "--output"),
     ],

@@ -60,6 +60,9 @@ def test_a_map_outlines_only_groups_that_are_distinct():
 @pytest.mark.parametrize("name", sorted(set(pm.plot.__all__) - {"species"}))
 def test_no_text_overlaps_another_or_leaves_the_sheet(name):
     analysis = respondents() if name in OF_SOURCES else awkward()
+    if name == "dbrda":
+        sites = pm.example("meadows-sites")
+        analysis = pm.dbrda(pm.example("meadows"), "management + moisture", metadata=sites)
     if name == "unfolding":
         analysis = pm.unfold(np.random.default_rng(0).random((12, 6)), starts=1)
     ax = getattr(pm.plot, name)(analysis, blank_axes())

@@ -1,27 +1,31 @@
-"""What the user knows about the objects besides the data: metadata, groups and strata."""
+"""What the user knows about the objects besides the data: metadata, the model and the design."""
 
-from difflib import get_close_matches
 from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from proxmap.analysis.privacy import unused_variables
+from proxmap.core.arrays import dense
 from proxmap.core.dissimilarities import Dissimilarities
-from proxmap.core.factors import Categories, as_variables, factor
+from proxmap.core.factors import Categories, as_variables, categories, factor, joined_groups
 from proxmap.core.grouping import Grouping
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note
 from proxmap.core.table import Table
-from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.distances.measures import MEASURES
-from proxmap.errors import InputError, listed
+from proxmap.inference.design import Plan, is_word, read_design, units_of_each
+from proxmap.inference.formula import Headings, columns_in, parse
+from proxmap.inference.model import Variable, headings_of, read_model, unused_texts
 from proxmap.inputs import Data
 from proxmap.options import Settings
 
 _NO_GROUP = "(none)"
-# The options that name a column of categories.
-_FACTORS = "by", "strata"
+# The options that name columns, or give each object's category.
+_NAMING = "by", "strata", "units"
+
+#: Columns by heading: an array of numbers, or a tuple of texts.
+Columns = dict[str, Any]
 
 
 class Outside(NamedTuple):
@@ -29,56 +33,71 @@ class Outside(NamedTuple):
 
     metadata: Table | None
     by: Grouping | None
-    factors: dict[str, list[str]]
+    plan: Plan
     notes: tuple[Note, ...]
 
 
-def set_aside(data: Data, settings: Settings) -> tuple[Data, dict[str, Any]]:
-    """Take the columns that `by` and `strata` name out of a table: they must not shape the map."""
-    taken: dict[str, Any] = {}
+def set_aside(data: Data, settings: Settings) -> tuple[Data, Columns]:
+    """Take the columns of the model and the design out of a table: they must not shape the map."""
+    formulas = {option: x for option, x in settings.given(*_NAMING).items() if isinstance(x, str)}
+    if not (formulas and isinstance(data, Table)):
+        return data, {}
+    headings = headings_of(data)
+    named = {name: option for option, x in formulas.items() for name in columns_in(x, headings)}
+    if not named:
+        return data, {}
     reads_text = any(settings.measure == name for name, each in MEASURES.items() if each.mixed)
-    for option, name in settings.given(*_FACTORS).items():
-        if not (isinstance(data, Table) and isinstance(name, str)):
-            continue
-        name = _as_headed(name, [*data.columns, *data.metadata])
-        if (cells := _column(data, name)) is None:
-            continue
-        taken[name], rest = cells, data.without([name])
-        text = f"Column {name!r} is no feature, since `{option}` names it."
-        was_feature = name in data.columns or reads_text
-        data = rest.with_notes(Note("set-aside", text)) if was_feature else rest
-    return data, taken
+    notes = [
+        Note("set-aside", f"Column {name!r} is no feature, since `{option}` names it.")
+        for name, option in named.items()
+        if reads_text or name not in data.metadata
+    ]
+    return data.without(named).with_notes(*notes), {name: _column(data, name) for name in named}
 
 
-def gather(data: Data, taken: dict[str, Any], d: Dissimilarities, settings: Settings) -> Outside:
+def gather(data: Data, taken: Columns, d: Dissimilarities, settings: Settings) -> Outside:
     """Join everything from outside to the objects of `d`, which are those of `data` or fewer."""
-    given = _metadata(settings.metadata, data.labels, d.labels)
-    texts = {**_unused_texts(d), **(given.metadata if given else {})}
-    headings = [*taken, *texts, *(given.columns if given else ())]
-    factors = {
-        option: _as_headed(chosen, headings) if isinstance(chosen, str) else chosen
-        for option, chosen in settings.given(*_FACTORS).items()
-    }
-    found: dict[str, Categories] = {}
-    for option, chosen in factors.items():
-        if not isinstance(chosen, str):
-            found[option] = _of_kept(chosen, f"`{option}`", data.labels, d.labels)
-            continue
-        if chosen in taken:
-            found[option] = _of_kept(taken[chosen], repr(chosen), data.labels, d.labels)
-        else:
-            cells = _named(chosen, option, given, texts, data)
-            found[option] = factor(cells, d.labels, repr(chosen))
-        texts[chosen] = tuple(found[option].cells())
-    own = [name for name in texts if not given or name not in given.metadata]
-    named = [name for name in factors.values() if isinstance(name, str)]
-    known, notes = _in_use(_together(given, texts, d.labels), own, named, data, settings)
-    return Outside(
-        known,
-        _grouping(found["by"], d.labels, factors["by"]) if "by" in found else None,
-        {option: categories.cells() for option, categories in found.items()},
-        notes,
-    )
+    labels, given = d.labels, _metadata(settings.metadata, data.labels, d.labels)
+    kept = np.arange(len(labels))
+    if len(labels) < len(data.labels):
+        kept = labels.find_in(data.labels, "The table")
+    supplied = {name: _column(given, name) for name in headings_of(given).columns} if given else {}
+    columns = unused_texts(d) | supplied
+    for name, x in taken.items():
+        columns[name] = x[kept] if isinstance(x, np.ndarray) else tuple(x[row] for row in kept)
+    chosen = settings.given(*_NAMING)
+    for option, x in chosen.items():
+        if isinstance(x, str):
+            if option == "by":  # a misspelt name may be meant for a feature
+                parse(x, Headings([*columns, *getattr(data, "columns", ())]), option)
+        elif not isinstance(x, bool):
+            what = f"`{option}`"
+            if option == "units":
+                names, codes = categories(joined_groups(x, data.labels, what))
+            else:
+                names, codes = factor(x, data.labels, what)
+            chosen[option] = Categories(names, codes[kept]).cells()
+    plan = _plan(chosen, _together(columns, given, labels), labels)
+    # A variable is fitted onto the map as what it is in the model: a factor, or a number.
+    in_model = plan.model.variables if plan.model and isinstance(settings.by, str) else []
+    for variable in (*plan.design.variables, *in_model):
+        if variable.name in columns:
+            cells = Categories(variable.levels, variable.codes).cells
+            columns[variable.name] = tuple(cells()) if variable.is_factor else variable.values
+    own = [name for name in columns if name not in supplied]
+    named = [each.name for each in (*in_model, plan.design.strata) if each and each.name in columns]
+    known, notes = _in_use(_together(columns, given, labels), own, named, data, settings)
+    first = plan.model.first_factor if plan.model else None
+    return Outside(known, _grouping(first, labels, bool(in_model)) if first else None, plan, notes)
+
+
+def _plan(chosen: dict[str, Any], table: Table | None, labels: Labels) -> Plan:
+    """Read the model and the design. Unless the units are given, they are looked for."""
+    model = read_model(chosen["by"], table, labels, "by") if "by" in chosen else None
+    units = chosen.get("units", True)
+    design = read_design(units, chosen.get("strata"), table, labels, model)
+    is_open = design.units is None and is_word(units, "auto", table)
+    return Plan(model, design, units_of_each(table) if table and is_open else {})
 
 
 def _in_use(
@@ -94,27 +113,13 @@ def _in_use(
     return known.without(unused), notes
 
 
-def _as_headed(name: str, headings: list[str]) -> str:
-    """Return the one heading that differs from a name only in case and spacing, or the name."""
-    alike = {each for each in headings if each.casefold().split() == name.casefold().split()}
-    return alike.pop() if len(alike) == 1 else name
-
-
-def _of_kept(values: Any, what: str, all_labels: Labels, labels: Labels) -> Categories:
-    """Read a factor that covers the whole input, of which some objects may have been dropped."""
-    names, codes = factor(values, all_labels, what)
-    if len(labels) < len(all_labels):
-        codes = codes[labels.find_in(all_labels, "The table")]
-    return Categories(names, codes)
-
-
-def _grouping(found: Categories, labels: Labels, by: Any) -> Grouping:
-    names, codes = found
+def _grouping(found: Variable, labels: Labels, is_named: bool) -> Grouping:
+    names, codes = found.levels, found.codes
     return Grouping(
         labels=labels,
         membership=np.where(codes < 0, len(names), codes),
         names=(*names, _NO_GROUP) if (codes < 0).any() else names,
-        method=by if isinstance(by, str) else "given",
+        method=found.name if is_named else "given",
     )
 
 
@@ -131,36 +136,19 @@ def _metadata(source: Any, all_labels: Labels, labels: Labels) -> Table | None:
     return read_metadata(source, labels)
 
 
-def _unused_texts(d: Dissimilarities) -> dict[str, tuple[str, ...]]:
-    if not isinstance(d, ComputedDissimilarities):
-        return {}
-    return {name: x for name, x in d.table.metadata.items() if name not in d.recipe.text_columns}
-
-
-def _named(name: str, option: str, given: Table | None, texts: dict[str, Any], data: Data) -> Any:
-    cells = texts[name] if name in texts else _column(given, name) if given else None
-    if cells is not None:
-        return cells
-    known = [*texts, *(given.columns if given else ()), *getattr(data, "columns", ())]
-    by_case = {column.lower(): column for column in known}
-    if near := get_close_matches(name.lower(), by_case):
-        hint = f"Did you mean {by_case[near[0]]!r}?"
-    else:
-        hint = f"The columns are: {listed(known, 20)}." if known else "Give it in `metadata`."
-    raise InputError(f"`{option}` names the column {name!r}, which is not there. {hint}")
-
-
 def _column(table: Table, name: str) -> Any:
-    if name not in table.columns.positions:
-        return table.metadata.get(name)
-    column = table.values[:, [table.columns.positions[name]]]
-    return (column.toarray() if table.is_sparse else column)[:, 0].tolist()
+    if name in table.metadata:
+        return table.metadata[name]
+    return dense(table.values[:, [table.columns.positions[name]]])[:, 0]
 
 
-def _together(given: Table | None, texts: dict[str, Any], labels: Labels) -> Table | None:
-    """Return all outside columns. Numbers that serve as a factor appear once, as texts."""
+def _together(columns: Columns, given: Table | None, labels: Labels) -> Table | None:
+    """Return all outside columns as a table, with what is known of the metadata's."""
+    if not columns:
+        return None
+    numbers = {name: x for name, x in columns.items() if isinstance(x, np.ndarray)}
+    texts = {name: x for name, x in columns.items() if name not in numbers}
+    values = np.array([*numbers.values()]).reshape(-1, len(labels)).T
     if given is None:
-        return Table(np.empty((len(labels), 0)), labels, metadata=texts) if texts else None
-    numeric = [at for at, name in enumerate(given.columns) if name not in texts]
-    columns = given.columns.take(numeric)
-    return given.replace(values=given.values[:, numeric], columns=columns, metadata=texts)
+        return Table(values, labels, numbers, metadata=texts)
+    return given.replace(values=values, columns=numbers, metadata=texts)

@@ -17,6 +17,7 @@ from proxmap.analysis.result import Analysis, Study
 from proxmap.analysis.section import Section, TitledTable, Working, by_tier
 from proxmap.analysis.sections.data import DataSection, load, measure
 from proxmap.analysis.sections.groups import GroupsSection
+from proxmap.analysis.sections.indicators import IndicatorsSection
 from proxmap.analysis.sections.map import MapSection, make_map
 from proxmap.analysis.sections.permanova import PermanovaSection
 from proxmap.analysis.sections.ranking import RankingSection
@@ -36,6 +37,7 @@ from proxmap.core.table import Table
 from proxmap.core.threads import one_blas_thread, using_threads
 from proxmap.distances.computed import ComputedDissimilarities, dissimilarities
 from proxmap.errors import FAILED, InputError, listed
+from proxmap.inference.design import Design, Plan
 from proxmap.inputs import Data, paths_in
 from proxmap.options import TOPICS, AnalysisOptions, Settings, declared
 
@@ -53,6 +55,7 @@ SECTIONS: tuple[Section, ...] = (
     PermanovaSection(),
     SourcesSection(),
     GroupsSection(),
+    IndicatorsSection(),
     RankingSection(),
 )
 #: What takes their place for people's rankings or ratings.
@@ -74,7 +77,7 @@ def analyze(source: Any, **options: Unpack[AnalysisOptions]) -> Analysis:
     **options
         Listed below. None means the default, and an option that does not apply to the data or the
         method is refused. `metadata` may also be a table, a data frame or a mapping of columns;
-        `by` and `strata` a sequence, or a mapping by label.
+        `by`, `units` and `strata` a sequence, or a mapping by label.
 
     Returns
     -------
@@ -123,7 +126,8 @@ def _mapped(study: Study, settings: Settings) -> Analysis:
 def _unfolded(source: Any, best: str, table: Table, settings: Settings) -> Analysis:
     found = make_unfolding(table, best, settings)
     d = dissimilarities(Table(found.coordinates, found.labels), standardize="none")
-    unused: dict[str, Any] = {"table": None, "metadata": None, "factors": {}, "by": None}
+    unused: dict[str, Any] = dict.fromkeys(["table", "metadata", "by"])
+    unused["plan"] = Plan(None, Design(), {})
     files = _files(source, settings)
     return Analysis(**files, **unused, settings=settings, data=table, dissimilarities=d, map=found)
 
@@ -164,7 +168,7 @@ def study_of(source: Any, settings: Settings, data: Data | None = None) -> Study
         table=d.table if isinstance(d, ComputedDissimilarities) else None,
         dissimilarities=d,
         metadata=known.metadata,
-        factors=known.factors,
+        plan=known.plan,
         by=known.by,
         notes=known.notes,
     )

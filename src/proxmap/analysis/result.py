@@ -1,6 +1,5 @@
 """Everything that one analysis found: before the map, and in all."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,7 +18,11 @@ from proxmap.scaling.unfolding.result import Unfolding
 if TYPE_CHECKING:
     from proxmap.clustering.search import GroupFindings
     from proxmap.inference.chance import ChanceTest
+    from proxmap.inference.dbrda import RedundancyMap
+    from proxmap.inference.depth import DepthCheck
+    from proxmap.inference.design import Plan
     from proxmap.inference.diagnostics import Diagnostics, Neighbours
+    from proxmap.inference.indicators import Indicators
     from proxmap.inference.influence import Outliers, Ties
     from proxmap.inference.permanova import Permanova
     from proxmap.inference.resampling import Regions, Stability
@@ -41,10 +44,11 @@ class Study:
     table: Table | None
     dissimilarities: Dissimilarities
     metadata: Table | None
-    #: Each object's category under `by` and `strata`, if they were given; "" where unknown.
-    factors: Mapping[str, list[str]]
+    plan: "Plan"
     by: Grouping | None
     permanova: "Permanova | None" = None
+    depth: "DepthCheck | None" = None
+    dbrda: "RedundancyMap | None" = None
     ranking: "Ranking | None" = None
     rank_ranges: "RankRanges | None" = None
     notes: tuple[Note, ...] = ()
@@ -94,10 +98,16 @@ class Analysis(Study, Result):
     variables : FittedVariables or None
         The outside variables on the map.
     by : Grouping or None
-        The user's own groups, whose `method` is the name of the column.
+        The groups of the model's first factor, whose `method` is the name of the column.
     permanova : Permanova or None
         The test of `by`.
+    depth : DepthCheck or None
+        For abundances whose totals vary with the model, its test on rows of one total.
+    dbrda : RedundancyMap or None
+        The map of a model that is more than one factor.
     groups : GroupFindings or None
+    indicators, group_indicators : Indicators or None
+        For abundances, the species that mark the groups of `by`, and those that were found.
     ranking : Ranking or None
     rank_ranges : RankRanges or None
     regions : Regions or None
@@ -108,8 +118,8 @@ class Analysis(Study, Result):
         The topics whose assessment failed, each of which has a note.
     verdict : tuple of Note
         Short paragraphs, each of whose `code` is its topic: "map", "constraint", "chance",
-        "dimensions", "misfit", "features", "variables", "permanova", "sources", "groups" or
-        "ranking".
+        "dimensions", "misfit", "features", "variables", "permanova", "sources", "groups",
+        "indicators" or "ranking".
         An unfolding has the one topic "unfolding".
     notes : tuple of Note
         The notes of every stage, each once.
@@ -131,7 +141,11 @@ class Analysis(Study, Result):
     variables: "FittedVariables | None" = None
     by: Grouping | None
     permanova: "Permanova | None" = None
+    depth: "DepthCheck | None" = None
+    dbrda: "RedundancyMap | None" = None
     groups: "GroupFindings | None" = None
+    indicators: "Indicators | None" = None
+    group_indicators: "Indicators | None" = None
     ranking: "Ranking | None" = None
     rank_ranges: "RankRanges | None" = None
     regions: "Regions | None" = None

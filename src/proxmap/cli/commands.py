@@ -323,6 +323,30 @@ def run_rank(request: Request) -> None:
 
 
 @_command(
+    *("example", _table_output(_TABLE_FORMATS), "by", "metadata", "tests", "units", "strata"),
+    *("permutations", MeasureOptions, ReadOptions, RunOptions, "scheduler"),
+    examples="""
+    proxmap test --example wine --by cultivar
+    proxmap test counts.csv --metadata sites.csv --by "dose * week" --units ditch -o table.csv""",
+)
+def run_test(request: Request) -> None:
+    """Test groups or a model by PERMANOVA, without a map.
+
+    --by names a column of the table or of --metadata, or is a formula of such columns: a + b has
+    both, a:b their interaction, a * b all three, and a / b has b nested in a. factor(x) and
+    numeric(x) say how numbers are meant. The output is the table of the analysis of variance.
+    """
+    from proxmap.analysis.pipeline import study_of
+    from proxmap.analysis.sections.permanova import model_step
+
+    if request.by is None:
+        raise InputError("Name the column, or the model, to test with `by`.")
+    output = Output(request, _TABLE_FORMATS)
+    with request.running() as settings:
+        output.deliver(model_step(study_of(request.source, settings)))
+
+
+@_command(
     *("example", _table_output(_MATRIX_FORMATS), _output("Write the matrix to this file.", "FILE")),
     *("explain", MeasureOptions, ReadOptions, "seed", "n_jobs"),
     examples="""

@@ -22,10 +22,7 @@ _HEADINGS = {name: heading for topic, heading in TOPICS.items() for name in decl
 _HEADINGS |= {"save_map": "The map", "indscal": "The map", "grouping": "Groups"}
 _HEADINGS |= {"start": "The map", "step": "The map", "scheduler": "Running"}
 _REMARKS = {TOPICS[ReadOptions]: " (see what is guessed with 'proxmap inspect')"}
-_FOR_SEVERAL = {
-    "by": "Test each column in a run of its own.",
-    "metadata": "Put the columns of all these files into one.",
-}
+_FOR_SEVERAL = {"metadata": "Put the columns of all these files into one."}
 
 
 class _Command(click.Command):

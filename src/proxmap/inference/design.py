@@ -1,7 +1,7 @@
 """A study's design: which rows belong together, and so which permutations are fair."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import exp, lgamma
 from typing import Any, NamedTuple
@@ -138,12 +138,21 @@ class Design:
         )
 
 
+class Plan(NamedTuple):
+    """What is to be tested and how, for all objects in their order."""
+
+    model: Model | None
+    design: Design
+    #: Where the design has no units, those that are nested in single outside variables.
+    nested: Mapping[str, Variable]
+
+
 def read_design(
     units: Any, strata: Any, table: Table | None, labels: Labels, model: Model | None = None
 ) -> Design:
     """Join the units and strata to the objects. `units` may be "auto" or "none"."""
     design = Design(strata=_grouping(strata, table, labels, "strata"))
-    if units is False or is_word(units, "none", table):
+    if is_word(units, "none", table):
         return design
     if units is not None and not is_word(units, "auto", table):
         return replace(design, units=_grouping(units, table, labels, "units"))
@@ -153,8 +162,10 @@ def read_design(
 
 
 def is_word(units: Any, word: str, table: Table | None) -> bool:
-    """Whether `units` is a word of its own, which no column has as its heading."""
-    return isinstance(units, str) and units == word and word not in headings_of(table).columns
+    """Whether `units` is "auto" (True) or "none" (False). A heading comes before a word."""
+    if isinstance(units, bool):
+        return units == (word == "auto")
+    return isinstance(units, str) and units == word and headings_of(table).find(word) is None
 
 
 def _grouping(given: Any, table: Table | None, labels: Labels, option: str) -> Variable | None:
@@ -201,12 +212,12 @@ class Candidate(NamedTuple):
     def replicates(self, tested: Variable, rows: Mask) -> bool:
         """Whether it is no measurement, all its values repeat, and each level has two or more."""
         known = rows & (self.variable.codes >= 0)
-        if not self.variable.is_factor or known.sum() < _FILLED * rows.sum():
+        is_filled = known.sum() >= _FILLED * rows.sum()
+        if not (self.variable.is_factor and is_filled and self.holds(tested, rows)):
             return False
         _, firsts, sizes = np.unique(self.variable.codes[known], True, return_counts=True)
         in_level = np.bincount(tested.codes[known][firsts], minlength=tested.codes.max() + 1)
-        is_nested = self.holds(tested, rows)
-        return bool(is_nested and sizes.min() > 1 and in_level[tested.codes[rows]].min() > 1)
+        return bool(sizes.min() > 1 and in_level[tested.codes[rows]].min() > 1)
 
 
 def candidates_in(table: Table) -> list[Candidate]:
@@ -228,6 +239,18 @@ def largest_units(found: list[Candidate], rows: Mask) -> list[Candidate]:
         if not any(each.holds(larger.variable, rows) for larger in kept):
             kept.append(each)
     return kept
+
+
+def units_of_each(table: Table) -> dict[str, Variable]:
+    """Return the units that are nested in each column; where several are, the fewest."""
+    found: dict[str, Variable] = {}
+    candidates = candidates_in(table) if len(table.columns) + len(table.metadata) > 1 else []
+    for tested in (each.variable for each in candidates if each.size > 1):
+        rows, levels = tested.codes >= 0, len(tested.levels)
+        finer = (each for each in candidates if len(each.variable.levels) >= 2 * levels)
+        if nested := [each for each in finer if each.replicates(tested, rows)]:
+            found[tested.name] = largest_units(nested, rows)[0].variable
+    return found
 
 
 def _with_units(design: Design, model: Model, table: Table, may_act: bool) -> Design:

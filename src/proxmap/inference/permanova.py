@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxmap.core.arrays import TIE, Integers, read_only
+from proxmap.core.arrays import Integers, read_only
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.grouping import Grouping
 from proxmap.core.labels import Labels
@@ -281,7 +281,7 @@ def permanova(
         model = read_model(groups, table, d.labels, "groups")
         design = read_design(units, strata, table, d.labels, model)
         problem = Problem.of(d, model, design, sample, seed)
-        return problem.test(tests, runs, paired_up_to=len(d) if pairwise else 0)
+        return problem.test(tests, runs, paired=range(2, len(d) + 1 if pairwise else 0))
 
 
 @dataclass(frozen=True)
@@ -319,9 +319,9 @@ class Problem:
 
     @one_blas_thread()
     def test(
-        self, tests: str | None, runs: Runs, *, paired_up_to: int = 0, spreads: bool = True
+        self, tests: str, runs: Runs, *, paired: range = range(0), spreads: bool = True
     ) -> Permanova:
-        """Test each term: by default marginally, if their order matters."""
+        """Test each term, and the pairs of each factor whose number of groups is in `paired`."""
         pairs, model, design = self.pairs, self.model, self.design
         residual = _residual(pairs, model)
         if residual.df < 1:
@@ -329,7 +329,6 @@ class Problem:
                 f"The model has a parameter for each of the {pairs.objects:,} objects, so nothing "
                 "is left to test it against. Leave out a term, such as the last interaction."
             )
-        tests = tests or ("marginal" if self._order_matters() else "sequential")
         asked = hypotheses(model, design, tests)
         whole = Hypothesis(model.tested, range(model.conditions))
         outcomes = partition.test(pairs, model, design, asked + [whole] * (len(asked) > 1), runs)
@@ -340,7 +339,7 @@ class Problem:
                 codes = cells_of(model.terms[hypothesis.terms[0]])
                 spread, sample_notes = dispersion(pairs, codes, outcome.scheme, runs)
                 term, notes = term._replace(dispersion=spread), [*notes, *sample_notes]
-            if outcome and 1 < len(term.levels) <= paired_up_to:
+            if outcome and len(term.levels) in paired:
                 term = self._with_pairs(term, hypothesis, runs)
             terms.append(term)
         remarks = list(self._remarks(terms, asked))
@@ -363,14 +362,6 @@ class Problem:
             sampled=self.sampled,
             notes=tuple(dict.fromkeys([*notes, *remarks])),
         )
-
-    def _order_matters(self) -> bool:
-        ways = (hypotheses(self.model, self.design, tests) for tests in TESTS)
-        for both in zip(*ways, strict=True):
-            first, last = (share_of(self.pairs, self.model, hypothesis) for hypothesis in both)
-            if first.df != last.df or abs(first.r_squared - last.r_squared) > TIE:
-                return True
-        return False
 
     def _row(self, name: str, share: Share) -> Term:
         squares = share.r_squared * self.pairs.total * self.pairs.unit * self.pairs.unit

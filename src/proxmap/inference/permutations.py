@@ -20,6 +20,8 @@ from proxmap.errors import InputError, check_count
 
 #: The level at which the verdict calls a result significant.
 SIGNIFICANT = 0.05
+#: How many permutations a test has by default.
+PERMUTATIONS = 999
 # More would take hours, and the test of dispersion keeps the statistic of each.
 _MOST_PERMUTATIONS = 10_000_000
 # These bound the memory of a batch of shuffles, and of a band of pairs.

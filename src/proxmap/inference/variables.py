@@ -1,6 +1,6 @@
 """What a map's directions mean: variables, categories and species laid onto it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -19,19 +19,23 @@ from proxmap.errors import InputError, check_count, counted, listed
 from proxmap.inference.design import (
     Design,
     Scheme,
-    candidates_in,
     is_word,
-    largest_units,
     read_design,
+    units_of_each,
 )
 from proxmap.inference.model import Variable
-from proxmap.inference.permutations import Runs, as_is, benjamini_hochberg, check_permutations
+from proxmap.inference.permutations import (
+    PERMUTATIONS,
+    Runs,
+    as_is,
+    benjamini_hochberg,
+    check_permutations,
+)
 from proxmap.inference.procrustes import as_points, measured_data, unit_sized
 from proxmap.scaling.result import Map
 
 # Beyond so many objects, an r² is known to two digits.
 _SAMPLE = 10_000
-_PERMUTATIONS = 999
 # This bounds the memory of a sparse table's dense columns.
 _DENSE_CELLS = 2**22
 # A text column with more levels for each object than this mostly names single objects.
@@ -170,7 +174,7 @@ def fit_variables(
     *,
     units: Any = None,
     strata: Any = None,
-    permutations: int = _PERMUTATIONS,
+    permutations: int = PERMUTATIONS,
     sample: int = _SAMPLE,
     seed: int = 0,
     executor: Executor | None = None,
@@ -223,8 +227,9 @@ def fit_variables(
     design = read_design(units, strata, table, labels)
     runs = Runs(check_permutations(permutations), seed, executor)
     most = check_count("sample", sample, lowest=3)
+    nested = units_of_each(table) if table and is_word(units, "auto", table) else {}
     with using_threads(n_jobs):
-        return fit_under(map, table, design, runs, most, finds_units=is_word(units, "auto", table))
+        return fit_under(map, table, design, nested, runs, most)
 
 
 @one_blas_thread()
@@ -232,18 +237,19 @@ def fit_under(
     map: Any,
     table: Table | None,
     design: Design,
+    nested: Mapping[str, Variable],
     runs: Runs,
     sample: int = _SAMPLE,
-    *,
-    finds_units: bool = False,
 ) -> FittedVariables:
-    """Fit a table whose rows are those of the map, or else its features, under a design."""
+    """Fit a table whose rows are those of the map, or else its features, under a design.
+
+    `nested` has the units of those variables that have their own.
+    """
     labels, points = as_points(map)
     drawn = simple_sample(labels, sample, runs.seed)
     among = drawn.positions[design.known(np.ones(len(labels), dtype=bool))[drawn.positions]]
     measured = measured_data(map)
     own = None if measured is None else measured.features_among(among)
-    nested = _nested_units(table) if table and finds_units and not design.units else {}
     if (table := own if table is None else table.take(among)) is None:
         raise InputError("This map was not made from a table, so it needs `variables`.")
     design, circular = design.take(among), _own_columns(table, own)
@@ -256,21 +262,10 @@ def fit_under(
     return replace(found, notes=(*notes, *found.notes))
 
 
-def _nested_units(table: Table) -> dict[str, Variable]:
-    """Return the units that are nested in each column; where several are, the fewest."""
-    candidates, found = candidates_in(table), {}
-    for tested, _ in candidates:
-        rows = tested.codes >= 0
-        nested = [x for x in candidates if tested.codes.max() > 0 and x.replicates(tested, rows)]
-        if nested:
-            found[tested.name] = largest_units(nested, rows)[0].variable
-    return found
-
-
 @one_blas_thread()
 def describe(points: Floats, table: Table, sample: Sample) -> FittedVariables:
     """Fit the variables from which some points were made, and which so have no test."""
-    fitter = _Fitter(points, Design(), Runs(_PERMUTATIONS, 0, None), {})
+    fitter = _Fitter(points, Design(), Runs(PERMUTATIONS, 0, None), {})
     return fitter.fit(table, _own_columns(table, table), sample)
 
 
@@ -441,7 +436,7 @@ def _best_first(fits: list[Vector | Factor]) -> list[Vector | Factor]:
 
 
 def _notes(
-    table: Table, found: FittedVariables, circular: set[str], nested: dict[str, Variable]
+    table: Table, found: FittedVariables, circular: set[str], nested: Mapping[str, Variable]
 ) -> Iterator[Note]:
     fitted = {fit.name for fit in found.ranked}
     if found.untestable:

@@ -26,6 +26,7 @@ from proxmap.plot.matrices import draw_czekanowski as czekanowski
 from proxmap.plot.matrices import draw_profiles as profiles
 from proxmap.plot.preferences import draw_unfolding as unfolding
 from proxmap.plot.ranks import draw_ranking as ranking
+from proxmap.plot.redundancy import draw_dbrda as dbrda
 from proxmap.plot.trees import draw_arcs as arcs
 from proxmap.plot.trees import draw_dendrite as dendrite
 
@@ -33,6 +34,7 @@ __all__ = [
     "arcs",
     "balls",
     "czekanowski",
+    "dbrda",
     "dendrite",
     "dendrite_map",
     "dimensions",

@@ -1,109 +1,303 @@
-"""The test of the user's own groups."""
+"""The test of the user's own groups, or model."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
+from proxmap.analysis.abundances import default_measure
 from proxmap.analysis.result import Analysis, Study
-from proxmap.analysis.section import BRIEF_ROWS, Colouring, Record, Section, TitledTable, attributes
-from proxmap.analysis.tables import aligned, titled
+from proxmap.analysis.section import (
+    BRIEF_ROWS,
+    Colouring,
+    Figure,
+    Record,
+    Section,
+    Step,
+    TitledTable,
+    attributes,
+)
+from proxmap.analysis.tables import aligned, row_count, titled
 from proxmap.core.phrases import joined, p_equals, percent
 from proxmap.core.result import Note
-from proxmap.errors import counted
-from proxmap.inference.permanova import Permanova, permanova
-from proxmap.inference.permutations import SIGNIFICANT
+from proxmap.distances.computed import ComputedDissimilarities
+from proxmap.errors import InputError, counted
+from proxmap.inference.dbrda import redundancy_map
+from proxmap.inference.depth import DepthCheck, check_depth, is_significant
+from proxmap.inference.permanova import Permanova, Problem, Term
+from proxmap.inference.permutations import PERMUTATIONS, SIGNIFICANT, Runs, check_permutations
+from proxmap.options import Settings
 
-# The test needs every pair of its objects, so more are sampled.
-_MOST_TESTED = 5000
+#: The test needs every pair of its objects, so more are sampled.
+MOST_TESTED = 5000
 # With more groups, the pairs are too many to read, and Holm's adjustment leaves them no power.
-_MOST_PAIRED_GROUPS = 8
+_PAIRED = range(3, 9)
+# The notes that a reader of the verdict alone must not miss, before and after the findings.
+_FIRST, _LAST = ("replicates",), ("aliased", "untestable", "confounded", "possible-units")
 
 
 class PermanovaSection(Section):
-    """Whether the groups of `by` differ in position, and in spread."""
+    """Whether the terms of `by` account for the dissimilarities, and groups differ in spread."""
 
     topic, heading = "permanova", "Your groups"
 
     def before_map(self, study: Study) -> Study:
-        if study.by is None:
+        d, (model, design, _), settings = study.dissimilarities, study.plan, study.settings
+        if model is None:
             return study
-        if study.dissimilarities.missing_pairs:
+        if d.missing_pairs:
             text = "The groups of `by` have no PERMANOVA, which needs every pair."
-            return replace(study, by=replace(study.by, notes=(Note("no-permanova", text),)))
-        test = permanova(
-            study.dissimilarities,
-            study.factors["by"],
-            strata=study.factors.get("strata"),
-            pairwise=2 < len(study.by.names) <= _MOST_PAIRED_GROUPS,
-            sample=_MOST_TESTED,
-            **study.settings.given("seed", "executor", "permutations"),
-        )
-        return replace(study, permanova=test)
+            return replace(study, notes=(*study.notes, Note("no-permanova", text)))
+        problem, runs = Problem.of(d, model, design, MOST_TESTED, settings.seed), runs_of(settings)
+        test = problem.test(settings.tests, runs, paired=_PAIRED)
+        depth = None
+        if isinstance(d, ComputedDissimilarities) and _holds_abundances(d):
+            depth = check_depth(d, problem, test, runs, _PAIRED)
+        constrained = None if test.is_one_way else redundancy_map(d, problem, test, 2)
+        return replace(study, permanova=test, depth=depth, dbrda=constrained)
 
-    def verdict(self, analysis: Analysis) -> Iterator[str]:
-        test, by = analysis.permanova, analysis.by
-        if test is None or by is None:
+    def verdict(self, analysis: Study) -> Iterator[str]:
+        if (test := analysis.permanova) is None:
             return
-        differ = test.p_value <= SIGNIFICANT
-        count = len(test.groups.names)
-        is_named = isinstance(analysis.settings.by, str)
-        groups = f"{count} groups of {by.method}" if is_named else f"{count} given groups"
-        sample = f", on a sample of {len(test.groups.labels):,} objects" if test.sampled else ""
-        yield (
-            f"The {groups} {'differ' if differ else 'do not differ clearly'}, and account for "
-            f"{percent(test.r_squared)} of the variation (PERMANOVA: "
-            f"F({test.df[0]}, {test.df[1]}) = {test.f:.2f}, {p_equals(test.p_value)}, "
-            f"{counted(test.permutations, 'permutation')}{_within(analysis)}{sample})."
-        )
-        if spread := test.dispersion:
-            figures = f"F = {spread.f:.2f}, {p_equals(spread.p_value)}"
-            widest = test.groups.names[int(np.argmax(spread.spreads))]
-            if spread.p_value <= SIGNIFICANT:
-                doubt = ", so the difference may lie partly in spread" if differ else ""
-                yield f"Their dispersions differ ({figures}; widest in {widest}){doubt}."
-            elif differ:
-                yield f"Their dispersions do not differ clearly ({figures})."
-        if differ and test.pairwise:
-            yield _pairs(test)
+        yield from (note for note in test.notes if note.code in _FIRST)
+        tested = [term for term in test.terms.values() if term.p_value is not None]
+        if not test.is_one_way:
+            yield _model_sentence(test)
+        for term in tested:
+            yield from _findings(term, test, analysis)
+        if test.confounded:
+            pairs = joined([f"{a} with {b}" for a, b in test.confounded])
+            credit = "no term" if test.tests == "marginal" else "the earlier term"
+            yield f"Confounded: {pairs}. What they share is credited to {credit}."
+        yield from (note for note in test.notes if note.code in _LAST)
 
-    def text(self, analysis: Analysis) -> Iterator[str]:
-        if (test := analysis.permanova) and (by := analysis.by):
-            yield from titled(f"PERMANOVA by {by.method}", *aligned(test.to_dict(), BRIEF_ROWS))
-
-    def methods(self, analysis: Analysis) -> Iterator[str]:
-        if (test := analysis.permanova) and (by := analysis.by):
-            yield (
-                f"The groups of {by.method} were compared by PERMANOVA, with "
-                f"{test.permutations:,} permutations{_within(analysis)}."
-            )
-
-    def record(self, analysis: Analysis) -> Record:
-        test = analysis.permanova
-        names = "f r_squared p_value df permutations sampled dispersion pairwise"
-        found = test and attributes(test.groups, "names sizes") | attributes(test, names)
-        return {"permanova": found}
-
-    def tables(self, analysis: Analysis) -> Iterator[TitledTable]:
+    def text(self, analysis: Study) -> Iterator[str]:
         if test := analysis.permanova:
-            about = "Whether the given groups differ in position, and in spread."
-            yield TitledTable("permanova", "PERMANOVA", about, test.to_dict())
+            title = f"PERMANOVA by {' + '.join(test.terms)}"
+            tests = "" if len(test.terms) == 1 else f", {test.tests} tests"
+            yield from titled(title + tests, *aligned(test.table()))
+            if row_count(comparisons := test.comparisons()):
+                yield from titled("Groups compared", *aligned(comparisons, 2 * BRIEF_ROWS))
+
+    def methods(self, analysis: Study) -> Iterator[str]:
+        if (test := analysis.permanova) is None:
+            return
+        runs, terms = f"{test.permutations:,} permutations", test.terms.values()
+        if test.is_one_way:
+            groups = groups_named(next(iter(terms)), analysis)
+            yield f"The {groups} were compared by PERMANOVA, with {runs}."
+        elif len(terms) == 1:
+            yield f"The effect of {joined([*test.terms])} was tested by PERMANOVA, with {runs}."
+        else:
+            yield (
+                f"The model {' + '.join(test.terms)} was tested by PERMANOVA, with {test.tests} "
+                f"sums of squares and {runs} of the residuals of the reduced model (Freedman and "
+                "Lane)."
+            )
+        design = analysis.plan.design
+        if units := test.units:
+            yield f"Rows with the same {units.method} formed one of {len(units.names):,} units."
+        if design.strata:
+            yield f"The strata were the groups of {design.strata.name}."
+        for permuted in dict.fromkeys(x.permuted for x in terms if x.permuted not in ("", "rows")):
+            names = joined([term.name for term in terms if term.permuted == permuted], len(terms))
+            centroids = " on the units' centroids," * permuted.startswith("whole")
+            yield f"The test of {names} was made{centroids} by permuting {permuted}."
+        if any(term.dispersion for term in terms):
+            yield "Dispersion was compared by the distances to the groups' centroids (PERMDISP)."
+        if any(term.pairwise for term in terms):
+            yield "Pairs of groups were tested under the same design, with Holm's adjustment."
+        if depth := analysis.depth:
+            yield (
+                f"Since the totals seemed to vary with {joined(depth.uneven)}, the tests were "
+                f"repeated {_on_even(depth)}, and a difference had to hold there too."
+            )
+        if analysis.dbrda:
+            yield "The fitted model was mapped by distance-based redundancy analysis (dbRDA)."
+
+    def record(self, analysis: Study) -> Record:
+        depth, constrained = analysis.depth, analysis.dbrda
+        return {
+            "permanova": _record(analysis.permanova),
+            "depth": depth
+            and attributes(depth, "uneven explained depth") | {"test": _record(depth.test)},
+            "dbrda": constrained and attributes(constrained, "eigenvalues explained adjusted"),
+        }
+
+    def tables(self, analysis: Study) -> Iterator[TitledTable]:
+        if (test := analysis.permanova) is None:
+            return
+        about = f"What each term accounts for, with {test.tests} sums of squares."
+        yield TitledTable("model", "PERMANOVA", about, test.table())
+        about = "Whether the given groups differ in position, in spread, and two by two."
+        yield TitledTable("permanova", "Groups compared", about, test.comparisons())
+        if (depth := analysis.depth) and depth.test:
+            about = f"The same model {_on_even(depth)}."
+            even = depth.test
+            yield TitledTable("even_model", "PERMANOVA at one total", about, even.table())
+            yield TitledTable("even_groups", "Groups at one total", about, even.comparisons())
+
+    def figures(self, analysis: Analysis) -> Iterator[Figure]:
+        if analysis.dbrda:
+            yield Figure("dbrda")
 
     def colourings(self, analysis: Analysis) -> Iterator[Colouring]:
         if by := analysis.by:
             yield Colouring("Groups", by.method, by)
 
 
-def _within(analysis: Analysis) -> str:
-    return " within strata" if "strata" in analysis.factors else ""
+def runs_of(settings: Settings) -> Runs:
+    """Return the permutations that the options ask of each test."""
+    count = check_permutations(settings.permutations or PERMUTATIONS)
+    return Runs(count, settings.seed, settings.executor)
 
 
-def _pairs(test: Permanova) -> str:
-    apart = [f"{pair.a} – {pair.b}" for pair in test.pairwise if pair.p_adjusted <= SIGNIFICANT]
-    if len(apart) == len(test.pairwise):
-        return "Every pair of groups differs after Holm's adjustment."
-    if not apart:
-        return "No single pair of groups differs clearly after Holm's adjustment."
-    verb = "differs" if len(apart) == 1 else "differ"
-    some = f"{len(apart)} of the {len(test.pairwise)} pairs of groups {verb}"
-    return f"After Holm's adjustment, {some}: {joined(apart)}."
+def groups_named(term: Term, study: Study) -> str:
+    """Call a factor's groups by their column, if they have one."""
+    return f"groups of {term.name}" if isinstance(study.settings.by, str) else "given groups"
+
+
+def model_step(study: Study) -> Step:
+    """Test the model of a study, and do nothing else."""
+    if study.dissimilarities.missing_pairs:
+        raise InputError("PERMANOVA needs every pair. Fill them in, or leave out their objects.")
+    section = PermanovaSection()
+    study = section.before_map(study)
+    assert study.permanova is not None
+    verdict, methods = " ".join(section.verdict(study)), " ".join(section.methods(study))
+    parts = study.data, study.metadata, study.permanova
+    return Step(
+        notes=tuple(note for part in parts if part is not None for note in part.notes),
+        table=study.permanova.table,
+        record=lambda: section.record(study) | {"verdict": verdict, "methods": methods},
+        text=lambda rows: [*section.text(study), *titled("Methods", methods)][1:],
+        verdict=verdict,
+        remarks={"Verdict": verdict},
+    )
+
+
+def _holds_abundances(d: ComputedDissimilarities) -> bool:
+    if d.recipe.definition.ecological:
+        return True
+    filled = np.flatnonzero((d.table.values != 0).sum(axis=1))
+    return bool(len(filled) and default_measure(d.table.take(filled), Settings())[0])
+
+
+def _record(test: Permanova | None) -> Record | None:
+    if test is None:
+        return None
+    names = "f r_squared p_value df permutations sampled dispersion pairwise tests confounded"
+    return {
+        **attributes(test.groups, "names sizes"),
+        **attributes(test, names),
+        "terms": list(test.terms.values()),
+        "residual": attributes(test.residual, "df sum_of_squares"),
+        "total": attributes(test.total, "df sum_of_squares"),
+        # The units' own names may be those of people.
+        "units": test.units and {"column": test.units.method, "count": len(test.units.names)},
+    }
+
+
+def _on_even(depth: DepthCheck) -> str:
+    if depth.depth is None:
+        return "on shares of each row's total"
+    return f"on {len(depth.table):,} rows rarefied to a total of {depth.depth:,}"
+
+
+def _effort(test: Permanova) -> str:
+    return counted(test.permutations, "permutation")
+
+
+def _sample(test: Permanova) -> str:
+    return f", on a sample of {len(test.groups.labels):,} objects" if test.sampled else ""
+
+
+def _model_sentence(test: Permanova) -> str:
+    order = {"marginal": "after all others", "sequential": "after those before it"}[test.tests]
+    each = f" Each term is tested {order} ({test.tests} tests)." if len(test.terms) > 1 else ""
+    return (
+        f"The model accounts for {percent(test.r_squared)} of the variation (PERMANOVA, "
+        f"{_effort(test)}{_sample(test)}).{each}"
+    )
+
+
+def _findings(term: Term, test: Permanova, study: Study) -> Iterator[str]:
+    """Say what a term's test shows, and then what its dispersion and its pairs do."""
+    assert term.p_value is not None and term.least_p is not None
+    figures = f"F({term.df}, {test.residual.df}) = {term.f:.2f}, {p_equals(term.p_value)}"
+    if test.is_one_way:
+        how = "" if term.permuted == "rows" else f" of {term.permuted}".removeprefix(" of rows")
+        figures = f"PERMANOVA: {figures}, {_effort(test)}{how}{_sample(test)}"
+    share = f"{percent(max(0, term.r_squared))} of the variation ({figures})"
+    subject, depth = f"the effect of {term.name}", study.depth
+    if term.levels:
+        subject = f"the {len(term.levels)} {groups_named(term, study)}"
+    if depth and term.name in depth.explained:
+        p = depth.test.terms[term.name].p_value if depth.test else None
+        again = _on_even(depth) + (f" ({p_equals(p)})" if p else "")
+        yield (
+            f"The rows' totals explain {'what sets apart ' * bool(term.levels)}{subject}, which is "
+            f"{share}. Nothing clear is left {again}, so this shows no difference in composition."
+        )
+        return
+    subject = "T" + subject[1:]
+    if term.least_p > SIGNIFICANT:
+        yield (
+            f"{subject} account{'s' * (not term.levels)} for {share}, but too few permutations "
+            f"exist to test that: the least possible p is {term.least_p:.2g}."
+        )
+        return
+    if term.levels:
+        verb = "differ" if is_significant(term) else "do not differ clearly"
+        yield f"{subject} {verb}, and account for {share}."
+    else:
+        verb = "is clear" if is_significant(term) else "is not clear"
+        yield f"{subject} {verb}, and accounts for {share}."
+    even = term
+    if depth and depth.test and term.name in depth.uneven:
+        even = depth.test.terms[term.name]
+        if is_significant(term) and even.p_value:
+            yield (
+                f"Unequal totals are not the cause: the effect stays {_on_even(depth)} "
+                f"({percent(even.r_squared)}, {p_equals(even.p_value)})."
+            )
+    yield from _spreads(term, even)
+    if is_significant(term) and term.pairwise:
+        yield from _pairs(term, even)
+
+
+def _spreads(term: Term, even: Term) -> Iterator[str]:
+    """Compare the dispersions. `even` is the same term on rows of one total, as it is below."""
+    if (spread := term.dispersion) is None:
+        return
+    figures, differ = f"F = {spread.f:.2f}, {p_equals(spread.p_value)}", is_significant(term)
+    if spread.p_value > SIGNIFICANT:
+        if differ:
+            yield f"Their dispersions do not differ clearly ({figures})."
+    elif even.dispersion and even.dispersion.p_value <= SIGNIFICANT:
+        widest = term.levels[int(np.argmax(spread.spreads))]
+        doubt = ", so the difference may lie partly in spread" if differ else ""
+        yield f"Their dispersions differ ({figures}; widest in {widest}){doubt}."
+    else:
+        yield f"Their unequal dispersions ({figures}) may be due to the totals alone."
+
+
+def _pairs(term: Term, even: Term) -> Iterator[str]:
+    firm = {(pair.a, pair.b) for pair in even.pairwise if pair.p_adjusted <= SIGNIFICANT}
+    found = [(pair.a, pair.b) for pair in term.pairwise if pair.p_adjusted <= SIGNIFICANT]
+    apart = [f"{a} – {b}" for a, b in found if (a, b) in firm]
+    if term.least_p_adjusted and term.least_p_adjusted > SIGNIFICANT:
+        yield (
+            "With so few replicates, no pair of groups could differ: the least possible adjusted p "
+            f"is {term.least_p_adjusted:.2g}."
+        )
+    elif len(apart) == len(term.pairwise):
+        yield "Every pair of groups differs after Holm's adjustment."
+    elif not apart:
+        yield "No single pair of groups differs clearly after Holm's adjustment."
+    else:
+        verb = "differs" if len(apart) == 1 else "differ"
+        some = f"{len(apart)} of the {len(term.pairwise)} pairs of groups {verb}"
+        yield f"After Holm's adjustment, {some}: {joined(apart)}."
+    if by_totals := [f"{a} – {b}" for a, b in found if (a, b) not in firm]:
+        yield f"What sets apart {joined(by_totals)} may be the totals alone."

@@ -16,6 +16,7 @@ from proxmap.analysis.section import (
     attributes,
 )
 from proxmap.analysis.sections.map import has_shape
+from proxmap.analysis.sections.permanova import runs_of
 from proxmap.analysis.sections.soundness import is_noise
 from proxmap.analysis.tables import Columns, aligned, from_rows, titled
 from proxmap.core.phrases import joined, p_equals
@@ -25,13 +26,15 @@ from proxmap.inference.variables import (
     FittedVariables,
     Vector,
     fit_features,
-    fit_variables,
+    fit_under,
     weighted_averages,
 )
 
 # A feature names an axis if the map explains this much of it, and it points this nearly along it.
 _TELLING, _ALONG = 0.4, 0.8
 _NAMED_AXES, _NAMED_FEATURES = 3, 3
+# A factor's r² is a share of all axes together, so two categories seldom reach more than half.
+_TELLING_FACTOR = 0.2
 
 
 class FeaturesSection(Section):
@@ -53,7 +56,13 @@ class FeaturesSection(Section):
     def verdict(self, analysis: Analysis) -> Iterator[str]:
         found, map = analysis.features, analysis.map
         # A few objects lie along any direction by accident.
-        if found is None or is_noise(analysis) or len(map.labels) < 2 * map.dims + 4:
+        if found is None or len(map.labels) < 2 * map.dims + 4:
+            return
+        # Categories make clumps even in noise, and the reader should know what those are.
+        telling = [x for x in found.factors if x.adjusted_r_squared >= _TELLING_FACTOR]
+        if names := [f"{factor.name} (r² = {factor.r_squared:.2f})" for factor in telling]:
+            yield f"The map sets apart the categories of {joined(names, _NAMED_FEATURES)}."
+        if is_noise(analysis):
             return
         for axis in range(min(map.dims, _NAMED_AXES)):
             along = [
@@ -72,12 +81,15 @@ class FeaturesSection(Section):
                 yield f"Along dimension {axis + 1}, {' while '.join(trends)} (r² {span})."
 
     def record(self, analysis: Analysis) -> Record:
-        return {"features": analysis.features and attributes(analysis.features, "vectors")}
+        return {"features": analysis.features and attributes(analysis.features, "vectors factors")}
 
     def tables(self, analysis: Analysis) -> Iterator[TitledTable]:
         if features := analysis.features:
-            about = "The direction in which each feature grows."
+            about = "The direction in which each feature grows, and how far categories lie apart."
             yield TitledTable("features", "Features on the map", about, features.to_dict())
+            about = "The centre of each category among the features."
+            centroids = _centroids(features, analysis.map.dims)
+            yield TitledTable("feature_centroids", "Categories on the map", about, centroids)
         if species := analysis.species:
             about = "Each column at the weighted average of its objects."
             yield TitledTable("species", "Species on the map", about, species.to_dict())
@@ -99,13 +111,24 @@ class VariablesSection(Section):
     def after_map(self, analysis: Analysis) -> Analysis:
         if not has_shape(analysis.map) or analysis.metadata is None:
             return analysis
-        options = analysis.settings.given("seed", "executor", "permutations")
-        strata = analysis.factors.get("strata")
-        found = fit_variables(analysis.map, analysis.metadata, strata=strata, **options)
+        (_, design, nested), runs = analysis.plan, runs_of(analysis.settings)
+        found = fit_under(analysis.map, analysis.metadata, design, nested, runs)
         return replace(analysis, variables=found if found.ranked else None)
 
     def verdict(self, analysis: Analysis) -> Iterator[str]:
-        fits = analysis.variables.ranked if analysis.variables else []
+        if (found := analysis.variables) is None:
+            return
+        yield from self._tests(analysis, found)
+        units = analysis.plan.design.units
+        untested = [found[name] for name in found.untestable if not units or name != units.name]
+        if untested:
+            names = joined([f"{fit.name} (r² = {fit.r_squared:.2f})" for fit in untested])
+            yield f"Under this design, {names} cannot be tested."
+
+    def _tests(self, analysis: Analysis, found: FittedVariables) -> Iterator[str]:
+        # What the totals explain follows the map only because they do.
+        by_totals = analysis.depth.explained if analysis.depth else ()
+        fits = [fit for fit in found.ranked if fit.name not in by_totals]
         tested = [(fit, fit.p_adjusted) for fit in fits if fit.p_adjusted is not None]
         # PERMANOVA tests the groups of `by` on the data themselves, which is the better test.
         is_by_alone = [fit.name for fit, _ in tested] == [_by(analysis)]
@@ -142,7 +165,7 @@ class VariablesSection(Section):
             )
 
     def record(self, analysis: Analysis) -> Record:
-        names = "vectors factors permutations sampled"
+        names = "vectors factors untestable permutations sampled"
         return {"variables": analysis.variables and attributes(analysis.variables, names)}
 
     def tables(self, analysis: Analysis) -> Iterator[TitledTable]:

@@ -1,0 +1,168 @@
+"""What an analysis makes of a model, of the study's design, and of unequal totals."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from scipy.sparse import csr_array
+from shared_data import shared_path
+from worked import codes
+
+import proxmap as pm
+from proxmap.cli.main import cli
+
+RANDOM = np.random.default_rng(0)
+CAGE, WEEK = np.divmod(np.arange(36), 3)
+STUDY = pd.DataFrame(
+    {
+        "cage_id": [f"cage {cage}" for cage in CAGE],
+        "diet": np.where(CAGE < 6, "lean", "rich"),
+        "week": WEEK + 1,
+        "weight": RANDOM.normal(size=36) + 2 * (CAGE < 6),
+    }
+)
+# Cages differ, and so do weeks. The diets differ by too little for twelve cages to show.
+ROWS = RANDOM.normal(size=(36, 6)) + 2 * RANDOM.normal(size=(12, 6))[CAGE] + WEEK[:, None]
+ROWS[CAGE < 6] += 1.5
+RUN = np.repeat(["deep", "shallow"], 10)
+
+
+def analyze(source, **options):
+    return pm.analyze(source, **{"method": "classical", "permutations": 99, **options})
+
+
+def said(analysis, topic="permanova"):
+    return next((str(text) for text in analysis.verdict if text.code == topic), "")
+
+
+def command(*words):
+    result = CliRunner().invoke(cli, ["test", *map(str, words)])
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def sequenced(shift=0.0, depths=(3000, 300)):
+    random = np.random.default_rng(1)
+    logs = np.linspace(-3, 6, 30) + 0.3 * random.normal(size=(20, 30))
+    logs[:10, -3:] -= shift
+    shares = np.exp(logs) / np.exp(logs).sum(axis=1, keepdims=True)
+    return random.multinomial(np.repeat(depths, 10), shares)
+
+
+def test_units_are_found_unasked_and_can_be_turned_off():
+    found, rows = (analyze(ROWS, metadata=STUDY, by="diet", units=x) for x in (None, "none"))
+    assert said(found).startswith("Diet is constant within cage_id, so there are 12 replicates")
+    assert "do not differ clearly" in said(found) and "of whole units" in said(found)
+    assert "groups of diet differ" in said(rows) and "replicates" not in said(rows)
+    assert found.variables["diet"].p_value > rows.variables["diet"].p_value
+    # The units serve the test, but their names stay out of the results.
+    assert "cage_id" not in found.metadata.metadata
+
+
+def test_fitted_variables_find_their_units_without_a_model():
+    found, told = (analyze(ROWS, metadata=STUDY, units=x) for x in (None, "cage_id"))
+    assert found.variables["diet"].p_value == told.variables["diet"].p_value > 0.01
+    assert "units-of-variables" in codes(found)
+
+
+def test_unrelated_units_stop_the_analysis():
+    facts = STUDY.assign(batch=STUDY.diet + STUDY.week.astype(str))
+    with pytest.raises(pm.InputError, match="batch and cage_id"):
+        analyze(ROWS, metadata=facts, by="diet")
+    assert analyze(ROWS, metadata=facts, by="diet", units=CAGE).permanova.units.sizes[0] == 3
+
+
+def test_a_model_has_marginal_tests_and_names_what_is_confounded(tmp_path):
+    found = analyze(ROWS, metadata=STUDY, by="weight + diet * week")
+    d, options = found.dissimilarities, {"units": "cage_id", "permutations": 99}
+    alone = pm.permanova(d, "weight + diet * week", metadata=STUDY, tests="marginal", **options)
+    assert found.permanova.to_polars().equals(alone.to_polars())
+    assert "Confounded: weight with diet." in said(found) and found.by.method == "diet"
+    pm.write_analysis(found, tmp_path)
+    record = json.loads((tmp_path / "summary.json").read_text())
+    assert [term["df"] for term in record["permanova"]["terms"]] == [1, 1, 2, 2]
+    assert record["dbrda"]["eigenvalues"] == pytest.approx(found.dbrda.eigenvalues)
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "Freedman and Lane" in page and "dbRDA of" in page and "cage 11" not in page
+
+
+def test_a_formulas_columns_are_no_features():
+    frame = pd.DataFrame(ROWS, columns=list("pqrstu")).assign(weight=STUDY.weight, week=WEEK)
+    found = analyze(frame, by="weight + week")
+    assert list(found.table.columns) == list("pqrstu") and found.permanova.df == (3, 32)
+    assert analyze(frame, by="weight").by is None
+
+
+def test_a_variable_that_the_strata_fix_keeps_its_arrow():
+    found = analyze(ROWS, metadata=STUDY.assign(day=7.5 * WEEK), strata="week")
+    assert found.variables["day"].p_value is None
+    assert "cannot be tested" in said(found, "variables")
+    assert "day" in [text.get_text() for text in pm.plot.map(found).texts]
+
+
+@pytest.mark.parametrize(
+    ("form", "measure"),
+    [
+        (np.asarray, "braycurtis"),
+        (csr_array, "braycurtis"),
+        (np.asarray, "jaccard"),
+        (np.asarray, "euclidean"),
+        (lambda counts: counts / 7, "braycurtis"),
+    ],
+    ids=["counts", "sparse", "jaccard", "euclidean", "amounts"],
+)
+def test_unequal_totals_are_no_difference_in_composition(form, measure):
+    found = analyze(pm.Table(form(sequenced())), by=RUN, measure=measure)
+    assert found.permanova.p_value == 0.01 and found.depth.explained == ("groups",)
+    assert "no difference in composition" in said(found) and "groups differ" not in said(found)
+
+
+def test_a_true_difference_is_found_beside_unequal_totals_and_a_failed_sample():
+    counts = sequenced(shift=1.5)
+    counts[-1] = np.eye(30, dtype=int)[-1] * 3
+    found = analyze(pm.Table(counts), by=RUN, measure="braycurtis")
+    assert "2 given groups differ" in said(found) and "19 rows rarefied" in said(found)
+    assert found.depth.depth == 300 and "mark one of the given groups" in said(found, "indicators")
+    assert analyze(pm.Table(sequenced(1.5, (300, 300))), by=RUN, measure="bray").depth is None
+
+
+def test_found_groups_have_indicators_without_p_values():
+    counts = np.kron(np.eye(2), np.full((8, 5), 9)) + RANDOM.poisson(0.3, (16, 10))
+    found = analyze(pm.Table(counts), measure="braycurtis", groups=2)
+    assert found.group_indicators.values.min() > 0.9
+    assert np.isnan(found.group_indicators.p_values).all()
+    assert "are marked by" in said(found, "indicators")
+
+
+def test_the_categories_of_a_gower_map_are_among_its_features():
+    frame = pd.DataFrame({"kind": STUDY.diet, "x": ROWS[:, 0], "y": ROWS[:, 1]})
+    found = analyze(frame, measure="gower")
+    assert found.features["kind"].p_value is None
+    assert "categories of kind" in said(found, "features")
+
+
+def test_the_command_adds_up_repeated_terms(tmp_path):
+    pd.DataFrame(ROWS, columns=list("pqrstu")).join(STUDY).to_csv(path := tmp_path / "rows.csv")
+    one, two = (
+        json.loads(command(path, "--json", "--permutations=9", *by))["permanova"]
+        for by in (["--by=diet + weight"], ["--by=diet", "--by=weight"])
+    )
+    assert one == two and [term["name"] for term in one["terms"]] == ["diet", "weight"]
+    table = command(path, "--by=diet", "--format=csv").splitlines()
+    assert [line.split(",")[0] for line in table] == ["term", "diet", "Residual", "Total"]
+
+
+@pytest.mark.parametrize(
+    ("name", "metadata", "by", "words"),
+    [
+        ("cases/depth", "meta", "run", "no difference in composition"),
+        ("cases/comm", "meta", "kind", "least possible adjusted p is 0.086"),
+        ("reference/data/pyrifos", "env", "dose", "12 replicates, not 132"),
+    ],
+)
+def test_published_and_reported_cases(name, metadata, by, words):
+    data, facts = shared_path(f"{name}.csv"), shared_path(f"{name}_{metadata}.csv")
+    text = command(data, "--metadata", facts, "--by", by, "--measure=braycurtis")
+    assert words in " ".join(text.split()) and "Every pair" not in text
