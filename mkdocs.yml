@@ -21,6 +21,7 @@ nav:
       - groups.md
       - ranking.md
       - trust.md
+      - models.md
       - report.md
       - command-line.md
       - large-data.md

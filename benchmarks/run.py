@@ -6,7 +6,7 @@ import sys
 from harness import show
 
 BENCHMARKS = ["maps", "engine", "distances", "grouping", "reading", "assessment"]
-BENCHMARKS += ["command_line", "large", "calibration", "regions", "unfolding"]
+BENCHMARKS += ["command_line", "large", "calibration", "models", "designs", "regions", "unfolding"]
 
 
 def main(names):

@@ -63,7 +63,7 @@ def factor(values: Any, labels: Labels, what: str) -> Categories:
     """Join a user's groups to the objects and number them; refuse a measurement."""
     cells = joined_groups(values, labels, what)
     found = categories(cells)
-    if _is_continuous(found, any(isinstance(cell, str) for cell in cells)):
+    if is_continuous(found, any(isinstance(cell, str) for cell in cells)):
         raise InputError(
             f"{what} has {len(found.names):,} different numbers for {len(cells):,} objects, so it "
             "is a continuous variable and not a factor. Fit it onto a map with `fit_variables`, "
@@ -89,7 +89,8 @@ def group_sums(codes: Integers, values: Floats, groups: int) -> Floats:
     return np.asarray(sums, dtype=np.float64).reshape(-1, groups)
 
 
-def _is_continuous(found: Categories, is_text: bool) -> bool:
+def is_continuous(found: Categories, is_text: bool) -> bool:
+    """Whether some categories are numbers that measure, and do not merely name groups."""
     try:
         numbers = np.sort([float(name) for name in found.names])
     except ValueError:

@@ -10,7 +10,7 @@ import numpy as np
 
 from proxmap.core.arrays import Floats, Integers, Mask, dense
 from proxmap.core.dissimilarities import Dissimilarities
-from proxmap.core.factors import Categories, _is_continuous, categories, factor, group_sums
+from proxmap.core.factors import Categories, categories, factor, group_sums, is_continuous
 from proxmap.core.labels import Labels
 from proxmap.core.memory import require_memory
 from proxmap.core.phrases import joined
@@ -276,7 +276,7 @@ def column_of(table: Table, name: Name) -> Variable:
     column, kind = name
     if column in table.metadata:
         found = categories(table.metadata[column])
-        if kind == "numeric" or (not kind and _is_continuous(found, True)):
+        if kind == "numeric" or (not kind and is_continuous(found, True)):
             return Variable.of_numbers(column, _numbers(found.names, column)[found.codes])
         return Variable.of_groups(column, found)
     values = dense(table.values[:, [table.columns.positions[column]]])[:, 0]
@@ -284,7 +284,7 @@ def column_of(table: Table, name: Name) -> Variable:
         distinct, places = np.unique(values, return_inverse=True)
         levels, codes = categories(distinct.tolist())
         found = Categories(levels, codes[places])
-        if kind or not _is_continuous(found, False):
+        if kind or not is_continuous(found, False):
             return Variable.of_groups(column, found)
     return Variable.of_numbers(column, values)
 

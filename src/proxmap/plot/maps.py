@@ -74,7 +74,9 @@ class Overlay:
                 f"correlation with the map{faded}."
             )
         if self._factors:
-            sentences.append("Crosses are the centroids of categories that differ on the map.")
+            are_tested = all(factor.p_value is not None for factor in self._factors)
+            which = " that differ on the map" * are_tested
+            sentences.append(f"Crosses are the centroids of categories{which}.")
         return " ".join(sentences)
 
     def headroom(self, fitted: Map) -> Floats:
