@@ -16,6 +16,7 @@ from .clustering.seriation import Diagram as Diagram
 from .clustering.seriation import czekanowski as czekanowski
 from .core.dissimilarities import Dissimilarities as Dissimilarities
 from .core.dissimilarities import from_similarities as from_similarities
+from .core.graphs import shortest_paths as shortest_paths
 from .core.grouping import Grouping as Grouping
 from .core.questionnaires import ItemDissimilarities as ItemDissimilarities
 from .core.questionnaires import from_answers as from_answers

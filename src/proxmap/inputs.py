@@ -16,7 +16,7 @@ from proxmap.core.labels import chosen_index
 from proxmap.core.questionnaires import from_answers
 from proxmap.core.result import Note, Result
 from proxmap.core.roles import Evidence
-from proxmap.core.similarities import sign_in_numbers
+from proxmap.core.similarities import refuse_adjacency, sign_in_numbers
 from proxmap.core.sorts import Cells, recognised_sorts, sorts_in
 from proxmap.core.sources import Sources
 from proxmap.core.table import Table, as_table
@@ -217,6 +217,7 @@ def _as_matrix(
 
 
 def _unless_similarities(d: Dissimilarities) -> Dissimilarities:
+    refuse_adjacency(d)
     if sign := sign_in_numbers(d):
         raise InputError(
             f"The values seem to be similarities, which would be mapped inside out: {sign[0]}. "

@@ -42,8 +42,6 @@ _ONE_FLAG_TWICE = re.compile(r"(--[a-z-]+)(?: in Python,)? or \1(?![\w-])")
 _OF_EARLIER_RUNS = {"--save-map"}
 _SHOWN_ROWS = 60
 _WIDEST = 100
-# Work that ends within this many seconds shows no progress.
-_PATIENCE = 0.7
 
 
 def as_flags(text: str) -> str:
@@ -120,7 +118,7 @@ class _ProgressLine:
         self.start()
 
     def start(self) -> None:
-        self._due, self._announced = time.monotonic() + _PATIENCE, False
+        self._due, self._announced = time.monotonic() + progress.PATIENCE, False
 
     def update(self, task: str, done: int, total: int | None) -> None:
         with self._lock:
@@ -141,7 +139,7 @@ class _ProgressLine:
         from rich.console import Console
         from rich.progress import Progress, TextColumn
 
-        line = f"{task}..." + (f" {done / total:.0%}" if total else "")
+        line = progress.worded(task, done, total)
         if self._display is None:
             self._display = Progress(
                 TextColumn("{task.description}", markup=False),

@@ -6,6 +6,7 @@ import numpy as np
 
 from proxmap.core.arrays import TIE, Floats, tie_ranks
 from proxmap.core.dissimilarities import Dissimilarities, broken_triples, spread_square
+from proxmap.errors import InputError
 
 _UNLIKE = re.compile(
     r"dissim|distan[cz]|\bdist\b|difference|divergence|\bf_?st\b"
@@ -67,6 +68,34 @@ def sign_in_numbers(
     if score < _INSIDE_OUT or broken < min(broken_triples(square), _STILL_BROKEN):
         return "as distances they fit far worse than chance, and reversed they fit well", "subtract"
     return None
+
+
+def refuse_adjacency(d: Dissimilarities) -> None:
+    """Refuse a matrix whose zeros mean "no edge".
+
+    Most of its pairs are 0, or all are 0 or 1. Yet these zeros cannot mean "identical", since
+    objects that differ are both at 0 from a third.
+    """
+    sample = spread_square(d, _JUDGED_OBJECTS)
+    sample = sample[~np.isnan(sample)]
+    zeros = np.count_nonzero(sample == 0)
+    if len(d) < _FEWEST_TO_TELL or not (2 * zeros > len(sample) or np.isin(sample, (0, 1)).all()):
+        return
+    (cells, offsets), everyone = d.triangle(), np.arange(len(d))
+
+    def row(at: int) -> Floats:
+        low, high = np.minimum(at, everyone), np.maximum(at, everyone)
+        return np.where(everyone == at, np.nan, cells[offsets[low] + high])
+
+    rows = map(row, d.labels.order[:: max(1, len(d) // _JUDGED_OBJECTS)])
+    ends = ((one, row(int(np.nanargmax(one)))) for one in rows if (one > 0).any())
+    bridged = [((one == 0) & (other == 0)).any() for one, other in ends]
+    if 2 * sum(bridged) > len(bridged):
+        raise InputError(
+            "The matrix seems to be a graph's, with 0 for no edge, but a dissimilarity of 0 means "
+            "that two objects are the same. In Python, `shortest_paths` measures along the edges. "
+            "To use the values as they are, set `similarity` to none or pass `Dissimilarities`."
+        )
 
 
 def _transitivity(square: Floats) -> float:

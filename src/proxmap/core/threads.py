@@ -47,15 +47,18 @@ def thread_count() -> int:
 
 @contextmanager
 def using_threads(n_jobs: int | None) -> Iterator[None]:
-    """Use `n_jobs` threads inside the block. None changes nothing; -1 is all, -2 all but one."""
-    if n_jobs is None:
-        yield
-        return
-    if check_count("n_jobs", n_jobs, -_MOST_THREADS, _MOST_THREADS) == 0:
+    """Use `n_jobs` threads inside the block. None changes nothing; -1 is all, -2 all but one.
+
+    Every long public call runs in such a block, so this is also where a notebook's progress ends.
+    """
+    if n_jobs is not None and check_count("n_jobs", n_jobs, -_MOST_THREADS, _MOST_THREADS) == 0:
         raise InputError("`n_jobs` cannot be 0. Give a number of threads, or -1 for all.")
-    token = _limit.set(n_jobs if n_jobs > 0 else max(1, available_cpus() + 1 + n_jobs))
+    if n_jobs is not None and n_jobs < 0:
+        n_jobs = max(1, available_cpus() + 1 + n_jobs)
+    token = _limit.set(n_jobs or _limit.get())
     try:
-        yield
+        with progress.shown_in_notebook():
+            yield
     finally:
         _limit.reset(token)
 

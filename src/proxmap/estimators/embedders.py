@@ -20,6 +20,7 @@ from proxmap.errors import InputError, check_choice, check_count
 from proxmap.estimators.metrics import MetricEstimator
 from proxmap.scaling.classical import classical
 from proxmap.scaling.mds import mds
+from proxmap.scaling.placing.newcomers import Placed
 from proxmap.scaling.result import Map
 from proxmap.scaling.search import MAX_ITER
 
@@ -28,6 +29,7 @@ class _Embedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricEstimat
     """Keeps a fitted `Map`, whose axes it rescales to scikit-learn's conventions."""
 
     n_jobs: int | None
+    on_error: str
 
     def transform(self, X: Any) -> Floats:
         """Place new objects on the fitted map, each on its own.
@@ -41,8 +43,24 @@ class _Embedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricEstimat
         -------
         ndarray of shape (n_new, n_components)
         """
+        return self._placed(X).coordinates * self._factors
+
+    def score(self, X: Any, y: object = None) -> float:
+        """Say how well new objects fit on the map, from −1 up to 0 for a perfect fit.
+
+        This is minus the root mean square of their `misfit`: each one's stress-1 over its pairs
+        with the fitted objects. A row that `on_error` gave no place counts as 1. `y` is ignored.
+        """
+        return -float(np.sqrt(np.mean(np.nan_to_num(self._placed(X).misfit, nan=1) ** 2)))
+
+    def _placed(self, data: Any) -> Placed:
         check_is_fitted(self)
-        return self.map_.place(self._placeable(X), n_jobs=self.n_jobs).coordinates * self._factors
+        new = self._placeable(data, may_fail=self.on_error == "nan")
+        placed = self.map_.place(new, on_error=self.on_error, n_jobs=self.n_jobs)
+        for note in placed.notes:
+            if note.code in ("unseen-category", "not-placed"):
+                warnings.warn(str(note), stacklevel=3)
+        return placed
 
     def __getattr__(self, name: str) -> Any:
         # Not a property, which `dir` and tab completion would evaluate for a million rows.
@@ -86,7 +104,8 @@ class MDS(_Embedder):
         Without one, only a random `init` differs from fit to fit.
     metric : str or callable, default "euclidean"
         A metric of scikit-learn or SciPy, a measure of `proxmap.dissimilarities`, a function of
-        two rows, or "precomputed", where NaN is a missing pair.
+        two rows, or "precomputed", where NaN is a missing pair. "gower" takes a data frame with
+        text, categories, dates and gaps.
     metric_params : dict, optional
         Keyword arguments of the metric.
     normalized_stress : bool or "auto", default "auto"
@@ -94,6 +113,8 @@ class MDS(_Embedder):
     ties : {"primary", "secondary"}, default "primary"
         Whether tied dissimilarities may get different disparities. scikit-learn's may not.
     solver : {"auto", "exact", "landmarks"}, default "auto"
+    on_error : {"raise", "nan"}, default "raise"
+        Whether a row that `transform` cannot measure is an error, or gets NaN and a warning.
 
     Attributes
     ----------
@@ -137,6 +158,7 @@ class MDS(_Embedder):
         normalized_stress: bool | str = "auto",
         ties: str = "primary",
         solver: str = "auto",
+        on_error: str = "raise",
     ) -> None:
         self.n_components = n_components
         self.metric_mds = metric_mds
@@ -152,6 +174,7 @@ class MDS(_Embedder):
         self.normalized_stress = normalized_stress
         self.ties = ties
         self.solver = solver
+        self.on_error = on_error
 
     def fit(self, X: Any, y: object = None, init: Any = None) -> Self:
         """Fit the map.
@@ -242,7 +265,7 @@ class ClassicalMDS(_Embedder):
     ----------
     n_components : int, default 2
         The number of axes. Those without a positive eigenvalue are 0.
-    metric, metric_params
+    metric, metric_params, on_error
         As in `MDS`. No pair may be missing.
     solver : {"auto", "exact", "landmarks"}, default "auto"
     n_jobs : int, optional
@@ -274,12 +297,14 @@ class ClassicalMDS(_Embedder):
         metric_params: Mapping[str, Any] | None = None,
         solver: str = "auto",
         n_jobs: int | None = None,
+        on_error: str = "raise",
     ) -> None:
         self.n_components = n_components
         self.metric = metric
         self.metric_params = metric_params
         self.solver = solver
         self.n_jobs = n_jobs
+        self.on_error = on_error
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Fit the map to rows, or to a precomputed square matrix. `y` is ignored."""

@@ -16,8 +16,10 @@ from sklearn.utils.validation import check_non_negative, validate_data
 
 from proxmap.core.arrays import Floats
 from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.frames import is_frame
+from proxmap.core.labels import index_of, row_labels
 from proxmap.core.memory import require_memory
-from proxmap.core.table import Table
+from proxmap.core.table import Table, as_table
 from proxmap.distances.computed import ComputedDissimilarities, dissimilarities
 from proxmap.distances.fitting import resembles_matrix
 from proxmap.distances.measures import MEASURES
@@ -107,7 +109,7 @@ class MetricEstimator(BaseEstimator):
             options["weights"] = params.pop("w", None)
         return None if params else options
 
-    def _checked(self, data: Any, reset: bool) -> Any:
+    def _checked(self, data: Any, reset: bool, finite: bool = True) -> Any:
         if not (isinstance(self.metric, str) or callable(self.metric)):
             raise InputError(
                 f"`metric` must be a name or a function, not {self.metric!r}. "
@@ -124,23 +126,31 @@ class MetricEstimator(BaseEstimator):
             reset=reset,
             dtype="numeric",
             accept_sparse="csr" if inputs.sparse else False,
-            ensure_all_finite="allow-nan" if inputs.allow_nan else True,
+            ensure_all_finite=finite and ("allow-nan" if inputs.allow_nan else True),
         )
         if inputs.pairwise:
             values = _without_rounding(values, square=reset)
-        if inputs.positive_only:
+        if inputs.positive_only and finite:
             check_non_negative(values, f"X in {type(self).__name__}")
         return abs(values) if self.metric == "jaccard" else values
 
     def _measure(self, data: Any, n_jobs: int | None) -> tuple[Any, Dissimilarities]:
         """Fit the metric, and return the checked input with its dissimilarities."""
-        values, self._scikit_metric = self._checked(data, reset=True), None
+        self._scikit_metric = None
+        if self._takes_mixed(data, reset=True):
+            table = as_table(data, [list(map(str, data.columns))])
+            options = self._own_options() or {}
+            return table.values, dissimilarities(table, **options, n_jobs=n_jobs)
+        values = self._checked(data, reset=True)
+        labels = row_labels(index_of(data), None, values.shape[0])[0]
         if self.metric == "precomputed":
-            return values, Dissimilarities(values)
+            return values, Dissimilarities(values, labels)
         if (options := self._own_options()) is None or _only_scikit_defines(self.metric, values):
             self._scikit_metric = _ScikitMetric(*self._named(), values.copy())
-            return values, Dissimilarities(self._scikit_metric.to_fitted())
-        d = dissimilarities(Table(values), **{"standardize": "none", **options}, n_jobs=n_jobs)
+            return values, Dissimilarities(self._scikit_metric.to_fitted(), labels)
+        d = dissimilarities(
+            Table(values, labels), **{"standardize": "none", **options}, n_jobs=n_jobs
+        )
         if resembles_matrix(d.table):
             warnings.warn(
                 "X looks like a matrix of dissimilarities, but its rows were compared as features. "
@@ -151,10 +161,31 @@ class MetricEstimator(BaseEstimator):
             d = _with_sample_variances(d)
         return values, d
 
-    def _placeable(self, data: Any) -> Any:
-        """Return new rows as the fitted map takes them: as features, or as dissimilarities."""
-        values = self._checked(data, reset=False)
-        return values if self._scikit_metric is None else self._scikit_metric.to_fitted(values)
+    def _placeable(self, data: Any, may_fail: bool = False) -> Any:
+        """Return new rows as the fitted map takes them: as features, or as dissimilarities.
+
+        With `may_fail`, bad cells are left for placing to find, row by row.
+        """
+        if self._takes_mixed(data, reset=False):
+            return data
+        if self._scikit_metric is not None:
+            return self._scikit_metric.to_fitted(self._checked(data, reset=False))
+        values = self._checked(data, reset=False, finite=not may_fail)
+        if (index := index_of(data)) is None:
+            return values
+        # Messages then name rows by the frame's index. No table takes infinity.
+        if may_fail and not issparse(values):
+            values = np.where(np.isinf(values).any(axis=1, keepdims=True), np.nan, values)
+        return Table(values, row_labels(index, None, len(index))[0])
+
+    def _takes_mixed(self, data: Any, reset: bool) -> bool:
+        """Whether Gower's measure gets columns of any kind. If so, their names are checked."""
+        is_mixed = is_frame(data) or (isinstance(data, Table) and data.metadata)
+        if not is_mixed or self.metric != "gower" or self._own_options() is None:
+            return False
+        frame = data if is_frame(data) else data.take(np.arange(1)).to_polars()[:, 1:]
+        validate_data(self, frame, reset=reset, skip_check_array=True)
+        return True
 
 
 def _dense(rows: Any) -> Any:

@@ -19,7 +19,7 @@ from proxmap.core.matrices import worded_for_files
 from proxmap.core.missing_codes import MissingCodes
 from proxmap.core.questionnaires import from_answers
 from proxmap.core.result import Note
-from proxmap.core.similarities import sign_in_numbers, sign_in_words
+from proxmap.core.similarities import refuse_adjacency, sign_in_numbers, sign_in_words
 from proxmap.core.sorts import Cells, recognised_sorts, sorts_in
 from proxmap.core.sources import Sources
 from proxmap.core.table import Table
@@ -353,6 +353,7 @@ def _convert(matrices: list[RawMatrix], options: Options) -> Dissimilarities | S
     if len(matrices) == 1:
         d = _dissimilarities(first, options, None, first.notes)
         if is_unstated:
+            refuse_adjacency(d)
             has_stars = any(note.code == "flags" and "*" in note for note in first.notes)
             _refuse_similarities(sign_in_numbers(d, first.caption, has_stars))
         return d

@@ -1,0 +1,67 @@
+"""Graphs: shortest paths on request, and no adjacency matrix mistaken for dissimilarities."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+
+import proxmap as pm
+
+EDGES = [(0, 1, 2.0), (1, 2, 3.0), (2, 3, 1.0), (3, 0, 10.0), (1, 0, 7.0)]
+PATHS = [2, 5, 6, 3, 4, 1]
+MATRIX = np.array([[0, 2, 0, 10], [0, 0, 3, 0], [0, 0, 0, 1], [0, 0, 0, 0]])
+LISTED = pd.DataFrame(EDGES, columns=["source", "target", "distance"])
+RING = np.roll(np.eye(90), 1, axis=1) + np.roll(np.eye(90), -1, axis=1)
+FORMS = {
+    "tuples": EDGES,
+    "array of edges": np.array(EDGES),
+    "pandas": LISTED,
+    "values first": LISTED[["distance", "source", "target"]],
+    "polars": pl.DataFrame(EDGES, schema=["u", "v", "km"], orient="row"),
+    "dense": MATRIX,
+    "sparse": sparse.csr_array(MATRIX + MATRIX.T),
+    "frame": pd.DataFrame(MATRIX, list("abcd"), list("abcd"))[list("dcba")],
+    "pairs": pm.Dissimilarities([2, np.nan, 10, 3, np.nan, 1]),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_paths(form):
+    assert pm.shortest_paths(FORMS[form]).condensed().tolist() == PATHS
+
+
+def test_a_ring_is_mapped_as_a_circle():
+    radii = np.linalg.norm(pm.classical(pm.shortest_paths(RING)).coordinates, axis=1)
+    assert radii == pytest.approx(radii[0]) and radii[0] > 10
+
+
+def test_weights_are_lengths_or_strengths_as_the_caller_says():
+    weighted = LISTED.rename(columns={"distance": "weight"})
+    with pytest.raises(pm.InputError, match="'weight' may hold lengths or strengths"):
+        pm.shortest_paths(weighted)
+    assert pm.shortest_paths(weighted, lengths="values").condensed().tolist() == PATHS
+    assert pm.shortest_paths(weighted, lengths="steps").condensed().tolist() == [1, 2, 1, 1, 2, 1]
+    strengths = pm.shortest_paths(weighted, lengths="reciprocal")
+    assert strengths.condensed()[:3] == pytest.approx([1 / 7, 1 / 7 + 1 / 3, 1 / 10])
+
+
+def test_separate_parts_and_bad_edges_are_named():
+    d = pm.shortest_paths([("a", "b", 0), ("b", "c", 1), ("x", "y", 1)])
+    assert d.condensed()[:2].tolist() == [0, 1] and d.missing_pairs == 6
+    assert "2 parts" in d.notes[-1] and "x" in d.notes[-1]
+    with pytest.raises(pm.InputError, match="b – c has the value -1"):
+        pm.shortest_paths([("a", "b", 1), ("b", "c", -1)])
+
+
+@pytest.mark.parametrize("lengths", [1, np.add.outer(np.arange(90), np.arange(90))])
+def test_an_adjacency_matrix_is_not_taken_for_dissimilarities(lengths, tmp_path):
+    np.savetxt(path := tmp_path / "ring.csv", RING * lengths, delimiter=",")
+    for source in RING * lengths, path:
+        with pytest.raises(pm.InputError, match="shortest_paths"):
+            pm.analyze(source)
+
+
+def test_zeros_within_true_groups_are_dissimilarities():
+    group = np.arange(40) < 36
+    assert pm.classical(1.0 * (group[:, None] != group), dims=1).stress1 < 1e-6
