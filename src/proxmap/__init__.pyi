@@ -69,6 +69,7 @@ from .ranking.sensitivity import RankRanges as RankRanges
 from .ranking.sensitivity import rank_ranges as rank_ranges
 from .report.folder import Written as Written
 from .report.folder import write_analysis as write_analysis
+from .report.page import interactive_map as interactive_map
 from .scaling.classical import ClassicalMap as ClassicalMap
 from .scaling.classical import classical as classical
 from .scaling.constrained import ConstrainedMap as ConstrainedMap

@@ -88,3 +88,11 @@ def test_row_order_changes_no_role(library, heading, first, is_feature):
     for order in np.arange(12), np.arange(12)[::-1], np.random.default_rng(1).permutation(12):
         frame = library.DataFrame({heading: first + order, "x": ROWS[order, 0]})
         assert (heading in pm.Table(frame).columns) == is_feature
+
+
+@pytest.mark.parametrize("option", [{"costs": "rank"}, {"targets": {"rank": 3}}], ids=str)
+def test_a_column_that_an_option_names_is_a_feature(option):
+    frame = FRAME.assign(rank=np.arange(N) + 1)[["rank", "x"]]
+    expected = pm.topsis(frame.astype(float), **option).scores
+    found = pm.analyze(frame, ranking="topsis", permutations=9, starts=1, **option).ranking
+    assert np.array_equal(found.scores, expected)

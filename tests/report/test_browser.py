@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import pytest
 from report_cases import AWKWARD, COLUMNS, KINDS, awkward, awkward_pictures, large, respondents
 
+import proxmap as pm
 from proxmap.report.page import write_page
 
 playwright = pytest.importorskip("playwright.sync_api")
@@ -150,3 +151,15 @@ def test_a_large_map_has_its_density_and_finds_the_outlier(opened):
         page.fill("#search", "far away")
         expect(page.locator("#found")).to_have_text("1 match: far away")
         expect(page.locator("#card strong")).to_have_text("far away")
+
+
+def test_the_map_alone_works_inside_a_notebooks_page(browser):
+    page, errors = browser.new_page(), []
+    page.on("pageerror", lambda error: errors.append(str(error)))
+    analysis = awkward()
+    page.set_content(pm.interactive_map(analysis)._repr_html_())
+    inside = page.frame_locator("iframe")
+    expect(inside.locator("#map .point")).to_have_count(len(analysis.labels))
+    expect(inside.locator("#verdict, #figures, footer")).to_have_count(0)
+    assert page.locator("body > *").count() == 1 and errors == []
+    page.close()

@@ -123,7 +123,8 @@ class Frame:
                 )
             value = chosen[0]
         try:
-            pivot = find_pivot(roles, kind, label, value)
+            is_wide = kind is None and len(set(self._features)) == len(names)
+            pivot = None if is_wide else find_pivot(roles, kind, label, value)
         except InputError as error:
             advice = "`analyze` takes these options, and a `Table` keeps the rows as they are."
             raise InputError(f"{error} For a data frame, {advice}") from None

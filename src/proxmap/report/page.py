@@ -21,7 +21,7 @@ from proxmap.analysis.tables import cell_number, column_decimals, is_number, pla
 from proxmap.core.arrays import dense
 from proxmap.core.phrases import joined
 from proxmap.core.table import label_heading
-from proxmap.errors import counted, listed
+from proxmap.errors import InputError, counted, listed
 from proxmap.report.gallery import Picture, draw_pictures, in_few_colours
 from proxmap.report.scene import clipped, scene_of
 
@@ -67,13 +67,9 @@ def write_page(
     wording : callable, optional
         Rewrites each note and verdict, say to name flags in place of options.
     """
-    scripts = [_plotly(), _resource("report.js")]
-    template = jinja2.Template(_resource("report.html"), autoescape=True, trim_blocks=True)
     read_notes = set(analysis.data.notes)
     headings = {section.topic: section.heading for section in sections_of(analysis)}
     content = {
-        "name": analysis.name,
-        "version": __version__,
         "subtitle": _subtitle(analysis),
         "verdict": [(headings[note.code], _with_code(wording(note))) for note in analysis.verdict],
         "figures": _figures(figures or draw_pictures(analysis)),
@@ -85,13 +81,66 @@ def write_page(
         "other_notes": [_with_code(wording(n)) for n in analysis.notes if n not in read_notes],
         "methods": _methods(analysis),
         "command": command or _python_call(analysis),
+    }
+    Path(path).write_bytes(_rendered(analysis, content))
+
+
+class InteractiveMap:
+    """A page with the report's map alone, which a notebook shows in a frame of its own."""
+
+    def __init__(self, page: str) -> None:
+        self.page = page
+
+    def __repr__(self) -> str:
+        return "An interactive map. It shows in a notebook; `page` is its HTML."
+
+    def _repr_html_(self) -> str:
+        # The sandbox keeps the page's scripts and styles apart from the notebook's.
+        return (
+            f'<iframe title="Interactive map" sandbox="allow-scripts allow-downloads" height="720" '
+            f'style="width: 100%; border: 0" srcdoc="{escape(self.page)}"></iframe>'
+        )
+
+
+def interactive_map(analysis: Analysis) -> InteractiveMap:
+    """Show the report's interactive map in a notebook, as the value of a cell.
+
+    It works offline. It adds 5 to 15 MB to the notebook, with the labels and the columns in use.
+
+    Parameters
+    ----------
+    analysis : Analysis
+
+    Returns
+    -------
+    object
+        Its `page` is the HTML.
+
+    Examples
+    --------
+    >>> import proxmap as pm
+    >>> pm.interactive_map(pm.analyze(pm.example("cities"))).page[:15]
+    '<!doctype html>'
+    """
+    if not isinstance(analysis, Analysis):
+        kind = type(analysis).__name__
+        raise InputError(f"`interactive_map` takes what `analyze` returns, not {kind}.")
+    return InteractiveMap(_rendered(analysis, {"inline": True}).decode())
+
+
+def _rendered(analysis: Analysis, content: dict[str, Any]) -> bytes:
+    """Fill the template, and give the map the room that the rest leaves."""
+    scripts = [_plotly(), _resource("report.js")]
+    template = jinja2.Template(_resource("report.html"), autoescape=True, trim_blocks=True)
+    content = content | {
+        "name": analysis.name,
+        "version": __version__,
         "style": _resource("report.css"),
         "scripts": scripts,
         "script_hashes": " ".join(map(_allowance, scripts)),
     }
     scene = scene_of(analysis, _MOST_BYTES - len(_encoded(template.render(content))))
-    page = template.render(content, scene=scene.json, map_remark=scene.remark)
-    Path(path).write_bytes(_encoded(page))
+    return _encoded(template.render(content, scene=scene.json, map_remark=scene.remark))
 
 
 def _subtitle(analysis: Analysis) -> str:

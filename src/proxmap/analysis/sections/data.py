@@ -119,14 +119,15 @@ def load(source: Any, settings: Settings) -> "Data":
 
     needs_table = bool(settings.given(MeasureOptions, "best")) or settings.wants_ranking
     options = settings.given(ReadOptions, "metadata")
-    data = inputs.load(source, needs_table=needs_table, **options)
+    named = settings.given("costs", "targets", "weights").values()
+    data = inputs.load(source, needs_table=needs_table, named=named, **options)
     if not isinstance(data, Table):
         return data
     # Metadata are joined by the labels, which are then in use whatever they are.
     data = without_addresses(data) if settings.metadata is None else data
     factors = [name for name in settings.given("by", "strata").values() if isinstance(name, str)]
-    named = set(map(loosely, factors))
-    return with_one_spelling(data, [name for name in data.metadata if loosely(name) in named])
+    chosen = set(map(loosely, factors))
+    return with_one_spelling(data, [name for name in data.metadata if loosely(name) in chosen])
 
 
 def measure(data: "Data", settings: Settings) -> Dissimilarities:

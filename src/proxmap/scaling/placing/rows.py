@@ -113,11 +113,11 @@ def unseen_categories(
     recipe: Recipe, table: Table, rows: Any, landmarks: Any, noun: str
 ) -> tuple[Note, ...]:
     """Name the categories of some prepared rows that none of the landmarks has."""
-    notes = []
+    ordered, notes = {order.column for order in recipe.orders}, []
     for at, name in enumerate(recipe.text_columns, len(recipe.columns)):
         codes, known = dense(rows[:, [at]])[:, 0], dense(landmarks[:, [at]])
         unseen = np.flatnonzero(~(np.isnan(codes) | np.isin(codes, known)))
-        if len(unseen):
+        if len(unseen) and name not in ordered:
             cells = table.metadata.get(name) or [f"{x:.15g}" for x in table.to_dict()[name]]
             text = (
                 f"No {noun} has the {name} {listed(sorted({repr(cells[row]) for row in unseen}))}, "
