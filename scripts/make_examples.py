@@ -36,6 +36,10 @@ REGIONS = [
     ((28500, 32, 3.7, 82, 6.0, 4.4), "Lorrenby Maravel Nesswyn Orlith Pellmar Quarrin Rossavel"),
     ((20500, 20, 2.3, 66, 11.8, 5.6), "Sarnmoor Tolvery Ulbreck Varnhollow Wendrith Yarrowfen"),
 ]
+UNITS = (
+    "Note: income per head; graduates, broadband and unemployment in per cent; "
+    "doctors per thousand people; emissions in tonnes per head"
+)
 
 
 def write_csv(name, header, rows):
@@ -87,29 +91,58 @@ def drinks(random):
     write_csv("drinks.csv", ["respondent", "first", "second", "similarity"], rows)
 
 
+def write_regions(book, sheet, title, header, rows, footnote):
+    """Write a sheet of regions under a title row and above a footnote."""
+    book.set_properties({"created": datetime(2027, 1, 1)})
+    sheet, bold = book.add_worksheet(sheet), book.add_format({"bold": True})
+    sheet.set_column(0, len(header), 14)
+    sheet.write(0, 0, f"{title} (synthetic data, invented names)", bold)
+    sheet.write_row(2, 0, ["region", *header], bold)
+    for line, row in enumerate(sorted(rows), 3):
+        sheet.write_row(line, 0, row)
+    sheet.write(len(rows) + 4, 0, footnote)
+
+
 def regions(random):
-    """Scatter regions around four kinds, under a title row and above a footnote."""
+    """Scatter regions around four kinds."""
     rows = []
     for typical, names in REGIONS:
         for name in names.split():
             values = typical * random.lognormal(0, [0.05, 0.06, 0.06, 0.025, 0.09, 0.1])
             rows.append([name, round(values[0], -1), *values[1:].round(1)])
     with xlsxwriter.Workbook(DATA / "regions.xlsx") as book:
-        book.set_properties({"created": datetime(2027, 1, 1)})
-        sheet, bold = book.add_worksheet("Regions"), book.add_format({"bold": True})
-        sheet.set_column(0, len(INDICATORS), 14)
-        sheet.write(0, 0, "Living conditions by region (synthetic data, invented names)", bold)
-        sheet.write_row(2, 0, ["region", *INDICATORS], bold)
-        for line, row in enumerate(sorted(rows), 3):
-            sheet.write_row(line, 0, row)
-        units = (
-            "Note: income per head; graduates, broadband and unemployment in per cent; "
-            "doctors per thousand people; emissions in tonnes per head."
-        )
-        sheet.write(len(rows) + 4, 0, units)
+        write_regions(book, "Regions", "Living conditions by region", INDICATORS, rows, f"{UNITS}.")
+
+
+def regions_years(random):
+    """Let such regions grow at their own rates. Life is flat, and spending repeats income."""
+    kinds = [(name, np.array(typical)) for typical, names in REGIONS for name in names.split()]
+    start = np.array([typical for _, typical in kinds])
+    start *= random.lognormal(0, [0.07, 0.08, 0.08, 0.05, 0.1, 0.12], start.shape)
+    start *= [0.8, 0.8, 0.9, 0.6, 1.2, 1.2]
+    pace = random.normal(1, 0.45, (len(kinds), 1))
+    growth = pace * [0.07, 0.07, 0.035, 0.1, -0.06, -0.06]
+    names, wealth = [name for name, _ in kinds], np.log(start[:, 0] / start[:, 0].mean())
+    # One region catches up with a richer kind, one stalls, and one lives on its coast.
+    growth[names.index("Tolvery")] = [0.19, 0.22, 0.17, 0.19, -0.26, -0.1]
+    growth[names.index("Orlith")] = [-0.03, -0.04, -0.08, 0.04, 0.16, 0.02]
+    tourists = random.lognormal(1, 0.3, len(kinds))
+    tourists[names.index("Ulbreck")] = 17
+    header = [*INDICATORS, "spending", "life", "tourists"]
+    footnote = f"{UNITS}; spending and tourists per head; life expectancy in years."
+    with xlsxwriter.Workbook(DATA / "regions-years.xlsx") as book:
+        for step, year in enumerate(range(2010, 2026, 5)):
+            values = start * np.exp(step * growth) * random.lognormal(0, 0.02, start.shape)
+            values[:, 3] = values[:, 3].clip(max=99)
+            spending = values[:, 0] * random.normal(0.78, 0.015, len(kinds))
+            life = 77 + 0.6 * step + 3 * wealth + random.normal(0, 0.6, len(kinds))
+            visits = tourists * 1.08**step * random.lognormal(0, 0.05, len(kinds))
+            columns = [values[:, 0].round(-1), *values[:, 1:].T.round(1), spending.round(-1)]
+            rows = list(zip(names, *columns, life.round(1), visits.round(1), strict=True))
+            write_regions(book, str(year), f"Living conditions in {year}", header, rows, footnote)
 
 
 if __name__ == "__main__":
     wine()
-    for seed, write in enumerate([meadows, drinks, regions]):
+    for seed, write in enumerate([meadows, drinks, regions, regions_years]):
         write(np.random.default_rng(seed))

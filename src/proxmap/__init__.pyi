@@ -18,6 +18,7 @@ from .core.dissimilarities import Dissimilarities as Dissimilarities
 from .core.dissimilarities import from_similarities as from_similarities
 from .core.graphs import shortest_paths as shortest_paths
 from .core.grouping import Grouping as Grouping
+from .core.panels import Panel as Panel
 from .core.questionnaires import ItemDissimilarities as ItemDissimilarities
 from .core.questionnaires import from_answers as from_answers
 from .core.result import Note as Note
@@ -65,8 +66,11 @@ from .ranking.methods import hellwig as hellwig
 from .ranking.methods import multidimensional_mean as multidimensional_mean
 from .ranking.methods import topsis as topsis
 from .ranking.result import Ranking as Ranking
+from .ranking.screening import Screening as Screening
+from .ranking.screening import screen as screen
 from .ranking.sensitivity import RankRanges as RankRanges
 from .ranking.sensitivity import rank_ranges as rank_ranges
+from .ranking.trends import Trends as Trends
 from .report.folder import Written as Written
 from .report.folder import write_analysis as write_analysis
 from .report.page import interactive_map as interactive_map

@@ -41,6 +41,9 @@ EXAMPLES = {
         "regions.xlsx",
         "Synthetic: a workbook of 24 regions; less is better in unemployment and emissions",
     ),
+    "regions-years": Example(
+        "regions-years.xlsx", "Synthetic: such regions by 9 indicators, with a sheet for each year"
+    ),
 }
 
 
@@ -60,7 +63,8 @@ def example(name: str) -> "Table | Dissimilarities | Sources":
     name : str
         From the textbook: "textbook-table" (T), "textbook-matrix" (V) and "cities". Real: "wine"
         (Aeberhard and Forina, UCI Machine Learning Repository, CC BY 4.0). Synthetic, with
-        invented names: "meadows" and its metadata "meadows-sites", "drinks" and "regions".
+        invented names: "meadows" and its metadata "meadows-sites", "drinks", "regions" and the
+        panel "regions-years".
 
     Returns
     -------

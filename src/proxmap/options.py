@@ -108,6 +108,10 @@ class ReadOptions(TypedDict, total=False):
         Mapping[str, Any] | Iterable[str] | None,
         Option("Read only the rows with this value.", Names("COLUMN=VALUE")),
     ]
+    period: Annotated[
+        str | None,
+        Option("A panel's column of periods, or: columns, sheets, none. Default: years.", Kind()),
+    ]
     na_values: Annotated[
         Iterable[float | str] | None,
         Option(
@@ -158,11 +162,27 @@ class MeasureOptions(TypedDict, total=False):
         str | None, Option("{}.", Choice("auto zscore range robust rank mean max none"))
     ]
     weights: Annotated[
-        Mapping[str, float] | Iterable[float] | None,
-        Option("The features' weights.", Numbers("income=2,jobs=0.5 or 2,0.5,1", by_name=True)),
+        Mapping[str, float] | Iterable[float] | str | None,
+        Option(
+            "The features' weights, or for a ranking alone: variation, entropy or critic.",
+            Numbers("income=2,jobs=0.5 or 2,0.5,1", "variation", "entropy", "critic", by_name=True),
+        ),
     ]
     missing: Annotated[str | None, Option("For missing cells: {}.", _MISSING)]
     p: Annotated[float | None, Option("The exponent of minkowski.", Number())]
+
+
+class ScreeningOptions(TypedDict, total=False):
+    """What `screen` finds is named in the verdict, and left out only with `drop`."""
+
+    drop: Annotated[
+        str | None,
+        Option("Leave out the features that are: {}.", Choice("flat redundant both unsuggested")),
+    ]
+    min_variation: Annotated[
+        float | None,
+        Option("A feature with a lower sd / mean is flat. Default: 0.1.", Number()),
+    ]
 
 
 class MapOptions(TypedDict, total=False):
@@ -272,6 +292,14 @@ class RankingOptions(TypedDict, total=False):
             _RANKED,
         ),
     ]
+    ideal: Annotated[
+        Mapping[str, float] | Iterable[float] | None,
+        Option(
+            "Your own ideal object, for hellwig and topsis.",
+            Numbers("income=50000,debt=0", by_name=True),
+            applies=_RANKED,
+        ),
+    ]
     classes: Annotated[int | None, Option("The number of classes.", Count(), applies=_RANKED)]
     class_rule: Annotated[
         str | None,
@@ -350,6 +378,7 @@ class RunOptions(TypedDict, total=False):
 
 class AnalysisOptions(
     ReadOptions,
+    ScreeningOptions,
     MeasureOptions,
     MapOptions,
     GroupOptions,
@@ -364,6 +393,7 @@ class AnalysisOptions(
 #: The headings under which the help and the reference list the options.
 TOPICS: dict[type, str] = {
     MeasureOptions: "Features",
+    ScreeningOptions: "Choosing features",
     MapOptions: "The map",
     GroupOptions: "Groups",
     RankingOptions: "The ranking",

@@ -154,16 +154,23 @@ class Formula(Kind):
 
 
 class Numbers(Kind):
-    """Some numbers. With `by_name` they may be named, and with `ranges` must be, or be ranges."""
+    """Some numbers. With `by_name` they may be named, and with `ranges` must be, or be ranges.
+
+    One of `words` may stand for them all.
+    """
 
     repeats = True
 
-    def __init__(self, example: str, *, by_name: bool = False, ranges: bool = False) -> None:
+    def __init__(
+        self, example: str, *words: str, by_name: bool = False, ranges: bool = False
+    ) -> None:
         super().__init__("LIST")
-        self.example, self.by_name, self.ranges = example, by_name, ranges
+        self.example, self.words, self.by_name, self.ranges = example, words, by_name, ranges
 
     def parse(self, *texts: str) -> Any:
         """Read "2,1,1", "income=2,jobs=1" or "age=30..45". A name may hold commas."""
+        if len(texts) == 1 and _letters(texts[0]) in self.words:
+            return _letters(texts[0])
         if not self.ranges and not (self.by_name and any("=" in text for text in texts)):
             return [_number(part) for text in texts for part in text.split(",")]
         found: dict[str, Any] = {}

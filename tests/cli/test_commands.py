@@ -60,7 +60,7 @@ def test_analyze_tests_the_metadata(shell):
 
 def test_analyze_explains_every_step_before_the_summary(shell):
     text = shell("analyze t.csv --rank --explain --no-report").stdout
-    steps = "Standardised table", "stress-1 =", "Stage 1", "Round 1", "Normalised table", "Verdict"
+    steps = "Standardised table", "Normalised table", "stress-1 =", "Stage 1", "Round 1", "Verdict"
     assert [text.index(step) for step in steps] == sorted(text.index(step) for step in steps)
 
 
@@ -238,7 +238,7 @@ def test_an_example_is_listed_and_saved(shell, name):
         ("rank t.csv --targets X1", "pH=7"),
         ("rank t.csv --weights X1=1,X1=2", "twice"),
         ("rank t.csv --weights 1,two,3", "'two'"),
-        ("rank t.csv --method hellwig --base max", "--base"),
+        ("rank t.csv --ideal X1=9", "A mean has no --ideal"),
         ("analyze t.csv --base max", "--rank"),
         ("analyze t.csv --no-report --open", "--open has no effect with --no-report"),
         ("analyze t.csv -o t.csv", "not a folder"),

@@ -115,7 +115,7 @@ def test_headers(read, header, names):
 
 
 def test_merged_headings_span_their_columns(read):
-    table = read("town;Men;;Women; / ;2019;2020;2019;2020 / a;1;2;3;4 / b;8;6;7;5")
+    table = read("town;Men;;Women; / ;2019;2020;2019;2020 / a;1;2;3;4 / b;8;6;7;5", period="none")
     assert table.columns == ["Men 2019", "Men 2020", "Women 2019", "Women 2020"]
 
 

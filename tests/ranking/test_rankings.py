@@ -268,7 +268,7 @@ def test_critic_follows_the_directions_and_the_others_need_a_true_zero():
 
 def test_classes_have_names():
     assert pm.topsis(T).classes.names == ("very low", "low", "high", "very high")
-    assert pm.topsis(T, classes=9).classes.names[3:6] == ("4th lowest", "medium", "4th highest")
+    assert pm.topsis(T, classes=13).classes.names[5:8] == ("6th lowest", "medium", "6th highest")
     assert pm.multidimensional_mean(T).to_dict()["class_name"][4] == "very high"
 
 

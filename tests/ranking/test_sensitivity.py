@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import spearmanr
 from worked import T
 
 import proxmap as pm
@@ -77,3 +78,22 @@ def test_refusals():
         pm.rank_ranges(T)
     with pytest.raises(pm.InputError, match="`spread`"):
         pm.rank_ranges(pm.topsis(T), spread=1)
+
+
+def test_the_methods_correlations_are_spearmans():
+    values = np.random.default_rng(6).integers(1, 4, (30, 3))
+    ranges = pm.rank_ranges(pm.hellwig(values), draws=20)
+    expected = spearmanr(np.array(list(ranges.by_method.values())).T).statistic
+    assert ranges.correlations == pytest.approx(expected)
+
+
+def test_a_leader_by_one_feature_is_named_with_it():
+    level = np.linspace(10, 20, 30)
+    values = np.column_stack([level, level + 2, 1.5 * level, level])
+    values[8, 3] = 50
+    table = pm.Table(values, [f"R{k}" for k in range(30)], ["pay", "jobs", "roads", "tourists"])
+    said = pm.rank_ranges(pm.multidimensional_mean(table)).summary()
+    assert "but not at the top" in said and "The place of R8 depends on the method: 1st by" in said
+    assert (
+        "Behind this is its high value of tourists, without which it would be 22nd and 22nd" in said
+    )

@@ -21,8 +21,8 @@ from proxmap.plot.trees import groups_of_cut
 from proxmap.report.gallery import as_vector, own_settings, write_figures
 
 OF_A_TABLE = [
-    *("map", "map_groups", "dendrite_map", "dendrite", "arcs", "balls", "czekanowski"),
-    *("profiles", "ranking", "shepard", "object_stress", "dimensions", "eigenvalues"),
+    *("ranking", "map", "map_groups", "dendrite_map", "dendrite", "arcs", "balls", "czekanowski"),
+    *("profiles", "shepard", "object_stress", "dimensions", "eigenvalues", "correlations"),
 ]
 OF_SOURCES = ["regions", "map_indscal", "source_weights", "source_stress"]
 
@@ -63,6 +63,10 @@ def test_no_text_overlaps_another_or_leaves_the_sheet(name):
     if name == "dbrda":
         sites = pm.example("meadows-sites")
         analysis = pm.dbrda(pm.example("meadows"), "management + moisture", metadata=sites)
+    if name in ("paths", "ranks_over_time"):
+        analysis = pm.analyze(
+            pm.example("regions-years"), rank=True, method="classical", permutations=1
+        )
     if name == "unfolding":
         analysis = pm.unfold(np.random.default_rng(0).random((12, 6)), starts=1)
     ax = getattr(pm.plot, name)(analysis, blank_axes())

@@ -8,6 +8,8 @@ from proxmap.analysis.section import TitledTable
 GLOSSARY = {
     "label": "The object's name.",
     "label_*": "The object's name.",
+    "object": "The object's name, without its period.",
+    "period": "The period.",
     "feature": "The feature: a column of the input.",
     "variable": "The feature, or the outside variable.",
     "group": "The name of the group.",

@@ -1,5 +1,6 @@
 """What the user knows about the objects besides the data: metadata, the model and the design."""
 
+from contextlib import suppress
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -11,9 +12,11 @@ from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.factors import Categories, as_variables, categories, factor, joined_groups
 from proxmap.core.grouping import Grouping
 from proxmap.core.labels import Labels
+from proxmap.core.panels import Panel
 from proxmap.core.result import Note
 from proxmap.core.table import Table
 from proxmap.distances.measures import MEASURES
+from proxmap.errors import InputError
 from proxmap.inference.design import Plan, is_word, read_design, units_of_each
 from proxmap.inference.formula import Headings, columns_in, parse
 from proxmap.inference.model import Variable, headings_of, read_model, unused_texts
@@ -57,7 +60,10 @@ def set_aside(data: Data, settings: Settings) -> tuple[Data, Columns]:
 
 def gather(data: Data, taken: Columns, d: Dissimilarities, settings: Settings) -> Outside:
     """Join everything from outside to the objects of `d`, which are those of `data` or fewer."""
-    labels, given = d.labels, _metadata(settings.metadata, data.labels, d.labels)
+    labels, panel = d.labels, getattr(getattr(d, "table", None), "panel", None)
+    given = _of_panel(settings.metadata, panel, labels) or _metadata(
+        settings.metadata, data.labels, labels
+    )
     kept = np.arange(len(labels))
     if len(labels) < len(data.labels):
         kept = labels.find_in(data.labels, "The table")
@@ -77,6 +83,8 @@ def gather(data: Data, taken: Columns, d: Dissimilarities, settings: Settings) -
             else:
                 names, codes = factor(x, data.labels, what)
             chosen[option] = Categories(names, codes[kept]).cells()
+    if panel and "units" not in chosen:
+        chosen["units"] = panel.to_dict()["object"]
     plan = _plan(chosen, _together(columns, given, labels), labels)
     # A variable is fitted onto the map as what it is in the model: a factor, or a number.
     in_model = plan.model.variables if plan.model and isinstance(settings.by, str) else []
@@ -134,6 +142,22 @@ def _metadata(source: Any, all_labels: Labels, labels: Labels) -> Table | None:
         if source.labels.numbered or all_labels.numbered:
             source = read_metadata(source, all_labels)
     return read_metadata(source, labels)
+
+
+def _of_panel(source: Any, panel: Panel | None, labels: Labels) -> Table | None:
+    """Join metadata to a panel's objects and repeat it in each period, or else to its rows."""
+    if source is None or panel is None:
+        return None
+    try:
+        own = _metadata(source, panel.objects, panel.objects)
+    except InputError as error:
+        with suppress(InputError):
+            return _metadata(source, labels, labels)
+        raise error from None
+    assert own is not None
+    rows = panel.object_of
+    texts = {name: [cells[row] for row in rows] for name, cells in own.metadata.items()}
+    return own.replace(values=own.values[rows], labels=labels, metadata=texts)
 
 
 def _column(table: Table, name: str) -> Any:

@@ -19,8 +19,10 @@ from proxmap.analysis.sections.data import DataSection, load, measure
 from proxmap.analysis.sections.groups import GroupsSection
 from proxmap.analysis.sections.indicators import IndicatorsSection
 from proxmap.analysis.sections.map import MapSection, make_map
+from proxmap.analysis.sections.periods import PeriodsSection, with_caveat
 from proxmap.analysis.sections.permanova import PermanovaSection
 from proxmap.analysis.sections.ranking import RankingSection
+from proxmap.analysis.sections.screening import ScreeningSection
 from proxmap.analysis.sections.soundness import (
     ChanceSection,
     DimensionsSection,
@@ -44,6 +46,8 @@ from proxmap.options import TOPICS, AnalysisOptions, Settings, declared
 #: In the order in which they run, and in which every writer shows them.
 SECTIONS: tuple[Section, ...] = (
     DataSection(),
+    RankingSection(),
+    PeriodsSection(),
     MapSection(),
     TheorySection(),
     ChanceSection(),
@@ -56,7 +60,7 @@ SECTIONS: tuple[Section, ...] = (
     SourcesSection(),
     GroupsSection(),
     IndicatorsSection(),
-    RankingSection(),
+    ScreeningSection(),
 )
 #: What takes their place for people's rankings or ratings.
 UNFOLDING: tuple[Section, ...] = (UnfoldingSection(),)
@@ -94,6 +98,9 @@ def analyze(source: Any, **options: Unpack[AnalysisOptions]) -> Analysis:
     settings = Settings(**options)
     with using_threads(settings.n_jobs), one_blas_thread():
         data = load(source, settings)
+        # A decision table's row of directions asks for a ranking, as `costs` does.
+        if isinstance(data, Table) and data.costs is not None:
+            settings = Settings(**settings.given() | {"rank": True})
         if told := best_end(data, settings):
             analysis = _unfolded(source, *told, settings)
         else:
@@ -133,7 +140,9 @@ def _unfolded(source: Any, best: str, table: Table, settings: Settings) -> Analy
 
 
 def _with_paragraph(section: Section, analysis: Analysis) -> Analysis:
-    paragraph = Note(section.topic, " ".join(section.verdict(analysis)))
+    paragraph = Note(
+        section.topic, with_caveat(" ".join(section.verdict(analysis)), section.topic, analysis)
+    )
     return replace(analysis, verdict=(*analysis.verdict, paragraph)) if paragraph else analysis
 
 

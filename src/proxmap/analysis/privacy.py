@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from proxmap.core import vocabulary
-from proxmap.core.labels import choose_many
+from proxmap.core.labels import choose_many, make_labels
 from proxmap.core.result import Note
 from proxmap.core.roles import CHOSEN_LABEL, INDEX, Role
 from proxmap.core.table import Table
@@ -50,7 +50,10 @@ def without_addresses(table: Table) -> Table:
         f"The rows are numbered, since column {guessed[0].name!r} holds e-mail addresses. To label "
         "by them, name it in `label_column`, or make it a frame's index."
     )
-    notes = [note for note in table.notes if note.code != "label-column"]
+    notes = [note for note in table.notes if note.code not in ("label-column", "unbalanced-panel")]
+    if panel := table.panel:
+        numbers = make_labels(None, len(panel.objects))[0]
+        table = table.replace(panel=replace(panel, objects=numbers))
     return table.replace(labels=None, notes=(*notes, Note("withheld-labels", text)))
 
 

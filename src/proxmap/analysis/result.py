@@ -8,6 +8,7 @@ from proxmap.core.arrays import Floats
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.grouping import Grouping
 from proxmap.core.labels import Labels
+from proxmap.core.panels import Panel
 from proxmap.core.result import Note, Result
 from proxmap.core.sources import Sources
 from proxmap.core.table import Table
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from proxmap.inference.resampling import Regions, Stability
     from proxmap.inference.variables import FittedVariables, WeightedAverages
     from proxmap.ranking.result import Ranking
+    from proxmap.ranking.screening import Screening
     from proxmap.ranking.sensitivity import RankRanges
     from proxmap.scaling.dimensions import StressByDimension
     from proxmap.scaling.indscal import IndividualMap
@@ -110,6 +112,8 @@ class Analysis(Study, Result):
         For abundances, the species that mark the groups of `by`, and those that were found.
     ranking : Ranking or None
     rank_ranges : RankRanges or None
+    screening : Screening or None
+        The features in use, where they are measurements, and up to 100.
     regions : Regions or None
         For several sources or a questionnaire, a bootstrap region around each point of `map`.
     individual : IndividualMap or None
@@ -119,7 +123,7 @@ class Analysis(Study, Result):
     verdict : tuple of Note
         Short paragraphs, each of whose `code` is its topic: "map", "constraint", "chance",
         "dimensions", "misfit", "features", "variables", "permanova", "sources", "groups",
-        "indicators" or "ranking".
+        "indicators", "ranking", "periods" or "screening".
         An unfolding has the one topic "unfolding".
     notes : tuple of Note
         The notes of every stage, each once.
@@ -148,6 +152,7 @@ class Analysis(Study, Result):
     group_indicators: "Indicators | None" = None
     ranking: "Ranking | None" = None
     rank_ranges: "RankRanges | None" = None
+    screening: "Screening | None" = None
     regions: "Regions | None" = None
     individual: "IndividualMap | None" = None
     failed: tuple[str, ...] = ()
@@ -163,6 +168,11 @@ class Analysis(Study, Result):
     def unfolding(self) -> Unfolding | None:
         """The map, if it is one of people and items."""
         return self.map if isinstance(self.map, Unfolding) else None
+
+    @property
+    def panel(self) -> Panel | None:
+        """Each row's object and period, if there are several periods."""
+        return None if self.table is None else self.table.panel
 
     def summary(self) -> str:
         """Give the verdict."""

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from proxmap.cli import terminal
-from proxmap.cli.output import Output, map_file, save
+from proxmap.cli.output import Output, OutputFile, map_file, save
 from proxmap.cli.request import EXAMPLE_NAMES, ITERATION, Request, repeating_command
 from proxmap.errors import InputError
 from proxmap.examples import EXAMPLES, example_path
@@ -28,6 +28,7 @@ from proxmap.options import (
     RankingOptions,
     ReadOptions,
     RunOptions,
+    ScreeningOptions,
     UnfoldingOptions,
     names_in,
 )
@@ -301,7 +302,7 @@ def run_group(request: Request) -> None:
 
 @_command(
     *("example", _table_output(_TABLE_FORMATS), "explain", RankingOptions, "weights", "missing"),
-    *(ReadOptions, RunOptions),
+    *(ScreeningOptions, ReadOptions, RunOptions),
     spellings={"ranking": "--ranking --method"},
     rank=True,
     examples="""
@@ -320,6 +321,42 @@ def run_rank(request: Request) -> None:
     output = Output(request, _TABLE_FORMATS)
     with request.running() as settings:
         output.deliver(ranking_step(load(request.source, settings), settings))
+
+
+_SATELLITES = "The size of correlation above which one feature stands for another. Default: 0.5."
+
+
+@_command(
+    *("example", _table_output(_TABLE_FORMATS), "figure", "min_variation", "missing"),
+    *({"threshold": replace(Request.options["threshold"], help=_SATELLITES)}, ReadOptions),
+    examples="""
+    proxmap screen --example regions-years --figure correlations.png
+    proxmap screen regions.xlsx --threshold 0.7 -o screening.csv""",
+)
+def run_screen(request: Request) -> None:
+    """Describe the features, and suggest which to keep.
+
+    Gives each one's variation, skew and variance inflation, their correlations, and the central
+    features of Hellwig's parametric method.
+    """
+    from proxmap.analysis.sections.data import load
+    from proxmap.analysis.sections.screening import screening_step
+    from proxmap.ranking.screening import screen
+
+    output, ending = Output(request, _TABLE_FORMATS), Path(request.figure or "").suffix.casefold()
+    if request.figure and ending not in (".png", ".svg", ".pdf"):
+        raise InputError("`figure` names a file that ends in .png, .svg or .pdf.")
+    picture = request.figure and OutputFile(request.figure, request.inputs)
+    with request.running() as settings:
+        options = settings.given("threshold", "min_variation", "missing")
+        found = screen(load(request.source, settings), **options)
+    if picture:
+        from proxmap.report.gallery import figure_bytes
+
+        with picture.writing() as path:
+            path.write_bytes(figure_bytes("correlations", found, ending[1:]))
+        terminal.remark("Wrote", request.figure)
+    output.deliver(screening_step(found))
 
 
 @_command(

@@ -64,6 +64,12 @@ class CommandOptions(TypedDict, total=False):
         float,
         Option(f"The step α of {ITERATION}. Default: 1/n.", Number(), None, _ITERATED, ("alpha",)),
     ]
+    figure: Annotated[
+        str,
+        Option(
+            "Draw the correlations into a .png, .svg or .pdf file.", Kind("FILE"), is_local=True
+        ),
+    ]
     indscal: Annotated[bool, flag("Give each source its own weights on the axes.")]
     grouping: Annotated[str, Option("Use one method alone: {}.", Choice("dendrite balls"))]
     level: Annotated[

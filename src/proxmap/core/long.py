@@ -30,6 +30,10 @@ _UNUSED = Rule("long-unused", Role.STRAY, "it has no place in the pivoted table"
 _AS_ROWS = "To keep each row as an object, set `kind` to table."
 
 
+class SeveralValues(InputError):
+    """A long table has several values for one cell, which further columns tell apart."""
+
+
 def conditions(where: Any) -> dict[str, list[str]]:
     """Return the values that `where` allows in each column, from a mapping or "column=value"s."""
     found: dict[str, list[str]] = {}
@@ -325,8 +329,11 @@ def _several_values(
         return InputError(f"{cause}. Add them up or average them in one row. {_AS_ROWS}")
     found = " and ".join(f"{key.title} ({listed(key.levels, 5)})" for key in splitting)
     example = " and ".join(f"{_choice(key)}={key.levels[key.codes[row]]}" for key in splitting)
-    return InputError(
-        f"{cause}, one for each {found}. Choose a slice with `where`, such as {example}. {_AS_ROWS}"
+    years = [key.name for key in splitting if vocabulary.YEAR.fullmatch(key.name)]
+    panel = f", or set `period` to {years[0]} for a panel" if years else ""
+    return SeveralValues(
+        f"{cause}, one for each {found}. Choose a slice with `where`, such as {example}{panel}. "
+        f"{_AS_ROWS}"
     )
 
 

@@ -49,6 +49,9 @@ class Role(StrEnum):
     STRAY = "stray"
     TOTAL = "total"
     POSSIBLE_TOTAL = "possible total"
+    WEIGHTS = "weights"
+    DIRECTIONS = "directions"
+    DROPPED = "dropped"
 
 
 class Evidence(IntEnum):

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property
 from os import PathLike
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from proxmap.core.arrays import Integers, as_floats, dense
 from proxmap.core.frames import Frame, FrameParts, cell_text, is_frame, is_series
 from proxmap.core.labels import Labels, make_labels, row_labels
+from proxmap.core.panels import Panel
 from proxmap.core.result import Frozen, FrozenDict, Note, Result
 from proxmap.core.roles import Decision, Evidence
 from proxmap.errors import InputError, counted
@@ -41,6 +43,11 @@ class Table(Frozen, Result):
         What each column of the file or frame was taken for, and each row that is no plain object.
     na_values : sequence of numbers or texts, optional
         A frame's codes for a missing cell, as in `read`: −999 and its like by default.
+    panel : Panel, optional
+        Each row's object and period. `read` and the rankings' `period` set it.
+    weights : mapping of feature to weight, optional
+    costs : sequence of str, optional
+        What a decision table's own rows say of its features. Rankings use both.
 
     Attributes
     ----------
@@ -55,12 +62,14 @@ class Table(Frozen, Result):
     """
 
     values: Any
-    labels: Labels
     columns: Labels
     metadata: Mapping[str, tuple[str, ...]]
     orders: Mapping[str, tuple[str, ...]]
     notes: tuple[Note, ...]
     roles: tuple[Decision, ...]
+    panel: Panel | None
+    weights: Mapping[str, float] | None
+    costs: tuple[str, ...] | None
 
     def __init__(
         self,
@@ -73,6 +82,9 @@ class Table(Frozen, Result):
         notes: Iterable[Note] = (),
         roles: Iterable[Decision] = (),
         na_values: Any = None,
+        panel: Panel | None = None,
+        weights: Mapping[str, float] | None = None,
+        costs: Iterable[str] | None = None,
     ) -> None:
         if is_series(values):
             values = values.to_frame("X1" if values.name in (None, "") else values.name)
@@ -101,15 +113,32 @@ class Table(Frozen, Result):
                 raise InputError(
                     f"Column {name!r} has {len(cells)} cells for {values.shape[0]} rows."
                 )
-        rows, row_notes = row_labels(index, labels, values.shape[0])
+        row_notes: tuple[Note, ...] = ()
+        if index is not None or labels is not None:
+            rows, row_notes = row_labels(index, labels, values.shape[0])
+            self._fix(labels=rows)
         names, name_notes = make_labels(columns, values.shape[1], "column name", prefix="X")
-        self._fix(values=values, labels=rows, columns=names, metadata=FrozenDict(text))
+        self._fix(values=values, columns=names, metadata=FrozenDict(text))
         self._fix(notes=(*notes, *row_notes, *name_notes), roles=tuple(roles))
         self._fix(orders=FrozenDict({x: _texts(orders[x]) for x in text if orders and x in orders}))
+        self._fix(panel=panel, weights=None if weights is None else FrozenDict(weights))
+        self._fix(costs=None if costs is None else tuple(costs))
+        if panel is not None and len(panel.object_of) != len(self):
+            raise InputError(f"The panel has {len(panel.object_of):,} rows, not {len(self):,}.")
         self._refuse_infinity()
 
     def __len__(self) -> int:
-        return len(self.labels)
+        return int(self.values.shape[0])
+
+    @cached_property
+    def labels(self) -> Labels:
+        """The objects' names. Default ones are spelled out only when they are asked for."""
+        return make_labels(None, len(self))[0]
+
+    @property
+    def is_numbered(self) -> bool:
+        """Whether the labels are the default numbers, which nobody chose."""
+        return "labels" not in vars(self) or self.labels.numbered
 
     @property
     def is_sparse(self) -> bool:
@@ -120,7 +149,10 @@ class Table(Frozen, Result):
         """Return the table of the objects at some distinct positions."""
         metadata = {name: [cells[row] for row in rows] for name, cells in self.metadata.items()}
         return self.replace(
-            values=self.values[rows], labels=self.labels.take(rows), metadata=metadata
+            values=self.values[rows],
+            labels=self.labels.take(rows),
+            metadata=metadata,
+            panel=self.panel and self.panel.take(rows),
         )
 
     def without(self, names: Collection[str]) -> "Table":
@@ -144,7 +176,7 @@ class Table(Frozen, Result):
         """Give the table's size."""
         text = f" and {counted(len(self.metadata), 'text column')}" if self.metadata else ""
         features = counted(len(self.columns), "feature")
-        return f"Table of {counted(len(self), 'object')} by {features}{text}"
+        return f"Table of {self.panel or counted(len(self), 'object')} by {features}{text}"
 
     def to_dict(self) -> dict[str, Any]:
         """Return the labels, the features and the text columns."""

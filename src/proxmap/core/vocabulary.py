@@ -94,7 +94,7 @@ _WORLD_REGIONS = _any_of(
 #: Rows that are seldom objects like the others, though their numbers may not show it.
 AGGREGATE = _Words(
     r"(?:.*\W)?(?:average|mean|średnia|durchschnitt)(?:\W.*)?|"
-    + _any_of(r"world national nationwide oecd(?:_members)? all_\w+(?:ies|ns|tes) weights? wag[ai]")
+    + _any_of(r"world national nationwide oecd(?:_members)? all_\w+(?:ies|ns|tes)")
     + r"|(?:.*,)?(?:(?:european union|euro area|e[ua][ -]?\d\d)(?:[\W_].*)?|(?-i:EU|EA|EFTA|OECD))"
     + rf"|{_WORLD_REGIONS}(?:(?: &| and|,| \().*)?|{DIVISION.pattern}"
     + r"|(?:.*\W)?(?:high|middle|low)[ -]income(?:\W.*)?|.*(?:small states|demographic dividend)"
@@ -164,6 +164,25 @@ SOURCE = _Words(
 )
 VALUE = _Words(r".*(?:dissim|dist|similarit|correlation).*|value|rating|score|delta|d|km")
 SIMILARITY = _Words(r"(?!.*dis).*(?:similarit|correlation).*|sim")
+_MASS = "weight waga gewicht poids peso вес вага"
+#: Names of a decision table's row of weights, and those that a measured weight has too.
+FEATURE_WEIGHTS = _Words(
+    r"(?:criteri\w+[ _])?"
+    + _any_of(f"{_MASS} weights weighting importance wagi gewichte gewichtung pesos веса ваги")
+    + r"(?: ?\(?%\)?)?:?"
+)
+MASS = _Words(_any_of(_MASS))
+#: Names of its row of directions, and the words for them.
+DIRECTION = _Words(
+    r"(?:criteri\w+[ _])?"
+    + _any_of(
+        "directions? types? impacts? signs? goal objectives? optimum sense nature min/max max/min "
+        "cost/benefit benefit/cost typ charakter kierunek richtung tipo sentido тип направление"
+    )
+    + ":?"
+)
+BENEFIT = _Words(_any_of(r"max\w* \+ ↑ b s beneficial benefit profit gain higher st[iy]mulant\w*"))
+COST = _Words(_any_of(r"min\w* [-−–] ↓ c d nb non_beneficial cost lower dest[iy]mulant\w* koszt"))
 WEIGHT = _Words(r"weights?|w|wt|n|count|waga|gewicht|peso|вес")
 #: Two headings, joined by a line break, that stand over the two objects of a pair.
 PAIR = _Words(

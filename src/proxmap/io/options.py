@@ -45,6 +45,7 @@ class Options:
     features: Any = None
     exclude: Any = None
     where: Any = None
+    period: str | None = None
     na_values: Any = None
     keep_totals: bool = False
     transpose: bool = False

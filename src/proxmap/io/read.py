@@ -17,6 +17,7 @@ from proxmap.core.frames import cell_text
 from proxmap.core.labels import choose_many, make_labels
 from proxmap.core.matrices import worded_for_files
 from proxmap.core.missing_codes import MissingCodes
+from proxmap.core.periods import NONE
 from proxmap.core.questionnaires import from_answers
 from proxmap.core.result import Note
 from proxmap.core.similarities import refuse_adjacency, sign_in_numbers, sign_in_words
@@ -27,13 +28,14 @@ from proxmap.core.vocabulary import PAIR
 from proxmap.errors import InputError, counted, listed
 from proxmap.io.cells import NUMBER, Grid, grid_of_rows
 from proxmap.io.cover import with_cover_as_numbers
+from proxmap.io.directions import mark_directions
 from proxmap.io.formats import STANDARD_INPUT, Contents, FileName, open_file
 from proxmap.io.layout import Layout, find_layout
 from proxmap.io.matrix import RawMatrix, find_matrices, with_labels_in_front
 from proxmap.io.options import Options
 from proxmap.io.pairs import find_pairs
+from proxmap.io.periods import from_sheets, period_sheets, table_or_panel
 from proxmap.io.rows import mark_missing, sliced
-from proxmap.io.table import build_table
 
 # A sheet with a matrix names its objects within so many rows.
 _TOP_ROWS = 20
@@ -52,6 +54,7 @@ def read(
     features: str | Iterable[str] | None = None,
     exclude: str | Iterable[str] | None = None,
     where: Mapping[str, Any] | str | Sequence[str] | None = None,
+    period: str | None = None,
     na_values: Any = None,
     keep_totals: bool = False,
     transpose: bool = False,
@@ -93,6 +96,9 @@ def read(
         Rows, columns, objects or sources to leave out, by name.
     where : mapping, or list of "column=value", optional
         Read only the rows that have these values, such as ``{"year": 2020, "zone": ["N", "S"]}``.
+    period : str, optional
+        Where a panel has its periods: a column's name, "columns" or "sheets". Years are found in
+        all three places by default, and "none" leaves them as they are.
     na_values : list of numbers or texts, optional
         The codes for a missing cell, in place of −999 and its like. ``[]`` or "none" gives none.
     keep_totals : bool, default False
@@ -142,7 +148,7 @@ def read_files(source: Any, options: Options) -> Table | Dissimilarities | Sourc
             "`Dissimilarities`."
         )
     if options.kind == "questionnaire":
-        return from_answers(read_files(source, replace(options, kind="table")))
+        return from_answers(read_files(source, replace(options, kind="table", period=NONE)))
     if len(paths) > 1:
         return _convert(
             [matrix for path in paths for matrix in _one_of_many(path, options)], options
@@ -197,16 +203,38 @@ def _interpret(contents: Contents, options: Options) -> Table | Sources | list[R
         if sorts := _sorts(layout, options, choice):
             return sorts
         matrices = _matrices(layout, options)
-        if not matrices:
-            layout.grid.notes += choice
-            return _table(layout, options)
     except InputError as error:
         raise InputError(f"Sheet {name!r}: {error}") if choice else error from None
+    if not matrices:
+        return _tables(contents, name, layout, options, choice)
+    if options.period is not None:
+        raise InputError("`period` is for a table of features, and these data are dissimilarities.")
     if len(matrices) == 1 and len(alike := _sheets_alike(contents, name, matrices[0], options)) > 1:
         return alike
     for matrix in matrices:
         matrix.notes[:0] = choice
     return matrices
+
+
+def _tables(
+    contents: Contents, name: str, layout: Layout, options: Options, choice: list[Note]
+) -> Table:
+    """Return the panel of a sheet for each period, or else the main sheet's table."""
+    single = replace(options, period=NONE)
+
+    def table_of(sheet: str) -> Table:
+        return _table(layout if sheet == name else _layout(contents.grids[sheet], single), single)
+
+    filled = [sheet for sheet, grid in contents.grids.items() if choice and _numbers(grid)]
+    periods = period_sheets(filled, name, options)
+    rest = [sheet for sheet in contents.sheets if sheet not in periods]
+    if len(periods) > 1 and (panel := from_sheets(periods, table_of, rest)):
+        return panel
+    layout.grid.notes += choice
+    try:
+        return _table(layout, options)
+    except InputError as error:
+        raise InputError(f"Sheet {name!r}: {error}") if choice else error from None
 
 
 def main_sheet(contents: Contents) -> str:
@@ -230,6 +258,7 @@ def _layout(grid: Grid, options: Options) -> Layout:
     if grid.refusal:
         raise InputError(grid.refusal)
     mark_missing(grid, MissingCodes(options.na_values))
+    mark_directions(grid, options.transpose)
     grid = with_cover_as_numbers(grid)
     is_table = options.kind in ("table", "long")
     layout = find_layout(grid if is_table else with_labels_in_front(grid), options.header)
@@ -266,7 +295,7 @@ def _table(layout: Layout, options: Options) -> Table:
             f"`{option}` needs a square, a triangle or a list of pairs (a, b, value), but there "
             f"are {size} that are none of these. Check `header` and `label_column`."
         )
-    return build_table(layout, options)
+    return table_or_panel(layout, options)
 
 
 def _sheets_alike(

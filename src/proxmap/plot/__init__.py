@@ -24,15 +24,19 @@ from proxmap.plot.maps import draw_regions as regions
 from proxmap.plot.maps import draw_species as species
 from proxmap.plot.matrices import draw_czekanowski as czekanowski
 from proxmap.plot.matrices import draw_profiles as profiles
+from proxmap.plot.periods import draw_paths as paths
+from proxmap.plot.periods import draw_ranks_over_time as ranks_over_time
 from proxmap.plot.preferences import draw_unfolding as unfolding
 from proxmap.plot.ranks import draw_ranking as ranking
 from proxmap.plot.redundancy import draw_dbrda as dbrda
+from proxmap.plot.screening import draw_correlations as correlations
 from proxmap.plot.trees import draw_arcs as arcs
 from proxmap.plot.trees import draw_dendrite as dendrite
 
 __all__ = [
     "arcs",
     "balls",
+    "correlations",
     "czekanowski",
     "dbrda",
     "dendrite",
@@ -41,8 +45,10 @@ __all__ = [
     "eigenvalues",
     "map",
     "object_stress",
+    "paths",
     "profiles",
     "ranking",
+    "ranks_over_time",
     "regions",
     "shepard",
     "source_stress",

@@ -13,7 +13,8 @@ from proxmap.plot.style import GRID, INK, MUTED
 from proxmap.ranking.result import Ranking
 from proxmap.ranking.sensitivity import RankRanges
 
-_ALL_UP_TO = 60
+#: So many objects are all shown.
+ALL_UP_TO = 120
 _BEST, _WORST = 25, 15
 _WIDTH, _GAP = 150, 16
 _MOST_KEYS = 24
@@ -23,7 +24,7 @@ _PALE = "#b9c0c7"
 def draw_ranking(result: Analysis | Ranking | RankRanges, ax: Axes | None = None) -> Axes:
     """Draw the scores as bars, coloured by class, and beside them the ranges of the ranks.
 
-    Above 60 objects it shows the best 25 and the worst 15.
+    Above 120 objects it shows the best 25 and the worst 15. Of a panel it shows the last period.
 
     Parameters
     ----------
@@ -47,28 +48,37 @@ def draw_ranking(result: Analysis | Ranking | RankRanges, ax: Axes | None = None
         ranges = result
         result = result.ranking
     found = part_of(result, Ranking, "ranking", "no ranking: ask for one with `rank` or `costs`")
-    objects, count = found.order, len(found.labels)
+    objects, count = found.latest, len(found.latest)
     caption = f"{found.stated_directions()}."
-    if count > _ALL_UP_TO:
+    if count > ALL_UP_TO:
         objects = np.concatenate([objects[:_BEST], objects[-_WORST:]])
         caption += f" The best {_BEST} and the worst {_WORST} of {count:,} objects are shown."
-    names = [f"{found.labels[i]}  #{found.ranks[i]:,}" for i in objects.tolist()]
+    names = [f"{found.name_of(i)}  #{found.ranks[i]:,}" for i in objects.tolist()]
     classes = found.classes
     colours = [
         to_hex(c) for c in colormaps["viridis_r"](np.linspace(0.04, 0.96, len(classes.names)))
     ]
+    sizes = np.bincount(classes.membership[found.latest], minlength=len(colours))
     keys = [
-        (marker_key(colour, "s", markersize=6), f"{number(low)} to {number(high)} ({size:,})")
-        for colour, (low, high), size in zip(colours, classes.bounds, classes.sizes, strict=True)
+        (
+            marker_key(colour, "s", markersize=6),
+            f"{name}: {number(low)} to {number(high)} ({size:,})",
+        )
+        for colour, name, (low, high), size in zip(
+            colours, classes.names, classes.bounds, sizes, strict=True
+        )
     ][:: -1 - len(colours) // _MOST_KEYS]
     if ranges:
         keys.append((line_key(_PALE, linewidth=4), f"Weights ± {ranges.spread:.0%}"))
         keys.append((line_key(INK, linewidth=0.7), "Other methods"))
     panel = Panel(
         ax,
-        f"Ranking by {found.name}",
+        f"Ranking by {found.name}" + (f" in {found.panel.periods[-1]}" if found.panel else ""),
         caption,
-        size=(_WIDTH if ranges else 240, max(12 * len(keys), 9.5 * len(objects), 80)),
+        size=(
+            _WIDTH if ranges else 240,
+            max(12 * len(keys), row_pitch(len(objects)) * len(objects), 80),
+        ),
         left=room_for(names),
         right=_WIDTH + _GAP + 6 if ranges else 4,
         legend=keys,
@@ -77,17 +87,22 @@ def draw_ranking(result: Analysis | Ranking | RankRanges, ax: Axes | None = None
     panel.draw_bars(found.scores[objects], [colours[c] for c in classes.membership[objects]])
     panel.name_rows(names)
     panel.name_axes("Score", None)
-    if count > _ALL_UP_TO:
+    if count > ALL_UP_TO:
         panel.ax.axhline(_BEST - 0.5, color=MUTED, linewidth=0.6, dashes=(4, 2.5))
     if ranges:
         _draw_ranges(panel, ranges, objects)
     return panel.ax
 
 
+def row_pitch(count: int) -> float:
+    """Return the height of a named row, in points: less in a long list, but still legible."""
+    return float(np.clip(600 / count, 7, 9.5))
+
+
 def _draw_ranges(panel: Panel, ranges: RankRanges, objects: Integers) -> None:
-    rows, count = np.arange(len(objects)), len(ranges.labels)
+    rows, count = np.arange(len(objects)), len(ranges.ranking.latest)
     # Among thousands of ranks, a range would be too short to see.
-    is_relative = count > _ALL_UP_TO
+    is_relative = count > ALL_UP_TO
     ax = panel.add_neighbour(_GAP, _WIDTH, "Change of rank" if is_relative else "Rank")
     ends = ranges.weight_best, ranges.weight_worst, ranges.method_best, ranges.method_worst
     ranks = np.array([each[objects] for each in (ranges.ranks, *ends)])

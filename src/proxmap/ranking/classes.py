@@ -21,7 +21,8 @@ _RULE_NAMES = {
     "edges": "given edges",
 }
 # The names of the classes in the lower half, by how many there are. More are counted.
-_LOWER_NAMES = (), ("low",), ("very low", "low"), ("lowest", "very low", "low")
+_LOW = "lowest", "very low", "low", "fairly low", "slightly low"
+_LOWER_NAMES = (), _LOW[2:3], _LOW[1:3], _LOW[:3], _LOW[:4], _LOW
 # More classes are surely a slip. Finer rounding would be lost in the tolerance for ties.
 _MOST_CLASSES, _MOST_DECIMALS = 1000, 8
 # Sturges' rule, 1 + log₂ n, with the factor of log₁₀ n rounded as textbooks print it.

@@ -12,8 +12,9 @@ from proxmap.core.arrays import Floats, Integers, as_floats, read_only
 from proxmap.core.labels import Labels, choose_many, chosen_index
 from proxmap.core.memory import require_memory
 from proxmap.core.panels import Panel
+from proxmap.core.periods import year_columns
 from proxmap.core.result import Note
-from proxmap.core.table import Table, as_table
+from proxmap.core.table import Table
 from proxmap.distances.columns import Moments, feature_weights, moments, take_columns
 from proxmap.distances.missing import MISSING_CHOICES, handle_missing, has_gaps
 from proxmap.errors import InputError, listed
@@ -40,10 +41,8 @@ class Direction(NamedTuple):
 class Criteria:
     """What a ranking is made of. Features of weight 0 are already left out."""
 
-    labels: Labels
-    columns: Labels
-    #: The features in their own units, and the same with each target's distance in its place.
-    original: Floats
+    table: Table
+    #: The features, with each target's distance in its place.
     values: Floats
     directions: tuple[Direction, ...]
     #: They sum to 1.
@@ -53,7 +52,26 @@ class Criteria:
     ideal: Floats | None = None
     #: The rule that gave the weights, if one did.
     weighting: str | None = None
-    panel: Panel | None = None
+
+    @property
+    def labels(self) -> Labels:
+        """The objects."""
+        return self.table.labels
+
+    @property
+    def columns(self) -> Labels:
+        """The features."""
+        return self.table.columns
+
+    @property
+    def original(self) -> Floats:
+        """The features in their own units."""
+        return read_only(self.table.values)
+
+    @property
+    def panel(self) -> Panel | None:
+        """Each row's object and period, if there are periods."""
+        return self.table.panel
 
     @cached_property
     def is_cost(self) -> NDArray[np.bool_]:
@@ -84,15 +102,17 @@ class Criteria:
 
 
 def make_criteria(
-    data: Any, costs: Any, targets: Any, weights: Any, missing: str | None
+    table: Table, costs: Any, targets: Any, weights: Any, missing: str | None
 ) -> Criteria:
     """Check a ranking's options against its table."""
-    table = as_table(data)
     if not table.columns:
         raise InputError("A ranking needs at least one column of numbers.")
     less, best = _named(costs, table, "costs"), _target_ranges(targets, table)
     if both := [name for name in best if name in less]:
         raise InputError(f"{listed(both)} cannot be in both `costs` and `targets`. Choose one.")
+    less += table.costs or ()
+    if weights is None and table.weights is not None:
+        weights = [table.weights.get(name, 1) for name in table.columns]
     numbers, weight_notes = feature_weights(weights, table.columns)
     weight_of = dict(zip(table.columns, numbers / numbers.max(), strict=True))
     table = handle_missing(_dense(table, np.flatnonzero(numbers)), missing, choices=MISSING_CHOICES)
@@ -102,13 +122,18 @@ def make_criteria(
         column[:] = np.maximum(np.maximum(low - column, column - high), 0)
     kept, lower = np.array([weight_of[name] for name in table.columns]), {*less, *best}
     return Criteria(
-        labels=table.labels,
-        columns=table.columns,
-        original=read_only(table.values),
+        table=table,
         values=read_only(values),
         directions=tuple(Direction(name in lower, best.get(name)) for name in table.columns),
         weights=read_only(kept / kept.sum()),
-        notes=(*table.notes, *weight_notes),
+        notes=(*table.notes, *weight_notes, *_year_notes(table)),
+    )
+
+
+def _year_notes(table: Table) -> list[Note]:
+    text = "The features are years, and were combined into one score. To rank within each, set"
+    return (
+        [Note("years-as-features", f"{text} `period` to columns.")] if year_columns(table) else []
     )
 
 
@@ -161,11 +186,11 @@ def _target_ranges(targets: Any, table: Table) -> dict[str, tuple[float, float]]
 def _dense(table: Table, columns: Integers) -> Table:
     needed = _BYTES_PER_CELL * len(table) * len(columns)
     require_memory(needed, "The ranking", "Rank by fewer features, chosen with `features`.")
-    if len(columns) == len(table.columns) and not table.is_sparse:
+    if len(columns) == len(table.columns) and not (table.is_sparse or table.metadata):
         return table
     values = take_columns(table.values, columns)
     values = values.toarray() if table.is_sparse else values
-    return Table(values, table.labels, table.columns.take(columns), notes=table.notes)
+    return table.replace(values=values, columns=table.columns.take(columns), metadata=None)
 
 
 class Normalization(NamedTuple):

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from proxmap.core.arrays import Floats
+from proxmap.core.periods import as_panel
+from proxmap.core.preferences import with_preferences
 from proxmap.errors import InputError, check_choice
 from proxmap.ranking.classes import ClassOptions
 from proxmap.ranking.criteria import BASES, make_criteria, with_ideal
@@ -122,6 +124,7 @@ def multidimensional_mean(
     targets: Mapping[str, Any] | None = None,
     weights: Any = None,
     missing: str | None = None,
+    period: str | None = None,
     classes: int | None = None,
     class_rule: str | None = None,
     edges: Iterable[float] | None = None,
@@ -149,6 +152,9 @@ def multidimensional_mean(
     missing : str, optional
         What to do about missing cells, as in `dissimilarities`; they are refused by default.
         With "pairwise", an object is scored on the features that it has.
+    period : str, optional
+        The column of a panel's periods, or "columns" for years in the headings, as in `read`.
+        Scales and classes then come from all periods pooled, and ranks are within each.
     classes : int, optional
         The number of classes; round(1 + 3.322 log₁₀ n) by default.
     class_rule : {"width", "quantile", "deviation"}, optional
@@ -184,6 +190,7 @@ def hellwig(
     targets: Mapping[str, Any] | None = None,
     weights: Any = None,
     missing: str | None = None,
+    period: str | None = None,
     classes: int | None = None,
     class_rule: str | None = None,
     edges: Iterable[float] | None = None,
@@ -203,7 +210,7 @@ def hellwig(
     ideal : mapping of feature to value, or sequence of length p, optional
         Your own ideal object, in the features' units; by default, the best value of each. To pass
         it counts as reaching it.
-    costs, targets, weights, missing, classes, class_rule, edges, decimals
+    costs, targets, weights, missing, period, classes, class_rule, edges, decimals
         As in `multidimensional_mean`.
 
     Returns
@@ -228,6 +235,7 @@ def topsis(
     targets: Mapping[str, Any] | None = None,
     weights: Any = None,
     missing: str | None = None,
+    period: str | None = None,
     classes: int | None = None,
     class_rule: str | None = None,
     edges: Iterable[float] | None = None,
@@ -246,7 +254,7 @@ def topsis(
     ideal : mapping of feature to value, or sequence of length p, optional
         Your own ideal object, in the features' units; by default, the best value of each. To pass
         it counts as reaching it.
-    costs, targets, weights, missing, classes, class_rule, edges, decimals
+    costs, targets, weights, missing, period, classes, class_rule, edges, decimals
         As in `multidimensional_mean`.
 
     Returns
@@ -269,10 +277,18 @@ def rank(table: Any, method: str | None = None, base: str | None = None, **optio
     check_choice("base", base := scorer.bases[0] if base is None else base, BASES)
     names = "costs", "targets", "weights", "missing", "ideal"
     costs, targets, weights, missing, ideal = (options.pop(name, None) for name in names)
+    table = with_preferences(
+        as_panel(
+            table,
+            options.pop("period", None),
+            (costs, targets, ideal, None if isinstance(weights, str) else weights),
+        )
+    )
     classing, rule = ClassOptions(**options), weights if isinstance(weights, str) else None
     if ideal is not None and not scorer.has_ideal:
         raise InputError("A mean has no `ideal` object. Set `ranking` to hellwig or topsis.")
-    criteria = make_criteria(table, costs, targets, weights if rule is None else None, missing)
+    weights = weights if rule is None else np.ones(len(table.columns))
+    criteria = make_criteria(table, costs, targets, weights, missing)
     criteria = criteria if rule is None else weighted_by(rule, criteria)
     criteria = criteria if ideal is None else with_ideal(criteria, ideal)
     return make_ranking(scorer(criteria, base), classing)

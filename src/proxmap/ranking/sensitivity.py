@@ -33,8 +33,8 @@ _GRADES = (0.1, "firm"), (0.25, "fairly firm"), (np.inf, "not firm")
 # A feature decides the ranking if it makes half the variance, and far more than its weight implies.
 _DOMINANT_SHARE, _BEYOND_WEIGHT = 0.5, 1.75
 # A leader is among the first three by one method. Its place is in doubt if another puts it at least
-# three lower and behind the top, which is a tenth of the list, but from five to ten places.
-_PODIUM, _LEAST_FALL, _TOP_SHARE, _TOP_PLACES = 3, 3, 0.1, (5, 10)
+# four lower and behind the top, which is a tenth of the list, but from five to ten places.
+_PODIUM, _LEAST_FALL, _TOP_SHARE, _TOP_PLACES = 3, 4, 0.1, (5, 10)
 # The verdict names so many such leaders, and tries so many of their most unusual features.
 _NAMED_LEADERS, _SUSPECTS = 2, 6
 
@@ -190,12 +190,13 @@ class RankRanges(Result):
 
     @cached_property
     def _doubtful(self) -> tuple[int, ...]:
-        """The leaders whose place depends on the method, the best placed first."""
+        """The leaders whose place depends on the method, those that move the most first."""
         order = self.ranking.latest
         best, worst = self.method_best[order], self.method_worst[order]
         top = np.clip(_TOP_SHARE * len(order), *_TOP_PLACES)
         falls = (best <= _PODIUM) & (worst > top) & (worst - best >= _LEAST_FALL)
-        return tuple(order[falls][:_NAMED_LEADERS].tolist())
+        widest = np.argsort((best - worst)[falls], kind="stable")
+        return tuple(order[falls][widest[:_NAMED_LEADERS]].tolist())
 
     def _doubt(self, at: int) -> str:
         """Name the two methods, and the feature without which they would differ the least."""
@@ -222,8 +223,8 @@ class RankRanges(Result):
             "" if criteria.directions[column].target else "high " if scores[column] > 0 else "low "
         )
         return (
-            f"{text}. Behind this is its {way}{criteria.columns[column]}, without which it would "
-            f"be {ordinal(one)} and {ordinal(other)}."
+            f"{text}. Behind this is its {way}value of {criteria.columns[column]}, without which "
+            f"it would be {ordinal(one)} and {ordinal(other)}."
         )
 
     def _dominance(self) -> str:

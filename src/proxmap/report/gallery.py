@@ -68,6 +68,13 @@ def draw_pictures(analysis: Analysis) -> list[Picture]:
     return _drawn(analysis, "png")[0]
 
 
+def figure_bytes(name: str, subject: Any, format: str) -> bytes:
+    """Draw one figure of `proxmap.plot` as the content of a file."""
+    with own_settings():
+        ax = getattr(plot, name)(subject, blank_axes())
+        return as_png(pixels_of(ax)) if format == "png" else as_vector(ax, format)
+
+
 def _drawn(analysis: Analysis, format: str) -> tuple[list[Picture], dict[str, bytes]]:
     figures = by_tier(
         figure for section in sections_of(analysis) for figure in section.figures(analysis)

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from proxmap.analysis.abundances import default_measure
+from proxmap.analysis.features import for_kept_features, prepared
 from proxmap.analysis.privacy import without_addresses
-from proxmap.analysis.section import WORKING_COLUMNS, Record, Section, Step, TitledTable, Working
+from proxmap.analysis.section import Record, Section, Step, TitledTable, Working
 from proxmap.analysis.tables import Columns, aligned, take_rows, titled
 from proxmap.analysis.working.measuring import (
     STANDARDIZED,
@@ -22,18 +23,19 @@ from proxmap.analysis.working.measuring import (
     feature_steps,
     input_step,
 )
-from proxmap.core.arrays import Floats
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.factors import with_one_spelling
-from proxmap.core.labels import Labels, loosely
+from proxmap.core.labels import loosely
 from proxmap.core.memory import require_memory
+from proxmap.core.periods import with_periods
+from proxmap.core.preferences import with_preferences
 from proxmap.core.questionnaires import ItemDissimilarities
 from proxmap.core.result import Note
 from proxmap.core.sorts import CardSorts
 from proxmap.core.sources import Sources
 from proxmap.core.table import Table
 from proxmap.errors import counted, listed
-from proxmap.options import MeasureOptions, ReadOptions, Settings
+from proxmap.options import MeasureOptions, ReadOptions, ScreeningOptions, Settings
 from proxmap.values import File
 
 if TYPE_CHECKING:
@@ -71,7 +73,9 @@ class DataSection(Section):
             features = counted(len(recipe.columns) + len(recipe.text_columns), "feature")
             scaled = f", {STANDARDIZED[recipe.standardize][1]}" if recipe.columns else ""
             scaled = f", {recipe.transform.phrase}{scaled}" if recipe.transform.names else scaled
-            weighted = " and weighted" if analysis.settings.weights is not None else ""
+            weighted = (
+                " and weighted" if not isinstance(analysis.settings.weights, str | None) else ""
+            )
             yield (
                 f"{name[0].upper()}{name[1:]} among {objects} were computed from "
                 f"{features}{scaled}{weighted}."
@@ -119,10 +123,19 @@ def load(source: Any, settings: Settings) -> "Data":
 
     needs_table = bool(settings.given(MeasureOptions, "best")) or settings.wants_ranking
     options = settings.given(ReadOptions, "metadata")
-    named = settings.given("costs", "targets", "weights").values()
+    named = settings.given("costs", "targets", "weights", "ideal").values()
+    is_file = bool(inputs.paths_in(source))
+    if not is_file and options.pop("period", None):
+        needs_table = True
     data = inputs.load(source, needs_table=needs_table, named=named, **options)
     if not isinstance(data, Table):
+        settings.refuse(ScreeningOptions, "period", reason="on data that are dissimilarities")
         return data
+    if not is_file:
+        data = with_preferences(data)
+        if settings.period is not None or not isinstance(source, Table):
+            data = with_periods(data, settings.period)
+    data = prepared(data, settings)
     # Metadata are joined by the labels, which are then in use whatever they are.
     data = without_addresses(data) if settings.metadata is None else data
     factors = [name for name in settings.given("by", "strata").values() if isinstance(name, str)]
@@ -138,7 +151,11 @@ def measure(data: "Data", settings: Settings) -> Dissimilarities:
         settings.refuse(MeasureOptions, reason="on data that are dissimilarities already")
         return data.mean() if isinstance(data, Sources) else data
     chosen, notes = default_measure(data, settings)
-    options = settings.given(MeasureOptions, "seed", "n_jobs") | chosen
+    options = for_kept_features(settings.given(MeasureOptions, "seed", "n_jobs"), data) | chosen
+    if isinstance(settings.weights, str):
+        if not settings.wants_ranking:
+            settings.refuse("weights", reason=f"without a ranking, when it is {settings.weights}")
+        del options["weights"]
     if settings.transpose and settings.measure == "correlation":
         text = (
             "If these objects are a questionnaire's items, set `kind` to questionnaire in place of "
@@ -186,15 +203,6 @@ def measuring_steps(d: Dissimilarities, used: Table | None = None) -> Iterator[T
         yield input_step(d.table, features_of(d)) if used is None else input_step(used)
         yield from feature_steps(d)
     yield distances_step(d)
-
-
-def first_rows_text(first_rows: Floats, labels: Labels, columns: Labels) -> list[str]:
-    """Lay out the first rows of a table of `labels` by `columns`."""
-    if not columns:
-        return []
-    table = Table(first_rows, labels[: len(first_rows)], columns)
-    lines, rest = aligned(table.to_dict(), across=WORKING_COLUMNS), len(labels) - len(first_rows)
-    return lines + [f"… and {rest:,} more objects"] * bool(rest)
 
 
 def matrix_step(d: Dissimilarities) -> Step:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from proxmap.analysis.features import for_kept_features
 from proxmap.analysis.result import Analysis, Study
 from proxmap.analysis.section import (
     BRIEF_ROWS,
@@ -16,10 +17,12 @@ from proxmap.analysis.section import (
     Section,
     Step,
     TitledTable,
+    Working,
     attributes,
 )
-from proxmap.analysis.sections.data import first_rows_text
-from proxmap.analysis.tables import Columns, aligned, take_rows, titled
+from proxmap.analysis.tables import Columns, aligned, number, take_rows, titled
+from proxmap.analysis.working.ranking import ranked_input, ranking_steps
+from proxmap.core.arrays import Floats
 from proxmap.core.table import Table
 from proxmap.errors import InputError, counted, listed
 from proxmap.inputs import Data
@@ -27,6 +30,19 @@ from proxmap.options import RankingOptions, Settings
 from proxmap.ranking.methods import rank
 from proxmap.ranking.result import Ranking
 from proxmap.ranking.sensitivity import RankRanges, rank_ranges
+from proxmap.ranking.weights import WEIGHTINGS
+
+# So many columns of a table by periods fit a terminal.
+_PERIOD_COLUMNS = 13
+# The table of all methods is for reading; `RankRanges.by_method` has every object.
+_MOST_COMPARED = 10_000
+#: The columns of a list of moves.
+MOVES = {
+    "from_period": "The period before the move.",
+    "to_period": "The next period in which the object occurs.",
+    "from": "Where it was.",
+    "to": "Where it is then.",
+}
 
 
 class RankingSection(Section):
@@ -48,14 +64,15 @@ class RankingSection(Section):
         if ranges := analysis.rank_ranges:
             yield from titled(self.heading, *_ranks_text(ranges, BRIEF_ROWS))
 
-    def working(self, analysis: Analysis) -> list[str]:
-        return _scoring_steps(analysis.ranking) if analysis.ranking else []
+    def working(self, analysis: Analysis) -> Working:
+        return ranking_steps(analysis.ranking, analysis.settings) if analysis.ranking else []
 
     def methods(self, analysis: Analysis) -> Iterator[str]:
         if ranges := analysis.rank_ranges:
             classes = counted(len(ranges.ranking.classes.names), "class", "classes")
             yield f"Objects were ranked by {ranges.ranking.name}, in {classes}."
             yield f"{ranges.ranking.stated_directions()}."
+            yield from _choices(ranges.ranking)
             yield (
                 f"Ranges of ranks cover {counted(len(ranges.by_method), 'method')} and "
                 f"{ranges.draws:,} sets of weights, each changed by up to {ranges.spread:.0%}."
@@ -73,6 +90,7 @@ class RankingSection(Section):
             yield TitledTable("classes", "Classes", about, ranking.classes.profiles(), MAIN)
             about = "Directions, weights, and shares of the scores' variance."
             yield TitledTable("criteria", "Ranking features", about, ranking.features(), MAIN)
+            yield from _comparison(ranges)
 
     def figures(self, analysis: Analysis) -> Iterator[Figure]:
         if analysis.ranking:
@@ -92,12 +110,18 @@ def ranking_step(data: Data, settings: Settings) -> Step:
 
     def record() -> Record:
         found = _record(ranges) | attributes(ranking, "labels scores ranks")
+        found |= {
+            "by_method": ranges.by_method,
+            "periods": ranking.panel and ranking.panel.to_dict(),
+        }
         found["classes"] |= attributes(classes, "membership groups")
         return found | attributes(ranges, "method_best method_worst weight_best weight_worst")
 
     def text(rows: int | None) -> list[str]:
         return [
             *_ranks_text(ranges, rows),
+            *(trend_text(ranking, rows) if ranking.panel else ()),
+            *_methods_text(ranges, rows),
             *titled(f"Classes ({classes.method})", *aligned(classes.profiles(), rows, across=8)),
             *titled("Features", *aligned(ranking.features(), rows)),
         ]
@@ -107,8 +131,8 @@ def ranking_step(data: Data, settings: Settings) -> Step:
         lambda: _table(ranges),
         record,
         text,
-        lambda: _scoring_steps(ranking),
-        ranges.summary(),
+        lambda: [ranked_input(ranking), *ranking_steps(ranking, settings), *_further(ranges)],
+        " ".join([*ranges.verdict, *([ranking.by_period().summary()] if ranking.panel else [])]),
         {"Directions": f"{ranking.stated_directions()}."},
     )
 
@@ -117,12 +141,82 @@ def _rank(table: Data | None, settings: Settings) -> RankRanges:
     if not isinstance(table, Table):
         raise InputError("A ranking needs a table of features, and these data are dissimilarities.")
     options = settings.given(RankingOptions, "weights", "missing", without=("rank", "ranking"))
-    return rank_ranges(rank(table, settings.ranking, **options), seed=settings.seed)
+    ranking = rank(table, settings.ranking, **for_kept_features(options, table))
+    return rank_ranges(ranking, seed=settings.seed)
+
+
+def _comparison(ranges: RankRanges) -> Iterator[TitledTable]:
+    """Give the methods' ranks side by side, and their correlations."""
+    about = "Each object's rank by every method, with the same directions and weights."
+    ranks = take_rows(ranges.side_by_side(), ranges.ranking.order[:_MOST_COMPARED])
+    about += f" The first {_MOST_COMPARED:,}." * (len(ranges.ranks) > _MOST_COMPARED)
+    legend = dict.fromkeys(ranges.by_method, "Its rank by this method.")
+    yield TitledTable("rank_methods", "Ranks by method", about, ranks, MAIN, legend)
+    about, table = "How far each two methods agree.", ranges.correlation_table()
+    legend = dict.fromkeys(ranges.by_method, "Spearman's correlation with this method's ranks.")
+    yield TitledTable("rank_correlations", "Agreement of the methods", about, table, legend=legend)
+
+
+def trend_tables(ranking: Ranking) -> Iterator[TitledTable]:
+    """Give a panel's objects by periods, and their moves between classes."""
+    about = "Each object's score and rank in each period, and the change from first to last."
+    legend = {
+        "score *": "Its score in this period, on one scale for all periods.",
+        "score_change": "Its last score less its first.",
+        "rank *": "Its rank within this period.",
+        "places_gained": "Its first rank less its last.",
+    }
+    yield TitledTable("periods", "Ranking by period", about, _by_period(ranking), MAIN, legend)
+    about, moves = (
+        "Each move from one class of the ranking to another.",
+        ranking.by_period().moves(),
+    )
+    if moves["object"]:
+        yield TitledTable("class_moves", "Moves between classes", about, moves, legend=MOVES)
+
+
+def _further(ranges: RankRanges) -> Iterator[TitledTable]:
+    yield from _comparison(ranges)
+    yield from trend_tables(ranges.ranking) if ranges.ranking.panel else ()
+
+
+def _choices(ranking: Ranking) -> Iterator[str]:
+    """Say where the weights and the ideal object came from, unless they are the defaults."""
+    criteria = ranking.criteria
+
+    def each(values: Floats) -> str:
+        pairs = zip(criteria.columns, values, strict=True)
+        return listed([f"{name} {number(x, typeset=False)}" for name, x in pairs if x == x], 20)
+
+    if criteria.weighting:
+        yield f"Weights by {WEIGHTINGS[criteria.weighting].name}: {each(criteria.weights)}."
+    elif np.ptp(criteria.weights):
+        yield f"Weights: {each(criteria.weights)}."
+    if criteria.ideal is not None:
+        yield f"The ideal object was given: {each(criteria.ideal)}."
 
 
 def _table(ranges: RankRanges) -> Columns:
     """Return scores, classes and ranges of ranks, from the best object to the worst."""
-    return take_rows({**ranges.ranking.to_dict(), **ranges.to_dict()}, ranges.ranking.order)
+    table = ranges.ranking.to_dict() | ranges.to_dict()
+    table["class_name"] = table.pop("class_name")
+    return take_rows(table, ranges.ranking.order)
+
+
+def _by_period(ranking: Ranking) -> Columns:
+    """Return a panel's objects by periods, from the best in the last period."""
+    trends = ranking.by_period()
+    return take_rows(trends.to_dict(), trends.order)
+
+
+def trend_text(ranking: Ranking, rows: int | None) -> list[str]:
+    """Lay out a panel's ranks by period; of many periods, the first and the latest."""
+    columns = [(x, cells) for x, cells in _by_period(ranking).items() if not x.startswith("score ")]
+    names, change, first, *later = columns
+    shown = [names, first, *later[3 - _PERIOD_COLUMNS :], change]
+    table = {name.removeprefix("rank ").replace("_", " "): cells for name, cells in shown}
+    some = " (some periods; the table has all)" * (len(shown) < len(columns))
+    return titled(f"Ranks by period{some}", *aligned(table, rows))
 
 
 def _record(ranges: RankRanges) -> Record:
@@ -130,38 +224,40 @@ def _record(ranges: RankRanges) -> Record:
         **attributes(ranges.ranking, "method base directions columns weights variance_shares"),
         "classes": attributes(ranges.ranking.classes, "method names bounds sizes means"),
         "firmness": attributes(ranges, "grade typical_range spread draws verdict"),
+        "methods": {"names": list(ranges.by_method), "correlations": ranges.correlations},
+        "weighting": ranges.ranking.criteria.weighting,
     }
 
 
 def _ranks_text(ranges: RankRanges, rows: int | None) -> list[str]:
-    ranking, table = ranges.ranking, _table(ranges)
-    ranks = {name: table[name] for name in ("rank", "label", "score", "class")}
-    ranks |= {"best rank": ranges.best[ranking.order], "worst rank": ranges.worst[ranking.order]}
-    title = f"{counted(len(ranking.labels), 'object')} ranked by {ranking.name}"
-    return [title, f"{ranking.stated_directions()}.", "", *aligned(ranks, rows)]
+    ranking, some = ranges.ranking, ranges.ranking.latest[:rows]
+    classes = ranking.classes
+    table = {
+        "rank": ranking.ranks[some],
+        "label": [ranking.name_of(at) for at in some.tolist()],
+        "score": ranking.scores[some],
+        "class": [classes.names[at] for at in classes.membership[some].tolist()],
+        "best rank": ranges.best[some],
+        "worst rank": ranges.worst[some],
+    }
+    when = [f"In {ranking.panel.periods[-1]}:"] if ranking.panel else []
+    about = ranking.title(), f"{ranking.stated_directions()}.", *_choices(ranking)
+    return [*about, "", *when, *aligned(table), *_more(len(ranking.latest) - len(some))]
 
 
-def _scoring_steps(ranking: Ranking) -> list[str]:
-    """Show the normalised table, the scores and the classes."""
-    scale, score = ranking.scorer.normalization.formula, ranking.scorer.formula
-    figures, classes = ranking.criteria.moments, ranking.classes
-    features = {name: ranking.features()[name] for name in ("feature", "direction", "weight")}
-    features |= {"min": figures.lowest, "max": figures.highest, "mean": figures.mean}
-    scores = take_rows(ranking.to_dict(), np.arange(min(len(ranking.labels), WORKING_ROWS)))
-    bounds = {name: classes.profiles()[name] for name in ("class", "from", "to")}
-    members = [listed(group) for group in classes.groups]
+def _methods_text(ranges: RankRanges, rows: int | None) -> list[str]:
+    """Lay out the first objects' ranks by every method, and how far the methods agree."""
+    ranking = ranges.ranking
+    some, letters = ranking.latest[: rows or WORKING_ROWS], "ABCDEFG"[: len(ranges.by_method)]
+    ranks = {x: each[some] for x, each in zip(letters, ranges.by_method.values(), strict=True)}
+    names = [f"{x} {name}" for x, name in zip(letters, ranges.by_method, strict=True)]
+    agreement = dict(zip(letters, ranges.correlations.round(3), strict=True))
+    table = {"label": [ranking.name_of(at) for at in some], **ranks}
     return [
-        *titled(
-            "Features; for a target, x is the distance from it, and a cost",
-            *aligned({**features, "sd": figures.sd}, WORKING_ROWS, digits=6),
-        ),
-        *titled(
-            f"Normalised table: {scale}",
-            *first_rows_text(ranking.normalized[:WORKING_ROWS], ranking.labels, ranking.columns),
-        ),
-        *titled(f"Scores: {score}", *aligned(scores)),
-        *titled(
-            f"Classes ({classes.method}); each includes its upper bound",
-            *aligned({**bounds, "members": members}, WORKING_ROWS),
-        ),
+        *titled("Rank correlations of the methods", *aligned({"method": names, **agreement})),
+        *titled("Ranks by method", *aligned(table), *_more(len(ranking.latest) - len(some))),
     ]
+
+
+def _more(count: int) -> list[str]:
+    return [f"… and {counted(count, 'more row')}"] if count else []
