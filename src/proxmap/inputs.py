@@ -161,7 +161,7 @@ def _table_or_matrix(data: Any) -> Table | Dissimilarities:
         return Dissimilarities(data)
     is_feature = is_series(data) and (data.name not in (None, "") or chosen_index(data) is not None)
     if is_feature or hasattr(data, "tocsr"):
-        return Table(data)
+        return _with_graph_note(Table(data))
     if is_frame(data):
         return _frame_table_or_matrix(Frame(data), None)
     values = data if isinstance(data, np.ndarray) else as_floats(data, "A table or matrix")
@@ -170,7 +170,17 @@ def _table_or_matrix(data: Any) -> Table | Dissimilarities:
         return _as_matrix(values, f"A flat list of {count} was taken as a matrix's triangle")
     if _is_square(values) and matrices.looks_like_matrix(values):
         return _as_matrix(values)
-    return Table(values)
+    return _with_graph_note(Table(values))
+
+
+def _with_graph_note(table: Table) -> Table:
+    """Offer paths for a square that is mostly zeros, as its diagonal is."""
+    values = table.values
+    if not _is_square(values) or values.diagonal().any():
+        return table
+    text = "Rows were compared as features. If this square is a graph's, take `shortest_paths`."
+    is_thin = 2 * (values != 0).sum() < len(table) ** 2
+    return table.with_notes(Note("graph", text)) if is_thin else table
 
 
 def _keys(metadata: Any) -> Keys | None:

@@ -96,3 +96,9 @@ def test_a_column_that_an_option_names_is_a_feature(option):
     expected = pm.topsis(frame.astype(float), **option).scores
     found = pm.analyze(frame, ranking="topsis", permutations=9, starts=1, **option).ranking
     assert np.array_equal(found.scores, expected)
+
+
+def test_a_column_that_has_a_weight_is_a_feature():
+    frame, weights = FRAME.assign(rank=np.arange(N) + 1), {"rank": 2}
+    found, expected = (pm.dissimilarities(x, weights=weights) for x in (frame, frame.astype(float)))
+    assert np.array_equal(found.condensed(), expected.condensed())

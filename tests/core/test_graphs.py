@@ -65,3 +65,15 @@ def test_an_adjacency_matrix_is_not_taken_for_dissimilarities(lengths, tmp_path)
 def test_zeros_within_true_groups_are_dissimilarities():
     group = np.arange(40) < 36
     assert pm.classical(1.0 * (group[:, None] != group), dims=1).stress1 < 1e-6
+
+
+def test_other_readings_of_a_graph_offer_its_paths(tmp_path):
+    rows = [(node, (node + k) % 40, k) for node in range(40) for k in (1, 2)]
+    edges = pd.DataFrame(rows, columns=["source", "target", "distance"])
+    for graph in edges, sparse.csr_array(RING):
+        assert "`shortest_paths`" in repr(pm.mds(graph, starts=1))
+    for bare in edges[["source", "target"]], edges.rename(columns={"distance": "weight"}):
+        bare.to_csv(tmp_path / "edges.csv", index=False)
+        for source in bare, tmp_path / "edges.csv":
+            with pytest.raises(pm.InputError, match="shortest_paths"):
+                pm.analyze(source)

@@ -62,6 +62,9 @@ def sign_in_numbers(
                 "they crowd under 100, as percentages of identity do",
                 "subtract and `top` to 100",
             )
+    # A graph's few triangles are no sample of all, and cannot outweigh a heading.
+    if _UNLIKE.search(caption) and 2 * len(pairs) < square.size - len(square):
+        return None
     if len(square) < _FEWEST_TO_TELL or score >= _LIKELY_INSIDE_OUT:
         return None
     broken = broken_triples(pairs.max() - square + pairs.min())

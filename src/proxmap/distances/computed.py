@@ -237,7 +237,7 @@ def dissimilarities(
     """
     with using_threads(n_jobs):
         recipe, kept, notes = fit_recipe(
-            as_table(table),
+            as_table(table, [weights]),
             measure,
             standardize,
             weights,

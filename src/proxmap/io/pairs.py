@@ -9,6 +9,7 @@ import numpy as np
 from proxmap.core import vocabulary
 from proxmap.core.arrays import Floats, Integers
 from proxmap.core.labels import choose_many, matches, name_list, slips_among, slips_note
+from proxmap.core.matrices import pair_count
 from proxmap.core.result import Note
 from proxmap.core.similarities import sign_in_words
 from proxmap.errors import InputError, counted
@@ -28,6 +29,9 @@ _REPEATS_ONE_IN = 20
 _FEWEST_NUMBERED = 5
 # The objects' values with themselves may differ by this share of the largest value.
 _SELF_ROUNDING = 1e-3
+# A list with less than this share of all pairs is likely a graph's edges.
+_THIN = 0.25
+_OFFER = "In Python, `shortest_paths` measures along a graph's edges."
 
 
 @dataclass
@@ -46,7 +50,7 @@ def find_pairs(layout: Layout, options: Options) -> list[RawMatrix]:
     """Return a matrix for each source, or none if the cells are no list of pairs."""
     insists = bool(options.for_matrices)
     if len(layout.columns) < 3:
-        return []
+        return _unless_edges(layout, options)
     candidates = _object_columns(layout, insists)
     if not candidates:
         return []
@@ -64,6 +68,17 @@ def find_pairs(layout: Layout, options: Options) -> list[RawMatrix]:
             return _matrices(layout, rows, columns, options)
     if options.kind == "pairs" and (columns := _assign(layout, *candidates[0], numeric, options)):
         return _matrices(layout, rows, columns, options)
+    return _unless_edges(layout, options)
+
+
+def _unless_edges(layout: Layout, options: Options) -> list[RawMatrix]:
+    """Find no pairs, but refuse a graph's edges, whose nodes' numbers would become features."""
+    names = [layout.names[column].lower() for column in layout.columns]
+    if options.kind is None and len(names) <= 3 and names[:2] == ["source", "target"]:
+        raise InputError(
+            f"Columns source and target list a graph's edges, with no distances. {_OFFER} If "
+            "they are features, set `kind` to table."
+        )
     return []
 
 
@@ -229,6 +244,8 @@ def _matrices(
     numbers, notes = read_numbers(layout, rows, numeric, options.decimal)
     notes = [*grid.notes, *layout.notes(), _note(layout, columns, len(rows)), *notes]
     notes += slips_note(slips)
+    if len(rows) < _THIN * pair_count(len(labels)):
+        notes.append(Note("few-pairs-listed", f"Most pairs are not listed, so missing. {_OFFER}"))
     shares = _by_source(layout, rows, columns, numbers)
     blank_square = empty_square(len(labels), len(shares))
     titles = caption(replace(layout, header=[]), labels)
