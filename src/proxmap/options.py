@@ -83,6 +83,10 @@ _MEASURES = Choice(
 _SIMILARITIES = Choice("subtract sqrt correlation reciprocal log cooccurrence none")
 _MISSING = Choice("drop-rows drop-columns mean pairwise zero", is_open=True)
 _TRANSFORMS = Choices("shares sqrt log1p wisconsin clr presence rarefy none", is_open=True)
+_GROUPINGS = Choice(
+    "auto dendrite balls density ward average complete kmeans kmedoids mixture",
+    known_as={"single": "dendrite", "upgma": "average", "pam": "kmedoids", "gmm": "mixture"},
+)
 _NAMES = Names("NAMES")
 
 
@@ -250,9 +254,10 @@ class MapOptions(TypedDict, total=False):
 
 
 class GroupOptions(TypedDict, total=False):
-    """The keywords of `Dendrite.cut` and `balls`."""
+    """The keywords of `cluster`, whose `method` is `grouping`, `Dendrite.cut` and `balls`."""
 
-    groups: Annotated[int | None, Option("Cut the dendrite into so many groups.", Count())]
+    grouping: Annotated[str | None, Option("How to group: {}. Default: auto.", _GROUPINGS)]
+    groups: Annotated[int | None, Option("The number of groups. Default: found.", Count())]
     threshold: Annotated[float | None, Option("Cut the arcs that are longer than this.", Number())]
     rule: Annotated[
         str | None,

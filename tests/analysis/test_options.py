@@ -12,8 +12,8 @@ import proxmap as pm
 from proxmap.cli.main import cli
 from proxmap.cli.request import Request
 from proxmap.clustering.balls import BALL_TIES, RADII
+from proxmap.clustering.cluster import CLUSTERERS
 from proxmap.clustering.cuts import RULES
-from proxmap.clustering.search import CLUSTERERS
 from proxmap.core.dissimilarities import SIMILARITY_RULES
 from proxmap.core.matrices import ASYMMETRY_CHOICES
 from proxmap.distances.columns import STANDARDIZATIONS

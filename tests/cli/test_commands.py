@@ -26,7 +26,7 @@ def test_analyze_writes_everything_and_ends_in_the_verdict(shell, monkeypatch):
     expected = "coordinates.csv groups.csv ranking.csv summary.json report.html results.xlsx"
     assert {*expected.split(), "figures/map.svg"} <= files.keys()
     summary = json.loads(files["summary.json"], parse_constant=pytest.fail)
-    assert summary["format_version"] == 1
+    assert summary["format_version"] == 2
     assert summary["ranking"]["directions"]["X2"] == "less is better"
     assert result.stdout.rstrip().endswith(summary["verdict"][-1]["text"])
     assert "Note: " in result.stderr and "Note: " not in result.stdout
@@ -101,7 +101,9 @@ def test_several_files_are_sources(shell):
     [
         ("--rule natural", "2345 67 1 8 9"),
         ("--method dendrite", "234567 1 8 9"),
-        ("--groups 3", "1234567 8 9"),
+        ("--groups 3", "1234 567 89"),
+        ("--method dendrite --groups 3", "1234567 8 9"),
+        ("--method complete --groups 1", "123456789"),
         ("--threshold 5,0", "234567 1 8 9"),
         ("--method balls", "345 678 12 9"),
         ("--inclusive", "2345 678 1 9"),

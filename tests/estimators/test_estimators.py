@@ -21,7 +21,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from worked import V
 
 import proxmap as pm
-from proxmap.estimators import MDS, Balls, ClassicalMDS, Dendrite
+from proxmap.estimators import MDS, Balls, ClassicalMDS, Cluster, Dendrite
 
 X = np.random.default_rng(0).random((30, 4)) * [9, 5, 2, 1]
 NEW = np.random.default_rng(1).random((5, 4)) * [9, 5, 2, 1]
@@ -36,6 +36,7 @@ NEW = np.random.default_rng(1).random((5, 4)) * [9, 5, 2, 1]
         ClassicalMDS(metric="precomputed"),
         Dendrite(),
         Balls(),
+        Cluster(3),
     ]
 )
 def test_scikit_learns_checks(estimator, check):

@@ -1,6 +1,7 @@
 import dataclasses
 import subprocess
 import sys
+from dataclasses import replace
 from itertools import combinations
 from xml.etree import ElementTree
 
@@ -15,6 +16,7 @@ from report_cases import AWKWARD, COLUMNS, KINDS, awkward, awkward_pictures, lar
 from worked import CITIES, T, V
 
 import proxmap as pm
+from proxmap.clustering.search import find_groups
 from proxmap.plot.panel import blank_axes
 from proxmap.plot.style import COLOURS, series_of
 from proxmap.plot.trees import groups_of_cut
@@ -44,10 +46,11 @@ def segments(ax, dashed):
 def test_a_map_outlines_only_groups_that_are_distinct():
     noise = pm.analyze(np.random.default_rng(0).normal(size=(40, 8)), starts=2, permutations=39)
     assert len(noise.groups.grouping.names) > 1
+    plain = pm.plot.map(noise, blank_axes(), variables=False)
+    assert caption(plain).endswith("no better than chance, so it is no evidence of structure.")
+    assert not plain.patches and plain.get_legend() is None
+    noise = pm.analyze(noise.table, groups=2, starts=2, permutations=39)
     doubtful = pm.plot.map(noise, blank_axes(), variables=False)
-    assert "no better than chance, so it is no evidence of structure. The groups" in caption(
-        doubtful
-    )
     assert "The groups are not clearly distinct." in caption(doubtful)
     assert not doubtful.patches
     assert pm.plot.map(noise, blank_axes(), variables=False, outline="hull").patches
@@ -69,6 +72,8 @@ def test_no_text_overlaps_another_or_leaves_the_sheet(name):
         )
     if name == "unfolding":
         analysis = pm.unfold(np.random.default_rng(0).random((12, 6)), starts=1)
+    if name == "dendrogram":
+        analysis = pm.hierarchy(analysis.dissimilarities)
     ax = getattr(pm.plot, name)(analysis, blank_axes())
     FigureCanvasAgg(ax.figure).draw()
     ticks = {label for each in ax.figure.findobj(matplotlib.axis.Tick) for label in each.findobj()}
@@ -232,7 +237,7 @@ def test_many_objects_are_shown_by_density_and_the_outlier_by_name():
 
 
 def test_groups_found_in_a_sample_are_drawn_at_their_own_objects():
-    analysis = large()
+    analysis = replace(large(), groups=find_groups(large().dissimilarities, rule="gap"))
     found, where = analysis.groups, analysis.labels.positions
     ax = pm.plot.dendrite_map(analysis, blank_axes())
     ends = [[where[end] for end in found.tree.arcs[arc][:2]] for arc in found.cut.deleted.tolist()]

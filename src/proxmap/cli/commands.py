@@ -270,22 +270,23 @@ def run_unfold(request: Request) -> None:
 
 
 @_command(
-    *("example", _table_output(_TABLE_FORMATS), "explain", "grouping", GroupOptions),
+    *("example", _table_output(_TABLE_FORMATS), "explain", GroupOptions),
     *(MeasureOptions, ReadOptions, RunOptions),
     spellings={"grouping": "--method"},
     examples="""
     proxmap group --example textbook-matrix --rule natural --explain
-    proxmap group regions.xlsx --groups 4 --min-size 3 -o groups.csv
+    proxmap group regions.xlsx --method ward --groups 4 -o groups.csv
     proxmap group regions.xlsx --method balls --radius deviation --deviations 1""",
 )
 def run_group(request: Request) -> None:
-    """Group the objects, by the dendrite or by balls.
+    """Group the objects, and test whether the groups are real.
 
-    Without --method, both are compared, and the groups are those of 'proxmap analyze'.
+    The groups are those of 'proxmap analyze'. With --method dendrite or balls, that method runs
+    alone, without the test.
     """
     from proxmap.analysis.sections.data import listing_features, load, measure
     from proxmap.analysis.sections.groups import groups_step
-    from proxmap.clustering.search import CLUSTERERS
+    from proxmap.clustering.cluster import CLUSTERERS, title_of
 
     output, method = Output(request, _TABLE_FORMATS), request.grouping
     # An option of one method alone stands for naming that method.
@@ -294,7 +295,8 @@ def run_group(request: Request) -> None:
     elif method is None and request.given("deviations"):
         method = "balls" if request.radius == "deviation" else "dendrite"
     if method is not None:
-        request.refuse(GroupOptions, without=CLUSTERERS[method].options, reason=f"on the {method}")
+        usable = "grouping", *CLUSTERERS[method].options
+        request.refuse(GroupOptions, without=usable, reason=f"on {title_of(method)}")
     with request.running() as settings:
         d = measure(load(request.source, settings), settings)
         output.deliver(listing_features(groups_step(d, settings, method), d))

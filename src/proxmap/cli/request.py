@@ -71,7 +71,6 @@ class CommandOptions(TypedDict, total=False):
         ),
     ]
     indscal: Annotated[bool, flag("Give each source its own weights on the axes.")]
-    grouping: Annotated[str, Option("Use one method alone: {}.", Choice("dendrite balls"))]
     level: Annotated[
         str,
         Option(

@@ -206,8 +206,8 @@ def _candidates(task: GroupingTask, min_size: int = 1, **options: Any) -> Propos
 DENDRITE = Clusterer(
     name="dendrite",
     candidates=_candidates,
-    selected_by=("groups", "threshold", "rule", "min_size"),
-    also_reads=("deviations",),
+    selected_by=("threshold", "rule", "min_size"),
+    also_reads=("groups", "deviations"),
     opening="The requested cut of the dendrite gives",
     remedy="`min_size` looks past such outliers",
 )

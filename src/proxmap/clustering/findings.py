@@ -8,10 +8,12 @@ import numpy as np
 
 from proxmap.clustering.balls import BALLS, BallGrouping
 from proxmap.clustering.clusterer import Clusterer
-from proxmap.clustering.cuts import Cut, is_clear_gap
+from proxmap.clustering.cuts import Cut
 from proxmap.clustering.dendrite import DENDRITE, Dendrite
+from proxmap.clustering.hierarchy import Hierarchy
 from proxmap.clustering.quality import GroupAssessment
-from proxmap.clustering.separation import only_peels, small_groups
+from proxmap.clustering.result import Clustering
+from proxmap.clustering.space import small_groups
 from proxmap.core.arrays import TIE, Floats, Integers, tie_ranks
 from proxmap.core.grouping import Grouping
 from proxmap.core.phrases import joined
@@ -24,6 +26,8 @@ _FEW_OBJECTS = 10
 _NAMED_OBJECTS, _NAMED_FEATURES = 5, 3
 # A feature with less of its variance between the groups does little to tell them apart.
 _TELLING_SHARE = 0.25
+# Below this mean Jaccard index a group is near dissolving, which by convention it does at 0.5.
+_STABLE = 0.6
 
 
 class Candidate(NamedTuple):
@@ -48,21 +52,18 @@ class GroupFindings(Result):
 
     Attributes
     ----------
-    grouping : Grouping
-        The chosen groups of all objects. Outliers have small groups of their own.
+    grouping : Clustering
+        The chosen groups of all objects. Its `structure`, `p_value` and `outliers` are also
+        attributes here.
     assessment : GroupAssessment
         Their figures.
-    structure : {"clear", "weak", "none"}
-        "clear" if all neighbouring groups are distinct. "weak" if they nearly are or, for a
-        `requested` grouping, if only some are.
-    outliers : tuple of str
     variance_shares : ndarray or None
         For a table with some structure, the share of each feature's variance that lies between the
         groups, leaving out the outliers.
     requested : bool
         Whether the user's options decided the grouping.
     candidates : tuple of Candidate
-        The cut by each rule, the default first, then the balls and any other chosen cut. Each has
+        The cut by each rule, the default first, then the balls and the chosen groups. Each has
         a `name`, a `grouping`, a `silhouette` and its `agreement` with the `chosen` one.
     sample : ndarray or None
         The positions of the objects that `tree`, `cut`, `balls` and `candidates` cover, if those
@@ -70,15 +71,38 @@ class GroupFindings(Result):
     notes : tuple of Note
     """
 
-    grouping: Grouping
+    grouping: Clustering
     assessment: GroupAssessment
-    structure: str
-    outliers: tuple[str, ...]
     variance_shares: Floats | None
     requested: bool
     candidates: tuple[Candidate, ...]
     sample: Integers | None
     notes: tuple[Note, ...]
+
+    @property
+    def structure(self) -> str:
+        """Whether gaps part the groups ("clear"), they touch ("weak"), or there are "none"."""
+        return self.grouping.structure
+
+    @property
+    def p_value(self) -> float:
+        """The chance of such valleys or gaps in data without groups."""
+        return self.grouping.p_value
+
+    @property
+    def outliers(self) -> tuple[str, ...]:
+        """The objects that lie far from all others."""
+        return self.grouping.outliers
+
+    @property
+    def shown(self) -> Clustering | None:
+        """The groups to colour a map by: those that are real, or were asked for."""
+        return self.grouping if self.requested or self.structure != "none" else None
+
+    @property
+    def hierarchy(self) -> Hierarchy | None:
+        """The hierarchy that was cut, if the method is a linkage."""
+        return model if isinstance(model := self.chosen.model, Hierarchy) else None
 
     @property
     def chosen(self) -> Candidate:
@@ -102,7 +126,7 @@ class GroupFindings(Result):
 
     @cached_property
     def verdict(self) -> tuple[str, ...]:
-        """The findings in one to three sentences."""
+        """The findings in a few sentences."""
         return _verdict(self)
 
     @property
@@ -126,6 +150,13 @@ class GroupFindings(Result):
             "chosen": [c.chosen for c in self.candidates],
         }
 
+    def profiles(self) -> dict[str, Any]:
+        """Return each group's size, stability and description, and its `assessment`."""
+        figures, grouping = self.assessment.to_dict(), self.grouping
+        first = {name: figures[name] for name in ("group", "size", "medoid", "silhouette")}
+        marks = {"marked by": grouping.descriptions} if any(grouping.descriptions) else {}
+        return first | {"stability": grouping.stability} | marks | figures
+
     def _candidate_of(self, clusterer: Clusterer) -> Candidate:
         """Return a clusterer's chosen candidate, or else its first."""
         return next(c for c in (self.chosen, *self.candidates) if c.clusterer == clusterer)
@@ -142,29 +173,33 @@ def _verdict(found: GroupFindings) -> tuple[str, ...]:
     if found.tree.parts > 1:
         parts = f"Missing pairs split the objects into {found.tree.parts:,} parts"
         return (f"{parts} that cannot be compared with each other.", *sentences[:2])
-    return tuple(sentences)
+    return (*sentences, *_outliers(found), *_unstable(found), *_features(found))
 
 
 def _searched(found: GroupFindings) -> list[str]:
-    n, sizes = len(found.grouping.labels), _sizes(found)
-    who = f"{'other ' if found.outliers else ''}{n - len(found.outliers):,} objects"
-    outliers = [_outliers(found)] if found.outliers else []
+    grouping = found.grouping
+    n, count = len(grouping.labels), len(grouping.names)
+    sizes = f"{_of(grouping.sizes.tolist())} ({grouping.evidence}; {_figures(found)})"
     if found.structure == "clear":
-        groups = f"fall into {len(sizes):,} distinct groups {_of(sizes)} ({_figures(found)})"
-        return [*outliers, f"The {who} {groups}.", *_features(found)]
+        return [f"The {n:,} objects fall into {count:,} distinct groups {sizes}."]
+    if found.structure == "weak" and grouping.valleys == count - 1:
+        return [f"The {n:,} objects fall into {count:,} groups {sizes}, real but touching."]
     if found.structure == "weak":
-        hint = f"a hint of {len(sizes):,} groups {_of(sizes)} ({_figures(found)})"
-        doubt = "For groups of this size and shape, chance could leave such gaps."
-        return [*outliers, f"The {who} show no clear group structure, only {hint}.", doubt]
+        return [
+            f"The {n:,} objects hold groups, and the best division is into {count:,} {sizes}.",
+            _borders(found),
+        ]
     if n < _FEW_OBJECTS:
         absent = f"No clear groups were found, but {n} objects are too few to rule them out"
     else:
-        absent = f"The {who} show no clear group structure in the dendrite"
-    if len(sizes) <= found.tree.parts or n < 4:
-        return [*outliers, f"{absent}."]
-    best = f"the best cut, into {len(sizes):,} groups {_of(sizes)} ({_figures(found)})"
-    overlap = ["Groups that overlap are not ruled out."] * (n >= _FEW_OBJECTS)
-    return [*outliers, f"{absent}; {best}, may be only a convenient division.", *overlap]
+        absent = f"The {n:,} objects show no clear group structure ({grouping.evidence})"
+    if count == 1:
+        return [f"{absent}."]
+    best = f"the best division, into {count:,} groups {_of(grouping.sizes.tolist())}"
+    overlap = ["Groups that overlap with no dip in density are not ruled out."] * (
+        n >= _FEW_OBJECTS
+    )
+    return [f"{absent}; {best}, is only a convenience.", *overlap]
 
 
 def _requested(found: GroupFindings) -> list[str]:
@@ -173,32 +208,49 @@ def _requested(found: GroupFindings) -> list[str]:
         return [f"{clusterer.opening} a single group."]
     sizes = sorted(grouping.sizes.tolist(), reverse=True)
     first = f"{clusterer.opening} {len(sizes):,} groups {_of(sizes)} ({_figures(found)})."
-    if found.outliers and len(_sizes(found)) == 1:
+    if found.outliers and sum(sizes[1:]) == len(found.outliers) and _are_apart(found):
         remedy = clusterer.remedy and f"; {clusterer.remedy}"
         return [first, f"That only sets apart {_names(found.outliers)}{remedy}."]
-    judged = {
-        "clear": "The groups are distinct",
-        "weak": "Only some of the neighbouring groups could be shown to be distinct",
-        "none": "No two neighbouring groups could be shown to be distinct",
-    }[found.structure]
-    aside = f", leaving aside {_names(found.outliers)}" if found.outliers else ""
-    return [first, f"{judged}{aside}.", *_features(found)]
+    if found.structure == "weak":
+        return [first, f"The data hold groups ({grouping.evidence}).", _borders(found)]
+    if found.structure == "clear":
+        return [first, f"The groups are distinct ({grouping.evidence})."]
+    absent = f"The data show no clear group structure ({grouping.evidence})"
+    return [first, f"{absent}, so this division is only a convenience."]
 
 
-def _outliers(found: GroupFindings) -> str:
-    names, one = _names(found.outliers), len(found.outliers) == 1
-    default = cast(Cut, next(c.grouping for c in found.candidates if c.clusterer == DENDRITE))
-    peeled = np.count_nonzero(small_groups(found.grouping.sizes))
-    if only_peels(default.sizes) and peeled == len(default.names) - 1:
-        gap = "" if default.ratio is None or is_clear_gap(default.ratio) else ", at no clear gap"
-        return f"The default cut of the dendrite only sets apart {names}{gap}."
-    return f"The dendrite sets apart {names} as {'an outlier' if one else 'outliers'}."
+def _borders(found: GroupFindings) -> str:
+    if (valleys := found.grouping.valleys) == len(found.grouping.names) - 1:
+        return "These groups are real but touch."
+    which = f"Only {valleys:,}" if valleys else "None"
+    return f"{which} of the borders between these groups could be shown to lie in a dip of density."
 
 
-def _sizes(found: GroupFindings) -> list[int]:
-    """Return the sizes of the groups that are not outliers."""
-    sizes = found.grouping.sizes
-    return sorted(sizes[~small_groups(sizes)].tolist(), reverse=True)
+def _are_apart(found: GroupFindings) -> bool:
+    """Whether the outliers are in small groups of their own."""
+    grouping = found.grouping
+    return grouping.sizes[small_groups(grouping.sizes)].sum() == len(found.outliers)
+
+
+def _outliers(found: GroupFindings) -> list[str]:
+    if not found.outliers or (
+        _are_apart(found)
+        and len(found.grouping.labels) - found.grouping.sizes.max() == len(found.outliers)
+    ):
+        return []
+    kind = "an outlier" if len(found.outliers) == 1 else "outliers"
+    where = "set apart" if _are_apart(found) else "counted with the nearest group"
+    return [f"Far from all others, and {where} as {kind}: {_names(found.outliers)}."]
+
+
+def _unstable(found: GroupFindings) -> list[str]:
+    grouping = found.grouping
+    is_shaky = (grouping.stability < _STABLE) & ~small_groups(grouping.sizes)
+    if found.structure == "none" or not is_shaky.any():
+        return []
+    names = [grouping.names[at] for at in np.flatnonzero(is_shaky)]
+    who = f"Group {names[0]} does" if len(names) == 1 else f"Groups {listed(names)} do"
+    return [f"{who} not hold together under resampling."]
 
 
 def _of(sizes: list[int]) -> str:

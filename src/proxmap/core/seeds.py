@@ -13,6 +13,8 @@ class Stream(IntEnum):
     BORDERS = 1
     GROUP_SAMPLE = 2
     RAREFYING = 40
+    GROUP_STARTS = 3
+    GROUP_RESAMPLES = 4
     LAYOUT = 99
     STARTS = 100
     PARENTS = 101

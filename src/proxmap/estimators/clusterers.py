@@ -1,15 +1,88 @@
-"""The dendrite and the ball method as scikit-learn clusterers."""
+"""Automatic grouping, the dendrite and the ball method as scikit-learn clusterers."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 from sklearn.base import ClusterMixin
+from sklearn.utils.validation import check_is_fitted
 
 from proxmap.clustering.balls import balls
+from proxmap.clustering.cluster import cluster
 from proxmap.clustering.dendrite import dendrite
-from proxmap.core.arrays import TIE
+from proxmap.core.arrays import TIE, Integers
 from proxmap.errors import InputError, check_count, check_number
 from proxmap.estimators.metrics import MetricEstimator
+
+
+class Cluster(ClusterMixin, MetricEstimator):
+    """Clusters of any shape, and their number, by `proxmap.cluster`.
+
+    Costs O(n²) up to 5,000 rows, and then O(n).
+
+    Parameters
+    ----------
+    n_clusters : int, optional
+        The number of clusters. By default it is found.
+    method : str, default "auto"
+        As in `proxmap.cluster`.
+    random_state : int, default 0
+    metric, metric_params, n_jobs
+        As in `MDS`.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n_samples,)
+        Each row's cluster, from 0 for the largest.
+    n_clusters_ : int
+    method_ : str
+        The method that was used.
+    p_value_ : float
+        Of the hypothesis that the rows have no groups.
+    grouping_ : Clustering
+        The whole result, with its stability and outliers.
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> from proxmap.estimators import Cluster
+    >>> Cluster(2).fit([[0], [1], [2], [10], [11]]).predict([[12], [3]])
+    array([1, 0])
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | None = None,
+        *,
+        method: str = "auto",
+        random_state: int | None = 0,
+        metric: str | Callable[..., float] = "euclidean",
+        metric_params: Mapping[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.method = method
+        self.random_state = random_state
+        self.metric = metric
+        self.metric_params = metric_params
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: object = None) -> Self:
+        """Cluster rows, or the objects of a precomputed square matrix. `y` is ignored."""
+        _, d = self._measure(X, self.n_jobs)
+        if self.n_clusters is not None:
+            check_count("n_clusters", self.n_clusters, highest=len(d))
+        seed = check_count("random_state", self.random_state or 0, lowest=0)
+        found = cluster(d, self.n_clusters, self.method, seed=seed, n_jobs=self.n_jobs)
+        self.grouping_ = found
+        self.labels_, self.n_clusters_ = found.membership.copy(), len(found.names)
+        self.method_, self.p_value_ = found.method, found.p_value
+        return self
+
+    def predict(self, X: Any) -> Integers:
+        """Return the cluster of each new row; if precomputed, of its distances to the fitted."""
+        check_is_fitted(self)
+        return self.grouping_.assign(self._placeable(X), n_jobs=self.n_jobs)
 
 
 class Dendrite(ClusterMixin, MetricEstimator):

@@ -11,6 +11,7 @@ Examples
 'Ratio map of 3 objects'
 """
 
+from proxmap.plot.dendrograms import draw_dendrogram as dendrogram
 from proxmap.plot.fit import draw_dimensions as dimensions
 from proxmap.plot.fit import draw_eigenvalues as eigenvalues
 from proxmap.plot.fit import draw_object_stress as object_stress
@@ -41,6 +42,7 @@ __all__ = [
     "dbrda",
     "dendrite",
     "dendrite_map",
+    "dendrogram",
     "dimensions",
     "eigenvalues",
     "map",

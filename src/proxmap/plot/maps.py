@@ -345,7 +345,7 @@ def _are_indistinct(result: Any, grouping: Grouping | None) -> bool:
 
 def _grouping(result: Any, groups: Any, fitted: Map) -> Grouping | None:
     if groups is None and isinstance(result, Analysis):
-        return result.by or (result.groups.grouping if result.groups else None)
+        return result.by or (result.groups.shown if result.groups else None)
     return None if groups is None or groups is False else as_grouping(groups, fitted.labels)
 
 

@@ -163,7 +163,7 @@ def draw_profiles(result: Analysis | GroupAssessment, ax: Axes | None = None) ->
 def _diagram_and_groups(result: Any) -> tuple[Diagram, Grouping | None]:
     if not isinstance(result, Analysis):
         return result if isinstance(result, Diagram) else czekanowski(result), None
-    return ordered_matrix(result), result.groups.grouping if result.groups else None
+    return ordered_matrix(result), result.groups.shown if result.groups else None
 
 
 def _standard_scores(means: Floats, overall: Floats, sizes: np.ndarray, shares: Floats) -> Floats:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from proxmap.scaling.result import Map
 
 #: Raised when a key is removed or changes its meaning, not when one is added.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 #: The largest matrix that is written.
 MOST_OBJECTS = 50_000
 _CELLS_PER_PIECE = 1_000_000

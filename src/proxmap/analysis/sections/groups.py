@@ -1,4 +1,4 @@
-"""The groups that the dendrite and the balls find."""
+"""The groups that are found, whether they are real, and the dendrite and the balls beside them."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -26,8 +26,11 @@ from proxmap.clustering.cuts import Cut
 from proxmap.clustering.dendrite import Dendrite, dendrite
 from proxmap.clustering.findings import GroupFindings
 from proxmap.clustering.quality import GroupAssessment, assess_groups
+from proxmap.clustering.result import Clustering
 from proxmap.clustering.search import find_groups
 from proxmap.clustering.seriation import Diagram, czekanowski
+from proxmap.clustering.stability import RESAMPLES
+from proxmap.clustering.structure import SIMULATIONS
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.grouping import Grouping
 from proxmap.errors import counted, listed
@@ -35,6 +38,19 @@ from proxmap.options import GroupOptions, Settings
 
 # How many members of each group the summary of an analysis names.
 _BRIEF_MEMBERS = 8
+_METHODS = {
+    "density": "least normalised cuts of the minimum spanning tree of mutual reachability",
+    "ward": "Ward's linkage",
+    "average": "average linkage (UPGMA)",
+    "complete": "complete linkage",
+    "kmeans": "k-means",
+    "kmedoids": "k-medoids (PAM)",
+    "mixture": "a mixture model with full covariances",
+}
+_WHY_OTHERS = (
+    "The textbook's rules cut any data, each in its own way, so their counts may differ. Only the "
+    "chosen groups were tested."
+)
 _CUTS = {
     "gap": "The gap rule takes the largest ratio among the first few arcs",
     "natural": "The natural rule takes the smallest ratio that is below the next one",
@@ -59,18 +75,22 @@ class GroupsSection(Section):
     def text(self, analysis: Analysis) -> Iterator[str]:
         if found := analysis.groups:
             groups = _members_text(found.grouping, BRIEF_ROWS, _BRIEF_MEMBERS)
-            yield from titled(self.heading, *groups, "", *aligned(found.to_dict()))
+            yield from titled(self.heading, *groups, "", *_comparison_text(found))
 
     def working(self, analysis: Analysis) -> list[str]:
         return _steps_of_both(analysis.groups) if analysis.groups else []
 
     def methods(self, analysis: Analysis) -> Iterator[str]:
         if found := analysis.groups:
-            sample = "" if found.sample is None else f" of a sample of {len(found.sample):,}"
+            grouping = found.grouping
+            choice = f", chosen because {grouping.reason}" if grouping.reason else ""
+            method = _METHODS.get(grouping.method, f"the method “{grouping.method}”")
+            yield f"The objects were grouped by {method}{choice}."
             yield (
-                f"Cuts of the dendrite (the minimum spanning tree){sample} were compared with the "
-                f"ball method at radius {found.balls.radius:.4g}; the groups reported are those of "
-                f"“{found.grouping.method}”."
+                f"Group structure was tested against {SIMULATIONS} uniform clouds and as many "
+                "lines, on which the search for dips in density was repeated, and against "
+                f"chance gaps in the minimum spanning tree ({grouping.evidence}). Stability is the "
+                f"mean Jaccard index over {RESAMPLES} subsamples."
             )
 
     def record(self, analysis: Analysis) -> Record:
@@ -79,11 +99,11 @@ class GroupsSection(Section):
 
     def tables(self, analysis: Analysis) -> Iterator[TitledTable]:
         if found := analysis.groups:
-            about = "Each object's group."
+            about = "Each object's group, and the share of resamples in which it stays there."
             yield TitledTable("groups", "Groups", about, found.grouping.to_dict(), MAIN)
-            about = "Each group's size, most central member and feature means."
-            yield TitledTable("profiles", "Group profiles", about, found.assessment.to_dict(), MAIN)
-            about = "The dendrite's cuts and the balls, side by side."
+            about = "Each group's size, most central member, stability, marks and feature means."
+            yield TitledTable("profiles", "Group profiles", about, found.profiles(), MAIN)
+            about = f"The chosen groups beside the dendrite's cuts and the balls. {_WHY_OTHERS}"
             yield TitledTable("groupings", "Groupings compared", about, found.to_dict(), MAIN)
             about = "The dendrite from its longest arc, each with its ratio to the next."
             yield TitledTable("arcs", "Arcs", about, found.tree.to_dict(), MAIN)
@@ -91,6 +111,8 @@ class GroupsSection(Section):
     def figures(self, analysis: Analysis) -> Iterator[Figure]:
         if (found := analysis.groups) is None:
             return
+        if found.hierarchy and len(analysis.labels) > 1:
+            yield Figure("dendrogram")
         if len(found.tree.arcs):
             yield from map(Figure, ("dendrite_map", "dendrite", "arcs"))
         yield Figure("balls")
@@ -101,10 +123,18 @@ class GroupsSection(Section):
 
     def colourings(self, analysis: Analysis) -> Iterator[Colouring]:
         if found := analysis.groups:
-            yield Colouring("Groups", "Group", found.grouping)
+            if found.shown is None:
+                # The page opens with the first colouring.
+                whole = np.zeros(len(analysis.labels), dtype=np.int64)
+                one = Grouping(labels=analysis.labels, membership=whole, names=("All",), method="")
+                yield Colouring("Groups", "No groups", one)
+            yield Colouring(
+                "Groups", "Group" if found.shown else "Convenient division", found.grouping
+            )
             for each in found.candidates if found.sample is None else ():
                 if not each.chosen:
                     yield Colouring("Groups", each.name[0].upper() + each.name[1:], each.grouping)
+            yield Colouring("Groups", "Certainty of the group", found.grouping.certainty)
 
 
 def ordered_matrix(analysis: Analysis) -> Diagram:
@@ -113,8 +143,8 @@ def ordered_matrix(analysis: Analysis) -> Diagram:
 
 
 def groups_step(d: Dissimilarities, settings: Settings, method: str | None) -> Step:
-    """Group by the "dendrite" or by "balls" alone, or else by both as an analysis does."""
-    options = settings.given(GroupOptions)
+    """Group by the "dendrite" or by "balls" alone, or else as an analysis does."""
+    options = settings.given(GroupOptions, without=["grouping"])
     if method == "balls":
         in_balls = balls(d, **options)
         assessment = assess_groups(d, in_balls, seed=settings.seed)
@@ -128,13 +158,14 @@ def groups_step(d: Dissimilarities, settings: Settings, method: str | None) -> S
     return step._replace(
         notes=(*d.notes, *found.notes),
         record=lambda: step.record() | _comparison(found),
-        text=lambda rows: step.text(rows) + titled("Methods compared", *aligned(found.to_dict())),
+        text=lambda rows: step.text(rows) + titled("Methods compared", *_comparison_text(found)),
         verdict=" ".join(found.verdict),
     )
 
 
 def _find(d: Dissimilarities, settings: Settings) -> GroupFindings:
-    return find_groups(d, **settings.given(GroupOptions, "seed"))
+    options = settings.given(GroupOptions, "seed", without=["grouping"])
+    return find_groups(d, method=settings.grouping, **options)
 
 
 def _step(d: Dissimilarities, found: GroupAssessment, working: Callable[[], list[str]]) -> Step:
@@ -154,18 +185,29 @@ def _record(found: GroupAssessment) -> Record:
 
 def _comparison(found: GroupFindings) -> Record:
     return {
-        **attributes(found, "structure outliers verdict"),
+        **attributes(found, "structure p_value outliers verdict"),
+        **attributes(found.grouping, "reason stability descriptions"),
+        "cophenetic_correlation": found.hierarchy and found.hierarchy.cophenetic_correlation,
         "dendrite_length": found.tree.length,
         "ball_radius": found.balls.radius,
         "candidates": found.to_dict(),
     }
 
 
+def _comparison_text(found: GroupFindings) -> list[str]:
+    fit = [found.hierarchy.summary()] if found.hierarchy else []
+    choice = [f"Chosen: {found.grouping.method}, because {found.grouping.reason}."]
+    return [*aligned(found.to_dict()), *choice * bool(found.grouping.reason), *fit, _WHY_OTHERS]
+
+
 def _members_text(grouping: Grouping, rows: int | None, members: int | None) -> list[str]:
     """List the groups, each with its first `members`."""
     lines = [f"{counted(len(grouping.names), 'group')} ({grouping.method})"]
-    for name, group in list(zip(grouping.names, grouping.groups, strict=True))[:rows]:
+    for at, (name, group) in enumerate(zip(grouping.names[:rows], grouping.groups, strict=False)):
         lines.append(f"  {name} ({len(group):,}): {listed(group, members or len(group))}")
+        if isinstance(grouping, Clustering) and len(grouping.names) > 1:
+            parts = grouping.descriptions[at], f"stability {grouping.stability[at]:.2f}"
+            lines.append(f"    {'; '.join(filter(None, parts))}")
     if rows is not None and len(grouping.names) > rows:
         lines.append(f"  … and {len(grouping.names) - rows:,} more")
     return lines

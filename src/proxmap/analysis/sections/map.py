@@ -181,7 +181,12 @@ class MapSection(Section):
         if analysis.map.dims > 2:
             yield Figure("map_1_3", "map", {"axes": (0, 2)})
             yield Figure("map_2_3", "map", {"axes": (1, 2)})
-        if analysis.by and (found := analysis.groups) and len(found.grouping.names) > 1:
+        if (
+            analysis.by
+            and (found := analysis.groups)
+            and found.shown
+            and len(found.shown.names) > 1
+        ):
             yield Figure("map_groups", "map", {"groups": found.grouping, "variables": False})
         if analysis.diagnostics:
             yield Figure("shepard", tier=DETAIL)

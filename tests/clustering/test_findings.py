@@ -7,8 +7,11 @@ from sklearn.datasets import load_iris, make_moons
 from worked import CITIES, V, codes
 
 import proxmap as pm
+from proxmap.clustering.cluster import CLUSTERERS
 from proxmap.clustering.clusterer import Clusterer, Proposal
-from proxmap.clustering.search import CLUSTERERS, find_groups
+from proxmap.clustering.search import find_groups
+from proxmap.clustering.space import Space
+from proxmap.clustering.structure import structure_test
 
 
 def raw(values, labels=None):
@@ -72,10 +75,12 @@ def test_planted_groups_are_found(options):
     assert f"{len(options['sizes'])} distinct groups" in found.verdict[0]
 
 
-def test_few_objects_a_modest_way_apart_are_only_a_hint():
-    found = find_groups(raw(np.add.outer([0, 10.2], [0, 1.4, 2.2, 3.1, 3.8, 5.2]).ravel()))
-    assert (found.structure, found.grouping.sizes.tolist()) == ("weak", [6, 6])
-    assert "only a hint of 2 groups" in found.verdict[0]
+def test_groups_that_touch_are_real_but_weak():
+    values, truth = planted([100, 100], 2, apart=4)
+    found = find_groups(raw(values))
+    assert (found.structure, len(found.grouping.names)) == ("weak", 2)
+    assert pm.adjusted_rand(found.grouping, truth) > 0.85
+    assert "real but touching" in found.verdict[0]
 
 
 def test_groups_need_not_be_round():
@@ -99,15 +104,16 @@ def test_outliers_at_several_scales_are_named_and_hide_nothing():
     found = find_groups(raw(np.vstack([values, [[0, 200], [-9000, 0]]]), labels))
     assert found.outliers == ("far", "farther")
     assert pm.adjusted_rand(found.grouping.membership[:90], truth) == 1
-    assert "far and farther" in found.verdict[0]
-    assert "other 90 objects fall into 3 distinct groups of 30 each" in found.verdict[1]
-    assert len(found.cut.deleted) == 4
+    assert "92 objects fall into 3 distinct groups" in found.verdict[0]
+    assert "far and farther" in found.verdict[1]
+    assert found.grouping.certainty.tolist() == [1] * 90 + [0] * 2
 
 
 def test_states_do_not_end_as_49_and_alaska():
     found = find_groups(reference_dissimilarities("states"))
     assert found.outliers == ("Alaska",)
-    assert "only sets apart Alaska" in found.verdict[0]
+    assert "as an outlier: Alaska" in " ".join(found.verdict)
+    assert find_groups(reference_dissimilarities("states"), groups=4).grouping.sizes.min() >= 5
     assert found.candidates[0].grouping.sizes.tolist() == [49, 1]
     assert found.grouping.sizes[1] >= 5
 
@@ -129,7 +135,8 @@ def test_methods_stand_side_by_side():
     [{"groups": 3}, {"threshold": 5}, {"rule": "gap"}, {"min_size": 2}, {"groups": 1}],
 )
 def test_a_requested_cut_is_taken(options):
-    found = find_groups(V, radius=5, **options)
+    method = "dendrite" if "groups" in options else None
+    found = find_groups(V, method=method, radius=5, **options)
     assert found.grouping.groups == pm.dendrite(V).cut(**options).groups
     assert found.balls.radius == 5
     assert found.verdict[0].startswith("The requested cut")
@@ -162,9 +169,10 @@ def test_deviations_move_the_cut():
     ("options", "words"),
     [
         ({"deviations": 1}, "`deviations` has no effect unless"),
-        ({"groups": 2, "inclusive": True}, "`inclusive` has no effect on the dendrite"),
+        ({"rule": "gap", "inclusive": True}, "`inclusive` has no effect on the dendrite"),
         ({"method": "balls", "groups": 2}, "`groups` has no effect on the balls"),
-        ({"method": "tree"}, "Choose from: dendrite, balls"),
+        ({"method": "tree"}, "Choose from: auto, dendrite, balls"),
+        ({"method": "ward", "min_size": 2}, "`min_size` has no effect on the method ward"),
     ],
 )
 def test_an_option_without_effect_is_refused(options, words):
@@ -180,8 +188,8 @@ def test_every_clusterer_finds_plain_groups_in_any_unit_and_order(method):
     order = np.random.default_rng(0).permutation(29)
     found = find_groups(raw(values, range(29)), method=method)
     moved = find_groups(raw(values[order] * 1e-9, order), method=method)
-    assert found.requested and found.chosen.clusterer.name == method
-    assert pm.adjusted_rand(found.grouping, truth) == 1
+    assert found.chosen.clusterer.name == method and found.outliers == ("28",)
+    assert pm.adjusted_rand(found.grouping.membership[:28], truth[:28]) == 1
     assert moved.grouping.groups == found.grouping.groups
 
 
@@ -194,7 +202,6 @@ def test_a_new_clusterer_is_compared_chosen_and_worded(monkeypatch):
 
     new = Clusterer(name="runs", candidates=runs, also_reads=("groups",), opening="The runs give")
     monkeypatch.setitem(CLUSTERERS, new.name, new)
-    assert find_groups(V).to_dict()["sizes"][4] == "5, 4"
     found = find_groups(V, method="runs", groups=3)
     assert found.to_dict()["chosen"] == [False] * 4 + [True]
     assert found.verdict[0].startswith("The runs give 3 groups of 3 each")
@@ -211,10 +218,10 @@ def test_findings_are_frozen_and_can_be_pickled():
     assert (copy.cut.groups, copy.balls.groups) == (found.cut.groups, found.balls.groups)
 
 
-def test_a_default_cut_that_only_peels_says_whether_its_gap_is_clear():
-    near, far = (find_groups(raw([*range(20), end])).verdict[0] for end in (20.2, 40))
-    assert near.endswith("only sets apart object 21, at no clear gap.")
-    assert far.endswith("only sets apart object 21.")
+def test_an_outlier_lies_beyond_a_clear_gap():
+    near, far = (find_groups(raw([*range(20), end])) for end in (20.2, 40))
+    assert (near.outliers, far.outliers) == ((), ("21",))
+    assert "only sets apart object 21" in find_groups(raw([*range(20), 40]), rule="gap").verdict[1]
 
 
 def test_a_requested_cut_is_judged():
@@ -261,10 +268,10 @@ def test_a_large_table_is_sampled_and_keeps_its_rare_cluster():
     values[-1] = 900
     found = find_groups(raw(values))
     assert len(found.sample) == len(found.tree.labels) == 5000
-    assert pm.adjusted_rand(found.grouping, truth) == 1
+    assert pm.adjusted_rand(found.grouping.membership[:-1], truth[:-1]) == 1
     assert found.outliers == ("25026",)
     assert "sampled-groups" in codes(found)
-    assert "in a sample of 5,000" in found.verdict[1]
+    assert "in a sample of 5,000" in found.verdict[0]
 
 
 @pytest.mark.parametrize("sites", [12, 24, 60])
@@ -274,7 +281,7 @@ def test_chance_gaps_in_a_long_gradient_are_not_groups(sites):
         random = np.random.default_rng(seed)
         offsets = 16 * random.random((sites, 1)) - np.linspace(-1, 17, 40)
         counts = pm.Table(random.poisson(20 * np.exp(-(offsets**2) / 2)))
-        called += find_groups(pm.dissimilarities(counts, "braycurtis")).structure == "clear"
+        called += structure_test(Space.of(pm.dissimilarities(counts, "braycurtis")), 0) <= 0.05
     assert called <= 3
 
 
@@ -287,15 +294,15 @@ def test_real_gaps_in_a_gradient_are_groups():
 
 
 @pytest.mark.parametrize("features", [2, 6])
-def test_a_least_size_moves_no_object_out_of_its_cluster(features):
-    # One cluster is just short of a third, which is the first least size that is tried.
+def test_large_clusters_are_not_split(features):
     values, truth = planted([334, 335, 331], features, seed=1)
     assert pm.adjusted_rand(find_groups(raw(values)).grouping, truth) == 1
 
 
-def test_groups_that_overlap_are_not_denied():
+def test_the_cultivars_of_wine_are_found():
     found = find_groups(pm.dissimilarities(pm.example("wine")))
-    assert found.structure == "none" and "overlap are not ruled out" in found.verdict[-1]
+    assert found.structure == "weak" and found.p_value <= 0.05
+    assert pm.adjusted_rand(found.grouping, pm.example("wine").metadata["cultivar"]) > 0.9
 
 
 def test_an_outlier_does_not_decide_in_what_the_groups_differ():

@@ -1,0 +1,152 @@
+"""Giving new rows, and those outside a sample, the groups that were found."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from proxmap.clustering.centres import Mixture, spheres
+from proxmap.clustering.space import Space
+from proxmap.clustering.spanning import SLACK, TILE_CELLS
+from proxmap.core.arrays import Floats, Integers, as_floats
+from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.threads import run_tasks, spans
+from proxmap.distances.computed import ComputedDissimilarities
+from proxmap.distances.recipe import Recipe
+from proxmap.errors import InputError
+
+# Assigning costs a dissimilarity per object and prototype. Prototypes are thinned to this many
+# pairs, but to no fewer than the second number; a rare group keeps the third.
+_PAIR_BUDGET, _PROTOTYPES, _LEAST_PROTOTYPES = 2 * 10**8, 300, 10
+# So many numbers, for all components, stay in the cache.
+_BLOCK_CELLS = 2**18
+# K-means takes up to so many steps on all rows, until no centre moves by this share of their range.
+_REFITS, _SETTLED = 10, 1e-4
+
+
+@dataclass(frozen=True)
+class Components:
+    """A mixture, with the linear map from prepared Euclidean rows to its coordinates."""
+
+    model: Mixture
+    origin: Floats
+    projection: Floats
+
+    @classmethod
+    def of(cls, model: Mixture, rows: Floats, space: Space) -> Self:
+        """Recover the map from the rows of the space's objects."""
+        origin, axes = rows.mean(axis=0), space.coordinates[:, : model.means.shape[1]]
+        centred = rows - origin
+        unit = np.abs(centred).max() or 1.0
+        # The axes are orthogonal, so each has its own regression on the rows.
+        loadings = (centred / unit).T @ axes
+        squares = np.square(loadings).sum(axis=0)
+        return cls(model, origin, loadings * (np.square(axes).sum(axis=0) / squares / unit))
+
+    def refitted(self, rows: Floats) -> "Components":
+        """Move the centres of k-means from those of a sample to those of all rows."""
+        found = self
+        for _ in range(_REFITS):
+            inside = found(rows)[0]
+            sizes = np.bincount(inside, minlength=len(found.model.means))
+            if not sizes.all():
+                break
+            sums = np.column_stack([np.bincount(inside, column) for column in rows.T])
+            means = (sums / sizes[:, None] - self.origin) @ self.projection
+            if np.allclose(means, found.model.means, rtol=0, atol=_SETTLED):
+                break
+            found = replace(found, model=spheres(means))
+        return found
+
+    def __call__(self, rows: Floats) -> tuple[Integers, Floats]:
+        """Return each row's likeliest component, and its lead over the next."""
+
+        def place(span: tuple[int, int]) -> tuple[Integers, Floats]:
+            densities = self.model.log_densities(
+                (rows[slice(*span)] - self.origin) @ self.projection
+            )
+            best, top = densities.argmax(axis=0), densities.max(axis=0)
+            densities[best, np.arange(len(best))] = -np.inf
+            return best, top - densities.max(axis=0)
+
+        blocks = run_tasks(place, spans(len(rows), _BLOCK_CELLS // self.model.means.size))
+        return np.concatenate([b[0] for b in blocks]), np.concatenate([b[1] for b in blocks])
+
+
+def nearest_prototypes(d: Dissimilarities, prototypes: Integers, objects: Integers) -> Integers:
+    """Return the place in `prototypes` of each object's nearest; of tied ones, the first."""
+    bands = spans(len(objects), TILE_CELLS // len(prototypes))
+    found = run_tasks(
+        lambda span: _nearest(d.block(prototypes, objects[slice(*span)])),
+        bands,
+        task="Assigning to groups",
+    )
+    return np.concatenate([np.empty(0, dtype=np.int64), *found])
+
+
+def _nearest(tile: Floats) -> Integers:
+    return (tile <= np.fmin.reduce(tile, axis=0) * SLACK).argmax(axis=0)
+
+
+def thinned(membership: Integers, others: int) -> Integers:
+    """Choose as many prototypes as the `others` can be compared with, evenly from each group."""
+    affordable = max(_PROTOTYPES, _PAIR_BUDGET // max(1, others))
+    by_group, chosen = np.argsort(membership, kind="stable"), []
+    for members in np.split(by_group, np.cumsum(np.bincount(membership))[:-1]):
+        share = len(members) * affordable // len(by_group)
+        count = min(len(members), max(_LEAST_PROTOTYPES, share))
+        chosen.append(members[np.arange(count) * len(members) // max(1, count)])
+    return np.sort(np.concatenate(chosen))
+
+
+@dataclass(frozen=True)
+class Assigner:
+    """What a grouping keeps in order to place new objects."""
+
+    #: The objects whose group a new one takes, and the group of each one or of each component.
+    prototypes: Integers
+    groups: Integers
+    objects: int
+    recipe: Recipe | None
+    features: Any
+    components: Components | None
+
+    @classmethod
+    def of(
+        cls, d: Dissimilarities, prototypes: Integers, groups: Integers, model: Components | None
+    ) -> Self:
+        """Keep the prototypes' rows, if there is a table."""
+        if not isinstance(d, ComputedDissimilarities):
+            return cls(prototypes, groups, len(d), None, None, None)
+        return cls(prototypes, groups, len(d), d.recipe, d.features[prototypes], model)
+
+    def __call__(self, new: Any) -> Integers:
+        """Return the group of each new row."""
+        if self.recipe is None:
+            tile = np.atleast_2d(as_floats(new, "The new objects' dissimilarities"))
+            if tile.shape[1:] != (self.objects,):
+                raise InputError(
+                    "These groups come from a matrix, so give a row for each new object with its "
+                    f"dissimilarities to all {self.objects:,} objects, not shape {tile.shape}."
+                )
+            return self._of_nearest(tile.T[self.prototypes], 0)
+        rows, recipe = self.recipe.prepare(new), self.recipe
+        if self.components is not None:
+            if not (incomplete := np.isnan(rows).any(axis=1)).any():
+                return self.groups[self.components(rows)[0]]
+            raise InputError(f"New row {incomplete.argmax() + 1} has missing cells. Fill them in.")
+
+        def place(span: tuple[int, int]) -> Integers:
+            return self._of_nearest(recipe.between(self.features, rows[slice(*span)]), span[0])
+
+        return np.concatenate(
+            run_tasks(place, spans(rows.shape[0], TILE_CELLS // len(self.groups)))
+        )
+
+    def _of_nearest(self, tile: Floats, first: int) -> Integers:
+        if (lost := ~(np.fmin.reduce(tile, axis=0) >= 0)).any():
+            raise InputError(
+                f"New row {first + lost.argmax() + 1} has a negative dissimilarity, or none to any "
+                "object that stands for a group."
+            )
+        return self.groups[_nearest(tile)]

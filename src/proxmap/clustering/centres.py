@@ -1,0 +1,244 @@
+"""Groups around centres: k-means, k-medoids and Gaussian mixtures."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from proxmap.clustering.space import renumbered
+from proxmap.clustering.spanning import SLACK
+from proxmap.core.arrays import TIE, Floats, Integers, tie_ranks
+from proxmap.core.compiling import finite_kernel
+from proxmap.core.threads import checkpoint, run_tasks
+
+# Lloyd's steps and those of EM nearly always settle long before this.
+_MOST_STEPS = 100
+# Of many starts of k-means, the best one in so many is taken further.
+_POLISHED_ONE_IN = 8
+# EM stops when the log likelihood rises by less than this for each object.
+_SETTLED = 1e-3
+#: A mixture has a covariance for each group on so many leading axes, and ignores the rest.
+MIXTURE_AXES = 40
+# Each group's covariance is shrunk towards the pooled one, as if by so many more objects.
+_PRIOR_OBJECTS = 1.0
+# This share of the mean variance is added on every axis, so that no group collapses onto a plane.
+_RIDGE = 1e-3
+#: Degrees of freedom: so many give the normal distribution, and the second number tails just
+#: heavy enough that a few stray objects do not stretch a group.
+NORMAL, ROBUST = 1e9, 30.0
+
+
+def squared_distances(points: Floats, centres: Floats) -> Floats:
+    """Return the squared distance of each centre to each point."""
+    squares = centres @ points.T * -2 + np.einsum("ij,ij->i", points, points)
+    return np.maximum(squares + np.square(centres).sum(axis=1)[:, None], 0)
+
+
+def indicators(membership: Integers) -> Floats:
+    """Return a row for each group, with 1 for its members and 0 for the others."""
+    return (membership == np.arange(membership.max() + 1)[:, None]).astype(float)
+
+
+def group_means(points: Floats, membership: Integers) -> Floats:
+    """Return the mean of each group. None may be empty."""
+    return indicators(membership) @ points / np.bincount(membership)[:, None]
+
+
+def lloyd(points: Floats, centres: Floats, steps: int = _MOST_STEPS) -> tuple[Integers, float]:
+    """Run k-means from some centres; return the groups that keep members, and their squares."""
+    membership, (nearest, squares) = np.full(len(points), -1), np.empty((2, len(points)))
+    centres, sizes = np.array(centres, order="C"), np.empty(len(centres))
+    _lloyd(np.array(points.T, order="C"), centres, steps, membership, sizes, nearest, squares)
+    return (np.cumsum(sizes > 0) - 1)[membership], float(nearest.sum())
+
+
+@finite_kernel
+def _lloyd(
+    axes: Floats,
+    centres: Floats,
+    steps: int,
+    membership: Integers,
+    sizes: Floats,
+    nearest: Floats,
+    squares: Floats,
+) -> None:
+    (dims, n), before = axes.shape, -1.0
+    for _ in range(steps):
+        for group in range(len(centres)):
+            for i in range(n):
+                squares[i] = 0.0
+            for axis in range(dims):
+                centre = centres[group, axis]
+                for i in range(n):
+                    squares[i] += (axes[axis, i] - centre) * (axes[axis, i] - centre)
+            for i in range(n):
+                is_nearer = (group == 0) | (squares[i] * SLACK < nearest[i])
+                nearest[i] = squares[i] if is_nearer else nearest[i]
+                membership[i] = group if is_nearer else membership[i]
+            sizes[group] = 0.0
+        total = 0.0
+        for i in range(n):
+            sizes[membership[i]] += 1.0
+            total += nearest[i]
+        if total == before:
+            return
+        before = total
+        for group in range(len(centres)):
+            for axis in range(dims if sizes[group] > 0 else 0):
+                centres[group, axis] = 0.0
+        for i in range(n):
+            share = 1.0 / sizes[membership[i]]
+            for axis in range(dims):
+                centres[membership[i], axis] += axes[axis, i] * share
+
+
+def spread_seeds(square: Floats, groups: int, random: np.random.Generator) -> Integers:
+    """Draw objects as k-means++ does: each by its squared distance from those drawn before."""
+    seeds = [int(random.integers(len(square)))]
+    nearest = square[seeds[0]]
+    for chance in random.random(groups - 1):
+        totals = np.cumsum(nearest**2)
+        seeds.append(min(int(np.searchsorted(totals, chance * totals[-1])), len(square) - 1))
+        nearest = np.minimum(nearest, square[seeds[-1]])
+    return np.array(seeds)
+
+
+def kmeans(points: Floats, starts: list[Floats]) -> Integers:
+    """Return the groups of the least sum of squares that is reached from some sets of centres."""
+    runs = run_tasks(lambda centres: lloyd(points, centres), starts)
+    best = np.argsort(tie_ranks(np.array([squares for _, squares in runs])), kind="stable")
+    if polished := best[: len(starts) // _POLISHED_ONE_IN].tolist():
+        runs = [_moved_singly(points, runs[at][0]) for at in polished]
+        best = np.argsort(tie_ranks(np.array([squares for _, squares in runs])), kind="stable")
+    return runs[best[0]][0]
+
+
+def _moved_singly(points: Floats, membership: Integers) -> tuple[Integers, float]:
+    """Make Hartigan's moves, which count on the shift of both means, and so pass Lloyd's optima."""
+    each = np.arange(len(points))
+    for _ in range(_MOST_STEPS):
+        sizes = np.bincount(membership)
+        squares = squared_distances(points, group_means(points, membership))
+        own = squares[membership, each]
+        gains = own * (sizes / np.maximum(sizes - 1, 1))[membership]
+        gains = gains - squares * (sizes / (sizes + 1))[:, None]
+        gains[membership, each] = 0
+        if gains.max() <= TIE * own.mean():
+            break
+        group, mover = divmod(int((gains * SLACK >= gains.max()).argmax()), len(points))
+        membership[mover] = group
+    return membership, float(own.sum())
+
+
+def medoids_of(square: Floats, membership: Integers) -> Integers:
+    """Return the member of each group that is nearest the others in sum."""
+    inside = indicators(membership)
+    sums = np.where(inside > 0, inside @ square, np.inf)
+    return (sums <= sums.min(axis=1, keepdims=True) * SLACK).argmax(axis=1)
+
+
+def kmedoids(square: Floats, starts: list[Integers]) -> Integers:
+    """Return the medoids of the least total distance that swaps reach from some first ones."""
+    runs = run_tasks(lambda medoids: _swapped(square, medoids.copy()), starts)
+    return runs[int(tie_ranks(np.array([square[m].min(axis=0).sum() for m in runs])).argmin())]
+
+
+def _swapped(square: Floats, medoids: Integers) -> Integers:
+    """Replace each medoid in turn by the object that serves best, until none changes (PAM)."""
+    unchanged = turn = 0
+    while unchanged < len(medoids):
+        checkpoint()
+        others = square[np.delete(medoids, turn)].min(axis=0, initial=np.inf)
+        totals = np.minimum(square, others).sum(axis=1)
+        unchanged += 1
+        if totals.min() * SLACK < totals[medoids[turn]]:
+            medoids[turn], unchanged = totals.argmin(), 1
+        turn = (turn + 1) % len(medoids)
+    return medoids
+
+
+class Mixture(NamedTuple):
+    """Normal or t distributions, each with the matrix that whitens it."""
+
+    means: Floats
+    #: None for round components.
+    whiteners: Floats | None
+    #: The logarithm of each one's share times its density at its mean, but for a constant.
+    peaks: Floats
+    #: The degrees of freedom of Student's t.
+    freedom: float
+
+    def log_densities(self, points: Floats) -> Floats:
+        """Return the logarithm of each component's share times its density, at each point."""
+        return self.at_squares(self.squares(points))
+
+    def at_squares(self, squares: Floats) -> Floats:
+        """Return the same from squared Mahalanobis distances."""
+        power = (self.freedom + self.means.shape[1]) / 2
+        return self.peaks[:, None] - power * np.log1p(squares / self.freedom)
+
+    def squares(self, points: Floats) -> Floats:
+        """Return the squared Mahalanobis distance of each point from each component."""
+        if self.whiteners is None:
+            return squared_distances(points, self.means)
+        white = self.whiteners @ points.T
+        white -= self.whiteners @ self.means[:, :, None]
+        return np.einsum("kpn,kpn->kn", white, white)
+
+
+def spheres(centres: Floats) -> Mixture:
+    """Return round components of one size, of which the likeliest is the nearest."""
+    return Mixture(centres, None, np.zeros(len(centres)), NORMAL)
+
+
+def mixture(
+    points: Floats, starts: list[Integers], freedom: float, grid_step: float
+) -> tuple[Integers, Mixture]:
+    """Fit components with full covariances by EM from some groupings, and keep the likeliest.
+
+    A fit comes last if it leaves a component empty, or with so few members that it lies in a plane,
+    which is always likely. Points on a grid were rounded, which adds a twelfth of its squared
+    step to their variance.
+    """
+    floor = grid_step**2 / 12 + TIE**2
+    runs = run_tasks(lambda start: _expect_and_maximise(points, start, freedom, floor), starts)
+    groups = starts[0].max() + 1
+    enough = min(points.shape[1] + 1, len(points) / groups / 3)
+
+    def merit(run: tuple[float, Mixture, Integers]) -> tuple[int, bool, float]:
+        sizes = np.bincount(renumbered(run[2]))
+        return len(sizes), sizes.min() >= enough, run[0]
+
+    _, model, membership = max(runs, key=merit)
+    used = np.unique(membership)
+    assert model.whiteners is not None
+    means, whiteners, peaks = model.means[used], model.whiteners[used], model.peaks[used]
+    return renumbered(membership), Mixture(means, whiteners, peaks, freedom)
+
+
+def _expect_and_maximise(
+    points: Floats, start: Integers, freedom: float, floor: float
+) -> tuple[float, Mixture, Integers]:
+    weights = shares = indicators(start)
+    variance = np.square(points - group_means(points, start)[start]).mean()
+    ridge, before = np.eye(points.shape[1]) * (_RIDGE * variance + floor), -np.inf
+    for _ in range(_MOST_STEPS):
+        checkpoint()
+        sizes = shares.sum(axis=1) + TIE
+        means = weights @ points / weights.sum(axis=1, keepdims=True)
+        centred = points.T - means[:, :, None]
+        centred *= np.sqrt(weights)[:, None]
+        scatters = centred @ centred.mT
+        scatters += _PRIOR_OBJECTS * scatters.sum(axis=0) / len(points)
+        roots = np.linalg.cholesky(scatters / (sizes + _PRIOR_OBJECTS)[:, None, None] + ridge)
+        peaks = np.log(sizes) - np.log(roots.diagonal(axis1=1, axis2=2)).sum(axis=1)
+        model = Mixture(means, np.linalg.inv(roots), peaks, freedom)
+        densities = model.at_squares(squares := model.squares(points))
+        # The floor keeps denormal numbers, which are slow, out of the sums.
+        shares = np.exp(np.maximum(densities - (top := densities.max(axis=0)), -60))
+        shares /= (totals := shares.sum(axis=0))
+        weights = shares * (freedom + points.shape[1]) / (freedom + squares)
+        likelihood = float((top + np.log(totals)).mean())
+        if likelihood - before < _SETTLED:
+            break
+        before = likelihood
+    return round(likelihood, 7), model, densities.argmax(axis=0)

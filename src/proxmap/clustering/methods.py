@@ -1,0 +1,277 @@
+"""The methods that divide a space into a given number of groups, and the choice among them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from proxmap.clustering import centres
+from proxmap.clustering.centres import MIXTURE_AXES, Mixture, group_means
+from proxmap.clustering.density import density_cuts
+from proxmap.clustering.hierarchy import LINKAGES, cut_merges, merge
+from proxmap.clustering.quality import mean_distances, silhouettes
+from proxmap.clustering.space import Space, least_group, renumbered
+from proxmap.clustering.spanning import Links
+from proxmap.clustering.structure import widest_step
+from proxmap.clustering.valleys import VALLEY, Landscape
+from proxmap.core.arrays import TIE, Floats, Integers, tie_ranks
+from proxmap.core.seeds import Stream, generator
+
+# Ward's groups of so many objects are one start of the other methods.
+_WARD_OBJECTS = 1000
+# Random starts are as many as these budgets of objects × starts allow, within the two bounds.
+_KMEANS_WORK, _KMEDOIDS_WORK, _LEAST_STARTS, _MOST_STARTS = 20_000, 2000, 2, 200
+# A search for the number of groups uses this share of those starts.
+_QUICK = 1 / 40
+# It gives a mixture of few groups all its starts on up to so many coordinates.
+_QUICK_CELLS = 30_000
+# It tries every number up to the first, then up to the second those at the few widest steps in
+# Ward's heights and in the costs of density cuts. It needs the last number of objects for a group.
+_EVERY_NUMBER, _MOST_GROUPS, _WIDEST_STEPS, _MEMBERS = 8, 60, 4, 4
+# A mixture needs more members than that to estimate a covariance.
+_MIXTURE_MEMBERS = 6
+# Density cuts minimise the normalised cut directly, so a mixture's counts by this factor.
+_MIXTURE_HANDICAP = 0.5
+# Groups that keep all but this share of their links are parted, even if one of them is sparse.
+_ISOLATED = 0.002
+# A search finds shallower valleys than this in one cloud now and then. They refine a division
+# only if that also raises its silhouette.
+_SURE = 3.0
+# Silhouettes are compared on so many objects.
+_SILHOUETTE_OBJECTS = 1000
+
+
+class Division(NamedTuple):
+    """The groups of a space, the method that made them, and what places further objects."""
+
+    method: str
+    membership: Integers
+    #: Components on the leading coordinates; k-means has round ones of one size.
+    model: Mixture | None = None
+    medoids: Integers | None = None
+
+    @property
+    def count(self) -> int:
+        """The number of groups."""
+        return int(self.membership.max()) + 1
+
+
+@dataclass(frozen=True, eq=False)
+class Divider:
+    """Divides one space by any method, and keeps what the methods share."""
+
+    space: Space
+    seed: int
+    #: Groups to start from in place of Ward's and the density cut, such as those of a larger space.
+    known: Integers | None = None
+    _merges: dict[str, Links] = field(default_factory=dict)
+    _cuts: list[Integers] = field(default_factory=list)
+
+    @cached_property
+    def landscape(self) -> Landscape:
+        """The valleys of the space."""
+        return Landscape(self.space)
+
+    def divide(self, method: str, groups: int, effort: float = 1) -> Division:
+        """Make so many groups. `effort` scales the number of starts."""
+        if groups == 1:
+            return Division(method, np.zeros(len(self.space), dtype=np.int64))
+        return METHODS[method](self, groups, effort)._replace(method=method)
+
+    def merges(self, linkage: str) -> Links:
+        """Return the merges of a hierarchy."""
+        if linkage not in self._merges:
+            self._merges[linkage] = merge(self.space.square, linkage)
+        return self._merges[linkage]
+
+    def best(self, method: str, groups: int | None) -> tuple[Division, str]:
+        """Divide by a method or by "auto", and say how the open choices were made."""
+        if groups is None and self.space.distinct < _MEMBERS:
+            # Too few to search among, unless they are copies of two or three objects.
+            groups = self.space.distinct if len(self.space) >= 2 * self.space.distinct else 1
+        if method != "auto" and groups is not None:
+            return self.divide(method, groups), ""
+        if groups == 1:
+            return self.divide("density", 1), ""
+        if groups is None:
+            found, reason = self._choose(self._search(method), is_open=True)
+            if method == "auto":
+                step = widest_step(self.space)
+                if step.is_real and step.membership.max() >= found.count:
+                    return Division("single", step.membership), _REASONS["step"]
+            elif found.count > 1:
+                return self.divide(method, found.count), reason
+            if found.method != "kmeans":
+                return found, reason
+            fitted = self.divide("robust", found.count)
+            return (
+                fitted
+                if fitted.count == found.count
+                and self.landscape.shallowest(fitted.membership) > VALLEY
+                else found
+            ), reason
+        return self._choose([self._rivals(groups, 1, with_mixture=True)], is_open=False)
+
+    def _rivals(self, groups: int, effort: float, with_mixture: bool) -> list[Division]:
+        """Return the candidates of "auto" that have so many groups."""
+        methods = "robust" if with_mixture else "kmeans", "density"
+        found = [self.divide(method, groups, effort) for method in methods]
+        if not self._cost(found[-1]):  # there may be more gaps than groups, so offer the widest
+            single = self.divide("single", groups)
+            found += [] if self._cost(single) else [single]
+        return [each for each in found if each.count == groups]
+
+    def _search(self, method: str) -> list[list[Division]]:
+        """Return the candidates for each number of groups."""
+        most = min(max(2, len(self.space) // _MEMBERS), self.space.distinct, _MOST_GROUPS)
+        numbers = set(range(2, min(most, _EVERY_NUMBER) + 1))
+        if most > _EVERY_NUMBER and method != "density":
+            numbers |= _before_falls(self._ward.lengths[::-1][:most] + TIE)
+        if most > _EVERY_NUMBER and method in ("auto", "density"):
+            cuts = [k * self._cost(self._density(k, 1)) for k in range(1, most + 1)]
+            numbers |= _before_falls(1 / (np.maximum(np.diff(cuts), 0) + _ISOLATED))
+        if method != "auto":
+            return [[self.divide(method, k, _QUICK)] for k in sorted(numbers)]
+        return [self._rivals(k, _QUICK, with_mixture=k <= _EVERY_NUMBER) for k in sorted(numbers)]
+
+    def _choose(self, rivals: list[list[Division]], is_open: bool) -> tuple[Division, str]:
+        """Take the finest division whose groups are all parted, and failing that the mixture."""
+        leaders = [self._leader(each) for each in rivals if each]
+        best = None
+        for leader in leaders:
+            shallowest = self.landscape.shallowest(leader.membership)
+            if shallowest > VALLEY and (
+                best is None
+                or shallowest > _SURE
+                or self._silhouette(leader) > self._silhouette(best)
+            ):
+                best = leader
+        if best is not None:
+            return best, _REASONS["finest" if is_open else "parted"]
+        if (
+            self.space.normalised_cut((least := min(leaders, key=self._cost)).membership)
+            < _ISOLATED
+        ):
+            return least, _REASONS["isolated"]
+        most = max(2, len(self.space) // _MIXTURE_MEMBERS) if is_open else np.inf
+        every = [each for some in rivals for each in some if each.count <= most] or leaders
+        if mixtures := [each for each in every if each.method in ("robust", "mixture")]:
+            return max(mixtures, key=self._icl), _REASONS["icl" if is_open else "overlap"]
+        return max(every, key=self._silhouette), _REASONS["silhouette"] if is_open else ""
+
+    def _leader(self, rivals: list[Division]) -> Division:
+        """Return the division of the least cost; of tied ones, that of the best silhouette."""
+        least = min(costs := [self._cost(each) for each in rivals])
+        tied = [each for each, cost in zip(rivals, costs, strict=True) if cost == least]
+        return tied[0] if len(tied) == 1 else max(tied, key=self._silhouette)
+
+    def _cost(self, division: Division) -> float:
+        factor = _MIXTURE_HANDICAP if division.method == "robust" else 1
+        return factor * self.space.normalised_cut(division.membership)
+
+    def _icl(self, division: Division) -> float:
+        """Return the integrated completed likelihood: BIC, less a penalty for overlap."""
+        assert division.model is not None
+        points = self.space.coordinates[:, :MIXTURE_AXES]
+        (n, p), fit = points.shape, division.model.log_densities(points).max(axis=0).sum()
+        return float(fit - division.count * (p + 1) * (p + 2) / 4 * np.log(n))
+
+    def _silhouette(self, division: Division) -> float:
+        own = renumbered(division.membership[:_SILHOUETTE_OBJECTS])
+        square = self.space.square[: len(own), : len(own)].copy()
+        means = mean_distances(square, own, own, own.max() + 1)
+        return round(float(silhouettes(means, own)[0].mean()), 9)
+
+    @cached_property
+    def _ward(self) -> Links:
+        return merge(self.space.square[:_WARD_OBJECTS, :_WARD_OBJECTS], "ward")
+
+    def _ward_groups(self, groups: int) -> Integers:
+        """Return Ward's groups of the first objects, which the others join by their means."""
+        points = self.space.coordinates
+        if self.known is not None:
+            return self.known
+        if groups > _WARD_OBJECTS:
+            return cut_merges(self.merges("ward"), groups)
+        first = cut_merges(self._ward, groups)
+        membership = centres.lloyd(points, group_means(points[: len(first)], first), 1)[0]
+        return first if len(first) == len(points) else membership
+
+    def _starts(self, groups: int, work: float) -> Iterator[Integers]:
+        random = generator(self.seed, Stream.GROUP_STARTS, groups)
+        for _ in range(int(np.clip(work / len(self.space), _LEAST_STARTS, _MOST_STARTS))):
+            yield centres.spread_seeds(self.space.square, groups, random)
+
+    def _kmeans(self, groups: int, effort: float) -> Division:
+        points = self.space.coordinates
+        starts = [group_means(points, self._ward_groups(groups))]
+        starts += [points[seeds] for seeds in self._starts(groups, effort * _KMEANS_WORK)]
+        membership = centres.kmeans(points, starts)
+        return Division("", membership, centres.spheres(group_means(points, membership)))
+
+    def _kmedoids(self, groups: int, effort: float) -> Division:
+        square = self.space.square
+        starts = [centres.medoids_of(square, self._ward_groups(groups))]
+        if effort * _KMEDOIDS_WORK * _LEAST_STARTS >= len(square):
+            starts += self._starts(groups, effort * _KMEDOIDS_WORK)
+        medoids = centres.kmedoids(square, starts)
+        membership = square[medoids].argmin(axis=0)
+        return Division("", renumbered(membership), medoids=medoids[np.unique(membership)])
+
+    def _mixture(self, groups: int, effort: float, freedom: float) -> Division:
+        starts = [self._kmeans(groups, effort).membership]
+        is_quick = groups <= _MEMBERS and self.space.coordinates.size <= _QUICK_CELLS
+        if self.known is not None:
+            starts.append(self.known)
+        elif effort >= 1 or is_quick:
+            starts += [self._ward_groups(groups), self._density(groups, effort).membership]
+        # Equal starts would give equal fits.
+        starts = list({np.unique(s, return_index=True)[1][s].tobytes(): s for s in starts}.values())
+        points = self.space.coordinates[:, :MIXTURE_AXES]
+        return Division("", *centres.mixture(points, starts, freedom, self.space.grid_step))
+
+    @cached_property
+    def _further_cuts(self) -> Iterator[Integers]:
+        return density_cuts(self.space, least_group(len(self.space)))
+
+    def _density(self, groups: int, effort: float) -> Division:
+        self._cuts.extend(islice(self._further_cuts, max(0, groups - len(self._cuts))))
+        return Division("", self._cuts[groups - 1])
+
+    def _linkage(self, groups: int, effort: float, linkage: str) -> Division:
+        return Division("", cut_merges(self.merges(linkage), groups))
+
+    def _single(self, groups: int, effort: float) -> Division:
+        tree = self.space.tree
+        return Division("", cut_merges(tree.take(np.argsort(tree.lengths, kind="stable")), groups))
+
+
+def _before_falls(gains: Floats) -> set[int]:
+    """Return the larger numbers of groups after which a further split gains least by comparison."""
+    falls = gains[_EVERY_NUMBER - 1 : -1] / gains[_EVERY_NUMBER:]
+    widest = np.argsort(-tie_ranks(falls), kind="stable")[:_WIDEST_STEPS]
+    return set((widest + _EVERY_NUMBER + 1).tolist())
+
+
+#: How each method divides. "robust", a mixture with heavier tails, and "single" serve "auto".
+METHODS: dict[str, Callable[[Divider, int, float], Division]] = {
+    "density": Divider._density,
+    **{name: partial(Divider._linkage, linkage=name) for name in LINKAGES},
+    "kmeans": Divider._kmeans,
+    "kmedoids": Divider._kmedoids,
+    "mixture": partial(Divider._mixture, freedom=centres.NORMAL),
+    "robust": partial(Divider._mixture, freedom=centres.ROBUST),
+    "single": Divider._single,
+}
+_REASONS = {
+    "finest": "it is the finest division with a valley in density at every border",
+    "parted": "it has a valley in density at every border",
+    "isolated": "hardly any near neighbours lie across its borders",
+    "step": "the arcs between its groups are all far longer than those within them",
+    "overlap": "no candidate has a valley in density at every border",
+    "icl": "no division has a valley in density at every border, and this one has the best ICL",
+    "silhouette": "no division has a valley at every border, and this one has the best silhouette",
+}

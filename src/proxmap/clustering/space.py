@@ -1,0 +1,269 @@
+"""Objects as the methods of grouping see them: a matrix, coordinates and nearest neighbours."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from proxmap.clustering.cuts import is_clear_gap
+from proxmap.clustering.spanning import TILE_CELLS, Links, connected_components
+from proxmap.core.arrays import TIE, Floats, Integers, Mask, tie_ranks
+from proxmap.core.compiling import strict_kernel
+from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.memory import require_memory
+from proxmap.core.result import Note
+from proxmap.core.seeds import generator
+from proxmap.core.threads import run_tasks, spans
+from proxmap.errors import counted
+from proxmap.scaling.spectrum import from_pivots
+
+#: Each object is linked to so many nearest neighbours, in the graph that groupings are judged on.
+NEIGHBOURS = 8
+# More neighbours would blur small groups and narrow gaps.
+_SMOOTHING = 6
+# Dissimilarities are rounded to nine digits, by clearing these bits, so that no unit breaks a tie.
+_LOW_BITS = 2**21 - 1
+# So many objects span the classical axes, and bound the missing pairs.
+_PIVOTS, _CLASSICAL_AXES = 400, 50
+# An axis that is shorter than this share of the first is rounding error.
+_FLAT = 1e-6
+# Data with this share of copies lie on a grid, such as a rating scale. Normal noise of the second
+# number of grid steps evens that out.
+_GRIDDED, _DITHER = 0.1, 0.45
+# Outliers come in parts of under a hundredth of the objects, kept within these sizes. Among very
+# few objects, a pair is already a group.
+_LEAST_GROUP, _ALWAYS_A_GROUP, _PAIRS_COUNT_BELOW = 3, 10, 12
+# Outliers are rare: at most one object in so many.
+_OUTLIER_ONE_IN = 8
+
+
+def least_group(objects: int) -> int:
+    """Return the fewest objects that count as a group, and not as outliers."""
+    if objects < _PAIRS_COUNT_BELOW:
+        return 2
+    return min(max(objects // 100, _LEAST_GROUP), _ALWAYS_A_GROUP)
+
+
+def small_groups(sizes: Integers) -> Mask:
+    """Mark the groups of outliers: the small ones, unless they hold over a third of the objects."""
+    small = sizes < least_group(int(sizes.sum()))
+    return small & (3 * sizes[small].sum() <= sizes.sum()) & (sizes.sum() > 3)
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """Some objects, in an order and a unit that depend on their dissimilarities alone."""
+
+    #: Their positions in the dissimilarities that they came from.
+    positions: Integers
+    #: Their dissimilarities over `unit`, with none missing.
+    square: Floats
+    unit: float
+    #: Rows over `unit` whose Euclidean distances are `square`, if there are such.
+    rows: Floats | None = None
+    notes: tuple[Note, ...] = ()
+
+    @classmethod
+    def of(cls, d: Dissimilarities, positions: Integers | None = None) -> Self:
+        """Hold all objects or some, in n² memory."""
+        positions = np.arange(len(d)) if positions is None else positions
+        positions, n = positions[np.argsort(d.labels.ranks[positions])], len(positions)
+        remedy = "`cluster` with its default method takes a table of any size."
+        require_memory(10 * n * n, f"Grouping {n:,} objects by all their pairs", remedy)
+        bands = [slice(*span) for span in spans(n, TILE_CELLS // n)]
+        sums = run_tasks(lambda band: np.nansum(d.block(positions[band], positions) / n, 1), bands)
+        # Labels may merely count the rows. The shuffle makes the first objects a fair sample.
+        positions = positions[np.argsort(tie_ranks(np.concatenate(sums)), kind="stable")]
+        positions, square = positions[generator(0).permutation(n)], np.empty((n, n))
+
+        def fill(band: slice) -> float:
+            square[band] = d.block(positions[band], positions)
+            return float(np.fmax.reduce(square[band], axis=None))
+
+        def round_off(band: slice) -> None:
+            bits = square[band].view(np.int64)
+            bits += _LOW_BITS // 3  # a half would put simple fractions on the edge
+            bits &= ~_LOW_BITS
+
+        square /= (unit := max(run_tasks(fill, bands)) or 1.0)
+        notes = _fill_missing(square) if d.missing_pairs else ()
+        run_tasks(round_off, bands)
+        rows = None if d.euclidean_rows is None else d.euclidean_rows[positions]
+        return cls(
+            positions, square, unit, None if rows is None else (rows - rows[0]) / unit, notes
+        )
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def take(self, kept: Integers) -> "Space":
+        """Return the objects at some ascending places."""
+        if len(kept) == len(self):
+            return self
+        rows = None if self.rows is None else self.rows[kept]
+        return Space(self.positions[kept], self.square[kept].take(kept, axis=1), self.unit, rows)
+
+    @cached_property
+    def coordinates(self) -> Floats:
+        """The principal components of Euclidean rows, or else classical axes."""
+        points = self.rows
+        if points is None and self.square.any():
+            # The matrix is rounded, so its zeros are those of single precision.
+            points = from_pivots(self.square[:_PIVOTS], _CLASSICAL_AXES, np.dtype("float32")).T
+        if points is None or not (points := points - points.mean(axis=0)).any():
+            return np.zeros((len(self), 1))
+        axes, lengths, _ = np.linalg.svd(points, full_matrices=False)
+        axes *= np.where(axes[0] < 0, -lengths, lengths)
+        return np.ascontiguousarray(axes[:, lengths > _FLAT * lengths[0]])
+
+    @cached_property
+    def nearest(self) -> Integers:
+        """Each object's nearest others, from the nearest; of tied ones, the first."""
+        n, count = len(self), min(_ALWAYS_A_GROUP, len(self) - 1)
+
+        def search(span: tuple[int, int]) -> Integers:
+            keys = self.square[slice(*span)].view(np.int64) | np.arange(n)
+            keys[np.arange(len(keys)), np.arange(*span)] = -1
+            keys.partition(count, axis=1)
+            return np.sort(keys[:, : count + 1], axis=1)[:, 1:] & _LOW_BITS
+
+        return np.concatenate(run_tasks(search, spans(n, TILE_CELLS // n)))
+
+    def radii(self, neighbours: int) -> Floats:
+        """Return each object's distance to the last of so many nearest others."""
+        last = self.nearest[:, min(neighbours, len(self) - 1) - 1]
+        return self.square[np.arange(len(self)), last]
+
+    @cached_property
+    def graph(self) -> tuple[Integers, Integers]:
+        """The two ends of each link from an object to one of its nearest neighbours."""
+        targets = self.nearest[:, : min(NEIGHBOURS, max(1, int(len(self) ** 0.5) - 1))]
+        return np.repeat(np.arange(len(self)), targets.shape[1]), targets.ravel()
+
+    @cached_property
+    def tree(self) -> Links:
+        """The dendrite, as `spanning_tree` gives it."""
+        return spanning_tree(self.square, np.zeros(len(self)))
+
+    @property
+    def smoothing(self) -> int:
+        """The number of neighbours by whose distance an object's density is judged."""
+        return min(_SMOOTHING, len(self.graph[0]) // len(self))
+
+    @cached_property
+    def dense_tree(self) -> Links:
+        """The dendrite of mutual reachability, which runs through the densest regions."""
+        return spanning_tree(self.square, self.radii(self.smoothing))
+
+    @cached_property
+    def distinct(self) -> int:
+        """The number of objects that are not copies of earlier ones."""
+        return 1 + int(np.count_nonzero(self.tree.lengths))
+
+    @cached_property
+    def grid_step(self) -> float:
+        """The step of the grid on which the objects lie, or 0. One step is no gap."""
+        if not 1 < self.distinct <= (1 - _GRIDDED) * len(self):
+            return 0.0
+        return float(np.median(self.tree.lengths[self.tree.lengths > 0]))
+
+    @cached_property
+    def evened(self) -> Floats:
+        """The coordinates, with enough noise to hide a grid."""
+        if not self.grid_step:
+            return self.coordinates
+        noise = generator(0).normal(size=self.coordinates.T.shape).T
+        return self.coordinates + _DITHER * self.grid_step * noise
+
+    @cached_property
+    def outliers(self) -> Mask:
+        """Which objects lack the neighbours to form a group, by a clear gap from all others."""
+        n, fellows = len(self), least_group(len(self)) - 1
+        if n < 4:
+            return np.zeros(n, dtype=bool)
+        radii = self.radii(fellows)
+        widest = np.sort(radii)[::-1][: max(1, n // _OUTLIER_ONE_IN) + 1]
+        widest = widest[widest > 0]
+        gaps = np.flatnonzero(is_clear_gap(widest[:-1] / widest[1:]))
+        is_lone = radii >= (widest[gaps[-1]] if len(gaps) else np.inf)
+        ends, lengths = np.stack(self.tree[:2]), self.tree.lengths
+        parts = connected_components(n, *ends[:, is_lone[ends].all(axis=0)].copy())
+        holds = is_lone[ends].sum(axis=0) == 1
+        held, holders = np.where(is_lone[ends[0]], ends, ends[::-1])[:, holds]
+        # A part must hang by one arc, which is long for the place that it hangs from. Without a
+        # stepping stone between others, a chance gap would look wider.
+        arcs = np.bincount(parts[held], minlength=n)
+        far = parts[held[is_clear_gap(lengths[holds] / np.maximum(radii[holders], TIE))]]
+        # A loose group is not outliers either: its members are as lonely as each other.
+        around = radii[self.nearest[:, :fellows]].min(axis=1)
+        is_small = np.bincount(parts)[parts] <= fellows
+        is_lonelier = is_small | is_clear_gap(radii / np.maximum(around, TIE))
+        return is_lone & is_lonelier & (arcs[parts] == 1) & np.isin(parts, far)
+
+    def normalised_cut(self, membership: Integers) -> float:
+        """Return the share of a group's links in `graph` that leave it, averaged over groups."""
+        ends = membership[np.stack(self.graph)]
+        links = np.bincount(ends.ravel())
+        leaving = np.bincount(ends[:, ends[0] != ends[1]].ravel(), minlength=len(links))
+        return float((leaving / links).mean())
+
+
+def spanning_tree(square: Floats, radii: Floats) -> Links:
+    """Run Prim's algorithm on max(δ, radius, radius). Each link's source is already in the tree.
+
+    Unlike `dendrite`, this needs the matrix, but lists the links from the root outwards.
+    """
+    n = len(square)
+    reach, sources = np.full(n, np.inf), np.zeros(n, dtype=np.int64)
+    targets, is_out = np.zeros(n, dtype=np.int64), np.ones(n, dtype=bool)
+    # Radii tie many links, and then the nearer object is the better.
+    nearness = _FLAT if radii.any() else 0.0
+    _prim(np.ascontiguousarray(square), radii, nearness, reach, sources, targets, is_out)
+    return Links(sources[targets[1:]], targets[1:], reach[targets[1:]])
+
+
+@strict_kernel
+def _prim(
+    square: Floats,
+    radii: Floats,
+    nearness: float,
+    reach: Floats,
+    sources: Integers,
+    targets: Integers,
+    is_out: Mask,
+) -> None:
+    for turn in range(1, len(square)):
+        last, least = targets[turn - 1], np.inf
+        is_out[last] = False
+        for i in range(len(square)):
+            if is_out[i]:
+                floor = radii[i] if radii[i] > radii[last] else radii[last]
+                offer = square[last, i] if square[last, i] > floor else floor
+                offer += nearness * square[last, i]
+                if offer < reach[i]:
+                    reach[i], sources[i] = offer, last
+                if reach[i] < least:
+                    least, targets[turn] = reach[i], i
+
+
+def renumbered(membership: Integers) -> Integers:
+    """Number the groups that have members from 0."""
+    return np.unique(membership, return_inverse=True)[1]
+
+
+def _fill_missing(square: Floats) -> tuple[Note, ...]:
+    """Put each missing pair midway between the bounds that the triangle inequality sets."""
+    pivots, missing = square[:, :_PIVOTS].copy(), np.isnan(square)
+    for row in np.flatnonzero(missing.any(axis=1)):
+        others = pivots[missing[row]]
+        bounds = (
+            np.fmax.reduce(abs(others - pivots[row]), 1),
+            np.fmin.reduce(others + pivots[row], 1),
+        )
+        square[row, missing[row]] = np.nan_to_num(np.mean(bounds, axis=0), nan=2.0)
+    text = (
+        f"For grouping, {counted(int(missing.sum()) // 2, 'missing pair')} got a value midway "
+        "between the bounds that the other objects set, or twice the largest where they set none."
+    )
+    return (Note("filled-pairs", text),) if missing.any() else ()
