@@ -1,13 +1,26 @@
-"""The dendrite and the balls against rivals, and how often the verdict on groups is right."""
+"""Grouping against its rivals, and how often the test of structure is right.
+
+Name some of the functions in `PARTS` to run only those.
+"""
+
+import sys
 
 import numpy as np
 from harness import Row, best_time, gaussian_clusters, not_run, optional, show, speed_row
+from known_classes import COLLECTIONS
 
 import proxmap as pm
-from proxmap.clustering.search import find_groups
+from proxmap.clustering.clusterer import GroupingTask
+from proxmap.clustering.structure import LEVEL, structure_test
 
-RUNS = 40
-SIZES = 12, 24, 60, 150
+#: The numbers of objects, each with its number of simulated data sets.
+RUNS = {15: 100, 50: 50, 150: 30, 1000: 10}
+TARGETS = {
+    ("shapes", True): 0.87,
+    ("real", True): 0.57,
+    ("shapes", False): 0.78,
+    ("real", False): 0.46,
+}
 
 
 def raw(values):
@@ -50,17 +63,74 @@ def many_rows():
             yield not_run(job, "quitefastmst")
 
 
-def whole_search():
-    from sklearn.datasets import load_digits
+def million_rows():
+    from sklearn.cluster import KMeans
 
-    digits = pm.dissimilarities(load_digits().data)
-    yield Row(
-        "groups and their verdict, digits", f"{best_time(lambda: find_groups(digits))[0]:.2g} s"
-    )
-    large = raw(gaussian_clusters(1_000_000, 20))
-    seconds, found = best_time(lambda: find_groups(large), repeats=1, warm=False)
-    measured = f"{seconds:.2g} s, {len(found.grouping.names)} groups found"
-    yield Row("groups and their verdict, 1,000,000 × 20 in 12 clusters", measured)
+    values = gaussian_clusters(1_000_000, 20)
+    pm.cluster(raw(values[:21_000]), 12)
+    ours, found = best_time(lambda: pm.cluster(raw(values), 12), repeats=1, warm=False)
+    theirs, rival = best_time(lambda: KMeans(12, n_init=10, random_state=0).fit(values), 1, False)
+    agreement = pm.adjusted_rand(found.membership, rival.labels_)
+    job, detail = "12 groups of 1,000,000 × 20", f", adjusted Rand {agreement:.3f} between them"
+    yield speed_row(job, "KMeans, ten starts", ours, theirs, 1, detail)
+
+
+def rivals(is_told):
+    """Return functions from rows and a number of groups, or None, to labels."""
+    from sklearn.cluster import HDBSCAN, AgglomerativeClustering, KMeans
+    from sklearn.metrics import silhouette_score
+    from sklearn.mixture import GaussianMixture
+
+    def kmeans(x, k):
+        return KMeans(k, n_init=10 if is_told else 2, random_state=0).fit_predict(x)
+
+    def by_silhouette(x, _):
+        tried = (kmeans(x, k) for k in range(2, min(16, len(x) // 2)))
+        return max(tried, key=lambda y: silhouette_score(x, y, sample_size=1000, random_state=0))
+
+    if not is_told:
+        return {
+            "HDBSCAN": lambda x, _: HDBSCAN(max(5, len(x) // 100), copy=True).fit_predict(x),
+            "k-means by silhouette": by_silhouette,
+        }
+    found = {
+        "k-means": kmeans,
+        "Ward": lambda x, k: AgglomerativeClustering(k).fit_predict(x),
+        "Gaussian mixture": lambda x, k: GaussianMixture(k, n_init=3, random_state=0).fit_predict(
+            x
+        ),
+    }
+    if genie := optional("genieclust"):
+        found["Genie"] = lambda x, k: genie.Genie(k).fit_predict(x)
+    if lumbermark := optional("lumbermark"):
+        found["Lumbermark"] = lambda x, k: lumbermark.Lumbermark(k).fit_predict(x)
+    return found
+
+
+def score(method, values, answers, is_told):
+    """Return the best adjusted Rand index over a set's answers. Class 0 is noise."""
+    counts = [len(set(answer) - {0}) if is_told else None for answer in answers]
+    labels = {k: np.asarray(method(values, k)) for k in set(counts)}
+    pairs = zip(counts, answers, strict=True)
+    return max(pm.adjusted_rand(labels[k][y > 0], y[y > 0]) for k, y in pairs)
+
+
+def known_classes():
+    for name, collection in COLLECTIONS.items():
+        if not (sets := list(collection())):
+            yield Row(f"known classes, {name}", "not run: the data is not at hand")
+            continue
+        for is_told in True, False:
+            methods = {"ours": lambda x, k: pm.cluster(raw(x), k).membership, **rivals(is_told)}
+            means = {
+                label: np.mean([score(method, x, answers, is_told) for _, x, answers in sets])
+                for label, method in methods.items()
+            }
+            ours = means.pop("ours")
+            target = TARGETS.get((name, is_told), max(means.values()) - 0.02)
+            others = ", ".join(f"{label} {mean:.3f}" for label, mean in means.items())
+            job = f"adjusted Rand, {len(sets)} sets of {name}, {'told' if is_told else 'not told'}"
+            yield Row(job, f"{ours:.3f} ({others})", f"≥ {target:.2f}", bool(ours >= target))
 
 
 def species_gradient(random, n, length):
@@ -82,6 +152,8 @@ STRUCTURELESS = {
     "normal noise, 2 features": lambda random, n: raw(random.normal(size=(n, 2))),
     "uniform noise, 2 features": lambda random, n: raw(random.random((n, 2))),
     "normal noise, 10 features": lambda random, n: raw(random.normal(size=(n, 10))),
+    "skewed noise, 3 features": lambda random, n: raw(random.lognormal(size=(n, 3))),
+    "heavy-tailed noise, 2 features": lambda random, n: raw(random.standard_t(2, size=(n, 2))),
     "a uniform line": lambda random, n: raw(random.random(n)),
     "a circle": lambda random, n: raw(np.sin(random.random((n, 1)) * 2 * np.pi + [0, np.pi / 2])),
     "a species gradient of 4 sd": lambda random, n: species_gradient(random, n, 4),
@@ -89,27 +161,34 @@ STRUCTURELESS = {
 }
 PLANTED = {
     f"3 clusters {apart} sd apart, {features} features": (features, apart)
-    for features, apart in ((2, 4), (2, 6), (2, 10), (10, 6), (10, 10))
+    for features, apart in ((2, 4), (10, 4), (2, 6))
 }
 
 
-def verdict_rates():
-    def rates(make, counts):
-        shares = []
-        for n in SIZES:
-            runs = (find_groups(make(np.random.default_rng([7, run, n]), n)) for run in range(RUNS))
-            hits = [found.structure == "clear" and counts(found, n) for found in runs]
-            shares.append(f"{np.mean(hits):.0%} of {n}")
-        return f"{', '.join(shares)} objects ({RUNS} runs each)"
+def error_rates():
+    def rates(make, number):
+        shares = {}
+        for n, runs in RUNS.items():
+            made = (make(np.random.default_rng([7, number, run, n]), n) for run in range(runs))
+            shares[n] = np.mean(
+                [structure_test(GroupingTask.of(d, 0).core, 0) <= LEVEL for d in made]
+            )
+        return shares, ", ".join(
+            f"{shares[n]:.0%} of {runs} at n = {n}" for n, runs in RUNS.items()
+        )
 
-    def recovered(found, n):
-        return pm.adjusted_rand(found.grouping, np.arange(n) % 3) > 0.85
-
-    for name, make in STRUCTURELESS.items():
-        yield Row(f"groups wrongly called distinct: {name}", rates(make, lambda found, n: True))
+    total = sum(RUNS.values())
+    for number, (name, make) in enumerate(STRUCTURELESS.items()):
+        shares, text = rates(make, number)
+        share = sum(shares[n] * runs for n, runs in RUNS.items()) / total
+        holds = share <= LEVEL + 2 * (LEVEL * (1 - LEVEL) / total) ** 0.5
+        yield Row(
+            f"called grouped: {name}", f"{share:.1%} ({text})", "≤ 5%, within 2 errors", bool(holds)
+        )
     for name, layout in PLANTED.items():
-        measured = rates(lambda random, n, at=layout: three_clusters(random, n, *at), recovered)
-        yield Row(f"groups found and called distinct: {name}", measured)
+        shares, text = rates(lambda random, n, at=layout: three_clusters(random, n, *at), 99)
+        target = ("≥ 80% at n = 150", bool(shares[150] >= 0.8)) if layout == (2, 4) else ()
+        yield Row(f"called grouped: {name}", text, *target)
 
 
 def cut_rules():
@@ -122,13 +201,14 @@ def cut_rules():
         yield Row(f"{rule} rule recovers 3 clusters of 20, 10 sd apart", f"{hits} of {runs} runs")
 
 
-def rows():
-    yield from many_features()
-    yield from many_rows()
-    yield from whole_search()
-    yield from cut_rules()
-    yield from verdict_rates()
+PARTS = many_features, many_rows, million_rows, known_classes, cut_rules, error_rates
+
+
+def rows(names=()):
+    for part in PARTS:
+        if not names or part.__name__ in names:
+            yield from part()
 
 
 if __name__ == "__main__":
-    show(rows())
+    show(rows(sys.argv[1:]))

@@ -1,10 +1,9 @@
 """The methods that divide a space into a given number of groups, and the choice among them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
@@ -44,7 +43,8 @@ _SURE = 3.0
 _SILHOUETTE_OBJECTS = 1000
 
 
-class Division(NamedTuple):
+@dataclass(frozen=True)
+class Division:
     """The groups of a space, the method that made them, and what places further objects."""
 
     method: str
@@ -79,7 +79,7 @@ class Divider:
         """Make so many groups. `effort` scales the number of starts."""
         if groups == 1:
             return Division(method, np.zeros(len(self.space), dtype=np.int64))
-        return METHODS[method](self, groups, effort)._replace(method=method)
+        return replace(METHODS[method](self, groups, effort), method=method)
 
     def merges(self, linkage: str) -> Links:
         """Return the merges of a hierarchy."""

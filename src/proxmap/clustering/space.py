@@ -65,9 +65,9 @@ class Space:
     notes: tuple[Note, ...] = ()
 
     @classmethod
-    def of(cls, d: Dissimilarities, positions: Integers | None = None) -> Self:
+    def of(cls, d: Dissimilarities, some: Integers | None = None) -> Self:
         """Hold all objects or some, in n² memory."""
-        positions = np.arange(len(d)) if positions is None else positions
+        positions = np.arange(len(d)) if some is None else some
         positions, n = positions[np.argsort(d.labels.ranks[positions])], len(positions)
         remedy = "`cluster` with its default method takes a table of any size."
         require_memory(10 * n * n, f"Grouping {n:,} objects by all their pairs", remedy)
