@@ -139,8 +139,8 @@ class MetricEstimator(BaseEstimator):
         self._scikit_metric = None
         if self._takes_mixed(data, reset=True):
             table = as_table(data, [list(map(str, data.columns))])
-            options = self._own_options() or {}
-            return table.values, dissimilarities(table, **options, n_jobs=n_jobs)
+            gower = self._own_options() or {}
+            return table.values, dissimilarities(table, **gower, n_jobs=n_jobs)
         values = self._checked(data, reset=True)
         labels = row_labels(index_of(data), None, values.shape[0])[0]
         if self.metric == "precomputed":
