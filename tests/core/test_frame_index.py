@@ -96,6 +96,7 @@ def test_a_column_that_an_option_names_is_a_feature(option):
     expected = pm.topsis(frame.astype(float), **option).scores
     found = pm.analyze(frame, ranking="topsis", permutations=9, starts=1, **option).ranking
     assert np.array_equal(found.scores, expected)
+    assert np.array_equal(pm.topsis(frame, **option).scores, expected)
 
 
 def test_a_column_that_has_a_weight_is_a_feature():
