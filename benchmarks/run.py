@@ -5,7 +5,7 @@ import sys
 
 from harness import show
 
-BENCHMARKS = ["maps", "engine", "distances", "grouping", "reading", "assessment"]
+BENCHMARKS = ["maps", "engine", "distances", "grouping", "ranking", "reading", "assessment"]
 BENCHMARKS += ["command_line", "large", "calibration", "models", "designs", "regions", "unfolding"]
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from scipy.stats import rankdata
 from worked import T, codes
 
 import proxmap as pm
@@ -298,3 +299,10 @@ def test_results_are_frozen_and_can_be_pickled(method):
     ranges.by_method.clear()
     assert [ranks.flags.writeable for ranks in ranges.by_method.values()] == [False] * 6
     assert pickle.loads(pickle.dumps(ranges)).verdict == ranges.verdict
+
+
+@pytest.mark.parametrize("digits", [1, 4, 8])
+def test_ranks_of_a_long_list_are_scipys(digits):
+    values = np.random.default_rng(7).uniform(0, 1, 70_000).round(digits)
+    values[:2] = 0, 1
+    assert (METHODS["range"](values).ranks == rankdata(-values, "min")).all()

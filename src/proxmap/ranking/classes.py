@@ -114,13 +114,36 @@ def ranks_of(scores: Floats, panel: Panel | None = None) -> Integers:
         for rows in panel.rows.T:
             within[rows[rows >= 0]] = ranks_of(scores[rows[rows >= 0]])
         return within
-    order = np.argsort(-scores)
-    descending = scores[order]
+    order, close = _roughly_descending(scores)
+    # Only the close ones can be out of order, or tied.
+    some = order[close]
+    order[close] = some = some[np.argsort(-scores[some])]
+    shared = close + 1
+    shared[1:][-np.diff(scores[some]) <= _slack(scores[some[1:]])] = 0
     places = np.arange(1, len(scores) + 1)
-    places[1:][-np.diff(descending) <= _slack(descending[1:])] = 0
+    places[close] = np.maximum.accumulate(shared)
     ranks = np.empty_like(places)
-    ranks[order] = np.maximum.accumulate(places)
+    ranks[order] = places
     return ranks
+
+
+def _roughly_descending(scores: Floats) -> tuple[Integers, Integers]:
+    """Order rounded scores, and return the places where a neighbour is too close to be sure.
+
+    Sorting keys that end in the position is several times faster than `argsort`.
+    """
+    low, high, bits = scores.min(), scores.max(), len(scores).bit_length()
+    slack = float(_slack(max(-low, high)))
+    scale = 2.0 ** min(61 - bits, 50) / max(high - low, slack)
+    keys = ((high - scores) * scale).astype(np.int64)
+    keys <<= bits
+    keys |= np.arange(len(scores))
+    keys.sort()
+    is_close = np.zeros(len(scores), dtype=bool)
+    is_close[1:] = np.diff(keys) <= (int(slack * scale) + 3) << bits
+    is_close[:-1] |= is_close[1:]
+    keys &= 2**bits - 1
+    return keys, np.flatnonzero(is_close)
 
 
 def make_classes(scores: Floats, criteria: Criteria, options: ClassOptions) -> Classes:
@@ -129,12 +152,13 @@ def make_classes(scores: Floats, criteria: Criteria, options: ClassOptions) -> C
     bounds = _bounds(scores, rule, options)
     inner = bounds[:-1, 1]
     membership = np.searchsorted(inner + _slack(inner), scores)
+    sizes = np.bincount(membership, minlength=len(bounds))
     means = np.empty((len(bounds), len(criteria.columns)))
     for column, values in zip(means.T, criteria.original.T, strict=True):
-        seen = ~np.isnan(values)
-        sums = np.bincount(membership, np.where(seen, values, 0), len(bounds))
+        seen = ~np.isnan(values) if criteria.has_gaps else slice(None)
+        counts = np.bincount(membership[seen], None, len(bounds)) if criteria.has_gaps else sizes
         with np.errstate(invalid="ignore"):
-            column[:] = sums / np.bincount(membership, seen, len(bounds))
+            column[:] = np.bincount(membership[seen], values[seen], len(bounds)) / counts
     return Classes(
         labels=criteria.labels,
         membership=read_only(membership),

@@ -88,14 +88,21 @@ class Scorer(ABC):
         """Join what `work` makes of each block of normalised rows. Objects are its last axis."""
         values = self.criteria.values
 
-        def one_block(span: tuple[int, int]) -> Floats:
+        def worked(start: int, stop: int) -> Floats:
             # Stored by column, a few features make long loops.
-            rows = np.asfortranarray(values[slice(*span)])
+            rows = np.asfortranarray(values[start:stop])
             return work(self.normalization.apply(self.criteria, rows))
 
+        def fill(span: tuple[int, int]) -> None:
+            joined[..., slice(*span)] = worked(*span)
+
+        head, *rest = spans(len(values), PIECE_CELLS // values.shape[1])
         with one_blas_thread():
-            blocks = run_tasks(one_block, spans(len(values), PIECE_CELLS // values.shape[1]))
-        return np.concatenate(blocks, axis=-1)
+            first = worked(*head)
+            joined = np.empty((*first.shape[:-1], len(values)))
+            joined[..., : head[1]] = first
+            run_tasks(fill, rest)
+        return joined
 
     def _to_ideal(self, rows: Floats) -> Floats:
         """Square the shortfalls from the ideal object. To pass it is to reach it."""

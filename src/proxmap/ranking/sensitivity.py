@@ -1,9 +1,8 @@
 """Sensitivity analysis: how far ranks move under another method, or under other weights."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from numbers import Real
 from typing import Any
 
@@ -27,7 +26,7 @@ _RANKS_IN_ALL = 2_000_000
 # the most its quantile is settled.
 _TAIL, _FEWEST_DRAWS, _MOST_DRAWS = 0.05, 20, 1000
 # Enough work to be worth a thread, and enough draws to be worth a pass over the table.
-_RANKS_PER_TASK, _DRAWS_PER_PASS = 100_000, 10
+_RANKS_PER_TASK, _DRAWS_PER_PASS = 100_000, 5
 # A convention: the width of a typical range, as a share of the list, up to which each word applies.
 _GRADES = (0.1, "firm"), (0.25, "fairly firm"), (np.inf, "not firm")
 # A feature decides the ranking if it makes half the variance, and far more than its weight implies.
@@ -35,8 +34,9 @@ _DOMINANT_SHARE, _BEYOND_WEIGHT = 0.5, 1.75
 # A leader is among the first three by one method. Its place is in doubt if another puts it at least
 # four lower and behind the top, which is a tenth of the list, but from five to ten places.
 _PODIUM, _LEAST_FALL, _TOP_SHARE, _TOP_PLACES = 3, 4, 0.1, (5, 10)
-# The verdict names so many such leaders, and tries so many of their most unusual features.
-_NAMED_LEADERS, _SUSPECTS = 2, 6
+# The verdict names so many such leaders, and tries so many of their most unusual features. Each try
+# is two more rankings, which a very long list is spared.
+_NAMED_LEADERS, _SUSPECTS, _MOST_TRACED = 2, 6, 100_000
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -77,13 +77,18 @@ class RankRanges(Result):
     def correlations(self) -> Floats:
         """Spearman's correlation of each two methods in `by_method`, within periods."""
         panel, count = self.ranking.panel, len(self.ranks)
-        periods = panel.period_of if panel else np.zeros(count, dtype=np.int64)
-        sizes = np.bincount(periods)
+        sizes = np.bincount(panel.period_of) if panel else np.array([count])
+        periods = panel.period_of if panel else 0
         starts, middles = (np.cumsum(sizes) - sizes)[periods], (sizes / 2 + 1)[periods]
         centred = np.empty((len(self._by_method), count))
-        for row, (_, ranks) in zip(centred, self._by_method, strict=True):
+
+        def centre(at: int) -> None:
+            ranks = self._by_method[at][1]
             # Tied objects get the mean of their places.
-            row[:] = ranks + np.bincount(starts + ranks)[starts + ranks] / 2 - middles
+            places = starts + ranks
+            centred[at] = ranks + np.bincount(places)[places] / 2 - middles
+
+        run_tasks(centre, range(len(centred)))
         products = centred @ centred.T
         with np.errstate(invalid="ignore"):
             return read_only(products / np.sqrt(np.outer(*[products.diagonal()] * 2)))
@@ -210,7 +215,7 @@ class RankRanges(Result):
         scores = np.nan_to_num((criteria.values[at] - figures.mean) / sds)
         suspects = np.lexsort((criteria.columns.ranks, -np.abs(scores)))[:_SUSPECTS]
         weights = criteria.weights * (np.arange(len(sds)) != suspects[:, None])
-        if not weights.any(axis=1).all():
+        if len(self.ranks) > _MOST_TRACED or not weights.any(axis=1).all():
             return f"{text}."
         rivals = self.ranking.latest if criteria.panel else slice(None)
         places = np.array([_places(each.scores(weights), rivals, at) for each in (high, low)])
@@ -292,12 +297,12 @@ def rank_ranges(
         draws = min(max(_RANKS_IN_ALL // len(ranking.labels), _FEWEST_DRAWS), _MOST_DRAWS)
     draws = check_count("draws", draws)
     with using_threads(n_jobs):
-        by_method = dict(_ranks_by_method(ranking))
+        by_method = _ranks_by_method(ranking)
         best, worst = _perturbed_range(ranking, float(spread), draws, seed)
     return RankRanges(
         ranking=ranking,
-        method_best=read_only(np.min(list(by_method.values()), axis=0)),
-        method_worst=read_only(np.max(list(by_method.values()), axis=0)),
+        method_best=read_only(reduce(np.minimum, by_method.values())),
+        method_worst=read_only(reduce(np.maximum, by_method.values())),
         weight_best=read_only(np.minimum(best, ranking.ranks)),
         weight_worst=read_only(np.maximum(worst, ranking.ranks)),
         spread=float(spread),
@@ -306,16 +311,23 @@ def rank_ranges(
     )
 
 
-def _ranks_by_method(ranking: Ranking) -> Iterator[tuple[Scorer, Integers]]:
+def _ranks_by_method(ranking: Ranking) -> dict[Scorer, Integers]:
     own = ranking.scorer
-    for method in RANKINGS.values():
-        for base in dict.fromkeys([*method.bases, *[own.base] * isinstance(own, method)]):
-            if (method, base) == (type(own), own.base):
-                yield own, ranking.ranks
-                continue
-            scorer = method(ranking.criteria, base)
-            with suppress(InputError):  # ratios without a true zero
-                yield scorer, read_only(ranks_of(scorer.scores(ranking.weights), ranking.panel))
+    scorers = [
+        own if (method, base) == (type(own), own.base) else method(ranking.criteria, base)
+        for method in RANKINGS.values()
+        for base in dict.fromkeys([*method.bases, *[own.base] * isinstance(own, method)])
+    ]
+
+    def ranks_by(scorer: Scorer) -> Integers | None:
+        if scorer is own:
+            return ranking.ranks
+        with suppress(InputError):  # ratios without a true zero
+            return read_only(ranks_of(scorer.scores(ranking.weights), ranking.panel))
+        return None
+
+    found = zip(scorers, run_tasks(ranks_by, scorers), strict=True)
+    return {scorer: ranks for scorer, ranks in found if ranks is not None}
 
 
 def _perturbed_range(ranking: Ranking, spread: float, draws: int, seed: int) -> Integers:
@@ -331,6 +343,6 @@ def _perturbed_range(ranking: Ranking, spread: float, draws: int, seed: int) -> 
 
     tasks = spans(draws, max(_RANKS_PER_TASK // count, _DRAWS_PER_PASS))
     run_tasks(rank_draws, tasks, task="Varying the weights")
-    ranks.sort(axis=0)
+    run_tasks(lambda span: ranks[:, slice(*span)].sort(axis=0), spans(count, _RANKS_PER_TASK))
     tail = int(_TAIL * draws)
     return ranks[[tail, draws - 1 - tail]].astype(np.int64)

@@ -60,8 +60,12 @@ def table_csv(columns: Columns, style: str = "comma") -> Iterator[str]:
     marks, rows = CSV_STYLES[style], row_count(columns)
     yield marks.opening + marks.separator.join(_text_cells(list(columns))) + "\n"
     for start, stop in spans(rows, _CELLS_PER_PIECE // len(columns)):
-        cells = [_cells(column[start:stop], marks, rows) for column in columns.values()]
-        yield "\n".join(map(marks.separator.join, zip(*cells, strict=True))) + "\n"
+        block = [column[start:stop] for column in columns.values()]
+        if rows < _MANY_NUMBERS:
+            cells = [_cells(column, marks, rows) for column in block]
+            yield "\n".join(map(marks.separator.join, zip(*cells, strict=True))) + "\n"
+        else:
+            yield _many_rows(block, marks)
         progress.report("Writing", stop, rows)
 
 
@@ -162,6 +166,24 @@ def _cells(column: Any, marks: CsvStyle, total: int) -> Sequence[str]:
     if isinstance(column[0], str):
         return _text_cells(column)
     return _number_rows(np.asarray(column)[:, None], marks, total)
+
+
+def _many_rows(columns: list[Any], marks: CsvStyle) -> str:
+    """Have polars write whole rows, once their texts are guarded and quoted."""
+    import polars
+
+    series = [
+        polars.Series(str(at), _text_cells(cells), polars.String)
+        if isinstance(cells[0], str)
+        else polars.Series(str(at), np.asarray(cells), nan_to_null=True)
+        for at, cells in enumerate(columns)
+    ]
+    return polars.DataFrame(series).write_csv(
+        include_header=False,
+        separator=marks.separator,
+        decimal_comma=marks.decimal == ",",
+        quote_style="never",
+    )
 
 
 def _number_rows(block: Any, marks: CsvStyle, total: int) -> list[str]:

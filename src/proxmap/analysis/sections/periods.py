@@ -19,7 +19,7 @@ from proxmap.errors import counted
 
 # The topics whose tests or resampling take the rows as independent. Tests of outside variables
 # take the objects as their `units`.
-_TESTING = "chance", "constraint", "groups", "indicators"
+_TESTING = "chance", "constraint", "groups"
 _CAVEAT = "This takes an object's periods as independent, and so overstates the evidence."
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -200,7 +201,14 @@ def _table(ranges: RankRanges) -> Columns:
     """Return scores, classes and ranges of ranks, from the best object to the worst."""
     table = ranges.ranking.to_dict() | ranges.to_dict()
     table["class_name"] = table.pop("class_name")
-    return take_rows(table, ranges.ranking.order)
+    order = ranges.ranking.order
+
+    def in_order(cells: Any) -> Any:
+        if isinstance(cells, np.ndarray):
+            return cells[order]
+        return np.fromiter(cells, object, len(cells))[order].tolist()
+
+    return {name: in_order(cells) for name, cells in table.items()}
 
 
 def _by_period(ranking: Ranking) -> Columns:
