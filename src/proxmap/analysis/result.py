@@ -180,4 +180,5 @@ class Analysis(Study, Result):
 
     def to_dict(self) -> dict[str, Any]:
         """Return each object's label, its coordinates and, if there are groups, its group."""
-        return self.map.to_dict() | (self.groups.grouping.to_dict() if self.groups else {})
+        groups = {"group": self.groups.grouping.to_dict()["group"]} if self.groups else {}
+        return self.map.to_dict() | groups
