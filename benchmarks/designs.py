@@ -70,12 +70,12 @@ def unequal_cages(random, seed, effect):
     return caged(random, seed, effect, random.integers(2, 9, 12), 4)
 
 
-def repeated(random, seed, term, effect, lost=0.0, arms=1.0, logs=False):
+def repeated(random, seed, term, effect, lost=0.0, logs=False):
     """Twelve patients in two arms are seen four times. All but the tested term have an effect."""
     patient, visit = np.divmod(np.arange(48), 4)
     arm = patient < 6
     effects = varying(random, patient, 0.4)
-    effects += along(random, arm, 0.4 * (effect if term == "arm" else arms))
+    effects += along(random, arm, 0.4 * (effect if term == "arm" else 1))
     effects += varying(random, visit, 0.15 * effect if term == "visit" else 0.5)
     if term == "arm:visit":
         effects += along(random, (arm - 0.5) * (visit - 1.5), 0.25 * effect)
@@ -99,17 +99,12 @@ def repeated_visit(random, seed, effect):
 
 
 def repeated_interaction(random, seed, effect):
-    """The same: their interaction, on the log abundances, in which the effects add up."""
+    """Arm by visit, on the log abundances, in which the two effects add up."""
     return repeated(random, seed, "arm:visit", effect, logs=True)
 
 
-def interaction_of_counts(random, seed, effect):
-    """The same on counts, if only the visits have an effect."""
-    return repeated(random, seed, "arm:visit", effect, arms=0.0)
-
-
 def multiplied_effects(random, seed, effect):
-    """The same if both have, so that they multiply, which is an interaction under Bray-Curtis."""
+    """The same: their interaction, under Bray-Curtis, where the two effects multiply counts."""
     return repeated(random, seed, "arm:visit", effect)
 
 
@@ -150,7 +145,7 @@ def tenfold_by_default(random, seed, effect):
 
 CASES = [nested, nested_ignored, unequal_cages, repeated_arm, repeated_visit, multiplied_effects]
 CASES += [dropouts, unbalanced, tenfold_depth, slightly_deeper, tenfold_by_default]
-CASES += [repeated_interaction, interaction_of_counts]
+CASES += [repeated_interaction]
 # What these test is not what they simulate. They show the cost of that, and have no target.
 WARNINGS = nested_ignored, multiplied_effects
 

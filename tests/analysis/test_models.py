@@ -119,6 +119,12 @@ def test_unequal_totals_are_no_difference_in_composition(form, measure):
     assert "no difference in composition" in said(found) and "groups differ" not in said(found)
 
 
+def test_no_species_marks_the_deeper_run_by_default():
+    found = analyze(pm.Table(sequenced()), by=RUN)
+    assert "do not differ clearly" in said(found) and found.depth is None
+    assert found.indicators.p_adjusted.min() > 0.05
+
+
 def test_a_true_difference_is_found_beside_unequal_totals_and_a_failed_sample():
     counts = sequenced(shift=1.5)
     counts[-1] = np.eye(30, dtype=int)[-1] * 3

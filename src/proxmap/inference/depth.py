@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from proxmap.core.arrays import TIE, Floats, Integers, dense
+from proxmap.core.arrays import TIE, Floats, Integers
 from proxmap.core.dissimilarities import Dissimilarities
-from proxmap.core.seeds import Stream, generator
 from proxmap.core.table import Table
+from proxmap.distances.columns import stored_cells
 from proxmap.distances.computed import ComputedDissimilarities, dissimilarities
+from proxmap.distances.transforms import LARGEST_TOTAL, Chain, Rarefy, Sampling, Shares, row_totals
 from proxmap.errors import InputError
 from proxmap.inference.model import Model
 from proxmap.inference.permanova import Permanova, Problem, Term
@@ -23,8 +24,6 @@ from proxmap.inference.permutations import SIGNIFICANT, Runs
 _FAILED = 0.25
 # Totals are suspect up to this p. A difference too slight to be significant can still tip a test.
 _SUSPECT = 0.2
-# NumPy draws without replacement from fewer than so many.
-_MOST_DRAWN = 10**9
 
 
 class DepthCheck(NamedTuple):
@@ -55,9 +54,10 @@ def check_depth(
     d: ComputedDissimilarities, problem: Problem, found: Permanova, runs: Runs, paired: range
 ) -> DepthCheck | None:
     """Repeat a test on rows of one total, if the totals vary with any of its terms."""
+    if Rarefy.name in d.recipe.transform.names:
+        return None
     table = d.table.take(problem.positions)
-    totals = np.asarray(table.values.sum(axis=1))
-    cells = table.values.data if table.is_sparse else table.values
+    totals, cells = row_totals(table.values), np.nan_to_num(stored_cells(table.values))
     # The total of presences is no effort, but the richness that the test is about.
     if not (cells >= 0).all() or np.isin(cells, (0, 1)).all():
         return None
@@ -74,10 +74,13 @@ def check_depth(
     if not (uneven := tuple(name for name, x in terms.items() if (x.p_value or 1) <= _SUSPECT)):
         return None
     rows, depth = np.flatnonzero(totals), None
-    if not (cells % 1).any() and totals.max() < _MOST_DRAWN:
+    if not (cells % 1).any() and totals.max() < LARGEST_TOTAL:
         rows = np.flatnonzero(totals >= max(1, _FAILED * _shallow(totals, problem.model)))
         depth = int(totals[rows].min())
-    even = _evened(table.take(rows), depth, runs.seed)
+    even = table.take(rows)
+    if not even.is_sparse:
+        even = even.replace(values=cells[rows])
+    even = _evened(even, depth, runs.seed)
     try:
         measured = ComputedDissimilarities(even, d.recipe, d.recipe.prepare(even), ())
         test = again(measured, rows).test(found.tests, runs, paired=paired)
@@ -105,11 +108,6 @@ def _shallow(totals: Floats, model: Model) -> float:
 
 def _evened(table: Table, depth: int | None, seed: int) -> Table:
     """Rarefy each row to a depth or, without one, scale it to the mean total."""
-    values, random = table.values.copy(), generator(seed, Stream.PERMUTATIONS, 1)
-    mean = dense(values.sum(axis=1)).mean()
-    for row in np.split(values.data, values.indptr[1:-1]) if table.is_sparse else values:
-        if depth is None:
-            row *= mean / row.sum()
-        else:
-            row[row > 0] = random.multivariate_hypergeometric(row[row > 0].astype(np.int64), depth)
-    return table.replace(values=values)
+    kind, sampling = Rarefy if depth else Shares, Sampling(depth or 0, seed)
+    values = Chain.fit([kind], table.values, table.labels, table.columns, sampling)[1]
+    return table.replace(values=values if depth else values * row_totals(table.values).mean())

@@ -8,10 +8,13 @@ import numpy as np
 from proxmap.analysis.result import Analysis
 from proxmap.analysis.section import Record, Section, TitledTable, attributes
 from proxmap.analysis.sections.permanova import MOST_TESTED, groups_named, runs_of
+from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.phrases import joined
 from proxmap.core.result import Note
 from proxmap.core.samples import simple_sample
 from proxmap.core.table import Table
+from proxmap.distances.computed import ComputedDissimilarities
+from proxmap.distances.transforms import Chain
 from proxmap.inference.depth import is_significant
 from proxmap.inference.design import Design
 from proxmap.inference.indicators import Indicators, indicators_under
@@ -36,6 +39,7 @@ class IndicatorsSection(Section):
         if not (analysis.species and table) or np.isnan(table.values.sum()):
             return analysis
         given = found = None
+        table = _at_one_total(table, analysis.dissimilarities)
         model, design, _ = analysis.plan
         if model and analysis.permanova and (factor := model.first_factor):
             # Deeper rows have more of everything.
@@ -84,6 +88,15 @@ class IndicatorsSection(Section):
             columns = dict(list(found.to_dict().items())[:3])
             title = "Indicators of the groups"
             yield TitledTable("group_indicators", title, about, columns, legend=_LEGEND)
+
+
+def _at_one_total(table: Table, d: Dissimilarities) -> Table:
+    """Rarefy the counts, or take their shares, if the measure began by that."""
+    assert isinstance(d, ComputedDissimilarities)
+    first = Chain(d.recipe.transform[:1])
+    if not (first and first[0].needs_total and table.columns == d.recipe.columns):
+        return table
+    return table.replace(values=first.apply(table.values, table.labels, table.columns))
 
 
 def _indicators(
