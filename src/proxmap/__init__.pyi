@@ -39,6 +39,7 @@ from .inference.chance import ChanceTest as ChanceTest
 from .inference.chance import chance_test as chance_test
 from .inference.dbrda import RedundancyMap as RedundancyMap
 from .inference.dbrda import dbrda as dbrda
+from .inference.depth import DepthCheck as DepthCheck
 from .inference.diagnostics import Diagnostics as Diagnostics
 from .inference.diagnostics import Pair as Pair
 from .inference.diagnostics import Shepard as Shepard
