@@ -122,7 +122,7 @@ class ReadOptions(TypedDict, total=False):
             "The codes for a missing cell, or none. Default: -999 and its like.", Names("CODES")
         ),
     ]
-    keep_totals: Annotated[bool, flag("Keep a row that is the sum of the others.")]
+    keep_totals: Annotated[bool, flag("Keep totals, and rank aggregates such as World.")]
     transpose: Annotated[bool, flag("The objects are in the columns.")]
     asymmetry: Annotated[
         str | None, Option("Where a pair's two cells differ, take: {}.", Choice("mean lower upper"))

@@ -61,9 +61,7 @@ def set_aside(data: Data, settings: Settings) -> tuple[Data, Columns]:
 def gather(data: Data, taken: Columns, d: Dissimilarities, settings: Settings) -> Outside:
     """Join everything from outside to the objects of `d`, which are those of `data` or fewer."""
     labels, panel = d.labels, getattr(getattr(d, "table", None), "panel", None)
-    given = _of_panel(settings.metadata, panel, labels) or _metadata(
-        settings.metadata, data.labels, labels
-    )
+    given = _of_panel(settings, panel, labels) or _metadata(settings, data.labels, labels)
     kept = np.arange(len(labels))
     if len(labels) < len(data.labels):
         kept = labels.find_in(data.labels, "The table")
@@ -131,8 +129,8 @@ def _grouping(found: Variable, labels: Labels, is_named: bool) -> Grouping:
     )
 
 
-def _metadata(source: Any, all_labels: Labels, labels: Labels) -> Table | None:
-    if source is None:
+def _metadata(settings: Settings, all_labels: Labels, labels: Labels) -> Table | None:
+    if (source := settings.metadata) is None:
         return None
     from proxmap.io.metadata import read_metadata
 
@@ -141,18 +139,22 @@ def _metadata(source: Any, all_labels: Labels, labels: Labels) -> Table | None:
         # Rows without labels follow the input's order, from before any object was dropped.
         if source.labels.numbered or all_labels.numbered:
             source = read_metadata(source, all_labels)
-    return read_metadata(source, labels)
+    named = [name for name in settings.given(*_NAMING).values() if isinstance(name, str)]
+    chosen = settings.variables or []
+    return read_metadata(
+        source, labels, named + ([chosen] if isinstance(chosen, str) else [*chosen])
+    )
 
 
-def _of_panel(source: Any, panel: Panel | None, labels: Labels) -> Table | None:
+def _of_panel(settings: Settings, panel: Panel | None, labels: Labels) -> Table | None:
     """Join metadata to a panel's objects and repeat it in each period, or else to its rows."""
-    if source is None or panel is None:
+    if settings.metadata is None or panel is None:
         return None
     try:
-        own = _metadata(source, panel.objects, panel.objects)
+        own = _metadata(settings, panel.objects, panel.objects)
     except InputError as error:
         with suppress(InputError):
-            return _metadata(source, labels, labels)
+            return _metadata(settings, labels, labels)
         raise error from None
     assert own is not None
     rows = panel.object_of

@@ -1,6 +1,7 @@
 """A column as files, data frames and streams all describe it, for the rules in `roles`."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,6 +24,7 @@ _FILE_LABELS, _TYPED_LABELS, _KEY = 0.5, 2 / 3, 0.75
 _LONGEST_NAME = 60
 # A column of codes such as PL21 may also hold some names of aggregates.
 _CODED_SHARE = 0.7
+_WHOLE_NUMBER = re.compile(r"0*([1-9]\d*|0)(?:[.,]0)?")
 
 
 @dataclass(eq=False, kw_only=True)
@@ -135,10 +137,29 @@ def repeats(cells: list[str]) -> bool:
     return 2 * len(set(cells)) <= len(cells)
 
 
+def as_key(cell: object) -> str:
+    """Return a cell without the differences that saving it makes: 412 may be 412.0 or 00412."""
+    name = loosely(cell)
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(name)) else name
+
+
+def key_matches(objects: Labels, cells: Sequence[str]) -> dict[str, list[int]]:
+    """Return where each object stands: by its spelling or else, if only one can, by its number."""
+    found = matches(objects, cells)
+    if absent := [name for name, places in found.items() if not places]:
+        rivals, near = Counter(map(as_key, objects)), defaultdict(list)
+        for place, cell in enumerate(cells):
+            near[as_key(cell)].append(place)
+        for name, key in zip(absent, map(as_key, absent), strict=True):
+            if rivals[key] == len({cells[place] for place in near[key]}) == 1:
+                found[name] = near[key]
+    return found
+
+
 def find_key(columns: Sequence[Column], objects: Labels) -> Column | None:
     """Return the column that names the most objects, if it names enough to be joined by."""
     best, most = None, len(objects) // 2
-    is_run = objects.numbered or _are_small(objects)
+    is_run = objects.numbered or _are_small([as_key(name) for name in objects])
     for column in columns[:KEY_COLUMNS]:
         is_typed_number = column.holds == "numbers" and column.is_typed
         # Any order or rank meets objects that are numbered from 1.
@@ -148,7 +169,7 @@ def find_key(columns: Sequence[Column], objects: Labels) -> Column | None:
         if not column.may_label or (by_chance and not is_placed):
             continue
         cells = column.cells(slice(None))
-        count = sum(map(bool, matches(objects, cells).values()))
+        count = sum(map(bool, key_matches(objects, cells).values()))
         is_enough = count == len(objects) or not is_typed_number
         if count > most and is_enough and len(set(cells)) >= _KEY * len(cells):
             best, most = column, count
@@ -166,13 +187,13 @@ class Keys:
     def __init__(self, columns: Sequence[Column]) -> None:
         self._columns = []
         for column in columns[:KEY_COLUMNS]:
-            cells = set(map(loosely, column.cells(slice(None))))
+            cells = set(map(as_key, column.cells(slice(None))))
             if len(cells) >= _KEY * column.length:
                 self._columns.append((loosely(column.name), column is columns[0], cells))
 
     def cover(self, names: Sequence[str]) -> bool:
         """Whether one column has most of some names."""
-        wanted = set(map(loosely, names))
+        wanted = set(map(as_key, names))
         return any(2 * len(wanted & cells) > len(wanted) for *_, cells in self._columns)
 
     def name_columns(self, headings: Sequence[str], has_labels: bool) -> bool:
@@ -188,7 +209,7 @@ class Keys:
                 continue
             if len(set(column.head)) < len(column.head):
                 continue
-            own = set(map(loosely, column.cells(slice(None))))
+            own = set(map(as_key, column.cells(slice(None))))
             for heading, _, cells in self._columns:
                 if heading and heading == loosely(column.name):
                     if 2 * len(own & cells) > len(own):

@@ -218,7 +218,7 @@ def _is_headed(column: Column) -> bool:
 
 def _is_key(column: Column) -> bool:
     """Whether a column of numbers names things, as the numbers of plots and of taxa do."""
-    if not _is_headed(column) and column.name:
+    if column.name and not (_is_headed(column) or vocabulary.MELTED.fullmatch(column.name)):
         return False
     is_coded = bool(column.name) or column.given.min(initial=np.inf) >= _LEAST_CODE
     return is_coded and column.is_whole and repeats(column.head)
@@ -282,13 +282,19 @@ def _pivot(
             f"To pivot one, set `kind` to long and name it in `features`. {_AS_ROWS}"
         )
     for key in objects, features:
-        if "" in key.levels:
-            row = int(np.argmax(key.codes == key.levels.index(""))) + 1
+        # Among other short codes, NA is Namibia or sodium.
+        gaps = vocabulary.GAPS - ({"NA"} if _are_short_codes(key.levels) else set())
+        if blank := [code for code, level in enumerate(key.levels) if not level or level in gaps]:
+            row = int(np.argmax(key.codes == blank[0])) + 1
             raise InputError(
                 f"Row {row} of the long table has no {key.title}. Fill it in, or delete the row."
             )
     facts = [key for key in names if key is not objects and objects.fixes(key)]
     return Pivot(objects, features, value, facts)
+
+
+def _are_short_codes(levels: list[str]) -> bool:
+    return any(len(x) == 2 and x.isalpha() and x.isupper() and x != "NA" for x in levels)
 
 
 def _headed(keys: list[_Key], words: Any) -> list[_Key]:

@@ -145,6 +145,13 @@ def check_diagonal(square: Floats, labels: Labels) -> None:
         raise InputError(f"{found} Correct that cell.")
     corner = square[:JUDGED_CORNER, :JUDGED_CORNER]
     pairs = np.append(upper_triangle(corner), upper_triangle(corner.T))
+    own = diagonal[: len(corner)]
+    if np.ptp(own) > 0 and (pairs < 0).any() and not (corner**2 > np.outer(own, own)).any():
+        raise InputError(
+            f"{found} These seem to be covariances, which depend on the units. Give their "
+            f"correlations instead, and {CONVERT} correlation. If the rows are objects and the "
+            f"columns features, {_AS_TABLE}."
+        )
     # An object is at its most similar, and its least dissimilar, with itself.
     if np.mean(pairs > np.median(diagonal)) > np.mean(pairs < np.median(diagonal)):
         advice = "If these are dissimilarities all the same, set `ignore_diagonal`"

@@ -376,6 +376,7 @@ def _consecutive(column: Column, table: Roles) -> bool:
     if column.given.min() >= _LARGE_NUMBER:
         return bool((np.abs(steps) == 1).all())
     is_counter = not column.is_typed or _numbers_the_rows(column, table, first=0)
+    is_counter &= not vocabulary.QUANTITY.fullmatch(column.name)
     return len(column.given) >= _COUNTING_FROM and is_counter and bool((steps == 1).all())
 
 

@@ -34,6 +34,8 @@ _UNSORTED = frozenset(["", "na", "n/a", "nan", "unsorted"])
 _LEAST_SHARED = 0.3
 # Without headings, piles show in so many sorters with so many numbers of piles, none with fewer.
 _UNHEADED_SORTERS, _UNHEADED_COUNTS, _UNHEADED_PILES = 5, 3, 3
+# A few ratings miss the top of their scale by chance, so the odds against that must be so high.
+_UNHEADED_BITS = 16
 # Nobody sorts more cards, so a longer table need not be looked at.
 _MOST_CARDS = 500
 
@@ -285,6 +287,12 @@ def _series(role: str, headings: Sequence[str], more: str = "") -> str | None:
     return word if word and all(_word(role, x, _NUMBERED, more) == word for x in headings) else None
 
 
+def _bits_against_one_scale(answers: list[list[str]]) -> float:
+    """Return log₂ of the odds against columns on one scale stopping so far short of its top."""
+    counts = np.array([len(set(column)) for column in answers])
+    return float(np.log2(counts.max() / counts) @ [len(column) for column in answers])
+
+
 def _likely_wide(cells: Cells, transpose: bool) -> Sort | None:
     if not (2 < cells.rows <= _MOST_CARDS and 2 < len(cells.headings) <= _MOST_CARDS):
         return None
@@ -309,6 +317,7 @@ def _likely_wide(cells: Cells, transpose: bool) -> Sort | None:
         len(kinds) >= _UNHEADED_SORTERS
         and len(counts) >= _UNHEADED_COUNTS
         and min(counts) >= _UNHEADED_PILES
+        and _bits_against_one_scale(used) >= _UNHEADED_BITS
     )
     is_named = people and (things or len(kinds) >= _UNHEADED_SORTERS)
     is_likely = (are_own and (is_telling or is_named)) or (

@@ -7,7 +7,7 @@ against a coincidence, counted in bits, are high enough for what its name says.
 
 import math
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +15,8 @@ import numpy as np
 from proxmap.core import vocabulary
 from proxmap.core.arrays import TIE, Floats, Integers, Mask
 from proxmap.core.columns import JUDGED_ROWS
-from proxmap.core.roles import Role, Rule, rule
+from proxmap.core.roles import Decision, Role, Rule, rule
+from proxmap.errors import InputError, listed
 
 # Published totals differ from the sum of their rounded parts by less than this share. Where the
 # name already says "total" more is forgiven; where many sums are tried, or only one column, less.
@@ -119,13 +120,37 @@ def _subtotal(rows: _Rows) -> Iterable[int]:
 @rule(ROW_RULES, Role.POSSIBLE_TOTAL, "it is named as a total, an average or an aggregate")
 def _aggregate_name(rows: _Rows) -> Iterable[int]:
     # Where most rows are aggregates, those are the objects.
-    return rows.named + (rows.wholes if 3 * len(rows.wholes) <= 2 * len(rows.values) else [])
+    wholes = rows.wholes if 3 * len(rows.wholes) <= 2 * len(rows.values) else []
+    bare = [row for row in rows.sums if vocabulary.BARE_TOTAL.fullmatch(rows.labels[row])]
+    return bare + rows.means + wholes
 
 
 @rule(ROW_RULES, Role.POSSIBLE_TOTAL, "it stands first, right above a group of its regions")
 def _whole_country(rows: _Rows) -> Iterable[int]:
     divisions = [row for row in rows.wholes if vocabulary.DIVISION.fullmatch(rows.labels[row])]
     return [0] if len(divisions) > 1 and divisions[0] == 1 else []
+
+
+@rule(ROW_RULES, Role.POSSIBLE_TOTAL, "its name holds a word for totals")
+def _word_in_name(rows: _Rows) -> Iterable[int]:
+    return rows.sums
+
+
+def aggregates_among(roles: Iterable[Decision], objects: Collection[str]) -> list[str]:
+    """Name the objects, such as World, that a ranking must not set against their own members."""
+    likely = [x for x in roles if x.role == Role.POSSIBLE_TOTAL and x.rule != _word_in_name.name]
+    rules = {each.name: each.rule for each in likely if each.name in objects}
+    # Subtotals come several at a time. One alone is a double model of two like it, or chance.
+    if list(rules.values()) in ([], [_subtotal.name]):
+        return []
+    is_doubtful = _partial_sum.name in rules.values() or any(map(vocabulary.names_margin, rules))
+    if is_doubtful or 2 * len(rules) >= len(objects):
+        raise InputError(
+            "These rows may be totals or averages of others, and would be ranked among their "
+            f"own members: {listed(list(rules), _MOST_NAMED)}. Read the file with their names in "
+            "`exclude`, or with `keep_totals` to rank them all the same."
+        )
+    return list(rules)
 
 
 def judge_rows(values: Floats, labels: Sequence[str] | None) -> dict[int, Rule]:

@@ -29,7 +29,8 @@ class _Words:
 _CODES = _any_of(
     "id code kod kode kód código codigo codice cod_(?:mun|uf)\\w* cód kennziffer schlüssel код "
     "ags teryt fips okato oktmo окато октмо коатуу ibge isin zip postcode plz "
-    r"identifier iso_(?:num\w*|n3) m49 zip_code u{1,2}id guid seqn time_stamp barcode"
+    r"identifier iso_(?:num\w*|n3) m49 zip_code u{1,2}id guid seqn time_stamp barcode "
+    "ssn mrn pesel"
 )
 _COUNTERS = _any_of(
     r"id \# № №_п/?п n[°º] no\. nr\.? l\.?p\.? lfd\.?_nr\.? s\.?_no\.? row(?:_?names?|_?id)? "
@@ -49,7 +50,10 @@ _OBJECTS = _any_of(
     "область країна рік individual"
 )
 _NAMED = r"(?:[ _.-]?(?:name|label|no\.?|nr\.?|number))?"
-_RECORDS = _any_of("serial case order account invoice record customer client student tag batch")
+_RECORDS = _any_of(
+    "serial case order account invoice record customer client student tag batch "
+    "employee member household passport"
+)
 # With these words a heading speaks of an amount, as "lines of code" and "code size" do.
 _AMOUNT = r"(?:.*[\W_])?(?:(?:of|per)[\W_]+[^\W_]+|{})$".format(
     _any_of("counts? size length lines rate ratio score coverage churn smells reviews quality")
@@ -62,8 +66,14 @@ CODE = _Words(
 )
 #: Headings of codes or of amounts: a "phone" may be a number to ring, or how many people have one.
 MAYBE_CODE = _Words(
-    r"(?:(?:tele)?phone|tel|mobile|fax|index|idx|key|serial)(?:[ _.-]?(?:no|nr|num|number))?"
+    r"(?:(?:tele)?phone|tel|mobile|fax|index|idx|key|serial|seq|pin|ean|upc|gtin|isbn|sku)"
+    r"(?:[ _.-]?(?:no|nr|num|number))?|(?:creat|updat|submitt)ed[ _.-]?at|unix[ _.-]?time|epoch"
     rf"|(?:{_OBJECTS}|{_RECORDS})[ _.-]?num(?:ber)?"
+)
+#: Headings of quantities, which may well be set at every whole number, as in a table of norms.
+QUANTITY = _Words(
+    _any_of("height weight length width depth size mass dose speed price temp(?:erature)? ph")
+    + r"(?:[\W_].*)?"
 )
 #: In tables of genes: where each lies, and how long it is.
 CHROMOSOME, GENE = _Words(r"#?chr(?:om(?:osome)?)?|seqnames?"), _Words(r"(?:gene|transcript).*")
@@ -93,7 +103,7 @@ _WORLD_REGIONS = _any_of(
 )
 #: Rows that are seldom objects like the others, though their numbers may not show it.
 AGGREGATE = _Words(
-    r"(?:.*\W)?(?:average|mean|średnia|durchschnitt)(?:\W.*)?|"
+    r"(?:.*\W)?(?:(?:average|średnia|durchschnitt)(?:\W.*)?|mean(?: of .*| ?[(,:].*)?)|"
     + _any_of(r"world national nationwide oecd(?:_members)? all_\w+(?:ies|ns|tes)")
     + r"|(?:.*,)?(?:(?:european union|euro area|e[ua][ -]?\d\d)(?:[\W_].*)?|(?-i:EU|EA|EFTA|OECD))"
     + rf"|{_WORLD_REGIONS}(?:(?: &| and|,| \().*)?|{DIVISION.pattern}"
@@ -128,6 +138,8 @@ UNIT = _Words(
     )
     + r"\.?(?:[ /].*)?"
 )
+#: How programs write a missing text. "none" and "-" may be categories.
+GAPS = frozenset(["NA", "N/A", "n/a", "NaN", "nan", "NULL", "#N/A", "<NA>"])
 #: The marks that statistical offices put after a number: provisional, estimated and the like.
 FLAG = re.compile(r"[bcdefnprsuz]{1,3}|[EPR]|[*†]+|[(\[]?\w{1,2}[)\]]|[¹²³⁴-⁹]⁾?")
 
@@ -140,6 +152,8 @@ LONG_OBJECT = _Words(
     )
     + r"s?(?:[ _.-]?(?:id|code|name|no\.?|number))?"
 )
+#: What R and pandas call the keys of a matrix that they have melted.
+MELTED = _Words(r"(?-i:Var[12])|level_[01]")
 _TAXA = _any_of("species spp? taxon taxa otu asv genus scientific gene word term gatunek art вид")
 _KEY_ENDINGS = r"s?(?:[ _.-]?(?:id|code|name))?"
 TAXON = _Words(_TAXA + _KEY_ENDINGS)

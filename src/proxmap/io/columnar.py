@@ -2,6 +2,7 @@
 
 import io
 import json
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -43,6 +44,8 @@ _HEAD_LINES, _FEWEST_HEAD_LINES, _HEAD_BYTES = 200, 8, 2**17
 _SAMPLED_ROWS = 21_000
 # Bytes are counted in pieces that stay in the cache.
 _CHUNK_BYTES = 2**20
+# A live pool writes and reads one cell in milliseconds.
+_TRIAL_SECONDS = 5.0
 # pandas' names for the lengths of periods, and NumPy's.
 _PERIOD_UNITS = {"Y": "Y", "A": "Y", "M": "M", "D": "D", "h": "h", "min": "m", "s": "s"}
 #: The column in which pandas stores an index without a name.
@@ -154,6 +157,23 @@ def _classify_plain(numbers: pl.Series) -> tuple[Integers, Floats]:
         kinds += unsure * (POINT_UNSURE - POINT)
         numbers = numbers.str.replace(",", ".", literal=True)
     return kinds, numbers.cast(pl.Float64).to_numpy()
+
+
+def refuse_dead_pool() -> None:
+    """Refuse to wait for ever in a forked child. Only a trial tells if polars still has threads."""
+
+    def round_trip() -> None:
+        pl.DataFrame({"a": [0]}).write_parquet(buffer := io.BytesIO())
+        pl.read_parquet(buffer.getvalue())
+
+    trial = threading.Thread(target=round_trip, daemon=True)
+    trial.start()
+    trial.join(_TRIAL_SECONDS)
+    if trial.is_alive():
+        raise InputError(
+            "Parquet cannot be read in a process that was forked after polars had run. Start "
+            'workers with multiprocessing.get_context("spawn"), or read the file before forking.'
+        )
 
 
 def parquet_grid(data: bytes) -> Grid:

@@ -19,7 +19,7 @@ _MOSTLY = 0.6
 def _has_plus_among_digits(grid: Grid) -> bool:
     """Glance at a corner, since spelling out every cell of a large file is slow."""
     kinds = grid.kinds[:_GLANCED_ROWS, :_GLANCED_COLUMNS]
-    mixed = np.flatnonzero((kinds >= NUMBER).any(axis=0))
+    mixed = np.flatnonzero((kinds >= NUMBER).any(axis=0)).tolist()
     return any("+" in grid.column(at, np.flatnonzero(kinds[:, at] == TEXT)) for at in mixed)
 
 

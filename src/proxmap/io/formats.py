@@ -112,8 +112,10 @@ def open_file(source: FileName, options: Options) -> Contents:
     if options.sheet is not None:
         raise InputError("`sheet` is for workbooks, and this file is none.")
     if start.startswith(b"PAR1") and b"\0" in start:
-        from proxmap.io.columnar import parquet_grid
+        from proxmap.io.columnar import parquet_grid, refuse_dead_pool
 
+        if _polars_may_hang:
+            refuse_dead_pool()
         return Contents({"": parquet_grid(data[:])})
     if start.startswith(b"\x93NUMPY"):
         found = npy_contents(data[:], options)

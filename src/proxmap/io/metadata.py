@@ -1,20 +1,21 @@
 """Further facts about the objects, from a file or a frame, joined by label."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
 
-from proxmap.core.columns import KEY_COLUMNS, Keys, find_key
+from proxmap.core.columns import KEY_COLUMNS, Keys, find_key, key_matches
 from proxmap.core.factors import as_variables, with_one_spelling
 from proxmap.core.frames import Frame, held_column, is_frame
-from proxmap.core.labels import Labels, matches
+from proxmap.core.labels import Labels
 from proxmap.core.result import Note
 from proxmap.core.table import Table
 from proxmap.errors import InputError, counted, listed
 from proxmap.io.formats import STANDARD_INPUT, FileName, open_file
 from proxmap.io.layout import find_layout
+from proxmap.io.numbers import OR_EXCLUDE
 from proxmap.io.options import Options
 from proxmap.io.read import main_sheet, reading
 from proxmap.io.table import build_table, describe_columns
@@ -22,18 +23,25 @@ from proxmap.io.table import build_table, describe_columns
 _BY_ORDER = Note("joined-by-order", "With no labels in common, rows were joined in order.")
 
 
-def read_metadata(source: Any, labels: Iterable[str]) -> Table:
+def read_metadata(
+    source: Any, labels: Iterable[str], needed: Collection[str] | None = None
+) -> Table:
     """Return a table with one row for each label, in their order.
 
     `source` is a path, a `Table` or a data frame. Unless it has labels of its own, the column
     that has most of these is the one joined by.
-    Labels match exactly or else regardless of letter case.
+    Labels match exactly or else regardless of letter case and of how a whole number is written.
+    If the `needed` columns are named, any other with a bad cell is left out instead of refused.
     """
     wanted = labels if isinstance(labels, Labels) else Labels(map(str, labels))
     if not isinstance(source, str | os.PathLike):
         return _joined(as_variables(source, wanted), wanted)
     with reading(source):
-        return _joined(_read_table(source, wanted), wanted)
+        try:
+            return _joined(_read_table(source, wanted, needed), wanted)
+        except InputError as error:
+            # That option is the main table's.
+            raise InputError(str(error).replace(OR_EXCLUDE, "")) from None
 
 
 def keys_of(source: Any) -> Keys | None:
@@ -50,7 +58,7 @@ def keys_of(source: Any) -> Keys | None:
     return Keys(describe_columns(layout, layout.body, layout.columns[:KEY_COLUMNS], True))
 
 
-def _read_table(path: FileName, labels: Labels) -> Table:
+def _read_table(path: FileName, labels: Labels, needed: Collection[str] | None) -> Table:
     options = Options(kind="table", keep_totals=True)
     contents = open_file(path, options)
     main = contents.grids[main_sheet(contents)]
@@ -61,11 +69,11 @@ def _read_table(path: FileName, labels: Labels) -> Table:
         if key := find_key(columns, labels):
             # Where every cell is text, only the labels tell that the first row is no header.
             if key.name in labels.positions and not all(
-                matches(labels, key.cells(slice(None))).values()
+                key_matches(labels, key.cells(slice(None))).values()
             ):
                 layout = find_layout(grid, 0)
-            return build_table(layout, options, as_metadata=True, key=key.place)
-    table = build_table(find_layout(main), options, as_metadata=True)
+            return build_table(layout, options, as_metadata=True, key=key.place, needed=needed)
+    table = build_table(find_layout(main), options, as_metadata=True, needed=needed)
     return table.with_notes(_BY_ORDER) if table.labels.numbered and labels.numbered else table
 
 
@@ -86,8 +94,8 @@ def _joined(table: Table, labels: Labels) -> Table:
 
 
 def _spelled_alike(table: Table, labels: Labels) -> Labels:
-    """Return the table's labels, in the objects' spelling where only case or spacing differs."""
-    found, spelled = matches(labels, table.labels), list(table.labels)
+    """Return the table's labels, in the objects' spelling where they are the same keys."""
+    found, spelled = key_matches(labels, table.labels), list(table.labels)
     for label, positions in found.items():
         if positions and spelled[positions[0]] not in labels.positions:
             spelled[positions[0]] = label

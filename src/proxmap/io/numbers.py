@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 
 import numpy as np
 
@@ -27,6 +28,7 @@ from proxmap.io.cells import (
 )
 from proxmap.io.layout import Layout, take_rows
 
+OR_EXCLUDE = "; `exclude` leaves out a whole row or column"
 _SURE = {".": POINT, ",": COMMA}
 _UNSURE = {".": POINT_UNSURE, ",": COMMA_UNSURE}
 _OTHER = {".": ",", ",": "."}
@@ -88,12 +90,19 @@ def read_numbers(
         place, remedy = block.place(texts), "Correct the cell or leave it empty"
         if _BRACKETED.match(place):
             remedy = "Brackets mark a loss in accounts and a doubt in statistics: write -5 or 5"
-        raise InputError(
-            f"{place} is not a number. {remedy}; `exclude` leaves out a whole row or column."
-        )
+        raise InputError(f"{place} is not a number. {remedy}{OR_EXCLUDE}.")
     notes = block.remove_affixes() if kinds.max(initial=0) >= AFFIXED else []
     notes += block.settle_marks(decimal)
     return values, notes + block.sign_notes()
+
+
+def has_bad_cell(layout: Layout, rows: Integers, column: int) -> bool:
+    """Whether a column cannot be read as numbers, whichever its decimal mark."""
+    for decimal in _SURE:
+        with suppress(InputError):
+            read_numbers(layout, rows, [column], decimal)
+            return False
+    return True
 
 
 def _gathered(values: Floats, columns: list[int]) -> Floats:
@@ -170,7 +179,7 @@ class _Block:
         if bare.sum() >= len(units) or (bare.any() and not vocabulary.UNIT.fullmatch(usual)):
             raise InputError(
                 f"{self.place(with_unit, column)} is not a plain number like others in its column. "
-                "Correct the cell; `exclude` leaves out a whole row or column."
+                f"Correct the cell{OR_EXCLUDE}."
             )
 
     def settle_marks(self, decimal: str | None) -> list[Note]:

@@ -1,6 +1,7 @@
 """Making a table of objects by features from a layout."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import compress
@@ -33,7 +34,7 @@ from proxmap.core.taxa import name_taxa
 from proxmap.errors import InputError, counted, listed
 from proxmap.io.cells import AFFIXED, EMPTY, NUMBER, TEXT
 from proxmap.io.layout import QUOTED_CELL, Layout, take_rows
-from proxmap.io.numbers import holds_numbers, read_numbers
+from proxmap.io.numbers import has_bad_cell, holds_numbers, read_numbers
 from proxmap.io.options import Options
 from proxmap.io.rows import with_whole_names
 
@@ -74,12 +75,16 @@ class _Log:
 
 
 def build_table(
-    layout: Layout, options: Options, as_metadata: bool = False, key: int | None = None
+    layout: Layout,
+    options: Options,
+    as_metadata: bool = False,
+    key: int | None = None,
+    needed: Collection[str] | None = None,
 ) -> Table:
     """Return the table, with a note on every row and column that is not in it.
 
     Metadata keeps its rows without values, may name groups by numbers and words alike, and is
-    labelled by its `key` if it has one.
+    labelled by its `key` if it has one. A bad cell outside the `needed` columns costs its column.
     """
     log = _Log([*layout.grid.notes, *layout.notes()])
     layout = with_whole_names(layout, log.notes)
@@ -87,6 +92,8 @@ def build_table(
     _refuse_overlong_rows(layout, judged)
     columns = describe_columns(layout, judged, layout.columns, as_metadata)
     roles = _find_roles(layout, columns, options, key)
+    if needed is not None:
+        _drop_bad_columns(layout, roles, needed, log)
     if pivot := _find_pivot(layout, roles, options):
         draft = _pivoted(layout, judged, pivot, options, log)
         places = []
@@ -114,6 +121,18 @@ def build_table(
         notes=log.notes,
         roles=roles.decisions() + log.decisions,
     )
+
+
+def _drop_bad_columns(layout: Layout, roles: Roles, needed: Collection[str], log: _Log) -> None:
+    """Leave out spare columns with a bad cell. The note quotes none, as they may be private."""
+    # The names may stand in lists or in formulas.
+    named = loosely(",".join(map(str, needed)))
+    words = {at: re.escape(loosely(layout.names[at])) for at in roles.of(Role.FEATURE)}
+    spare = [at for at, word in words.items() if not re.search(rf"(?<!\w){word}(?!\w)", named)]
+    if bad := [at for at in spare if has_bad_cell(layout, layout.body, at)]:
+        roles.rules = {at: rule for at, rule in roles.rules.items() if at not in bad}
+        text = f"Left out, for a cell that is no number among numbers: {layout.listed(bad)}."
+        log.note("bad-columns", f"{text} Name one in `variables` to be shown the cell.")
 
 
 def _as_it_stands(
@@ -410,8 +429,7 @@ def _labels(layout: Layout, rows: Integers, column: int | None, log: _Log) -> Se
 
 def _metadata(layout: Layout, rows: Integers, column: int) -> list[str]:
     """Return a text column. Among words, "none" and "-" may be categories, but NA is a gap."""
-    gaps = {"NA", "N/A", "n/a", "NaN", "nan", "NULL", "#N/A", "<NA>"}
-    return ["" if cell in gaps else cell for cell in layout.grid.column(column, rows)]
+    return ["" if cell in vocabulary.GAPS else cell for cell in layout.grid.column(column, rows)]
 
 
 def _drop_totals(

@@ -34,6 +34,7 @@ from proxmap.core.result import Note
 from proxmap.core.sorts import CardSorts
 from proxmap.core.sources import Sources
 from proxmap.core.table import Table
+from proxmap.core.totals import aggregates_among
 from proxmap.errors import counted, listed
 from proxmap.options import MeasureOptions, ReadOptions, ScreeningOptions, Settings
 from proxmap.values import File
@@ -117,7 +118,7 @@ class DataSection(Section):
         }
 
 
-def load(source: Any, settings: Settings) -> "Data":
+def load(source: Any, settings: Settings, to_rank: bool = False) -> "Data":
     """Read one or more files, or take data that are already in memory."""
     from proxmap import inputs
 
@@ -135,12 +136,28 @@ def load(source: Any, settings: Settings) -> "Data":
         data = with_preferences(data)
         if settings.period is not None or not isinstance(source, Table):
             data = with_periods(data, settings.period)
+    if to_rank or settings.wants_ranking:
+        data = _without_aggregates(data)
     data = prepared(data, settings)
     # Metadata are joined by the labels, which are then in use whatever they are.
     data = without_addresses(data) if settings.metadata is None else data
     factors = [name for name in settings.given("by", "strata").values() if isinstance(name, str)]
     chosen = set(map(loosely, factors))
     return with_one_spelling(data, [name for name in data.metadata if loosely(name) in chosen])
+
+
+def _without_aggregates(table: Table) -> Table:
+    """Leave out the rows that stand for several others, which are no rivals of those."""
+    owners = table.panel.to_dict()["object"] if table.panel else table.labels
+    if not (gone := dict.fromkeys(aggregates_among(table.roles, set(owners)))):
+        return table
+    text = (
+        f"Left out {counted(len(gone), 'aggregate')}, so that none is ranked among its own "
+        f"members: {listed(list(gone), _NAMED_FEATURES)}; see `keep_totals`."
+    )
+    kept = table.take(np.flatnonzero([owner not in gone for owner in owners]))
+    notes = [note for note in kept.notes if note.code != "possible-totals"]
+    return kept.replace(notes=(*notes, Note("aggregates", text)))
 
 
 def measure(data: "Data", settings: Settings) -> Dissimilarities:

@@ -57,7 +57,11 @@ def target_of(settings: Settings, d: Dissimilarities) -> Any:
     if Path(given).is_file():
         return load_map(given) if starts_like_archive(Path(given)) else read(given, kind="table")
     tables = [d.table] if hasattr(d, "table") else []
-    tables += [] if settings.metadata is None else [read_metadata(settings.metadata, d.labels)]
+    tables += (
+        []
+        if settings.metadata is None
+        else [read_metadata(settings.metadata, d.labels, [str(given)])]
+    )
     for table in tables:
         if (at := table.columns.positions.get(str(given))) is not None:
             return Table(dense(table.values[:, [at]]), table.labels, [given])
