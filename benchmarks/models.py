@@ -1,4 +1,4 @@
-"""The speed of a model's test, and of Mantel's, against vegan's on 1,000 objects."""
+"""The speed of a model's test, and of Mantel's, against vegan's processor time on one thread."""
 
 import numpy as np
 from harness import best_time, not_run, run_vegan, show, speed_row
@@ -8,12 +8,12 @@ import proxmap as pm
 OBJECTS = 1000
 ADONIS = """
 d <- as.dist(square); x <- facts[, 1]; a <- factor(facts[, 2]); b <- factor(facts[, 3])
-seconds <- system.time(test <- adonis2(d ~ x + a * b, by = "terms"))[["elapsed"]]
+seconds <- system.time(test <- adonis2(d ~ x + a * b, by = "terms"))[["user.self"]]
 result <- c(seconds, test$F[1:4])
 """
 MANTEL = """
 d <- as.dist(square); e <- as.dist(other)
-seconds <- system.time(test <- mantel(d, e))[["elapsed"]]
+seconds <- system.time(test <- mantel(d, e))[["user.self"]]
 result <- c(seconds, test$statistic)
 """
 

@@ -59,12 +59,12 @@ from .inference.resampling import Regions as Regions
 from .inference.resampling import Stability as Stability
 from .inference.resampling import bootstrap_regions as bootstrap_regions
 from .inference.resampling import jackknife as jackknife
+from .inference.species import WeightedAverages as WeightedAverages
+from .inference.species import weighted_averages as weighted_averages
 from .inference.variables import Factor as Factor
 from .inference.variables import FittedVariables as FittedVariables
 from .inference.variables import Vector as Vector
-from .inference.variables import WeightedAverages as WeightedAverages
 from .inference.variables import fit_variables as fit_variables
-from .inference.variables import weighted_averages as weighted_averages
 from .io.read import read as read
 from .ranking.classes import Classes as Classes
 from .ranking.methods import hellwig as hellwig

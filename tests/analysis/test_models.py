@@ -93,6 +93,8 @@ def test_a_formulas_columns_are_no_features():
     found = analyze(frame, by="weight + week")
     assert list(found.table.columns) == list("pqrstu") and found.permanova.df == (3, 32)
     assert analyze(frame, by="weight").by is None
+    spelled = frame.assign(diet=["Lean", *STUDY.diet[1:]])
+    assert analyze(spelled, by="diet + weight").by.names == ("lean", "rich")
 
 
 def test_a_variable_that_the_strata_fix_keeps_its_arrow():

@@ -7,7 +7,8 @@ from shared_data import reference, reference_table
 from worked import DP, codes
 
 import proxmap as pm
-from proxmap.inference.variables import fit_features, weighted_averages
+from proxmap.inference.species import weighted_averages
+from proxmap.inference.variables import fit_features
 
 RANDOM = np.random.default_rng(0)
 POINTS = RANDOM.normal(size=(30, 2)) @ [[2, 1], [0, 1]]

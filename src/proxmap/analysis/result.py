@@ -27,7 +27,8 @@ if TYPE_CHECKING:
     from proxmap.inference.influence import Outliers, Ties
     from proxmap.inference.permanova import Permanova
     from proxmap.inference.resampling import Regions, Stability
-    from proxmap.inference.variables import FittedVariables, WeightedAverages
+    from proxmap.inference.species import WeightedAverages
+    from proxmap.inference.variables import FittedVariables
     from proxmap.ranking.result import Ranking
     from proxmap.ranking.screening import Screening
     from proxmap.ranking.sensitivity import RankRanges

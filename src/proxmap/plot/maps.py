@@ -15,13 +15,8 @@ from proxmap.core.grouping import Grouping
 from proxmap.core.table import Table
 from proxmap.errors import InputError, check_choice, counted
 from proxmap.inference.permutations import SIGNIFICANT
-from proxmap.inference.variables import (
-    Factor,
-    FittedVariables,
-    Vector,
-    WeightedAverages,
-    fit_variables,
-)
+from proxmap.inference.species import WeightedAverages
+from proxmap.inference.variables import Factor, FittedVariables, Vector, fit_variables
 from proxmap.plot.labelling import Labelling, Tag
 from proxmap.plot.panel import marker_key, part_of
 from proxmap.plot.plane import CROWD, Plane, checked_axes, ellipse, hull, projected

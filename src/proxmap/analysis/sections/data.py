@@ -25,7 +25,6 @@ from proxmap.analysis.working.measuring import (
 )
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.factors import with_one_spelling
-from proxmap.core.labels import loosely
 from proxmap.core.memory import require_memory
 from proxmap.core.periods import with_periods
 from proxmap.core.preferences import with_preferences
@@ -141,9 +140,13 @@ def load(source: Any, settings: Settings, to_rank: bool = False) -> "Data":
     data = prepared(data, settings)
     # Metadata are joined by the labels, which are then in use whatever they are.
     data = without_addresses(data) if settings.metadata is None else data
-    factors = [name for name in settings.given("by", "strata").values() if isinstance(name, str)]
-    chosen = set(map(loosely, factors))
-    return with_one_spelling(data, [name for name in data.metadata if loosely(name) in chosen])
+    formulas = [x for x in settings.given("by", "strata").values() if isinstance(x, str)]
+    if not formulas:
+        return data
+    from proxmap.inference.formula import Headings, columns_in
+
+    named = [name for x in formulas for name in columns_in(x, Headings(data.metadata))]
+    return with_one_spelling(data, dict.fromkeys(named))
 
 
 def _without_aggregates(table: Table) -> Table:

@@ -22,13 +22,8 @@ from proxmap.analysis.tables import Columns, aligned, from_rows, titled
 from proxmap.core.phrases import joined, p_equals
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.inference.permutations import SIGNIFICANT
-from proxmap.inference.variables import (
-    FittedVariables,
-    Vector,
-    fit_features,
-    fit_under,
-    weighted_averages,
-)
+from proxmap.inference.species import weighted_averages
+from proxmap.inference.variables import FittedVariables, Vector, fit_features, fit_under
 
 # A feature names an axis if the map explains this much of it, and it points this nearly along it.
 _TELLING, _ALONG = 0.4, 0.8
