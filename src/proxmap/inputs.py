@@ -20,7 +20,6 @@ from proxmap.core.similarities import refuse_adjacency, sign_in_numbers
 from proxmap.core.sorts import Cells, recognised_sorts, sorts_in
 from proxmap.core.sources import Sources
 from proxmap.core.table import Table, as_table
-from proxmap.distances.computed import dissimilarities
 from proxmap.errors import InputError, counted, listed
 
 Data = Table | Dissimilarities | Sources
@@ -94,6 +93,8 @@ def load(
 
 def as_dissimilarities(data: Any) -> Dissimilarities:
     """Accept any data in memory: sources give their mean, and a table its default measure."""
+    from proxmap.distances.computed import dissimilarities  # loads the compiler
+
     if isinstance(data, list | tuple) and data and isinstance(data[0], Dissimilarities):
         data = Sources(data)
     elif paths_in(data) or _is_several(data):

@@ -172,12 +172,15 @@ def _many_rows(columns: list[Any], marks: CsvStyle) -> str:
     """Have polars write whole rows, once their texts are guarded and quoted."""
     import polars
 
-    series = [
-        polars.Series(str(at), _text_cells(cells), polars.String)
-        if isinstance(cells[0], str)
-        else polars.Series(str(at), np.asarray(cells), nan_to_null=True)
-        for at, cells in enumerate(columns)
-    ]
+    series = []
+    for at, cells in enumerate(columns):
+        if not isinstance(cells[0], str):
+            series.append(polars.Series(str(at), np.asarray(cells), nan_to_null=True))
+            continue
+        texts = polars.Series(str(at), cells, polars.String)
+        if texts.str.contains(f"^{_FORMULA.pattern}|{_SPECIAL.pattern}").any():
+            texts = polars.Series(str(at), _text_cells(cells), polars.String)
+        series.append(texts)
     return polars.DataFrame(series).write_csv(
         include_header=False,
         separator=marks.separator,
