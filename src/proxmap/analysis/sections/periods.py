@@ -12,6 +12,7 @@ from proxmap.analysis.section import (
     Section,
     TitledTable,
 )
+from proxmap.analysis.sections.data import features_of
 from proxmap.analysis.sections.ranking import MOVES, trend_tables, trend_text
 from proxmap.analysis.tables import Columns
 from proxmap.core.phrases import joined, named
@@ -96,7 +97,9 @@ class PeriodsSection(Section):
     def figures(self, analysis: Analysis) -> Iterator[Figure]:
         if analysis.panel:
             yield from [Figure("ranks_over_time")] if analysis.ranking else []
-            yield Figure("paths")
+            # On the map of one feature, all paths lie on one line.
+            if len(features_of(analysis.dissimilarities) or ()) > 1:
+                yield Figure("paths")
 
     def colourings(self, analysis: Analysis) -> Iterator[Colouring]:
         if panel := analysis.panel:
