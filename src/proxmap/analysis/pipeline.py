@@ -65,6 +65,9 @@ SECTIONS: tuple[Section, ...] = (
 #: What takes their place for people's rankings or ratings.
 UNFOLDING: tuple[Section, ...] = (UnfoldingSection(),)
 
+#: Is shown the data once they are read, and then the map before it is assessed.
+Watcher = Callable[[Data | Analysis], None]
+
 
 def analyze(source: Any, **options: Unpack[AnalysisOptions]) -> Analysis:
     """Map, group and rank some objects, and say how far to trust each result.
@@ -95,16 +98,20 @@ def analyze(source: Any, **options: Unpack[AnalysisOptions]) -> Analysis:
     >>> print(analysis.verdict[0])
     This map can be read with confidence. The ratio map of 5 objects in 2 dimensions has a...
     """
-    settings = Settings(**options)
+    return analysis_of(source, Settings(**options))
+
+
+def analysis_of(source: Any, settings: Settings, watch: Watcher = lambda part: None) -> Analysis:
+    """Do the work of `analyze`."""
     with using_threads(settings.n_jobs), one_blas_thread():
-        data = load(source, settings)
+        watch(data := load(source, settings))
         # A decision table's row of directions asks for a ranking, as `costs` does.
         if isinstance(data, Table) and data.costs is not None:
             settings = Settings(**settings.given() | {"rank": True})
         if told := best_end(data, settings):
             analysis = _unfolded(source, *told, settings)
         else:
-            analysis = _mapped(study_of(source, settings, data), settings)
+            analysis = _mapped(study_of(source, settings, data), settings, watch)
     for section in sections_of(analysis):
         if section.applies(settings):
             analysis = _contained(section, partial(_with_paragraph, section), analysis)
@@ -116,7 +123,7 @@ def sections_of(analysis: Analysis) -> tuple[Section, ...]:
     return UNFOLDING if analysis.unfolding else SECTIONS
 
 
-def _mapped(study: Study, settings: Settings) -> Analysis:
+def _mapped(study: Study, settings: Settings, watch: Watcher) -> Analysis:
     sections = [section for section in SECTIONS if section.applies(settings)]
     if ranked_items(study.data):
         sections = [section for section in sections if not isinstance(section, FeaturesSection)]
@@ -125,6 +132,7 @@ def _mapped(study: Study, settings: Settings) -> Analysis:
         study = section.before_map(study)
     study = only_features(study)
     analysis = Analysis(**vars(study), map=make_map(study.dissimilarities, settings))
+    watch(analysis)
     for section in sections:
         analysis = _contained(section, section.after_map, analysis)
     return analysis

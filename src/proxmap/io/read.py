@@ -199,7 +199,7 @@ def _interpret(contents: Contents, options: Options) -> Table | Sources | list[R
         others = listed([sheet for sheet in contents.sheets if sheet != name])
         choice = [Note("sheet", f"Read the sheet {name!r}; `sheet` chooses another: {others}.")]
     try:
-        layout = _layout(grid, options)
+        layout = layout_of(grid, options)
         if sorts := _sorts(layout, options, choice):
             return sorts
         matrices = _matrices(layout, options)
@@ -223,7 +223,7 @@ def _tables(
     single = replace(options, period=NONE)
 
     def table_of(sheet: str) -> Table:
-        return _table(layout if sheet == name else _layout(contents.grids[sheet], single), single)
+        return _table(layout if sheet == name else layout_of(contents.grids[sheet], single), single)
 
     filled = [sheet for sheet, grid in contents.grids.items() if choice and _numbers(grid)]
     periods = period_sheets(filled, name, options)
@@ -254,7 +254,8 @@ def _full_sheet(contents: Contents) -> str:
     return next(name for name, count in counts.items() if 2 * count >= max(counts.values()))
 
 
-def _layout(grid: Grid, options: Options) -> Layout:
+def layout_of(grid: Grid, options: Options) -> Layout:
+    """Find the rows and columns of a sheet that are to be read."""
     if grid.refusal:
         raise InputError(grid.refusal)
     mark_missing(grid, MissingCodes(options.na_values))
@@ -307,7 +308,7 @@ def _sheets_alike(
         others = [main] if sheet == name else []
         try:
             if not others and _numbers(grid):
-                others = _matrices(_layout(grid, options), options)
+                others = _matrices(layout_of(grid, options), options)
         except InputError as error:
             # A slip in one respondent's sheet must not drop that respondent.
             if _mentions(grid, main):

@@ -91,7 +91,7 @@ def build_table(
     judged = _rows_with_values(layout)
     _refuse_overlong_rows(layout, judged)
     columns = describe_columns(layout, judged, layout.columns, as_metadata)
-    roles = _find_roles(layout, columns, options, key)
+    roles = find_roles(layout, columns, options, key)
     if needed is not None:
         _drop_bad_columns(layout, roles, needed, log)
     if pivot := _find_pivot(layout, roles, options):
@@ -101,7 +101,7 @@ def build_table(
         if options.keys and options.label_column is None and not options.transpose:
             options = replace(options, transpose=roles.meet(options.keys) and not options.features)
             if options.transpose:
-                roles = _find_roles(layout, columns, options, key)
+                roles = find_roles(layout, columns, options, key)
                 log.notes.append(TURNED)
         if options.label_column is None and key is None:
             log.notes += _label_notes(layout, roles)
@@ -271,7 +271,8 @@ def _names_groups(column: Column) -> bool:
     return column.is_whole and len(numbers) <= _FEW_GROUPS and numbers[-1] <= _HIGHEST_GROUP
 
 
-def _find_roles(layout: Layout, columns: list[Column], options: Options, key: int | None) -> Roles:
+def find_roles(layout: Layout, columns: list[Column], options: Options, key: int | None) -> Roles:
+    """Give each column its role, with the labels where the options or a `key` put them."""
     first, wanted = layout.columns[0], options.label_column
     label = key if wanted is None else layout.label_column(wanted)
     # To ask for no labels is to say that the first column is data, unless it is headed as codes.
