@@ -1,6 +1,7 @@
 """Tables with known classes, each as (name, rows, answers). Class 0 is noise.
 
-The rules of "auto" were shaped on `shapes` and `real`. The other two collections check them.
+The rules of "auto" were shaped on `shapes` and `real`, and revised once after a check on the other
+two collections. `other_shapes` has since been drawn afresh.
 """
 
 import numpy as np
@@ -60,7 +61,7 @@ def other_real():
         yield name, z_scores(np.transpose(columns)), [answer.astype(int)]
 
 
-def other_shapes(seed=0):
+def other_shapes(seed=1):
     from sklearn.datasets import make_blobs, make_circles, make_moons
 
     random = np.random.default_rng(seed)

@@ -119,6 +119,13 @@ def test_a_density_cut_withstands_a_bridge_and_strays():
     )
 
 
+def test_auto_finds_bars_in_noise():
+    random, truth = np.random.default_rng(0), np.arange(600) % 3
+    bars = random.normal(size=(600, 2)) * [4, 0.25] + truth[:, None] * [0, 2]
+    found = pm.cluster(raw(np.vstack([bars, random.uniform([-12, -1], [12, 5], (50, 2))])), 3)
+    assert pm.adjusted_rand(found.membership[:600], truth) > 0.9
+
+
 def test_a_mixture_parts_groups_that_cross():
     values, truth = np.random.default_rng(0).normal(size=(400, 2)), np.arange(400) % 2
     d = raw(values * np.where(truth[:, None], [1, 0.03], [0.03, 1]) + truth[:, None] * [0.5, 0])

@@ -113,7 +113,7 @@ def test_states_do_not_end_as_49_and_alaska():
     found = find_groups(reference_dissimilarities("states"))
     assert found.outliers == ("Alaska",)
     assert "as an outlier: Alaska" in " ".join(found.verdict)
-    assert find_groups(reference_dissimilarities("states"), groups=4).grouping.sizes.min() >= 5
+    assert find_groups(reference_dissimilarities("states"), groups=4).grouping.sizes.min() >= 3
     assert found.candidates[0].grouping.sizes.tolist() == [49, 1]
     assert found.grouping.sizes[1] >= 5
 

@@ -195,20 +195,12 @@ def mixture(
 ) -> tuple[Integers, Mixture]:
     """Fit components with full covariances by EM from some groupings, and keep the likeliest.
 
-    A fit comes last if it leaves a component empty, or with so few members that it lies in a plane,
-    which is always likely. Points on a grid were rounded, which adds a twelfth of its squared
-    step to their variance.
+    A fit that leaves a component empty comes last. Points on a grid were rounded, which adds a
+    twelfth of its squared step to their variance.
     """
     floor = grid_step**2 / 12 + TIE**2
     runs = run_tasks(lambda start: _expect_and_maximise(points, start, freedom, floor), starts)
-    groups = starts[0].max() + 1
-    enough = min(points.shape[1] + 1, len(points) / groups / 3)
-
-    def merit(run: tuple[float, Mixture, Integers]) -> tuple[int, bool, float]:
-        sizes = np.bincount(renumbered(run[2]))
-        return len(sizes), sizes.min() >= enough, run[0]
-
-    _, model, membership = max(runs, key=merit)
+    _, model, membership = max(runs, key=lambda run: (len(np.unique(run[2])), run[0]))
     used = np.unique(membership)
     assert model.whiteners is not None
     means, whiteners, peaks = model.means[used], model.whiteners[used], model.peaks[used]

@@ -44,6 +44,28 @@ def density_cuts(space: Space, least: int) -> Iterator[Integers]:
         yield parts[places]
 
 
+def longest_cuts(space: Space, groups: int, least: int) -> Integers:
+    """Delete the longest arcs that leave `least` objects on either side, as far as there are any.
+
+    Noise all around the groups carries more links than a cut through a thin group, and then the
+    lengths of the arcs are the better guide.
+    """
+    places, _, ends = _preorder(tree := space.dense_tree)
+    lengths, parts = np.zeros(len(space)), np.zeros(len(space), dtype=np.int64)
+    lengths[places[tree.targets]] = tree.lengths
+    for new in range(1, groups):
+        members = np.argsort(parts, kind="stable")
+        keys = parts[members] * (len(space) + 1)
+        stops = np.searchsorted(keys + members, keys + ends[members])
+        sizes = stops - np.arange(len(space))
+        is_allowed = np.minimum(sizes, np.bincount(parts)[parts[members]] - sizes) >= least
+        if not is_allowed.any():
+            break
+        at = int(np.where(is_allowed, lengths[members], -1).argmax())
+        parts[members[at : stops[at]]] = new
+    return parts[places]
+
+
 def _preorder(tree: Links) -> tuple[Integers, Integers, Integers]:
     """Return the objects' places in preorder, and each place's parent and branch's end."""
     n = len(tree.lengths) + 1

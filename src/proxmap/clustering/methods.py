@@ -9,9 +9,9 @@ import numpy as np
 
 from proxmap.clustering import centres
 from proxmap.clustering.centres import MIXTURE_AXES, Mixture, group_means
-from proxmap.clustering.density import density_cuts
+from proxmap.clustering.density import density_cuts, longest_cuts
 from proxmap.clustering.hierarchy import LINKAGES, cut_merges, merge
-from proxmap.clustering.quality import mean_distances, silhouettes
+from proxmap.clustering.quality import adjusted_rand, mean_distances, silhouettes
 from proxmap.clustering.space import Space, least_group, renumbered
 from proxmap.clustering.spanning import Links
 from proxmap.clustering.structure import widest_step
@@ -39,6 +39,13 @@ _ISOLATED = 0.002
 # A search finds shallower valleys than this in one cloud now and then. They refine a division
 # only if that also raises its silhouette.
 _SURE = 3.0
+# Beyond so many axes many valleys go unseen, and a group with this share of all may hide some.
+_FEW_AXES, _LOPSIDED = 3, 0.6
+# Cuts at the longest arcs leave each group this share of the mean size, to pass over noise.
+_FAIR_SHARE = 0.25
+# Two divisions are much the same from this adjusted Rand index.
+_AGREEMENT = 0.8
+_TREE_CUTS = "density", "longest"
 # Silhouettes are compared on so many objects.
 _SILHOUETTE_OBJECTS = 1000
 
@@ -104,24 +111,17 @@ class Divider:
                     return Division("single", step.membership), _REASONS["step"]
             elif found.count > 1:
                 return self.divide(method, found.count), reason
-            if found.method != "kmeans":
-                return found, reason
-            fitted = self.divide("robust", found.count)
-            return (
-                fitted
-                if fitted.count == found.count
-                and self.landscape.shallowest(fitted.membership) > VALLEY
-                else found
-            ), reason
+            if found.method == "kmeans":
+                fitted = self.divide("robust", found.count)
+                is_sound = fitted.count == found.count and self._agree(fitted, found)
+                return (fitted if is_sound else found), reason
+            return found, reason
         return self._choose([self._rivals(groups, 1, with_mixture=True)], is_open=False)
 
     def _rivals(self, groups: int, effort: float, with_mixture: bool) -> list[Division]:
         """Return the candidates of "auto" that have so many groups."""
-        methods = "robust" if with_mixture else "kmeans", "density"
+        methods = "robust" if with_mixture else "kmeans", "density", "longest"
         found = [self.divide(method, groups, effort) for method in methods]
-        if not self._cost(found[-1]):  # there may be more gaps than groups, so offer the widest
-            single = self.divide("single", groups)
-            found += [] if self._cost(single) else [single]
         return [each for each in found if each.count == groups]
 
     def _search(self, method: str) -> list[list[Division]]:
@@ -139,37 +139,49 @@ class Divider:
 
     def _choose(self, rivals: list[list[Division]], is_open: bool) -> tuple[Division, str]:
         """Take the finest division whose groups are all parted, and failing that the mixture."""
-        leaders = [self._leader(each) for each in rivals if each]
-        best = None
-        for leader in leaders:
-            shallowest = self.landscape.shallowest(leader.membership)
-            if shallowest > VALLEY and (
-                best is None
-                or shallowest > _SURE
-                or self._silhouette(leader) > self._silhouette(best)
-            ):
-                best = leader
-        if best is not None:
-            return best, _REASONS["finest" if is_open else "parted"]
+        best, every = None, [each for some in rivals for each in some]
+        for found, depth in filter(None, map(self._parted, rivals)):
+            if best is None or depth > _SURE or self._silhouette(found) > self._silhouette(best):
+                best = found
         if (
-            self.space.normalised_cut((least := min(leaders, key=self._cost)).membership)
+            best is None
+            and self.space.normalised_cut((least := min(every, key=self._cost)).membership)
             < _ISOLATED
         ):
             return least, _REASONS["isolated"]
+        if best is not None:
+            is_lopsided = np.bincount(best.membership).max() > _LOPSIDED * len(self.space)
+            if is_lopsided and self.space.coordinates.shape[1] > _FEW_AXES:
+                finer = [each for each in every if each.count > best.count and each.model]
+                if (rounder := max([best, *finer], key=self._silhouette)) is not best:
+                    return rounder, _REASONS["lopsided"]
+            return best, _REASONS["finest" if is_open else "parted"]
         most = max(2, len(self.space) // _MIXTURE_MEMBERS) if is_open else np.inf
-        every = [each for some in rivals for each in some if each.count <= most] or leaders
+        every = [each for each in every if each.count <= most] or every
         if mixtures := [each for each in every if each.method in ("robust", "mixture")]:
             return max(mixtures, key=self._icl), _REASONS["icl" if is_open else "overlap"]
         return max(every, key=self._silhouette), _REASONS["silhouette"] if is_open else ""
 
-    def _leader(self, rivals: list[Division]) -> Division:
-        """Return the division of the least cost; of tied ones, that of the best silhouette."""
-        least = min(costs := [self._cost(each) for each in rivals])
-        tied = [each for each, cost in zip(rivals, costs, strict=True) if cost == least]
-        return tied[0] if len(tied) == 1 else max(tied, key=self._silhouette)
+    def _parted(self, rivals: list[Division]) -> tuple[Division, float] | None:
+        """Return the division of least cost that has valleys throughout, and its shallowest."""
+        costs = [self._cost(each) for each in rivals]
+        found = []
+        for each, cost in zip(rivals, costs, strict=True):
+            # A cut of the tree shows that it is convex by agreeing with one around centres.
+            is_convex = each.method not in _TREE_CUTS or any(
+                other.model and self._agree(each, other) for other in rivals
+            )
+            if each.method in _TREE_CUTS or cost == min(costs):
+                depth = self.landscape.shallowest(each.membership, is_convex)
+                found += [(each, depth, cost)] * (depth > VALLEY)
+        tied = [each[:2] for each in found if each[2] == min(cost for *_, cost in found)]
+        return max(tied, key=lambda each: self._silhouette(each[0]), default=None)
+
+    def _agree(self, first: Division, second: Division) -> bool:
+        return adjusted_rand(first.membership, second.membership) > _AGREEMENT
 
     def _cost(self, division: Division) -> float:
-        factor = _MIXTURE_HANDICAP if division.method == "robust" else 1
+        factor = 1 if division.model is None else _MIXTURE_HANDICAP
         return factor * self.space.normalised_cut(division.membership)
 
     def _icl(self, division: Division) -> float:
@@ -241,6 +253,10 @@ class Divider:
         self._cuts.extend(islice(self._further_cuts, max(0, groups - len(self._cuts))))
         return Division("", self._cuts[groups - 1])
 
+    def _longest(self, groups: int, effort: float) -> Division:
+        least = max(least_group(len(self.space)), int(_FAIR_SHARE * len(self.space) / groups))
+        return Division("", longest_cuts(self.space, groups, least))
+
     def _linkage(self, groups: int, effort: float, linkage: str) -> Division:
         return Division("", cut_merges(self.merges(linkage), groups))
 
@@ -256,7 +272,7 @@ def _before_falls(gains: Floats) -> set[int]:
     return set((widest + _EVERY_NUMBER + 1).tolist())
 
 
-#: How each method divides. "robust", a mixture with heavier tails, and "single" serve "auto".
+#: How each method divides. The last three serve "auto"; "robust" is a mixture with heavier tails.
 METHODS: dict[str, Callable[[Divider, int, float], Division]] = {
     "density": Divider._density,
     **{name: partial(Divider._linkage, linkage=name) for name in LINKAGES},
@@ -264,11 +280,13 @@ METHODS: dict[str, Callable[[Divider, int, float], Division]] = {
     "kmedoids": Divider._kmedoids,
     "mixture": partial(Divider._mixture, freedom=centres.NORMAL),
     "robust": partial(Divider._mixture, freedom=centres.ROBUST),
+    "longest": Divider._longest,
     "single": Divider._single,
 }
 _REASONS = {
     "finest": "it is the finest division with a valley in density at every border",
     "parted": "it has a valley in density at every border",
+    "lopsided": "the valleys leave most objects in one group, and this has the best silhouette",
     "isolated": "hardly any near neighbours lie across its borders",
     "step": "the arcs between its groups are all far longer than those within them",
     "overlap": "no candidate has a valley in density at every border",

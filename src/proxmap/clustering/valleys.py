@@ -89,11 +89,18 @@ class Landscape:
 
     space: Space
 
-    def shallowest(self, membership: Integers) -> float:
-        """Return the depth of the shallowest valley between any two groups."""
-        depths = self._borders(membership)[0]
+    def shallowest(self, membership: Integers, are_convex: bool) -> float:
+        """Return the depth of the shallowest valley between any two groups.
+
+        The line between the centres of groups that are not convex passes through holes that part
+        nothing, so for those only the passes count.
+        """
+        depths = self._borders(membership)[0] if are_convex else self._pass_depths(membership)
         np.fill_diagonal(depths, np.inf)
         return round(float(depths.min()), 9)
+
+    def _pass_depths(self, membership: Integers) -> Floats:
+        return depth(self.at_passes(membership), self.space.smoothing + 1)
 
     def count_borders(self, membership: Integers) -> tuple[int, int]:
         """Count, of the k − 1 borders of k groups, those in valleys or gaps and those in gaps."""
@@ -109,7 +116,7 @@ class Landscape:
         inside = indicators(membership)
         peaks, valleys = along_centres(to_centres(self.space.evened, inside), inside)
         between = np.minimum(depth(peaks, valleys), self.along_paths(inside))
-        at_passes = depth(self.at_passes(membership), self.space.smoothing + 1)
+        at_passes = self._pass_depths(membership)
         are_empty = (valleys < _EMPTY * peaks) & (between > VALLEY) | (at_passes > VALLEY)
         return np.maximum(between, at_passes), are_empty
 
