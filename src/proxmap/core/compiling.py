@@ -37,13 +37,18 @@ def finite_kernel(function: Function) -> Function:
     return _compile(function, fastmath=True)
 
 
+def bare_kernel(function: Function) -> Function:
+    """Like `finite_kernel`, for code that makes no array and so need count no references."""
+    return _compile(function, fastmath=True, _nrt=False)
+
+
 def strict_kernel(function: Function) -> Function:
     """Like `kernel`, with every operation rounded as written."""
     return _compile(function, fastmath=False)
 
 
-def _compile(function: Function, fastmath: bool | set[str]) -> Function:
-    options: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+def _compile(function: Function, fastmath: bool | set[str], **options: Any) -> Function:
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     compiled: Any = numba.njit(function, fastmath=fastmath, **options)
     compiled._cache = _Cache(compiled)
     return cast(Function, compiled)

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from proxmap.core.arrays import Floats
-from proxmap.core.compiling import finite_kernel
+from proxmap.core.compiling import bare_kernel
 from proxmap.scaling.problem import Problem
 from proxmap.scaling.starts import Parents, Starter
 
@@ -114,7 +114,7 @@ class SourceWeights(Configuration):
 
 
 # These two are compiled because a small problem's whole step takes less than two calls of NumPy.
-@finite_kernel
+@bare_kernel
 def _stretch(parameters: Floats, sizes: Floats, out: Floats) -> None:
     sources, dims, n = out.shape
     for k in range(sources):
@@ -123,7 +123,7 @@ def _stretch(parameters: Floats, sizes: Floats, out: Floats) -> None:
                 out[k, axis, i] = sizes[k] * parameters[axis, n + k] * parameters[axis, i]
 
 
-@finite_kernel
+@bare_kernel
 def _stretch_gradient(parameters: Floats, sizes: Floats, slopes: Floats, out: Floats) -> None:
     sources, dims, n = slopes.shape
     for axis in range(dims):

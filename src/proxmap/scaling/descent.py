@@ -6,17 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from proxmap.core.arrays import Floats
-from proxmap.core.compiling import finite_kernel
+from proxmap.core.compiling import bare_kernel
 from proxmap.core.threads import checkpoint
 from proxmap.scaling.configurations import Configuration
 from proxmap.scaling.loss import Loss, Refit, Work, evaluate
+from proxmap.scaling.vectors import LANES, as_written, filled, load, store, total
 
 RUNNING, SETTLED, OUT_OF_STEPS = 0, 1, 2
 
 # The steps that L-BFGS remembers: within the usual 5 to 10.
 _REMEMBERED = 7
 # Rows of `vectors`, before the remembered steps and changes of gradient.
-_POINT, _GRADIENT, _DIRECTION, _HISTORY = 0, 1, 2, 3
+_POINT, _GRADIENT, _DIRECTION, _TRIAL, _GUESS, _HISTORY = range(6)
 # Entries of `numbers`, before the remembered curvatures and room for the recursion.
 LOSS, STEPS, FALL, _SLOPE, _LENGTH, _STORED, _CALM, _SCALE, _CURVATURES = range(9)
 # One step can gain little by chance, so several running must.
@@ -51,10 +52,10 @@ def fresh_memory(size: int) -> Memory:
     """Return the state before the first evaluation of `size` variables."""
     numbers = np.zeros(_CURVATURES + 2 * _REMEMBERED)
     numbers[STEPS], numbers[_SCALE] = -1, 1
-    return Memory(np.zeros((_HISTORY + 2 * _REMEMBERED, size)), numbers)
+    return Memory(np.zeros((_HISTORY + 2 * _REMEMBERED, size + -size % LANES)), numbers)
 
 
-@finite_kernel
+@bare_kernel
 def advance(
     point: Floats,
     loss: float,
@@ -67,24 +68,30 @@ def advance(
 
     `preconditioner` is a first guess at the diagonal of the inverse Hessian.
     """
+    as_written()
     vectors, state = memory
-    best, slope_at_best, direction = vectors[_POINT], vectors[_GRADIENT], vectors[_DIRECTION]
     size, length, status = len(point), state[_LENGTH], RUNNING
     promised = -state[_SLOPE] * length
     turn = True
     if state[STEPS] < 0 or loss < state[LOSS] - _ENOUGH_GAIN * promised:
         state[_LENGTH] = 1.0
-        if state[STEPS] >= 0:
-            curvature = change = 0.0
-            for k in range(size):
-                curvature += (point[k] - best[k]) * (gradient[k] - slope_at_best[k])
-                change += (gradient[k] - slope_at_best[k]) ** 2 * preconditioner[k]
+        if state[STEPS] < 0:
+            _put(preconditioner, vectors[_GUESS])
+        else:
+            _put(gradient, vectors[_TRIAL])
+            curvatures = changes = filled(vectors, 0)
+            for k in range(0, size, LANES):
+                change = load(vectors, _TRIAL, k) - load(vectors, _GRADIENT, k)
+                curvatures += load(vectors, _DIRECTION, k) * change
+                changes += change * change * load(vectors, _GUESS, k)
+            curvature = length * total(curvatures)
             if curvature > _ENOUGH_CURVATURE * promised:
                 slot = int(state[_STORED]) % _REMEMBERED
-                for k in range(size):
-                    vectors[_HISTORY + 2 * slot, k] = point[k] - best[k]
-                    vectors[_HISTORY + 2 * slot + 1, k] = gradient[k] - slope_at_best[k]
-                state[_CURVATURES + slot], state[_SCALE] = curvature, curvature / change
+                for k in range(0, size, LANES):
+                    change = load(vectors, _TRIAL, k) - load(vectors, _GRADIENT, k)
+                    store(vectors, _HISTORY + 2 * slot, k, length * load(vectors, _DIRECTION, k))
+                    store(vectors, _HISTORY + 2 * slot + 1, k, change)
+                state[_CURVATURES + slot], state[_SCALE] = curvature, curvature / total(changes)
                 state[_STORED] += 1
             else:  # The slope steepens, as it does just off a saddle.
                 state[_LENGTH] = 2 * length
@@ -92,8 +99,8 @@ def advance(
             state[_CALM] = state[_CALM] + 1 if state[FALL] < limits.tolerance else 0
         state[LOSS] = loss
         state[STEPS] += 1
-        for k in range(size):
-            best[k], slope_at_best[k] = point[k], gradient[k]
+        _put(point, vectors[_POINT])
+        _put(gradient, vectors[_GRADIENT])
         if state[_CALM] >= _CALM_STEPS or loss <= limits.floor:
             status = SETTLED
         elif state[STEPS] >= limits.steps:
@@ -108,43 +115,51 @@ def advance(
     else:
         status = SETTLED
     if turn and status == RUNNING:
-        _choose_direction(vectors, state, preconditioner)
+        _choose_direction(vectors, state)
+    length = state[_LENGTH] if status == RUNNING else 0.0
     for k in range(size):
-        point[k] = best[k] + (state[_LENGTH] if status == RUNNING else 0) * direction[k]
+        point[k] = vectors[_POINT, k] + length * vectors[_DIRECTION, k]
     return status
 
 
-@finite_kernel
-def _choose_direction(vectors: Floats, state: Floats, preconditioner: Floats) -> None:
+@bare_kernel
+def _put(values: Floats, row: Floats) -> None:
+    for k in range(len(values)):
+        row[k] = values[k]
+
+
+@bare_kernel
+def _choose_direction(vectors: Floats, state: Floats) -> None:
     """Apply the inverse Hessian that the remembered steps imply: the two-loop recursion."""
-    gradient, direction = vectors[_GRADIENT], vectors[_DIRECTION]
-    size, stored = len(direction), int(state[_STORED])
+    as_written()
+    size, stored = vectors.shape[1], int(state[_STORED])
     used = min(stored, _REMEMBERED)
-    for k in range(size):
-        direction[k] = -gradient[k]
+    for k in range(0, size, LANES):
+        store(vectors, _DIRECTION, k, 0 - load(vectors, _GRADIENT, k))
     # Back through the steps, then the first guess, then forwards again.
     for turn in range(-used, used + 1):
         if turn == 0:
-            for k in range(size):
-                direction[k] *= state[_SCALE] * preconditioner[k]
+            for k in range(0, size, LANES):
+                guess = state[_SCALE] * load(vectors, _GUESS, k)
+                store(vectors, _DIRECTION, k, guess * load(vectors, _DIRECTION, k))
             continue
         slot = (stored - 1 - used + abs(turn)) % _REMEMBERED
-        onto = vectors[_HISTORY + 2 * slot + (turn > 0)]
-        along = vectors[_HISTORY + 2 * slot + (turn < 0)]
-        share = 0.0
-        for k in range(size):
-            share += onto[k] * direction[k]
-        share /= state[_CURVATURES + slot]
+        onto, along = _HISTORY + 2 * slot + (turn > 0), _HISTORY + 2 * slot + (turn < 0)
+        shares = filled(vectors, 0)
+        for k in range(0, size, LANES):
+            shares += load(vectors, onto, k) * load(vectors, _DIRECTION, k)
+        share = total(shares) / state[_CURVATURES + slot]
         if turn < 0:
             state[_CURVATURES + _REMEMBERED + slot] = share
         else:
             share -= state[_CURVATURES + _REMEMBERED + slot]
-        for k in range(size):
-            direction[k] -= share * along[k]
-    slope = 0.0
-    for k in range(size):
-        slope += gradient[k] * direction[k]
-    state[_SLOPE] = min(slope, 0.0)
+        for k in range(0, size, LANES):
+            less = share * load(vectors, along, k)
+            store(vectors, _DIRECTION, k, load(vectors, _DIRECTION, k) - less)
+    slopes = filled(vectors, 0)
+    for k in range(0, size, LANES):
+        slopes += load(vectors, _GRADIENT, k) * load(vectors, _DIRECTION, k)
+    state[_SLOPE] = min(total(slopes), 0.0)
 
 
 class Minimum(NamedTuple):
@@ -199,7 +214,7 @@ def _descend_compiled(loss: Loss, start: Floats, preconditioner: Floats, limits:
     return _minimum(points[0], memory, status)
 
 
-@finite_kernel
+@bare_kernel
 def _steps(
     work: Work,
     refit: Refit | None,

@@ -4,8 +4,8 @@ One stress pass over the cyclic layout gives both. Above ratio level, passes bef
 disparities, and the loss is L = Σ w (d − d̂)² / Σ w d². But for a factor, its gradient is that of
 the ratio loss against the targets d̂ / (1 − L), so the same stress pass serves every level.
 
-The kernels run in the number type of their arrays. Loops count from 0 over slices, or they would
-not vectorise. `weights` has a row for each row of pairs, or the two of `problem.equal_weights`.
+The kernels run in the number type of their arrays. They take a row in whole `vectors`.
+`weights` has a row for each row of pairs, or the two of `problem.equal_weights`.
 """
 
 from functools import cached_property, partial
@@ -15,11 +15,22 @@ import numpy as np
 
 from proxmap.core import progress
 from proxmap.core.arrays import Floats, Integers
-from proxmap.core.compiling import finite_kernel
+from proxmap.core.compiling import bare_kernel
 from proxmap.core.threads import run_tasks, spans
 from proxmap.scaling.monotone import Cells, Ends, pool_levels, total_levels
 from proxmap.scaling.problem import Cone, Problem, aligned, blank
 from proxmap.scaling.transformations import nonnegative_fit
+from proxmap.scaling.vectors import (
+    LANES,
+    as_written,
+    filled,
+    load,
+    looked_up,
+    prefetch,
+    root,
+    store,
+    total,
+)
 
 #: No search goes on below this loss: stress-1 is 0 to five places.
 ZERO_LOSS = 1e-10
@@ -27,8 +38,9 @@ ZERO_LOSS = 1e-10
 UNCAPPED = 1e30
 # These keep the distance of coincident points, and 1 − L, from dividing by 0.
 _NEARLY_ZERO, _LEAST_EXPLAINED = 1e-30, 1e-6
-# Objects whose coordinates and forces stay in the cache together.
-_STRIP = 2048
+# The coordinates and forces of so many vectors stay in the first cache together. Such a strip of a
+# row is too short for the processor to foresee, so the targets are fetched some rows ahead.
+_STRIP_VECTORS, _ROWS_AHEAD = 96, 2
 # From this many cells, a pass takes long enough to be worth sharing among threads.
 _SHARED_CELLS = 2**17
 # It gets two parts for so many cells. Each part has forces of its own, so their number is bounded.
@@ -38,7 +50,7 @@ _REPORTED_CELLS = 2**22
 # Levels of primary ties are stepped again while a step gains more than this share of the misfit.
 _UNSETTLED_LEVELS, _MOST_LEVEL_STEPS = 0.05, 12
 
-_nonnegative_fit = finite_kernel(nonnegative_fit)
+_nonnegative_fit = bare_kernel(nonnegative_fit)
 
 
 class Work(NamedTuple):
@@ -61,7 +73,7 @@ class Refit(NamedTuple):
     cone: Cone
     #: The distances, and then the disparities.
     targets: Cells
-    #: For `pool_levels`.
+    #: For `pool_levels`; the totals by source.
     totals: Floats
     ends: Ends
     #: For `nonnegative_fit`: a row of Σ w u d and one of coefficients, and its tableau.
@@ -81,7 +93,7 @@ class Loss:
         self.refit = None
         if cone := problem.cone:
             levels, size = cone.bounds.shape[1] // 2, cone.grams.shape[1]
-            for_levels = np.zeros((3, levels)), np.zeros(levels, np.uint32)
+            for_levels = np.zeros((len(cone.bounds), 3, levels)), np.zeros(levels, np.uint32)
             for_basis = np.zeros((2, size)), np.zeros((size, size + 1))
             own = cone._replace(bounds=cone.bounds.copy())
             self.refit = Refit(own, blank(objects, cells.dtype), *for_levels, *for_basis)
@@ -115,6 +127,11 @@ class Loss:
             for first, last in spans(len(whole.rows), -(-len(whole.rows) // count))
         ]
 
+    @cached_property
+    def _part_totals(self) -> Floats:
+        assert self.refit
+        return np.zeros((len(self._parts), *self.refit.totals.shape))
+
     def _on_threads(self, source: int, points: Floats, gradient: Floats) -> float:
         """Do what `evaluate` does for one source, part by part."""
         work, refit, parts = self.work, self.refit, self._parts
@@ -132,26 +149,27 @@ class Loss:
 
     def _refit_on_threads(self, refit: Refit, source: int) -> tuple[float, float]:
         """Leave the disparities in the targets, and return the loss and Σ w d²."""
-        cone, targets, totals, ends, (products, coefficients), tableau = refit
+        cone, targets, all_totals, ends, (products, coefficients), tableau = refit
+        totals, part_totals = all_totals[source], self._part_totals
         cells, weights = self.work.cells[source], self.work.weights[source]
         codes, bounds = cone.codes[source], cone.bounds[source]
         basis = cells, cone.floors[source], cone.functions, source
 
-        def measure(part: Work) -> tuple[float, Floats, Floats]:
-            sums, own, rows = np.zeros(len(products)), np.zeros(totals.shape), part.rows
-            size = sum_distances(part.axes, weights, rows, *basis, targets, sums)
+        def measure(at: int) -> tuple[float, Floats, Floats]:
+            part, sums, own = self._parts[at], np.zeros(len(products)), part_totals[at, source]
+            size = sum_distances(part.axes, weights, part.rows, *basis, targets, sums)
             if len(codes):
                 total_levels(
-                    targets, codes, weights, rows, cone.has_ties, bounds, own, part.forces[-1]
+                    targets, codes, weights, part.rows, cone.has_ties, bounds, own, part.forces[-1]
                 )
             return size, sums, own
 
         def update(part: Work) -> float:
             fit = coefficients, cone.line_share, codes, bounds
-            return update_disparities(targets, weights, part.rows, *basis, *fit, part.forces[-1])
+            return update_disparities(targets, weights, part.rows, *basis, *fit, cone.has_ties)
 
         for _step in range(_MOST_LEVEL_STEPS):
-            measured = zip(*run_tasks(measure, self._parts), strict=True)
+            measured = zip(*run_tasks(measure, range(len(self._parts))), strict=True)
             size, products[:], totals[:] = map(sum, measured)
             gain = pool_levels(totals, ends, bounds)
             _nonnegative_fit(cone.grams[source], products, tableau, coefficients)
@@ -161,16 +179,18 @@ class Loss:
         return misfit / size, size
 
 
-@finite_kernel
+@bare_kernel
 def evaluate(work: Work, refit: Refit | None, points: Floats, gradient: Floats) -> float:
     """Return the loss at points of shape (sources, dims, n), and fill in its gradient."""
-    rows, axes, total = work.rows, work.axes, 0.0
+    as_written()
+    rows, axes, whole = work.rows, work.axes, 0.0
     for source in range(len(points)):
         cells, weights = work.cells[source], work.weights[source]
         wrap(points[source], axes)
         targets, loss, size = cells, 0.0, work.squares[source]
         if refit is not None:
-            cone, targets, totals, ends, terms, tableau = refit
+            cone, targets, all_totals, ends, terms, tableau = refit
+            totals = all_totals[source]
             codes, bounds, scratch = cone.codes[source], cone.bounds[source], work.forces[-1]
             floor, functions, share = cone.floors[source], cone.functions, cone.line_share
             products, fit = terms[0], terms[1]
@@ -187,7 +207,7 @@ def evaluate(work: Work, refit: Refit | None, points: Floats, gradient: Floats) 
                     _nonnegative_fit(cone.grams[source], products, tableau, fit)
                 misfit = update_disparities(
                     targets, weights, rows, cells, floor, functions, source,
-                    fit, share, codes, bounds, scratch,
+                    fit, share, codes, bounds, cone.has_ties,
                 )  # fmt: skip
                 loss = misfit / size
                 if not cone.has_ties or gain <= _UNSETTLED_LEVELS * misfit:
@@ -195,8 +215,8 @@ def evaluate(work: Work, refit: Refit | None, points: Floats, gradient: Floats) 
         reach, part = 1 / max(1 - loss, _LEAST_EXPLAINED), work.shares[source]
         misfit = stress_pass(axes, targets, weights, rows, reach, UNCAPPED, work.forces)
         unwrap(work.forces, work.ones, 2 / reach / size * part, 0.0, gradient[source])
-        total += part * (misfit / size if refit is None else loss)
-    return total
+        whole += part * (misfit / size if refit is None else loss)
+    return whole
 
 
 def axes_and_forces(cells: Cells, dims: int) -> tuple[Cells, Cells]:
@@ -205,11 +225,11 @@ def axes_and_forces(cells: Cells, dims: int) -> tuple[Cells, Cells]:
     The forces have a row for each axis and each end of the pairs, and a last one to work in.
     """
     axes = max(2, dims)
-    room = aligned(3 * axes + 1, sum(cells.shape), cells.dtype)
+    room = aligned(3 * axes + 1, sum(cells.shape) + LANES, cells.dtype)
     return room[:axes], room[axes:]
 
 
-@finite_kernel
+@bare_kernel
 def wrap(points: Floats, axes: Cells) -> None:
     """Repeat points of shape (dims, n) along the axes."""
     dims, n = points.shape
@@ -221,7 +241,7 @@ def wrap(points: Floats, axes: Cells) -> None:
             start += n
 
 
-@finite_kernel
+@bare_kernel
 def unwrap(forces: Cells, each: Floats, factor: float, kept: float, onto: Floats) -> None:
     """Set `onto` to kept × itself + factor × each × the forces on each object, and clear those."""
     dims, n = onto.shape
@@ -236,7 +256,7 @@ def unwrap(forces: Cells, each: Floats, factor: float, kept: float, onto: Floats
             start += n
 
 
-@finite_kernel
+@bare_kernel
 def stress_pass(
     axes: Cells,
     targets: Cells,
@@ -251,49 +271,57 @@ def stress_pass(
     No weight counts for more than `cap`. The first two axes share one fused loop, and each further
     axis adds a short loop before it and one after.
     """
-    real = axes.dtype.type
-    one, stretch, heaviest, nearly_zero = real(1), real(reach), real(cap), real(_NEARLY_ZERO)
-    kept, has_more = forces[len(forces) - 1], real(len(axes) > 2)
-    loss = 0.0
-    for start in range(0, targets.shape[1], _STRIP):
-        length = np.uint64(min(_STRIP, targets.shape[1] - start))
-        x, y, on_x, on_y = axes[0, start:], axes[1, start:], forces[0, start:], forces[2, start:]
-        for row in rows:
-            target = targets[row, start:]
-            weight = weights[max(0, row - len(targets) + len(weights)), start:]
-            far = start + row + 1
-            for axis in range(2, len(axes)):
-                z, far_z = axes[axis, start:], axes[axis, far:]
-                for i in range(length):
-                    kept[i] = (kept[i] if axis > 2 else nearly_zero) + (z[i] - far_z[i]) ** 2
-            far_x, far_y = axes[0, far:], axes[1, far:]
-            on_far_x, on_far_y = forces[1, far:], forces[3, far:]
-            part = real(0)
-            for i in range(length):
-                dx, dy = x[i] - far_x[i], y[i] - far_y[i]
-                square = dx * dx + dy * dy + has_more * kept[i] + nearly_zero
-                inverse = one / np.sqrt(square)
-                miss = square * inverse - stretch * target[i]
-                weighted = min(weight[i], heaviest) * miss
+    as_written()
+    loss, dims, width, kept = 0.0, len(axes), targets.shape[1], len(forces) - 1
+    strip = LANES * (_STRIP_VECTORS // dims + 1)
+    for start in range(0, width, strip):
+        end = min(start + strip, width)
+        for turn in range(len(rows)):
+            row, coming = rows[turn], rows[min(turn + _ROWS_AHEAD, len(rows) - 1)]
+            weighed, part = max(0, row - len(targets) + len(weights)), filled(axes, 0)
+            if dims > 2:
+                _further_squares(axes, row, start, end, forces, kept)
+            for i in range(start, end, LANES):
+                prefetch(targets, coming, i)
+                j = i + row + 1
+                dx, dy = load(axes, 0, i) - load(axes, 0, j), load(axes, 1, i) - load(axes, 1, j)
+                square = dx * dx + dy * dy + _NEARLY_ZERO
+                if dims > 2:
+                    square += load(forces, kept, i)
+                inverse = 1 / root(square)
+                miss = square * inverse - reach * load(targets, row, i)
+                weighted = min(load(weights, weighed, i), cap) * miss
                 part += weighted * miss
                 force = weighted * inverse
-                on_x[i] += force * dx
-                on_y[i] += force * dy
-                on_far_x[i] -= force * dx
-                on_far_y[i] -= force * dy
-                kept[i] = force
-            loss += part
-            for axis in range(2, len(axes)):
-                z, far_z = axes[axis, start:], axes[axis, far:]
-                on_z, on_far_z = forces[2 * axis, start:], forces[2 * axis + 1, far:]
-                for i in range(length):
-                    along = kept[i] * (z[i] - far_z[i])
-                    on_z[i] += along
-                    on_far_z[i] -= along
+                store(forces, 0, i, load(forces, 0, i) + force * dx)
+                store(forces, 1, j, load(forces, 1, j) - force * dx)
+                store(forces, 2, i, load(forces, 2, i) + force * dy)
+                store(forces, 3, j, load(forces, 3, j) - force * dy)
+                if dims > 2:
+                    store(forces, kept, i, force)
+            loss += total(part)
+            for axis in range(2, dims):
+                for i in range(start, end, LANES):
+                    j = i + row + 1
+                    along = load(forces, kept, i) * (load(axes, axis, i) - load(axes, axis, j))
+                    store(forces, 2 * axis, i, load(forces, 2 * axis, i) + along)
+                    store(forces, 2 * axis + 1, j, load(forces, 2 * axis + 1, j) - along)
     return loss
 
 
-@finite_kernel
+@bare_kernel
+def _further_squares(axes: Cells, row: int, start: int, end: int, out: Cells, to: int) -> None:
+    """Set part of ``out[to]`` to a row's squared distances along the axes after the second."""
+    as_written()
+    for i in range(start, end, LANES):
+        square = filled(axes, 0)
+        for axis in range(2, len(axes)):
+            step = load(axes, axis, i) - load(axes, axis, i + row + 1)
+            square += step * step
+        store(out, to, i, square)
+
+
+@bare_kernel
 def sum_distances(
     axes: Cells,
     weights: Cells,
@@ -306,39 +334,40 @@ def sum_distances(
     products: Floats,
 ) -> float:
     """Fill in some rows' distances, and Σ w u d for each basis function u. Return Σ w d²."""
-    real = axes.dtype.type
-    length, lowest = np.uint64(cells.shape[1]), real(floor)
+    as_written()
     d = fd = dd = 0.0
     if functions is not None:
-        products[2:] = 0.0
+        for k in range(2, len(products)):
+            products[k] = 0.0
     for row in rows:
-        out, cell = distances[row], cells[row]
-        weight = weights[max(0, row - len(cells) + len(weights))]
-        x, y, far_x, far_y = axes[0], axes[1], axes[0, row + 1 :], axes[1, row + 1 :]
-        for i in range(length):
-            out[i] = (x[i] - far_x[i]) ** 2 + (y[i] - far_y[i]) ** 2
-        for axis in range(2, len(axes)):
-            z, far_z = axes[axis], axes[axis, row + 1 :]
-            for i in range(length):
-                out[i] += (z[i] - far_z[i]) ** 2
-        row_d = row_fd = row_dd = real(0)
-        for i in range(length):
-            row_dd += weight[i] * out[i]
-            out[i] = np.sqrt(out[i])
-            row_d += weight[i] * out[i]
-            row_fd += weight[i] * out[i] * (cell[i] - lowest)
-        d, fd, dd = d + row_d, fd + row_fd, dd + row_dd
+        weighed = max(0, row - len(cells) + len(weights))
+        row_d = row_fd = row_dd = filled(axes, 0)
+        if len(axes) > 2:
+            _further_squares(axes, row, np.int64(0), cells.shape[1], distances, row)
+        for i in range(0, cells.shape[1], LANES):
+            j = i + row + 1
+            dx, dy = load(axes, 0, i) - load(axes, 0, j), load(axes, 1, i) - load(axes, 1, j)
+            square = dx * dx + dy * dy
+            if len(axes) > 2:
+                square += load(distances, row, i)
+            distance, weight = root(square), load(weights, weighed, i)
+            store(distances, row, i, distance)
+            row_dd += weight * square
+            row_d += weight * distance
+            row_fd += weight * distance * (load(cells, row, i) - floor)
+        d, fd, dd = d + total(row_d), fd + total(row_fd), dd + total(row_dd)
         if functions is not None:
             for k in range(2, len(products)):
-                function, product = functions[source, k - 2, row], real(0)
-                for i in range(length):
-                    product += weight[i] * out[i] * function[i]
-                products[k] += product
+                function, product = functions[source, k - 2], filled(axes, 0)
+                for i in range(0, cells.shape[1], LANES):
+                    weighted = load(weights, weighed, i) * load(distances, row, i)
+                    product += weighted * load(function, row, i)
+                products[k] += total(product)
     products[0], products[1] = d, fd
     return dd
 
 
-@finite_kernel
+@bare_kernel
 def update_disparities(
     distances: Cells,
     weights: Cells,
@@ -351,36 +380,25 @@ def update_disparities(
     line_share: float,
     codes: Cells,
     bounds: Cells,
-    scratch: Cells,
+    has_ties: bool,
 ) -> float:
-    """Replace distances by disparities, and return the misfit Σ w (d − d̂)².
-
-    `scratch` is a row for the levels or else for the further functions: no transformation has both.
-    """
-    real = distances.dtype.type
-    intercept, slope = real(coefficients[0] - coefficients[1] * floor), real(coefficients[1])
-    share, rest = real(line_share), real(1 - line_share)
-    length, one = np.uint64(cells.shape[1]), np.uint64(1)
-    misfit = 0.0
+    """Replace distances by disparities, and return the misfit Σ w (d − d̂)²."""
+    as_written()
+    intercept, slope = coefficients[0] - coefficients[1] * floor, coefficients[1]
+    misfit, rest, upper = 0.0, 1 - line_share, bounds[1:]
     for row in rows:
-        out, cell = distances[row], cells[row]
-        weight = weights[max(0, row - len(cells) + len(weights))]
-        if len(codes):
-            code = codes[row]
-            for i in range(length):
-                at = np.uint64(code[i])
-                scratch[i] = min(max(out[i], bounds[at]), bounds[at + one])
-        if functions is not None:
-            for k in range(2, len(coefficients)):
-                function, factor = functions[source, k - 2, row], real(coefficients[k])
-                for i in range(length):
-                    scratch[i] = (scratch[i] if k > 2 else real(0)) + factor * function[i]
-        part = real(0)
-        for i in range(length):
-            metric = intercept + slope * cell[i]
+        weighed, part = max(0, row - len(cells) + len(weights)), filled(cells, 0)
+        for i in range(0, cells.shape[1], LANES):
+            distance, metric = load(distances, row, i), intercept + slope * load(cells, row, i)
             if functions is not None:
-                metric += scratch[i]
-            part += weight[i] * (rest * (out[i] - scratch[i]) ** 2 + share * (out[i] - metric) ** 2)
-            out[i] = rest * scratch[i] + share * metric
-        misfit += part
+                for k in range(2, len(coefficients)):
+                    metric += coefficients[k] * load(functions[source, k - 2], row, i)
+            level = looked_up(codes, row, i, bounds) if len(codes) else distance
+            if has_ties:
+                level = min(max(distance, level), looked_up(codes, row, i, upper))
+            off_level, off_line = distance - level, distance - metric
+            squares = rest * off_level * off_level + line_share * off_line * off_line
+            part += load(weights, weighed, i) * squares
+            store(distances, row, i, rest * level + line_share * metric)
+        misfit += total(part)
     return misfit

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proxmap.core.arrays import TIE, Floats, Integers
-from proxmap.core.compiling import finite_kernel, kernel
+from proxmap.core.compiling import bare_kernel, kernel
 from proxmap.core.threads import run_tasks, spans
 
 #: An array in whichever number type a problem has.
@@ -248,7 +248,7 @@ def _assign(
     return level + 1, has_ties
 
 
-@finite_kernel
+@bare_kernel
 def total_levels(
     distances: Cells,
     codes: Cells,
@@ -265,17 +265,17 @@ def total_levels(
     Newton step on the levels, which lands on the exact fit once no pair changes sides.
     """
     sums, masses = totals[0], totals[1]
+    # Without ties no pair changes its level, so masses that are already there still hold.
+    is_weighed = not has_ties and masses[0] > 0
     for k in range(len(sums)):
-        sums[k], masses[k] = _ANCHOR * bounds[2 * k], _ANCHOR
+        sums[k], masses[k] = _ANCHOR * bounds[2 * k], masses[k] if is_weighed else _ANCHOR
     length, one = np.uint64(codes.shape[1]), np.uint64(1)
     for row in rows:
         distance, code = distances[row], codes[row]
         weight = weights[max(0, row - len(codes) + len(weights))]
-        if not has_ties:
+        if is_weighed:
             for i in range(length):
-                level, mass = np.uint64(code[i]) >> one, np.float64(weight[i])
-                sums[level] += mass * distance[i]
-                masses[level] += mass
+                sums[np.uint64(code[i]) >> one] += np.float64(weight[i]) * distance[i]
             continue
         # A loop of its own, so that the next one knows its addresses early.
         for i in range(length):
@@ -289,7 +289,7 @@ def total_levels(
             masses[level] += mass
 
 
-@finite_kernel
+@bare_kernel
 def pool_levels(totals: Floats, ends: Ends, bounds: Cells) -> float:
     """Move the levels to the monotone fit of their totals, and return the misfit that this gains.
 

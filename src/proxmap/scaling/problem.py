@@ -18,9 +18,10 @@ from proxmap.core.threads import spans
 from proxmap.scaling.monotone import Cells, Levels
 from proxmap.scaling.pairs import Band, WeightedPairs
 from proxmap.scaling.transformations import Transformation
+from proxmap.scaling.vectors import LANES
 
-# Rows are padded with weightless cells to whole cache lines, of so many bytes and cells.
-_LINE_BYTES, _LANES = 64, 16
+# Rows start a cache line of so many bytes, and are padded with weightless cells to whole vectors.
+_LINE_BYTES = 64
 # Above ratio level an offset means nothing, and a large one would use up float32's digits.
 _WIDEST_OFFSET = 20
 # Dissimilarities that span this share of the largest have no such offset.
@@ -218,8 +219,8 @@ def blank(objects: int, dtype: Any) -> Cells:
 
 def aligned(rows: int, columns: int, dtype: Any) -> Cells:
     """Return zeros with at least so many columns, each row starting a cache line."""
-    width = -(-columns // _LANES) * _LANES
-    room = np.zeros(rows * width + _LANES, dtype)
+    width = -(-columns // LANES) * LANES
+    room = np.zeros(rows * width + LANES, dtype)
     start = -room.__array_interface__["data"][0] % _LINE_BYTES // room.itemsize
     return room[start : start + rows * width].reshape(rows, width)
 

@@ -1,18 +1,20 @@
 """The kinds of start: classical, given, annealed, and disturbed copies of good maps."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from proxmap.core.arrays import Floats, Integers
-from proxmap.core.compiling import finite_kernel
+from proxmap.core.compiling import bare_kernel
 from proxmap.core.threads import checkpoint, spans
 from proxmap.scaling import spectrum
-from proxmap.scaling.loss import ZERO_LOSS, Loss, stress_pass, unwrap, wrap
+from proxmap.scaling.loss import ZERO_LOSS, Loss, stress_pass, wrap
 from proxmap.scaling.monotone import Cells
 from proxmap.scaling.problem import Problem, square_rows
+from proxmap.scaling.vectors import LANES, as_written, load, store
 
 #: A good map and a mate to cross it with, or None for a fresh start.
 Parents = tuple[Floats, Floats] | None
@@ -176,13 +178,20 @@ class Starter:
             turns = range(0, steps, len(targets))
             rows = np.concatenate([self.random.permutation(len(targets)) for _ in turns])
         fall = (min(cooling.cold, cooling.noise / n) / cooling.hot) ** (1 / steps)
-        # An object of more than the usual weight takes shorter steps.
-        arrays = work.axes, work.forces, 1 / np.maximum(1, problem.degrees / (n - 1))
+        arrays = work.axes, work.forces, self._lengths
         for first, last in spans(steps, _WORK_A_CALL // targets.shape[1] // len(work.axes)):
             checkpoint()
             share = cooling.hot * fall**first
             _cool(points, targets, problem.weights[0], rows[first:last], share, fall, *arrays)
         return points
+
+    @cached_property
+    def _lengths(self) -> Cells:
+        """The length of each object's steps: one of more than the usual weight takes shorter."""
+        cells, degrees = self.loss.problem.cells, self.loss.problem.degrees
+        lengths = np.zeros((1, cells.shape[2]), cells.dtype)
+        lengths[0, : len(degrees)] = 1 / np.maximum(1, degrees / (len(degrees) - 1))
+        return lengths
 
     def _unshrunk(self, points: Floats) -> Floats:
         """Enlarge the speck that annealing leaves where nearly all δ are 0.
@@ -229,7 +238,7 @@ class Starter:
         return centred * np.sqrt(self.loss.problem.mean_square / 2 / variance)
 
 
-@finite_kernel
+@bare_kernel
 def _cool(
     points: Floats,
     targets: Cells,
@@ -239,19 +248,36 @@ def _cool(
     fall: float,
     axes: Cells,
     forces: Cells,
-    lengths: Floats,
+    lengths: Cells,
 ) -> None:
+    as_written()
+    dims, n = points.shape
+    wrap(points, axes)
     done = 0
     while done < len(rows):
         batch = max(1, int(_BATCH_SHARE / share))
-        wrap(points, axes)
         # A heavy pair would overshoot, until the share is small enough for its weight.
         cap = max(1.0, _PAIR_SHARE / share)
         stress_pass(axes, targets, weights, rows[done : done + batch], 1.0, cap, forces)
-        unwrap(forces, lengths, -share, 1.0, points)
+        # What `unwrap` and `wrap` would do, without leaving the axes.
+        for axis in range(dims):
+            near, far = 2 * axis, 2 * axis + 1
+            for i in range(0, n, LANES):
+                force = load(forces, near, i) + load(forces, far, i)
+                if i < len(targets):
+                    force += load(forces, far, n + i)
+                store(axes, axis, i, load(axes, axis, i) - share * load(lengths, 0, i) * force)
+                store(forces, near, i, 0)
+            for i in range(0, len(targets), LANES):
+                store(axes, axis, n + i, load(axes, axis, i))
+            for i in range(0, forces.shape[1], LANES):
+                store(forces, far, i, 0)
         for _ in range(batch):
             share *= fall
         done += batch
+    for axis in range(dims):
+        for i in range(n):
+            points[axis, i] = axes[axis, i]
 
 
 def classical_start(problem: Problem, dims: int) -> Floats:
