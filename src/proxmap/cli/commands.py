@@ -166,6 +166,34 @@ def run_analyze(request: Request) -> None:
     terminal.show([*working, "", *text, *titled("Verdict", *verdict[1:])])
 
 
+@_command(
+    *("port", "no_browser"),
+    arguments=[click.Argument(["files"], nargs=-1, metavar="[FILE]")],
+    examples="""
+    proxmap app
+    proxmap app regions.xlsx --port 8050 --no-browser""",
+)
+def run_app(request: Request) -> None:
+    """Do all this in a page of your browser.
+
+    Drop a file, see how it is read, make your choices and download the results. Only this machine
+    can reach the page, at an address with a secret in it. Quit there, or press Ctrl-C here.
+    """
+    from proxmap.app.server import serve
+
+    def announce(address: str) -> None:
+        terminal.show([f"proxmap is at {address}", "Keep this window open. Ctrl-C quits."])
+
+    writing = {name: Request.options[name] for name in ("figure_format", "csv_style")}
+    serve(
+        request.files,
+        request.port,
+        writing,
+        opens_browser=not request.no_browser,
+        announce=announce,
+    )
+
+
 def _folder(name: str | None, source: str | list[str]) -> Path:
     if name == "-":
         raise InputError("`output` is a folder. For the summary on standard output, use `json`.")

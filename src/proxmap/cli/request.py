@@ -18,7 +18,7 @@ from proxmap.options import (
     declared,
     flag,
 )
-from proxmap.values import Choice, File, Flag, Kind, Number
+from proxmap.values import Choice, Count, File, Flag, Kind, Number
 
 _REPORTED = When(lambda s: not s.no_report, "with `no_report`")
 _PRINTED = When(lambda s: not s.json, "with `json`")
@@ -79,6 +79,8 @@ class CommandOptions(TypedDict, total=False):
             "ordinal",
         ),
     ]
+    port: Annotated[int, Option("The port. 0 takes one that is free.", Count(lowest=0), 0)]
+    no_browser: Annotated[bool, flag("Only print the page's address.")]
     scheduler: Annotated[
         str, Option("Run on the Dask scheduler at this address.", Kind("ADDRESS"), is_local=True)
     ]

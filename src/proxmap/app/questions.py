@@ -1,0 +1,129 @@
+"""A refusal as a question, whose answers come from the options that it names."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from proxmap.app.form import FILES, ON, Change, Form, words_of
+from proxmap.app.sheet import Sheet
+from proxmap.app.words import MENTION, VALUES, as_titles, plain, title
+from proxmap.values import Choice, File, Flag, Number
+
+# More buttons than this are no help, and the option's own field is shown instead.
+_MOST_ANSWERS = 12
+_LIST = re.compile(r"set `\w+` to one of: [\w, -]+")
+_LINE = re.compile(r"\bin (?:line|row) (\d+), column ")
+_EXAMPLE = re.compile(r"such as ([^=]+)=(.+?)(?: and |\. |\.$)")
+_AND_NEXT = re.compile(r" and `(\w+)` to ([\w.]*\w)")
+
+
+class Answer(NamedTuple):
+    """A button, and what it changes."""
+
+    text: str
+    change: Change
+
+
+def question(message: str, form: Form, sheet: Sheet | None) -> dict[str, Any]:
+    """Describe a refusal to the page: its text, its answers, and fields for any others."""
+    mentions = [each for each in MENTION.finditer(message) if each[1] in form.options]
+    answers, fields = list(_about_files(message, form)), []
+    for mention, end in zip(mentions, [*(x.start() for x in mentions[1:]), None], strict=False):
+        name, advice = mention[1], message[mention.end() : end]
+        if message[: mention.start()].endswith(" and ") and advice.startswith(" to "):
+            continue  # it is the second half of the answer before
+        found = list(_answers(name, advice, message, form, sheet))
+        if advice.endswith(" and ") and (more := _AND_NEXT.match(message, (end or 0) - 5)):
+            for answer in found:
+                answer.change["set"][more[1]] = [more[2]]
+        if found and len(found) <= _MOST_ANSWERS:
+            answers += found
+        else:
+            fields.append(name)
+    # An option that was given may be the cause, whatever the message advises.
+    given = dict.fromkeys(each[1] for each in mentions if form[each[1]])
+    answers += [Answer(f"Clear “{title(name)}”", {"set": {name: []}}) for name in given]
+    line = _LINE.search(message)
+    return {
+        "text": as_titles(_LIST.sub("choose below", message)),
+        "answers": list({answer.text: answer._asdict() for answer in answers}.values()),
+        "fields": list(dict.fromkeys(fields)),
+        "cell": {
+            "line": int(line[1]) if line else None,
+            "row": _quoted("Row", message, sheet.rows) if sheet else None,
+            "column": _quoted("column", message, sheet.columns) if sheet else None,
+        },
+    }
+
+
+def _about_files(message: str, form: Form) -> Iterator[Answer]:
+    """Of two tables that came together, one describes the objects of the other."""
+    if len(form[FILES]) == 2 and "Several files" in message:
+        for name in form[FILES]:
+            change = {"remove": {FILES: [name]}, "set": {"metadata": [name]}}
+            yield Answer(f"{name} is the metadata", change)
+
+
+def _answers(
+    name: str, advice: str, message: str, form: Form, sheet: Sheet | None
+) -> Iterator[Answer]:
+    """Yield the answers for one option. `advice` is what the message says after naming it."""
+    kind = form.options[name].kind
+    if isinstance(kind, Flag):
+        if not form[name]:
+            yield Answer(as_titles(form.options[name].help).rstrip("."), {"set": {name: [ON]}})
+    elif name == "exclude":
+        yield from _leaving_out(message, sheet) if sheet else ()
+    elif name == "where":
+        if example := _EXAMPLE.search(advice):
+            heading = example[1]
+            for level in (sheet and sheet.levels(heading)) or [example[2]]:
+                yield Answer(f"Only {heading} {level}", {"add": {name: [f"{heading}={level}"]}})
+    else:
+        for value in _values(name, advice, form, sheet):
+            if [value] != form[name]:
+                is_worded = value in VALUES.get(name, ()) and not value.isdecimal()
+                text = plain(name, value) if is_worded else f"{title(name)}: {value}"
+                yield Answer(text, {"set": {name: [value]}})
+
+
+def _values(name: str, advice: str, form: Form, sheet: Sheet | None) -> list[str]:
+    """Return the values that the advice names or else, for a short list of choices, all."""
+    kind, sentence = form.options[name].kind, re.split(r"\.(?: |$)", advice)[0]
+    known = words_of(name, kind)
+    if isinstance(kind, Number):
+        known += re.findall(r"\bto (\d+(?:\.\d+)?)\b", sentence)
+    elif sheet and not isinstance(kind, Choice | File):
+        known += sheet.sheets if name == "sheet" else filter(None, sheet.columns.values())
+    places = {
+        value: found.start()
+        for value in known
+        if value in sentence
+        and (found := re.search(rf"(?:\bto|\bor|:|,) {re.escape(value)}(?![\w-])", sentence))
+    }
+    if places:
+        return sorted(places, key=places.__getitem__)
+    if name == "sheet":
+        return known
+    return known if isinstance(kind, Choice) and not form[name] else []
+
+
+def _leaving_out(message: str, sheet: Sheet) -> Iterator[Answer]:
+    """Offer to leave out the row or the column of a cell, or the objects that are listed."""
+    line = _LINE.search(message)
+    row, column = line and sheet.row_at(int(line[1])), _quoted("column", message, sheet.columns)
+    for noun, name in ("row", row), ("column", column):
+        if name:
+            yield Answer(f"Leave out the {noun} {name}", {"add": {"exclude": [name]}})
+    if found := re.search(
+        r"(?::| with) ([^:]+?)(?:, so [^.]*)?\. Leave (?:those|them) out", message
+    ):
+        names = {*sheet.rows.values(), *sheet.columns.values()}
+        listed = re.sub(r" and [\d,]+ more$", "", found[1]).split(", ")
+        if listed := [name for name in listed if name in names]:
+            yield Answer(f"Leave out {', '.join(listed)}", {"add": {"exclude": listed}})
+
+
+def _quoted(noun: str, message: str, names: dict[int, str]) -> str | None:
+    """Return the row or the column that a message points to."""
+    return next((name for name in names.values() if f"{noun} {name!r}" in message), None)

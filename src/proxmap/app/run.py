@@ -1,0 +1,80 @@
+"""One run of a form, told to the page piece by piece: the sheet, the map, and then the rest."""
+
+import base64
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from proxmap.analysis.pipeline import analysis_of
+from proxmap.analysis.result import Analysis
+from proxmap.app.form import Form
+from proxmap.app.questions import question
+from proxmap.app.sheet import Sheet
+from proxmap.app.words import as_titles
+from proxmap.core import progress
+from proxmap.errors import InputError
+from proxmap.inputs import Data
+from proxmap.io.read import read
+from proxmap.options import Settings
+from proxmap.report.folder import write_analysis
+from proxmap.report.gallery import figure_bytes
+
+#: Is given what the page has to show, by name.
+Tell = Callable[..., None]
+
+
+class Run:
+    """Analyses as `proxmap analyze` does, and writes the same folder."""
+
+    def __init__(self, form: Form, folder: Path, tell: Tell) -> None:
+        self._form, self._folder, self._tell = form, folder, tell
+        self._sheet: Sheet | None = None
+
+    def perform(self) -> None:
+        """Do the work, or ask about whatever stops it."""
+        try:
+            self._analyze()
+        except InputError as error:
+            if self._sheet is None:
+                self._show_sheet(None)
+            self._tell(question=question(str(error), self._form, self._sheet))
+
+    def _analyze(self) -> None:
+        form, values = self._form, self._form.values()
+        writing = {name: values.pop(name) for name in form.writing if name in values}
+        if isinstance(matrix := values.get("pair_weights"), str):
+            values["pair_weights"] = read(matrix, similarity="none")
+        progress.report("Reading the file")
+        analysis = analysis_of(form.source, Settings(**values), self._watch)
+        self._show_map(analysis, verdict=[as_titles(note) for note in analysis.verdict[:1]])
+        command = form.command()
+        written = write_analysis(
+            analysis, self._folder, command=command, wording=as_titles, **writing
+        )
+        files = (path for path in sorted(self._folder.rglob("[!.]*")) if path.is_file())
+        self._tell(
+            downloads=[path.relative_to(self._folder).as_posix() for path in files],
+            notes=[as_titles(note) for note in written.notes],
+            command=command,
+            python=form.python(),
+        )
+
+    def _watch(self, part: Data | Analysis) -> None:
+        if isinstance(part, Analysis):
+            self._show_map(part)
+            progress.report("Assessing the map")
+        else:
+            self._show_sheet(part)
+            progress.report("Making the map")
+
+    def _show_sheet(self, data: Data | None) -> None:
+        # A file that does not even open has no sheet, and its refusal says why.
+        with suppress(InputError):
+            self._sheet = Sheet(self._form, data)
+        self._tell(sheet=self._sheet and self._sheet.record())
+
+    def _show_map(self, analysis: Analysis, **more: Any) -> None:
+        png = figure_bytes("unfolding" if analysis.unfolding else "map", analysis, "png")
+        picture = f"data:image/png;base64,{base64.b64encode(png).decode()}"
+        self._tell(map={"picture": picture, "description": analysis.map.summary()}, **more)

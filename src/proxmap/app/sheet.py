@@ -1,0 +1,318 @@
+"""The sheet as the page shows it: its cells, each row's and column's role, and the other roles.
+
+A role is no state of its own. It is read off the options, and a click changes those.
+"""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from xlsxwriter.utility import xl_col_to_name
+
+from proxmap.app.form import ON, Change, Form, Typed
+from proxmap.app.words import as_titles
+from proxmap.core.labels import loosely, name_list
+from proxmap.core.roles import TURNED, Decision, Evidence, Role, Roles
+from proxmap.core.table import Table
+from proxmap.distances.measures import MEASURES
+from proxmap.errors import InputError, counted
+from proxmap.inference.formula import Headings, columns_in
+from proxmap.inputs import Data
+from proxmap.io.cells import Grid
+from proxmap.io.formats import Contents, open_file
+from proxmap.io.layout import QUOTED_CELL, Layout, find_layout
+from proxmap.io.options import Options
+from proxmap.io.read import layout_of, main_sheet
+from proxmap.io.table import describe_columns, find_roles
+
+# So much of a sheet is shown. Totals and footnotes are among its last rows.
+_FIRST_ROWS, _LAST_ROWS, _COLUMNS = 200, 10, 60
+_OPENING = "kind", "sheet", "encoding", "separator", "decimal", "header", "label_column"
+_LEFT_OUT, _CHOSEN = "left out", "you chose so"
+_SHOWN_AS = {Role.IDENTIFIER: "text", Role.EMPTY: _LEFT_OUT, Role.STRAY: _LEFT_OUT}
+_SHOWN_AS |= {Role.DROPPED: _LEFT_OUT, Role.POSSIBLE_TOTAL: "object"}
+_NAMING = "exclude", "features", "costs", "by", "period", "label_column"
+
+#: A role, the reason for it, and the change that would give each other role.
+Standing = tuple[str, str, dict[str, Change]]
+
+
+class Sheet:
+    """The first file of a form, as far as it can be read.
+
+    Parameters
+    ----------
+    form : Form
+    data : Table, Dissimilarities, Sources or None
+        What the file gave. Where it was refused, the roles are those that the rules would give.
+    """
+
+    def __init__(self, form: Form, data: Data | None) -> None:
+        self.form, self.data = form, data
+        self.table = data if isinstance(data, Table) else None
+        contents, options = _opened(form)
+        self.sheets, self.name = contents.sheets, _main_sheet(contents)
+        self.grid: Grid | None = contents.grids.get(self.name)
+        self.layout = _layout(self.grid, options) if self.grid else None
+        #: By place, what the options call each column. By row, what they call each of the body.
+        self.columns: dict[int, str] = {}
+        self.rows: dict[int, str] = {}
+        if self.layout:
+            self.grid = self.layout.grid
+            self._judge(self.layout, options)
+
+    def _judge(self, layout: Layout, options: Options) -> None:
+        described = describe_columns(layout, layout.body, layout.columns, False)
+        try:
+            guess = find_roles(layout, described, options, None)
+        except InputError:
+            guess = Roles(described, Evidence.WEAK)
+        self._texts = guess.texts
+        self.columns = {place: layout.names[place] for place in layout.columns}
+        if not layout.header:
+            self.columns |= {
+                at: f"X{number}" for number, at in enumerate(guess.of(Role.FEATURE), 1)
+            }
+        decisions = self.table.roles if self.table else guess.decisions()
+        by_name = {each.name: each for each in decisions if each.axis == "column"}
+        self._of_column = {at: by_name.get(layout.heading(at)) for at in layout.columns}
+        self._of_row = {each.name: each for each in decisions if each.axis == "row"}
+        self._label = next(iter(self._places(Role.LABEL)), None)
+        numbers = map(str, range(1, len(layout.body) + 1))
+        names = numbers if self._label is None else layout.cells(self._label, layout.body)
+        self.rows = dict(zip(layout.body.tolist(), names, strict=True))
+        self._names = list(dict.fromkeys([*self.columns.values(), *self.rows.values()]))
+        self._headings = Headings(self.columns.values())
+        self._named = {option: self._parts(option) for option in _NAMING}
+        shared = set(self.columns.values()) & set(self.rows.values())
+        self._is_matrix = not self.table and 2 * len(shared) > len(self.rows)
+        is_turned = self.form["transpose"] or (self.table and TURNED in self.table.notes)
+        self._is_turned = bool(is_turned) and not self._is_matrix
+        # In lists of pairs or of values, no row is an object and no column a feature.
+        is_other = self.data is not None and not (self.table or self._is_matrix)
+        self._is_list = is_other or bool(self._places(Role.VALUES))
+
+    def _places(self, role: Role) -> list[int]:
+        return [at for at, each in self._of_column.items() if each and each.role == role]
+
+    def _parts(self, option: str) -> dict[str, list[str]]:
+        """Return the names in each text of an option."""
+        found = {}
+        for text in self.form[option]:
+            with suppress(InputError):
+                is_model = option == "by"
+                names = (
+                    columns_in(text, self._headings) if is_model else name_list(text, self._names)
+                )
+                found[text] = names
+        return found
+
+    def _names_it(self, option: str, name: str) -> bool:
+        return any(loosely(name) in map(loosely, x) for x in self._named[option].values())
+
+    def _change(self, name: str, *, off: Iterable[str] = _NAMING, **add: list[str]) -> Change:
+        """Take a name out of some options, and add texts to others."""
+        remove: Typed = {}
+        for option in off:
+            for text, names in self._named[option].items():
+                if len(others := [x for x in names if loosely(x) != loosely(name)]) < len(names):
+                    remove.setdefault(option, []).append(text)
+                    add[option] = [*add.get(option, ()), *others]
+        return {"remove": remove, "add": add}
+
+    def _as_feature(self, name: str, is_one: bool, features: list[str]) -> dict[str, Change]:
+        """Return the changes that make a feature and a cost. Only `features` overrules a rule."""
+        chosen = [name] if self.form["features"] else [] if is_one else [*features, name]
+        return {
+            "feature": self._change(name, features=chosen),
+            "cost": self._change(name, features=chosen, costs=[name]),
+        }
+
+    def _column(self, at: int) -> Standing:
+        name = self.columns[at]
+        role, reason = self._column_role(at, name)
+        label = self._change(name) | {"set": {"label_column": [name or str(at + 1)]}}
+        if not self.layout or not self.layout.header:
+            label["set"] = {"label_column": [str(at + 1)]}
+        changes = {"label": label}
+        if name and (self._is_matrix or self._is_turned or self._is_item(name)):
+            changes |= {"object": self._change(name), _LEFT_OUT: self._change(name, exclude=[name])}
+        elif name and self._is_list:
+            changes["period"] = self._change(name) | {"set": {"period": [name]}}
+        elif name:
+            changes |= self._roles_in_table(at, name)
+        if at == self._label:
+            # The labels would be guessed again, and be this very column.
+            for change in (each for key, each in changes.items() if key != "label"):
+                change["set"] = change.get("set", {}) | {"label_column": ["0"]}
+        return role, reason, changes
+
+    def _is_item(self, name: str) -> bool:
+        """Whether a column is an object although the data are no table, as in a questionnaire."""
+        if self.data is None or self.table:
+            return False
+        return name in self.data.labels.positions or self._names_it("exclude", name)
+
+    def _roles_in_table(self, at: int, name: str) -> dict[str, Change]:
+        features = self._places(Role.FEATURE)
+        if at in self._texts:
+            changes = {"text": self._change(name)}
+        else:
+            is_one = at in features or (not self._of_column[at] and self._names_it("exclude", name))
+            changes = self._as_feature(name, is_one, [self.columns[each] for each in features])
+        # Numbers stand for groups too, if the user says that they do.
+        term = name if at in self._texts else f"factor(`{name}`)"
+        chosen = [name] if self.form["features"] and at not in self._texts else []
+        changes["group"] = self._change(name, by=[term], features=chosen)
+        changes["period"] = self._change(name, features=chosen) | {"set": {"period": [name]}}
+        return changes | {_LEFT_OUT: self._change(name, exclude=[name])}
+
+    def _column_role(self, at: int, name: str) -> tuple[str, str]:
+        decision, panel = self._of_column[at], self.table.panel if self.table else None
+        for option, role in ("exclude", _LEFT_OUT), ("by", "group"), ("period", "period"):
+            if self._names_it(option, name):
+                return role, _CHOSEN
+        if panel and name == panel.headings[1]:
+            return "period", "each object has a row for each of its values"
+        if at != self._label and (self._is_matrix or self._is_item(name)):
+            return "object", ""
+        if self.data is not None and not (self.table or self._is_matrix):
+            return "data", ""
+        if decision is None:
+            return _LEFT_OUT, "it is not among the chosen features"
+        if decision.role == Role.FEATURE and self._is_turned:
+            return "object", "the objects are in the columns"
+        if decision.role == Role.FEATURE and self._names_it("costs", name):
+            return "cost", _CHOSEN
+        if decision.role == Role.TEXT and self._reads_text():
+            return "feature", "the measure compares categories too"
+        return _shown(decision)
+
+    def _reads_text(self) -> bool:
+        return any(MEASURES[name].mixed for name in self.form["measure"] if name in MEASURES)
+
+    def _row(self, row: int) -> Standing:
+        assert self.grid is not None
+        line, layout = str(self.grid.lines[row]), self.layout
+        changes: dict[str, Change] = {"headings": {"set": {"header": [line]}}}
+        if layout and row in layout.header:
+            return "headings", "", changes | {"object": {"set": {"header": ["0"]}}}
+        if not layout:
+            return "unread", "", changes
+        if row not in self.rows:
+            return _LEFT_OUT, _why_unread(row, layout), changes
+        if self._is_list or not (name := self.rows[row]):
+            return "data" if self._is_list else "object", "", changes
+        role, reason = "feature" if self._is_turned else "object", ""
+        if self._is_turned:
+            changes = self._as_feature(name, True, []) | changes
+        else:
+            changes = {"object": self._change(name, off=["exclude"])} | changes
+        changes[_LEFT_OUT] = self._change(name, exclude=[name], off=_NAMING[: 3 * self._is_turned])
+        is_passed = (
+            self._is_turned and self.form["features"] and not self._names_it("features", name)
+        )
+        if self._names_it("exclude", name) or is_passed:
+            return _LEFT_OUT, _CHOSEN, changes
+        if decision := self._of_row.get(name):
+            if decision.role == Role.TOTAL:
+                changes[role]["set"] = {"keep_totals": [ON]}
+            role, reason = _shown(decision)
+        elif self._is_turned and self._names_it("costs", name):
+            role, reason = "cost", _CHOSEN
+        return role, reason, changes
+
+    def levels(self, heading: str) -> list[str]:
+        """Return the different cells of a column."""
+        at = next((at for at, name in self.columns.items() if name == heading), None)
+        if at is None or self.layout is None:
+            return []
+        return list(filter(None, dict.fromkeys(self.layout.cells(at, self.layout.body))))
+
+    def row_at(self, line: int) -> str | None:
+        """Return the name of the row at a line of the file."""
+        rows = np.flatnonzero(self.grid.lines == line) if self.grid else ()
+        return self.rows.get(int(rows[0])) if len(rows) else None
+
+    def record(self) -> dict[str, Any]:
+        """Describe the sheet to the page."""
+        height, width = self.grid.kinds.shape if self.grid else (0, 0)
+        end = max(_FIRST_ROWS, height - _LAST_ROWS)
+        rows = [*range(min(height, _FIRST_ROWS)), *range(end, height)]
+        is_part = len(rows) < height or width > _COLUMNS
+        size = f"{counted(height, 'row')} and {counted(width, 'column')}"
+        texts = [self.columns[at] for at in self.columns if at in self._texts and at != self._label]
+        return {
+            "sheets": self.sheets,
+            "sheet": self.name,
+            "summary": self.data.summary() if self.data is not None else "",
+            "extent": f"This is a part of the sheet's {size}." if is_part else "",
+            "notes": [as_titles(note) for note in self.data.notes] if self.data is not None else [],
+            "factors": list(dict.fromkeys(filter(None, [*texts, *_metadata_headings(self.form)]))),
+            "columns": [self._column_record(at) for at in range(min(width, _COLUMNS))],
+            "rows": [self._row_record(row) for row in rows],
+        }
+
+    def _column_record(self, at: int) -> dict[str, Any]:
+        standing = _standing(self._column(at)) if at in self.columns else {}
+        return {"place": xl_col_to_name(at), "name": self.columns.get(at, "")} | standing
+
+    def _row_record(self, row: int) -> dict[str, Any]:
+        assert self.grid is not None
+        cells = [cell[:QUOTED_CELL] for cell in self.grid.row(row)[:_COLUMNS]]
+        record = {
+            "place": int(self.grid.lines[row]),
+            "name": self.rows.get(row, ""),
+            "cells": cells,
+        }
+        return record | (_standing(self._row(row)) if self.grid.kinds[row].any() else {})
+
+
+def _standing(standing: Standing) -> dict[str, Any]:
+    role, reason, changes = standing
+    return {"role": role, "reason": as_titles(reason), "changes": changes}
+
+
+def _shown(decision: Decision) -> tuple[str, str]:
+    return _SHOWN_AS.get(Role(decision.role), decision.role), decision.reason
+
+
+def _why_unread(row: int, layout: Layout) -> str:
+    places = {
+        "it stands above the headings": layout.above,
+        "it stands below the table": layout.below,
+        "it is a comment, or repeats the headings": layout.skipped,
+    }
+    return next((why for why, rows in places.items() if row in rows), "`where` passes it over")
+
+
+def _opened(form: Form) -> tuple[Contents, Options]:
+    """Open the file by the form's options or, if those are at fault, without them."""
+    with suppress(InputError):
+        options = Options(**form.values(*_OPENING, "where", "na_values", "transpose"))
+        return open_file(form.files[0], options), options
+    return open_file(form.files[0], Options()), Options()
+
+
+def _main_sheet(contents: Contents) -> str:
+    with suppress(InputError):
+        return main_sheet(contents)
+    return next(iter(contents.grids), "")
+
+
+def _layout(grid: Grid, options: Options) -> Layout | None:
+    for attempt in options, Options(kind="table", header=options.header):
+        with suppress(InputError):
+            return layout_of(grid, attempt)
+    return None
+
+
+def _metadata_headings(form: Form) -> list[str]:
+    """Return the headings of the metadata, but for the first, which is that of its labels."""
+    with suppress(InputError):
+        if name := form.values("metadata").get("metadata"):
+            contents = open_file(name, Options(kind="table"))
+            layout = find_layout(contents.grids[main_sheet(contents)])
+            return [layout.names[at] for at in layout.columns[1:_COLUMNS]]
+    return []
