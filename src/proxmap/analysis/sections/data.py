@@ -145,8 +145,8 @@ def load(source: Any, settings: Settings, to_rank: bool = False) -> "Data":
         return data
     from proxmap.inference.formula import Headings, columns_in
 
-    named = [name for x in formulas for name in columns_in(x, Headings(data.metadata))]
-    return with_one_spelling(data, dict.fromkeys(named))
+    factors = [name for x in formulas for name in columns_in(x, Headings(data.metadata))]
+    return with_one_spelling(data, dict.fromkeys(factors))
 
 
 def _without_aggregates(table: Table) -> Table:
