@@ -18,8 +18,8 @@ from proxmap.errors import InputError
 # Assigning costs a dissimilarity per object and prototype. Prototypes are thinned to this many
 # pairs, but to no fewer than the second number; a rare group keeps the third.
 _PAIR_BUDGET, _PROTOTYPES, _LEAST_PROTOTYPES = 2 * 10**8, 300, 10
-# So many numbers, for all components, stay in the cache.
-_BLOCK_CELLS = 2**18
+# So many numbers stay in the cache.
+_BLOCK_CELLS = 2**16
 # K-means takes up to so many steps on all rows, until no centre moves by this share of their range.
 _REFITS, _SETTLED = 10, 1e-4
 
@@ -69,7 +69,7 @@ class Components:
             densities[best, np.arange(len(best))] = -np.inf
             return best, top - densities.max(axis=0)
 
-        blocks = run_tasks(place, spans(len(rows), _BLOCK_CELLS // self.model.means.size))
+        blocks = run_tasks(place, spans(len(rows), _BLOCK_CELLS // max(self.model.means.shape)))
         return np.concatenate([b[0] for b in blocks]), np.concatenate([b[1] for b in blocks])
 
 

@@ -14,8 +14,9 @@ from proxmap.core.threads import checkpoint, run_tasks
 _MOST_STEPS = 100
 # Of many starts of k-means, the best one in so many is taken further.
 _POLISHED_ONE_IN = 8
-# EM stops when the log likelihood rises by less than this for each object.
-_SETTLED = 1e-3
+# EM stops when the log likelihood rises by less than this for each object. On many axes the
+# components barely overlap, and the second number for each axis serves as well.
+_SETTLED, _SETTLED_AN_AXIS = 1e-3, 2e-4
 #: A mixture has a covariance for each group on so many leading axes, and ignores the rest.
 MIXTURE_AXES = 40
 # Each group's covariance is shrunk towards the pooled one, as if by so many more objects.
@@ -180,9 +181,11 @@ class Mixture(NamedTuple):
         """Return the squared Mahalanobis distance of each point from each component."""
         if self.whiteners is None:
             return squared_distances(points, self.means)
-        white = self.whiteners @ points.T
-        white -= self.whiteners @ self.means[:, :, None]
-        return np.einsum("kpn,kpn->kn", white, white)
+        squares = np.empty((len(self.means), len(points)))
+        for mean, whitener, row in zip(self.means, self.whiteners, squares, strict=True):
+            white = (points - mean) @ whitener.T
+            np.einsum("np,np->n", white, white, out=row)
+        return squares
 
 
 def spheres(centres: Floats) -> Mixture:
@@ -217,9 +220,7 @@ def _expect_and_maximise(
         checkpoint()
         sizes = shares.sum(axis=1) + TIE
         means = weights @ points / weights.sum(axis=1, keepdims=True)
-        centred = points.T - means[:, :, None]
-        centred *= np.sqrt(weights)[:, None]
-        scatters = centred @ centred.mT
+        scatters = np.array([_scatter(points, *each) for each in zip(means, weights, strict=True)])
         scatters += _PRIOR_OBJECTS * scatters.sum(axis=0) / len(points)
         roots = np.linalg.cholesky(scatters / (sizes + _PRIOR_OBJECTS)[:, None, None] + ridge)
         peaks = np.log(sizes) - np.log(roots.diagonal(axis1=1, axis2=2)).sum(axis=1)
@@ -230,7 +231,14 @@ def _expect_and_maximise(
         shares /= (totals := shares.sum(axis=0))
         weights = shares * (freedom + points.shape[1]) / (freedom + squares)
         likelihood = float((top + np.log(totals)).mean())
-        if likelihood - before < _SETTLED:
+        if likelihood - before < max(_SETTLED, _SETTLED_AN_AXIS * points.shape[1]):
             break
         before = likelihood
     return round(likelihood, 7), model, densities.argmax(axis=0)
+
+
+def _scatter(points: Floats, mean: Floats, weights: Floats) -> Floats:
+    # On many axes nearly all of a component's weight lies on its own members.
+    counted = weights > TIE
+    centred = (points[counted] - mean) * np.sqrt(weights[counted, None])
+    return centred.T @ centred

@@ -14,7 +14,7 @@ from proxmap.clustering.clusterer import Clusterer, GroupingTask, Proposal
 from proxmap.clustering.dendrite import DENDRITE
 from proxmap.clustering.hierarchy import LINKAGES, hierarchy
 from proxmap.clustering.methods import METHODS, Divider, Division
-from proxmap.clustering.quality import adjusted_rand
+from proxmap.clustering.quality import agreement
 from proxmap.clustering.result import Clustering, describe
 from proxmap.clustering.space import Space, renumbered, small_groups
 from proxmap.clustering.stability import Stability, resample
@@ -280,7 +280,7 @@ def _judged(core: Space, membership: Integers, kept: Mask) -> tuple[int, bool]:
     own = renumbered(membership[kept])
     if not own.any():
         return 0, False
-    if (step := widest_step(core)).is_real and adjusted_rand(step.membership, membership) == 1:
+    if (step := widest_step(core)).is_real and agreement(step.membership, membership) == 1:
         return int(own.max()), True
     if own.max() >= _MOST_BORDERED:
         return 0, False

@@ -11,7 +11,7 @@ from proxmap.clustering import centres
 from proxmap.clustering.centres import MIXTURE_AXES, Mixture, group_means
 from proxmap.clustering.density import density_cuts, longest_cuts
 from proxmap.clustering.hierarchy import LINKAGES, cut_merges, merge
-from proxmap.clustering.quality import adjusted_rand, mean_distances, silhouettes
+from proxmap.clustering.quality import agreement, mean_distances, silhouettes
 from proxmap.clustering.space import Space, least_group, renumbered
 from proxmap.clustering.spanning import Links
 from proxmap.clustering.structure import widest_step
@@ -112,7 +112,7 @@ class Divider:
             elif found.count > 1:
                 return self.divide(method, found.count), reason
             if found.method == "kmeans":
-                fitted = self.divide("robust", found.count)
+                fitted = self.divide("robust", found.count, _QUICK)
                 is_sound = fitted.count == found.count and self._agree(fitted, found)
                 return (fitted if is_sound else found), reason
             return found, reason
@@ -178,7 +178,7 @@ class Divider:
         return max(tied, key=lambda each: self._silhouette(each[0]), default=None)
 
     def _agree(self, first: Division, second: Division) -> bool:
-        return adjusted_rand(first.membership, second.membership) > _AGREEMENT
+        return agreement(first.membership, second.membership) > _AGREEMENT
 
     def _cost(self, division: Division) -> float:
         factor = 1 if division.model is None else _MIXTURE_HANDICAP

@@ -173,9 +173,15 @@ def adjusted_rand(first: Any, second: Any) -> float:
     """
     labels = first.labels if isinstance(first, Grouping) else group_cells(first, "`first`")[0]
     a, b = (as_grouping(groups, labels) for groups in (first, second))
-    cells = np.unique(a.membership * len(b.names) + b.membership, return_counts=True)[1]
-    both, in_a, in_b = (int((n * (n - 1)).sum()) // 2 for n in (cells, a.sizes, b.sizes))
-    pairs = len(labels) * (len(labels) - 1) // 2
+    return agreement(a.membership, b.membership)
+
+
+def agreement(first: Integers, second: Integers) -> float:
+    """Return the adjusted Rand index of two arrays of groups' numbers."""
+    cells = np.unique(first * (second.max() + 1) + second, return_counts=True)[1]
+    counts = cells, np.bincount(first), np.bincount(second)
+    both, in_a, in_b = (int((n * (n - 1)).sum()) // 2 for n in counts)
+    pairs = len(first) * (len(first) - 1) // 2
     room = (in_a + in_b) * pairs - 2 * in_a * in_b
     return 2 * (both * pairs - in_a * in_b) / room if room else 1.0
 
