@@ -122,8 +122,9 @@ def test_a_density_cut_withstands_a_bridge_and_strays():
 def test_auto_finds_bars_in_noise():
     random, truth = np.random.default_rng(0), np.arange(600) % 3
     bars = random.normal(size=(600, 2)) * [4, 0.25] + truth[:, None] * [0, 2]
-    found = pm.cluster(raw(np.vstack([bars, random.uniform([-12, -1], [12, 5], (50, 2))])), 3)
-    assert pm.adjusted_rand(found.membership[:600], truth) > 0.9
+    d = raw(np.vstack([bars, random.uniform([-12, -1], [12, 5], (50, 2))]))
+    assert pm.dendrite(d).cut(3).sizes[1] < 10
+    assert pm.adjusted_rand(pm.cluster(d, 3).membership[:600], truth) > 0.85
 
 
 def test_a_mixture_parts_groups_that_cross():

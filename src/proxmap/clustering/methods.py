@@ -167,15 +167,18 @@ class Divider:
         costs = [self._cost(each) for each in rivals]
         found = []
         for each, cost in zip(rivals, costs, strict=True):
-            # A cut of the tree shows that it is convex by agreeing with one around centres.
-            is_convex = each.method not in _TREE_CUTS or any(
-                other.model and self._agree(each, other) for other in rivals
-            )
             if each.method in _TREE_CUTS or cost == min(costs):
-                depth = self.landscape.shallowest(each.membership, is_convex)
+                depth = self.landscape.shallowest(each.membership, self._is_convex(each, rivals))
                 found += [(each, depth, cost)] * (depth > VALLEY)
         tied = [each[:2] for each in found if each[2] == min(cost for *_, cost in found)]
         return max(tied, key=lambda each: self._silhouette(each[0]), default=None)
+
+    def _is_convex(self, division: Division, rivals: list[Division]) -> bool:
+        """Whether groups lie around centres, or agree with a division that does."""
+        if division.method not in _TREE_CUTS:
+            return True
+        round_ones = [each for each in rivals if each.model] or [self._kmeans(division.count, 0)]
+        return any(self._agree(division, each) for each in round_ones)
 
     def _agree(self, first: Division, second: Division) -> bool:
         return agreement(first.membership, second.membership) > _AGREEMENT
