@@ -11,7 +11,20 @@ from difflib import get_close_matches
 from typing import Annotated, Any, ClassVar, NamedTuple, NoReturn, TypedDict
 
 from proxmap.errors import InputError, listed
-from proxmap.values import Choice, Choices, Count, File, Flag, Formula, Kind, Names, Number, Numbers
+from proxmap.values import (
+    Choice,
+    Choices,
+    Count,
+    File,
+    Flag,
+    Formula,
+    Kind,
+    Millimetres,
+    Names,
+    Number,
+    Numbers,
+    Palette,
+)
 
 
 class When(NamedTuple):
@@ -363,6 +376,43 @@ class OutsideOptions(TypedDict, total=False):
     permutations: Annotated[int | None, Option("The number of permutations of each test.", Count())]
 
 
+class FigureOptions(TypedDict, total=False):
+    """How the figures and the report's map look. They change no result."""
+
+    colour_by: Annotated[
+        str | None,
+        Option(
+            "Colour the map by a column in use, or by a result such as Score.",
+            Kind("COLUMN"),
+            synonyms=("color_by", "colour", "color", "hue"),
+        ),
+    ]
+    shape_by: Annotated[
+        str | None, Option("Show a second factor by shape.", Kind("COLUMN"), synonyms=("shape",))
+    ]
+    group_order: Annotated[
+        Iterable[str] | None,
+        Option(
+            "The order of the groups in legends. Default: by number or name.",
+            _NAMES,
+            applies=When(lambda s: s.given("by", "colour_by", "shape_by"), "without `by`"),
+            synonyms=("order",),
+        ),
+    ]
+    palette: Annotated[
+        str | Sequence[Any] | Mapping[str, Any] | None,
+        Option(
+            "A colour map (Dark2, cividis), colours (black,red), or wet=blue,dry=red.", Palette()
+        ),
+    ]
+    figure_width: Annotated[
+        float | None,
+        Option(
+            "The figures' width in millimetres, such as 85.", Millimetres(), synonyms=("width",)
+        ),
+    ]
+
+
 class RunOptions(TypedDict, total=False):
     """The seed, and where the work is done."""
 
@@ -390,6 +440,7 @@ class AnalysisOptions(
     RankingOptions,
     UnfoldingOptions,
     OutsideOptions,
+    FigureOptions,
     RunOptions,
 ):
     """The keywords of `analyze`."""
@@ -404,6 +455,7 @@ TOPICS: dict[type, str] = {
     RankingOptions: "The ranking",
     UnfoldingOptions: "Preferences",
     OutsideOptions: "Outside variables and tests",
+    FigureOptions: "Figures",
     ReadOptions: "Reading the file",
     RunOptions: "Running",
 }

@@ -187,6 +187,56 @@ class Numbers(Kind):
         return found or None
 
 
+class Millimetres(Number):
+    """The width of a figure, from a narrow column's to a poster's."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.placeholder = "MM"
+
+    def check(self, name: str, value: Any) -> None:
+        """Refuse what is likely to be in inches or in pixels."""
+        if not isinstance(value, Real) or not 50 <= float(value) <= 500:
+            raise InputError(f"`{name}` must be from 50 to 500 millimetres, not {value!r}.")
+
+    def parse(self, *texts: str) -> Any:
+        """Take a number with or without its unit."""
+        return super().parse(texts[-1].strip().removesuffix("mm"))
+
+
+class Palette(Kind):
+    """The name of a matplotlib colour map, some colours, or colours by group."""
+
+    def __init__(self) -> None:
+        super().__init__("COLOURS")
+
+    @staticmethod
+    def read(value: Any) -> Any:
+        """Return the colour map that a text names, or else the colours that it lists."""
+        from matplotlib import colormaps
+
+        if not isinstance(value, str) or value in colormaps:
+            return value
+        if named := [name for name in colormaps if name.casefold() == value.casefold()]:
+            return named[0]
+        parts = [[side.strip() for side in part.rpartition("=")] for part in value.split(",")]
+        return {x[0]: x[2] for x in parts} if "=" in value else [x[2] for x in parts]
+
+    def check(self, name: str, value: Any) -> None:
+        """Refuse what is no colour."""
+        from matplotlib.colors import is_color_like
+
+        if isinstance(colours := self.read(value), str):
+            return
+        colours = list(colours.values()) if isinstance(colours, Mapping) else colours
+        is_list = isinstance(colours, list | tuple) and colours
+        if wrong := [x for x in colours if not is_color_like(x)] if is_list else [value]:
+            raise InputError(
+                f"`{name}` has {wrong[0]!r}, which is no colour. Give a colour map such as Dark2 "
+                "or cividis, colours such as black,#e69f00, or pairs such as wet=blue,dry=orange."
+            )
+
+
 def _as_number(text: str) -> float | None:
     try:
         number = float(text)

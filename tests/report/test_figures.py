@@ -17,8 +17,9 @@ from worked import CITIES, T, V
 
 import proxmap as pm
 from proxmap.clustering.search import find_groups
+from proxmap.plot.looks import COLOURS
 from proxmap.plot.panel import blank_axes
-from proxmap.plot.style import COLOURS, series_of
+from proxmap.plot.style import series_of
 from proxmap.plot.trees import groups_of_cut
 from proxmap.report.gallery import as_vector, own_settings, write_figures
 
@@ -57,11 +58,13 @@ def test_a_map_outlines_only_groups_that_are_distinct():
     clear = pm.analyze(pm.example("regions"), starts=2, permutations=39)
     ax = pm.plot.map(clear, blank_axes(), variables=False)
     assert ax.patches
-    assert caption(ax) == f"Stress-1 {clear.map.stress1:.3f}, R² {clear.map.r_squared:.3f}."
+    fit = f"Stress-1 {clear.map.stress1:.3f}, R² {clear.map.r_squared:.3f}."
+    assert caption(ax) == f"From Euclidean distances of z-scores. {fit}"
 
 
-@pytest.mark.parametrize("name", sorted(set(pm.plot.__all__) - {"species"}))
-def test_no_text_overlaps_another_or_leaves_the_sheet(name):
+@pytest.mark.parametrize("name", sorted(set(pm.plot.__all__) - {"look", "species"}))
+@pytest.mark.parametrize("width", [None, 85])
+def test_no_text_overlaps_another_or_leaves_the_sheet(name, width):
     analysis = respondents() if name in OF_SOURCES else awkward()
     if name == "dbrda":
         sites = pm.example("meadows-sites")
@@ -74,12 +77,16 @@ def test_no_text_overlaps_another_or_leaves_the_sheet(name):
         analysis = pm.unfold(np.random.default_rng(0).random((12, 6)), starts=1)
     if name == "dendrogram":
         analysis = pm.hierarchy(analysis.dissimilarities)
-    ax = getattr(pm.plot, name)(analysis, blank_axes())
+    with pm.plot.look(width=width):
+        ax = getattr(pm.plot, name)(analysis, blank_axes())
     FigureCanvasAgg(ax.figure).draw()
     ticks = {label for each in ax.figure.findobj(matplotlib.axis.Tick) for label in each.findobj()}
     texts = [t for t in ax.figure.findobj(Text) if t.get_text() and t.get_visible()]
     boxes = [(t.get_text(), t.get_window_extent().padded(-0.6)) for t in texts if t not in ticks]
     assert len(boxes) > 3
+    if width:
+        assert ax.figure.get_figwidth() * 25.4 == pytest.approx(width)
+        assert min(text.get_fontsize() for text in texts) >= 5
     assert [(a, b) for (a, one), (b, other) in combinations(boxes, 2) if one.overlaps(other)] == []
     sheet = ax.figure.bbox
     assert [text for text, box in boxes if sheet.count_contains(box.corners()) < 4] == []

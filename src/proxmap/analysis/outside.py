@@ -9,7 +9,15 @@ import numpy as np
 from proxmap.analysis.privacy import unused_variables
 from proxmap.core.arrays import dense
 from proxmap.core.dissimilarities import Dissimilarities
-from proxmap.core.factors import Categories, as_variables, categories, factor, joined_groups
+from proxmap.core.factors import (
+    Categories,
+    as_variables,
+    categories,
+    declared_order,
+    factor,
+    in_order,
+    joined_groups,
+)
 from proxmap.core.grouping import Grouping
 from proxmap.core.labels import Labels
 from proxmap.core.panels import Panel
@@ -19,11 +27,10 @@ from proxmap.distances.measures import MEASURES
 from proxmap.errors import InputError
 from proxmap.inference.design import Plan, is_word, read_design, units_of_each
 from proxmap.inference.formula import Headings, columns_in, parse
-from proxmap.inference.model import Variable, headings_of, read_model, unused_texts
+from proxmap.inference.model import headings_of, read_model, unused_texts
 from proxmap.inputs import Data
 from proxmap.options import Settings
 
-_NO_GROUP = "(none)"
 # The options that name columns, or give each object's category.
 _NAMING = "by", "strata", "units"
 
@@ -93,8 +100,14 @@ def gather(data: Data, taken: Columns, d: Dissimilarities, settings: Settings) -
     own = [name for name in columns if name not in supplied]
     named = [each.name for each in (*in_model, plan.design.strata) if each and each.name in columns]
     known, notes = _in_use(_together(columns, given, labels), own, named, data, settings)
-    first = plan.model.first_factor if plan.model else None
-    return Outside(known, _grouping(first, labels, bool(in_model)) if first else None, plan, notes)
+    orders = {**getattr(data, "orders", {}), **(given.orders if given else {})}
+    known, by = known and known.replace(orders=orders), None
+    if first := plan.model and plan.model.first_factor:
+        heading = first.name if in_model else "given"
+        by = Categories(first.levels, first.codes).grouping(labels, heading)
+        declared = orders.get(first.name) if in_model else declared_order(settings.by)
+        by = in_order(by, settings.group_order, declared)
+    return Outside(known, by, plan, notes)
 
 
 def _plan(chosen: dict[str, Any], table: Table | None, labels: Labels) -> Plan:
@@ -117,16 +130,6 @@ def _in_use(
     if len(unused) == len(known.columns) + len(known.metadata):
         return None, (*known.notes, *notes)
     return known.without(unused), notes
-
-
-def _grouping(found: Variable, labels: Labels, is_named: bool) -> Grouping:
-    names, codes = found.levels, found.codes
-    return Grouping(
-        labels=labels,
-        membership=np.where(codes < 0, len(names), codes),
-        names=(*names, _NO_GROUP) if (codes < 0).any() else names,
-        method=found.name if is_named else "given",
-    )
 
 
 def _metadata(settings: Settings, all_labels: Labels, labels: Labels) -> Table | None:

@@ -11,6 +11,7 @@ from typing import Any, Unpack, get_type_hints
 
 from proxmap.analysis import outside
 from proxmap.analysis.abundances import with_defaults
+from proxmap.analysis.colourings import Column, check_choices, singly
 from proxmap.analysis.preferences import NO_ARROWS, best_end, ranked_items
 from proxmap.analysis.privacy import only_features
 from proxmap.analysis.result import Analysis, Study
@@ -41,7 +42,7 @@ from proxmap.distances.computed import ComputedDissimilarities, dissimilarities
 from proxmap.errors import FAILED, InputError, listed
 from proxmap.inference.design import Design, Plan
 from proxmap.inputs import Data, paths_in
-from proxmap.options import TOPICS, AnalysisOptions, Settings, declared
+from proxmap.options import TOPICS, AnalysisOptions, FigureOptions, Settings, declared
 
 #: In the order in which they run, and in which every writer shows them.
 SECTIONS: tuple[Section, ...] = (
@@ -115,6 +116,8 @@ def analysis_of(source: Any, settings: Settings, watch: Watcher = lambda part: N
     for section in sections_of(analysis):
         if section.applies(settings):
             analysis = _contained(section, partial(_with_paragraph, section), analysis)
+    if settings.given(FigureOptions):
+        check_choices(analysis, columns_of(analysis))
     return replace(analysis, notes=_notes(analysis))
 
 
@@ -207,6 +210,12 @@ def tables_of(analysis: Analysis) -> list[TitledTable]:
         table for section in sections_of(analysis) for table in section.tables(analysis)
     )
     return [table for table in tables if row_count(table.columns)]
+
+
+def columns_of(analysis: Analysis) -> list[Column]:
+    """Return all that the map can be coloured by."""
+    found = (each for section in sections_of(analysis) for each in section.colourings(analysis))
+    return list(singly(by_tier(found), analysis))
 
 
 def working_of(analysis: Analysis) -> Working:

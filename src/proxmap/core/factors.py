@@ -1,5 +1,6 @@
 """A user's categories and further columns, joined to the objects."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
@@ -11,13 +12,15 @@ from proxmap.core.arrays import Floats, Integers
 from proxmap.core.columns import find_key
 from proxmap.core.frames import Frame, cell_text, held_column, is_frame, is_series
 from proxmap.core.grouping import Grouping
-from proxmap.core.labels import Labels, labelled_values, slips_among, slips_note
+from proxmap.core.labels import Labels, labelled_values, matches, name_list, slips_among, slips_note
 from proxmap.core.roles import KEY, Evidence
 from proxmap.core.table import Table, as_table
 from proxmap.errors import InputError, listed
 
 # More distinct numbers than this are a measurement, unless they look like codes or a design.
 _MOST_NUMERIC_LEVELS = 12
+_LEADING_NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d+)?|\.\d+)(?:e[-+]\d+)?")
+_NO_GROUP = "(none)"
 
 
 class Categories(NamedTuple):
@@ -30,6 +33,16 @@ class Categories(NamedTuple):
         """Return each object's name, or "" where it has none."""
         names = (*self.names, "")
         return [names[code] for code in self.codes.tolist()]
+
+    def grouping(self, labels: Labels, method: str) -> Grouping:
+        """Return the groups, with a last one for the objects that have no value."""
+        names, codes = self
+        return Grouping(
+            labels=labels,
+            membership=np.where(codes < 0, len(names), codes),
+            names=(*names, _NO_GROUP) if (codes < 0).any() else names,
+            method=method,
+        )
 
 
 def group_cells(groups: Any, what: str) -> tuple[Labels, list[Any]]:
@@ -73,12 +86,39 @@ def factor(values: Any, labels: Labels, what: str) -> Categories:
 
 
 def categories(cells: Sequence[Any]) -> Categories:
-    """Number the distinct values in the order of their names."""
+    """Number the distinct values in the order of their names, or of the numbers in front."""
     texts = [cell_text(cell) for cell in cells]
     names = Labels(set(texts) - {""})
-    names = names.take(names.order)
+    names = Labels(sorted(names.take(names.order), key=_leading_number))
     codes = np.array([names.positions.get(text, -1) for text in texts], dtype=np.int64)
     return Categories(tuple(names), codes)
+
+
+def _leading_number(name: str) -> float:
+    found = _LEADING_NUMBER.match(name)
+    return float(found[0].replace(",", ".")) if found else np.inf
+
+
+def declared_order(groups: Any) -> list[str]:
+    """Return the categories of a pandas or polars series that declares them."""
+    levels = getattr(getattr(groups, "dtype", None), "categories", None)
+    return list(map(cell_text, getattr(levels, "to_list", list)()))
+
+
+def in_order(grouping: Grouping, *orders: Any) -> Grouping:
+    """Renumber groups: first those that each order in turn names, and then the others."""
+    names = grouping.names
+    wanted = [name for x in orders if x is not None for name in name_list(x, names)]
+    first = [at for found in matches(wanted, names).values() for at in found]
+    order = list(dict.fromkeys([*first, *range(len(names))]))
+    if order == sorted(order):
+        return grouping
+    return Grouping(
+        labels=grouping.labels,
+        membership=np.argsort(order)[grouping.membership],
+        names=tuple(names[at] for at in order),
+        method=grouping.method if type(grouping) is Grouping else "",
+    )
 
 
 def group_sums(codes: Integers, values: Floats, groups: int) -> Floats:

@@ -1,7 +1,8 @@
 """Every figure of the report, on matplotlib axes.
 
 Each function takes an `Analysis`, or the one result that it draws, and axes to draw on. Without
-axes it makes a pyplot figure of a fitting size. It returns the axes.
+axes it makes a pyplot figure of a fitting size. It returns the axes. Figures follow
+matplotlib's style, and `look` sets their palette and width.
 
 Examples
 --------
@@ -20,6 +21,7 @@ from proxmap.plot.fit import draw_source_stress as source_stress
 from proxmap.plot.fit import draw_source_weights as source_weights
 from proxmap.plot.group_maps import draw_balls as balls
 from proxmap.plot.group_maps import draw_dendrite_map as dendrite_map
+from proxmap.plot.looks import look
 from proxmap.plot.maps import draw_map as map
 from proxmap.plot.maps import draw_regions as regions
 from proxmap.plot.maps import draw_species as species
@@ -45,6 +47,7 @@ __all__ = [
     "dendrogram",
     "dimensions",
     "eigenvalues",
+    "look",
     "map",
     "object_stress",
     "paths",

@@ -9,13 +9,16 @@ from proxmap.clustering.hierarchy import Hierarchy
 from proxmap.clustering.quality import as_grouping
 from proxmap.core.grouping import Grouping
 from proxmap.errors import InputError
-from proxmap.plot.panel import Panel, part_of, room_for, series_keys
+from proxmap.plot.legends import series_keys
+from proxmap.plot.looks import styled
+from proxmap.plot.panel import Panel, part_of, room_for
 from proxmap.plot.style import MUTED, series_index, series_of
 
 # So many rows of labels fit on a page.
 _MOST_LEAVES = 60
 
 
+@styled
 def draw_dendrogram(
     result: Analysis | Hierarchy, ax: Axes | None = None, *, groups: Grouping | None = None
 ) -> Axes:

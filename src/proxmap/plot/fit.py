@@ -11,9 +11,11 @@ from proxmap.core.labels import Labels
 from proxmap.errors import InputError
 from proxmap.inference.diagnostics import Diagnostics, diagnose
 from proxmap.plot.labelling import Labelling, Tag, most_telling
-from proxmap.plot.panel import Panel, line_key, part_of, ring_key, room_for
+from proxmap.plot.legends import line_key, ring_key
+from proxmap.plot.looks import styled
+from proxmap.plot.panel import Panel, part_of, room_for
 from proxmap.plot.plane import MOST_POINTS, checked_axes, draw_density
-from proxmap.plot.style import BLUE, FAINT, INK, MUTED, RED, SMALL, fitted, series_of
+from proxmap.plot.style import BLUE, FAINT, INK, MUTED, RED, SMALL, fitted, series_of, themed
 from proxmap.scaling.dimensions import StressByDimension
 from proxmap.scaling.result import Map
 
@@ -28,6 +30,7 @@ _EXACT = 1e-6
 _MOST_SOURCES = 25
 
 
+@styled
 def draw_shepard(result: Analysis | Map | Diagnostics, ax: Axes | None = None) -> Axes:
     """Draw the Shepard diagram: each pair's distance on the map against its dissimilarity.
 
@@ -60,7 +63,7 @@ def draw_shepard(result: Analysis | Map | Diagnostics, ax: Axes | None = None) -
         + "The line is the disparities; the spread around it is the stress."
         + (" The pairs that fit worst are ringed." if worst else "")
     )
-    panel = Panel(ax, "Shepard diagram", caption, size=(300, 250))
+    panel = Panel(ax, "Shepard diagram", caption, size=(300, 250), shaped=True)
     spots = np.array([(pair.dissimilarity, pair.distance) for pair in worst]).reshape(-1, 2)
     shown = np.vstack([points, spots])  # the worst pairs may lie beyond a sample
     top = shown.max(axis=0) + (shown.max(axis=0) == 0)
@@ -69,10 +72,13 @@ def draw_shepard(result: Analysis | Map | Diagnostics, ax: Axes | None = None) -
     panel.ax.set(xlim=(start, top[0] + 0.05 * (top[0] - start)), ylim=(0, 1.1 * top[1]))
     panel.name_axes("Dissimilarity in the data", "Distance on the map")
     diameter = float(np.clip(11 / count**0.22, 2, 5))
+    series = series_of(None, count)
     if count > MOST_POINTS:
-        draw_density(panel, points, series_of(None, count))
+        draw_density(panel, points, series)
     else:
-        panel.draw_dots(points, diameter, BLUE, alpha=0.9 if count < 60 else 0.5, zorder=1.5)
+        panel.draw_dots(
+            points, diameter, series[0].colour, alpha=0.9 if count < 60 else 0.5, zorder=1.5
+        )
     panel.ax.plot(pairs.dissimilarities, np.sort(pairs.disparities), color=RED, linewidth=1.2)
     panel.draw_rings(spots, 6)
     tags = [
@@ -85,6 +91,7 @@ def draw_shepard(result: Analysis | Map | Diagnostics, ax: Axes | None = None) -
     return panel.ax
 
 
+@styled
 def draw_object_stress(result: Analysis | Map | Diagnostics, ax: Axes | None = None) -> Axes:
     """Draw the 20 objects that fit worst, with each one's share of the squared error.
 
@@ -116,12 +123,13 @@ def draw_object_stress(result: Analysis | Map | Diagnostics, ax: Axes | None = N
     size = (260, max(60, 11 * len(rows)))
     panel = Panel(ax, "Stress per object", caption, size=size, left=room_for(names))
     panel.draw_bars(shares[rows], [RED if share > 200 / count else BLUE for share in shares[rows]])
-    panel.ax.axvline(100 / count, color=INK, linewidth=0.7, dashes=(4, 2.5))
+    panel.ax.axvline(100 / count, color=themed(INK), linewidth=0.7, dashes=(4, 2.5))
     panel.name_rows(names)
     panel.name_axes("Share of the squared error (%)", None)
     return panel.ax
 
 
+@styled
 def draw_dimensions(result: Analysis | StressByDimension, ax: Axes | None = None) -> Axes:
     """Draw stress against the number of dimensions, beside the stress of random data.
 
@@ -151,10 +159,11 @@ def draw_dimensions(result: Analysis | StressByDimension, ax: Axes | None = None
     ]
     caption = "The band runs from the mean stress of random data down to its 5% quantile."
     caption += f" From a sample of {found.objects:,} objects." if found.sampled else ""
-    panel = Panel(ax, "Stress by dimension, against chance", caption, size=(240, 190), legend=keys)
+    title = "Stress by dimension, against chance"
+    panel = Panel(ax, title, caption, size=(240, 190), shaped=True, legend=keys)
     ax = panel.ax
     ax.fill_between(dims, found.chance_low, found.chance, color=FAINT, alpha=0.3, linewidth=0)
-    ax.plot(dims, found.chance, ".", color=MUTED, linewidth=1, markersize=3, dashes=(3, 2))
+    ax.plot(dims, found.chance, ".", color=themed(MUTED), linewidth=1, markersize=3, dashes=(3, 2))
     ax.plot(dims, stress, "o-", color=BLUE, linewidth=1.3, markersize=4, clip_on=False)
     panel.draw_rings(np.column_stack([dims, stress])[dims == found.suggested], 9)
     top = np.nanmax([*stress, *found.chance])
@@ -164,6 +173,7 @@ def draw_dimensions(result: Analysis | StressByDimension, ax: Axes | None = None
     return ax
 
 
+@styled
 def draw_eigenvalues(result: "Analysis | ClassicalMap", ax: Axes | None = None) -> Axes:
     """Draw the eigenvalues of classical scaling, as shares of the sum of the positive ones.
 
@@ -199,9 +209,9 @@ def draw_eigenvalues(result: "Analysis | ClassicalMap", ax: Axes | None = None) 
     if len(shares) > (2 if has_negative else 1) * _FIRST_EIGENVALUES:
         caption += f" {_FIRST_EIGENVALUES} of {len(shares):,} are shown."
         shares, places = shares[:_FIRST_EIGENVALUES], places[:_FIRST_EIGENVALUES]
-    panel = Panel(ax, "Eigenvalues of classical scaling", caption, size=(300, 190))
+    panel = Panel(ax, "Eigenvalues of classical scaling", caption, size=(300, 190), shaped=True)
     colours = np.where(shares < 0, RED, np.where(places <= dims, BLUE, FAINT))
-    width = min(0.7 * panel.size[0] / len(shares), 26)
+    width = min(0.7 * panel.size[0] / len(shares), 26) * panel.look.zoom
     panel.ax.vlines(places, 0, shares, colors=list(colours), linewidth=width, capstyle="butt")
     panel.ax.axhline(0, color=FAINT, linewidth=0.6)
     limits = (1.2 * shares.min() if has_negative else 0, 1.05 * shares.max() or 1)
@@ -216,6 +226,7 @@ def _diagnostics(result: Any) -> Diagnostics:
     return part_of(result, Diagnostics, "diagnostics", "too few objects to judge their fit")
 
 
+@styled
 def draw_source_weights(
     result: "Analysis | IndividualMap", ax: Axes | None = None, *, axes: Sequence[int] = (0, 1)
 ) -> Axes:
@@ -248,14 +259,14 @@ def draw_source_weights(
         "The axes are those of the INDSCAL map. A source on the dashed line weighs both alike; "
         "one far from it judges mostly by one of them."
     )
-    panel = Panel(ax, "Weights of the sources", caption, size=(290, 290))
+    panel = Panel(ax, "Weights of the sources", caption, size=(290, 290), shaped=True)
     margin = max(0.14 * np.ptp(points), 0.02 * points.max())
     limits = (points.min() - margin, points.max() + margin)
     panel.ax.set(xlim=limits, ylim=limits, aspect="equal")
     panel.name_axes(*(f"Weight on dimension {axis + 1}" for axis in shown))
     panel.ax.plot(limits, limits, color=FAINT, linewidth=0.7, dashes=(4, 2.5))
     diameter = 5.5 if len(points) <= 100 else 3.5
-    panel.draw_dots(points, diameter, BLUE, edgecolors="white", linewidths=0.4)
+    panel.draw_dots(points, diameter, BLUE, linewidths=0.4)
     worst = np.argsort(-found.source_stress, kind="stable")[:3].tolist()
     tags = [Tag(names[i], points[i]) for i in most_telling(points, worst, names.order, 50)]
     diagonal = np.array([[(limits[0],) * 2, (limits[1],) * 2]])
@@ -263,6 +274,7 @@ def draw_source_weights(
     return panel.ax
 
 
+@styled
 def draw_source_stress(result: "Analysis | IndividualMap", ax: Axes | None = None) -> Axes:
     """Draw the stress of the 25 sources that fit worst.
 
@@ -292,7 +304,7 @@ def draw_source_stress(result: "Analysis | IndividualMap", ax: Axes | None = Non
     size = (260, max(60, 11 * len(rows)))
     panel = Panel(ax, "Sources that fit worst", caption, size=size, left=room_for(names))
     panel.draw_bars(stress[rows], BLUE)
-    panel.ax.axvline(found.stress1, color=INK, linewidth=0.7, dashes=(4, 2.5))
+    panel.ax.axvline(found.stress1, color=themed(INK), linewidth=0.7, dashes=(4, 2.5))
     panel.name_rows(names)
     panel.name_axes("Stress-1", None)
     return panel.ax

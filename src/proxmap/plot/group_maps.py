@@ -16,8 +16,10 @@ from proxmap.core.grouping import Grouping
 from proxmap.core.labels import Labels
 from proxmap.errors import counted
 from proxmap.plot.labelling import Tag
+from proxmap.plot.legends import line_key, ring_key
+from proxmap.plot.looks import styled
 from proxmap.plot.maps import notable
-from proxmap.plot.panel import line_key, part_of, ring_key
+from proxmap.plot.panel import part_of
 from proxmap.plot.plane import CROWD, Plane, checked_axes, circle, projected
 from proxmap.plot.style import BACKDROP, MUTED, RED, Series, series_index, series_of
 from proxmap.plot.trees import groups_of_cut, tree_and_cut
@@ -26,6 +28,7 @@ from proxmap.scaling.result import Map
 _ALL_LENGTHS_UP_TO = 12
 
 
+@styled
 def draw_dendrite_map(
     result: Analysis | Map,
     ax: Axes | None = None,
@@ -87,6 +90,7 @@ def draw_dendrite_map(
     return plane.finish(notable(result), last=lengths)
 
 
+@styled
 def draw_balls(
     result: Analysis | Map,
     ax: Axes | None = None,

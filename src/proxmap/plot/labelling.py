@@ -8,10 +8,12 @@ from matplotlib.artist import Artist
 from matplotlib.backend_bases import RendererBase
 from matplotlib.collections import LineCollection
 from matplotlib.text import Text
+from matplotlib.transforms import Bbox
 
 from proxmap.core.arrays import Floats, Integers
+from proxmap.plot.looks import holding
 from proxmap.plot.panel import Panel
-from proxmap.plot.style import INK, LEADING, MUTED, SMALL, fitted, width_of
+from proxmap.plot.style import INK, LEADING, MUTED, SMALL, fitted, themed, width_of
 
 # Right, left, above, below, then the corners: the order in which a reader looks for a label.
 _SIDES = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)])
@@ -179,24 +181,32 @@ class Labelling(Artist):
     ) -> None:
         super().__init__()
         self._panel, self._points, self._lines = panel, points, lines
-        self._tags = [tag._replace(text=fitted(tag.text, _ROOM, tag.size)) for tag in tags]
+        room = min(_ROOM, 0.45 * panel.size[0])
+        self._tags = [tag._replace(text=fitted(tag.text, room, tag.size)) for tag in tags]
         self._objects, self._radius, self._remark = objects, radius, remark
         self._texts: dict[int, Text] = {}
         self._view: tuple[float, ...] = ()
-        self._leaders = LineCollection([], colors=MUTED, linewidths=0.4, zorder=2.95)
+        self._leaders = LineCollection([], colors=themed(MUTED), linewidths=0.4, zorder=2.95)
         panel.ax.add_collection(self._leaders, autolim=False)
         panel.ax.add_artist(self)
-        self.set_in_layout(False)
+        self.set_clip_on(False)
         panel.ax.apply_aspect()
         self._arrange()
 
     def draw(self, renderer: RendererBase) -> None:
         """Bring the labels up to date; the axes draw them next."""
         known = set(self._texts)
-        self._arrange()
+        self.get_tightbbox(renderer)
         # The axes listed their children before these were made.
         for position in sorted(self._texts.keys() - known):
             self._texts[position].draw(renderer)
+
+    def get_tightbbox(self, renderer: RendererBase | None = None) -> Bbox | None:
+        """Tell a layout engine of the caption, which grows when labels have to be left out."""
+        with holding(self._panel.look):
+            self._arrange()
+        caption = self._panel.caption
+        return caption.get_tightbbox(renderer) if caption.get_visible() else None
 
     def _arrange(self) -> None:
         ax, size = self._panel.ax, np.array(self._panel.size)
@@ -250,7 +260,8 @@ class Labelling(Artist):
         text = self._texts[position]
         text.set_in_layout(False)
         text.set_position((centre[0], centre[1]))
-        box: dict[str, Any] = {"boxstyle": "square,pad=0.12", "fc": "#ffffffe8", "lw": 0}
+        paper = f"{self._panel.look.paper}e8"
+        box: dict[str, Any] = {"boxstyle": "square,pad=0.12", "fc": paper, "lw": 0}
         if tag.kind == "group":
             box.update(boxstyle="round,pad=0.22", ec=tag.colour, lw=0.9)
         text.set_bbox(box if is_upon else None)

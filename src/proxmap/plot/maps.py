@@ -1,26 +1,36 @@
 """The map itself, and the map with species or with bootstrap regions."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrow
 
+from proxmap.analysis.colourings import Quantity, as_shapes, column_named
 from proxmap.analysis.grading import conclusion, grade
+from proxmap.analysis.pipeline import columns_of
 from proxmap.analysis.result import Analysis
+from proxmap.analysis.sections.map import measure_phrase
 from proxmap.clustering.quality import as_grouping
 from proxmap.core.arrays import Floats
+from proxmap.core.factors import declared_order, in_order, joined_groups
+from proxmap.core.frames import cell_text
 from proxmap.core.grouping import Grouping
+from proxmap.core.labels import choose_many
 from proxmap.core.table import Table
 from proxmap.errors import InputError, check_choice, counted
 from proxmap.inference.permutations import SIGNIFICANT
 from proxmap.inference.species import WeightedAverages
 from proxmap.inference.variables import Factor, FittedVariables, Vector, fit_variables
 from proxmap.plot.labelling import Labelling, Tag
-from proxmap.plot.panel import marker_key, part_of
+from proxmap.plot.legends import marker_key
+from proxmap.plot.looks import styled
+from proxmap.plot.panel import part_of
 from proxmap.plot.plane import CROWD, Plane, checked_axes, ellipse, hull, projected
-from proxmap.plot.style import BLUE, FAINT, Series, series_of
+from proxmap.plot.style import FAINT, MARKERS, VIOLET, Series, series_of, themed
 from proxmap.scaling.constrained import ConstrainedMap
 from proxmap.scaling.constraints import Linear
 from proxmap.scaling.result import Map
@@ -28,7 +38,6 @@ from proxmap.scaling.result import Map
 if TYPE_CHECKING:
     from proxmap.inference.resampling import Regions
 
-COLOUR = "#44357a"
 _FADED = "#8d85ad"
 _MOST_ARROWS = 8
 _MOST_CENTROIDS = 10
@@ -40,17 +49,17 @@ _CIRCLE_CORNERS = 720
 
 
 class Overlay:
-    """The variables that fit best, leaving out the factor that the colours already show."""
+    """The variables that fit best, leaving out the factors that colours and shapes already show."""
 
     def __init__(
-        self, vectors: Sequence[Vector], factors: Sequence[Factor], coloured_by: str
+        self, vectors: Sequence[Vector], factors: Sequence[Factor], shown: Collection[str]
     ) -> None:
         self._all = [vector for vector in vectors if vector.r_squared > 0]
         self._vectors = self._all[:_MOST_ARROWS]
         self._factors: list[Factor] = []
         for factor in factors:
             levels = sum(len(each.levels) for each in [*self._factors, factor])
-            if factor.name != coloured_by and _is_firm(factor) and levels <= _MOST_CENTROIDS:
+            if factor.name not in shown and _is_firm(factor) and levels <= _MOST_CENTROIDS:
                 self._factors.append(factor)
 
     def caption(self) -> str:
@@ -86,20 +95,22 @@ class Overlay:
             self._draw_arrows(plane)
         for factor in self._factors:
             spots = _in_plane(factor.centroids, plane)
-            plane.panel.draw_dots(spots, 5.5, COLOUR, marker="+", linewidths=0.9)
+            plane.panel.draw_dots(spots, 5.5, VIOLET, marker="+", linewidths=0.9, edgecolors=None)
             plane.marks.append(spots)
             for level, spot in zip(factor.levels, spots, strict=True):
-                plane.tags.append(Tag(f"{factor.name}: {level}", spot, "variable", COLOUR))
+                plane.tags.append(Tag(f"{factor.name}: {level}", spot, "variable", VIOLET))
 
     def _draw_arrows(self, plane: Plane) -> None:
         tips = np.array([vector.direction * vector.r_squared**0.5 for vector in self._vectors])
         tips = _in_plane(tips, plane)
         view = plane.ax.viewLim
         room = np.abs(np.where(tips > 0, view.p1, view.p0))
-        tips *= 0.78 / ((np.abs(tips) / room).max() or 1.0)
+        # A perfect correlation would just fit, so weak variables stay short even among their like.
+        perfect = np.abs(tips) / np.maximum(np.hypot(*tips.T), 1e-12)[:, None]
+        tips *= 0.86 / ((perfect / room).max() or 1.0)
         point = view.width / plane.panel.size[0]
         for row, (vector, tip) in enumerate(zip(self._vectors, tips, strict=True)):
-            colour = COLOUR if _is_firm(vector) else _FADED
+            colour = VIOLET if _is_firm(vector) else _FADED
             # On a line, all arrows would lie on one another.
             tail = np.array([0, view.y1 - 12 * point * (row + 1) if plane.map.dims == 1 else 0])
             # Sized in points and then scaled, so that no unit is too small for its head.
@@ -107,7 +118,7 @@ class Overlay:
                 0, 0, *tip / point, width=0.6, head_width=3.6, length_includes_head=True
             )
             arrow.set_xy(arrow.get_xy() * point + tail)
-            arrow.set(color=colour, linewidth=0, alpha=0.85, zorder=2.4)
+            arrow.set(color=themed(colour), linewidth=0, alpha=0.85, zorder=2.4)
             plane.ax.add_artist(arrow)
             plane.avoid(np.array([[tail, tail + tip]]))
             plane.marks.append(np.array([tail + tip]))
@@ -122,11 +133,15 @@ def _in_plane(coordinates: Floats, plane: Plane) -> Floats:
     return np.pad(coordinates, ((0, 0), (0, 1)))[:, plane.axes]
 
 
+@styled
 def draw_map(
     result: Analysis | Map,
     ax: Axes | None = None,
     *,
     groups: Any = None,
+    colour: Any = None,
+    shape: Any = None,
+    order: Sequence[Any] | None = None,
     variables: FittedVariables | bool = True,
     outline: str = "auto",
     labels: bool = True,
@@ -143,6 +158,14 @@ def draw_map(
         Where to draw; a new pyplot figure by default.
     groups : Grouping, sequence, mapping by label, or False, optional
         What the colours show. An analysis has its `by` column, or else the groups that it found.
+    colour : str, or numbers as a sequence or a mapping by label, optional
+        A continuous colour, or the name of any column or result of an analysis, such as "pH" or
+        "Stress". The given groups, or those of `by`, then become shapes.
+    shape : str, Grouping, sequence, mapping by label, or False, optional
+        A second factor, of up to 12 categories, or the name of an analysis's column.
+    order : sequence, optional
+        Groups to put first in the legend and the palette. Otherwise numbers rise, and a
+        categorical series keeps its order.
     variables : FittedVariables or bool
         The arrows and centroids. An analysis has its outside variables, or else its features.
     outline : {"auto", "hull", "ellipse", "none"}
@@ -167,13 +190,17 @@ def draw_map(
     """
     check_choice("outline", outline, ("auto", "hull", "ellipse", "none"))
     fitted = part_of(result, Map, "map")
-    grouping = _grouping(result, groups, fitted)
-    series = series_of(grouping, len(fitted.labels))
-    is_own = isinstance(result, Analysis) and grouping is not None and grouping is result.by
-    legend_title = grouping.method if grouping and is_own else "Group"
-    overlay = _overlay(result, variables, legend_title)
-    # A figure travels without the verdict, and an outline makes any division look real.
+    grouping, shades, markers = _marks(result, fitted, groups, colour, shape)
     indistinct = _are_indistinct(result, grouping)
+    legend_title = _heading(grouping)
+    if order is not None:
+        order = [cell_text(name) for name in ([order] if isinstance(order, str) else order)]
+        names = [name for each in (grouping, markers) if each for name in each.names]
+        choose_many("order", order, names, "group")
+        grouping, markers = (each and in_order(each, order) for each in (grouping, markers))
+    series = series_of(grouping, len(fitted.labels))
+    overlay = _overlay(result, variables, {legend_title, markers.method if markers else ""})
+    # A figure travels without the verdict, and an outline makes any division look real.
     if outline == "auto":
         outline = "none" if indistinct else _default_outline(len(fitted.labels))
     shapes = _outlines(fitted, series, outline, axes)
@@ -193,10 +220,12 @@ def draw_map(
         " ".join(captions),
         axes=axes,
         legend_title=legend_title,
+        shapes=markers,
+        shades=shades,
         also=np.vstack([overlay.headroom(fitted), *(corners for corners, _ in shapes)]),
     )
-    for corners, colour in shapes:
-        plane.draw_shape(corners, colour)
+    for corners, edge in shapes:
+        plane.draw_shape(corners, edge)
     if outline == "ellipse" or plane.is_crowded:
         plane.name_groups()
     if isinstance(fitted, ConstrainedMap) and fitted.radius:
@@ -206,6 +235,7 @@ def draw_map(
     return plane.finish(notable(result), labels=labels)
 
 
+@styled
 def draw_species(
     result: Analysis | Map,
     ax: Axes | None = None,
@@ -241,17 +271,17 @@ def draw_species(
     if fitted.dims == 1:
         raise InputError("Species need a map of two dimensions or more. Raise `dims`.")
     sites = Series("", FAINT, "o", np.arange(len(fitted.labels)), is_group=False)
-    keys = [(marker_key(FAINT), "Site"), (marker_key(COLOUR, "D", markersize=3.5), "Species")]
+    keys = [(marker_key(FAINT), "Site"), (marker_key(VIOLET, "D", markersize=3.5), "Species")]
     caption = "Each species lies at the mean of its sites, weighted by its abundance there."
     plane = Plane(ax, fitted, [sites], "Species on the map", caption, axes=axes, keys=keys)
     plane.finish(labels=False)
     spots = scores.coordinates[:, plane.axes]
     present = [i for i in np.argsort(-scores.totals, kind="stable") if np.isfinite(spots[i]).all()]
     total, present = len(present), present[:_MOST_SPECIES]
-    plane.panel.draw_dots(spots[present], 3, COLOUR, marker="D")
+    plane.panel.draw_dots(spots[present], 3, VIOLET, marker="D")
     Labelling(
         plane.panel,
-        [Tag(scores.columns[i], spots[i], colour=COLOUR) for i in present],
+        [Tag(scores.columns[i], spots[i], colour=VIOLET) for i in present],
         np.vstack([plane.points, spots[present]]),
         objects=total,
         radius=2.5,
@@ -260,6 +290,7 @@ def draw_species(
     return plane.ax
 
 
+@styled
 def draw_regions(
     result: "Analysis | Regions", ax: Axes | None = None, *, axes: Sequence[int] = (0, 1)
 ) -> Axes:
@@ -301,7 +332,7 @@ def draw_regions(
     title = f"Map with {found.confidence * 100:g}% confidence regions"
     plane = Plane(ax, fitted, series, title, caption, axes=axes, also=outlines.reshape(-1, 2))
     for corners in outlines:
-        plane.draw_shape(corners, BLUE, fill=0.13)
+        plane.draw_shape(corners, series[0].colour, fill=0.13)
     return plane.finish()
 
 
@@ -322,6 +353,8 @@ def _fit_sentence(fitted: Map) -> str:
     fit = fitted.fit
     sample = f", estimated from {fit.pairs:,} pairs" if fit.sampled else ""
     text = f"Stress-1 {fit.stress1:.3f}, R² {fit.r_squared:.3f}{sample}."
+    if measure := measure_phrase(fitted.dissimilarities):
+        text = f"From {measure}. {text}"
     if isinstance(fitted, ConstrainedMap):
         text += f" Held to {fitted.constraint.description}; free, {fitted.free.stress1:.3f}."
     return text
@@ -338,24 +371,79 @@ def _are_indistinct(result: Any, grouping: Grouping | None) -> bool:
     return found is not None and grouping is found.grouping and found.are_indistinct
 
 
+def _marks(
+    result: Any, fitted: Map, groups: Any, colour: Any, shape: Any
+) -> tuple[Grouping | None, Quantity | None, Grouping | None]:
+    """Return what the colours show, as groups or as a quantity, and what the shapes show."""
+    by = None
+    if isinstance(result, Analysis):
+        by, settings = result.by, result.settings
+        colour = settings.colour_by if colour is None and groups is None else colour
+        shape = settings.shape_by if shape is None else shape
+    shown: Grouping | Quantity | None = _grouping(result, groups, fitted)
+    if colour is not None:
+        displaced, shown = (
+            by if groups is None else shown,
+            _column(result, fitted, colour, "colour"),
+        )
+        is_drawable = isinstance(displaced, Grouping) and len(displaced.names) <= len(MARKERS)
+        if shape is None and is_drawable and displaced is not shown:
+            shape = displaced
+    markers = None
+    if shape is not None and shape is not False:
+        markers = as_shapes(_column(result, fitted, shape, "shape"), fitted.labels, "shape")
+        markers = replace(markers, method=_heading(markers))
+    return (None, shown, markers) if isinstance(shown, Quantity) else (shown, None, markers)
+
+
+def _column(result: Any, fitted: Map, given: Any, option: str) -> Grouping | Quantity:
+    """Look up a column's name, or join some values to the objects."""
+    if isinstance(given, str):
+        if not isinstance(result, Analysis):
+            raise InputError(f"A map alone has no columns. Give `{option}` the values themselves.")
+        return column_named(columns_of(result), given, option).read()
+    if isinstance(given, Grouping):
+        return as_grouping(given, fitted.labels)
+    cells = joined_groups(given, fitted.labels, f"`{option}`")
+    if declared_order(given) or not all(isinstance(x, Real) or not cell_text(x) for x in cells):
+        return _given_groups(given, fitted)
+    values = np.array([x if cell_text(x) else np.nan for x in cells], dtype=float)
+    return Quantity(_name_of(given) or "Value", values)
+
+
+def _given_groups(groups: Any, fitted: Map) -> Grouping:
+    found = in_order(as_grouping(groups, fitted.labels), declared_order(groups))
+    return replace(found, method=_name_of(groups)) if _name_of(groups) else found
+
+
+def _name_of(series: Any) -> str:
+    return cell_text(getattr(series, "name", None))
+
+
+def _heading(grouping: Grouping | None) -> str:
+    """Call groups by their column. Those that a method made are just groups."""
+    is_column = type(grouping) is Grouping and grouping.method not in ("given", "")
+    return grouping.method if grouping and is_column else "Group"
+
+
 def _grouping(result: Any, groups: Any, fitted: Map) -> Grouping | None:
     if groups is None and isinstance(result, Analysis):
         return result.by or (result.groups.shown if result.groups else None)
-    return None if groups is None or groups is False else as_grouping(groups, fitted.labels)
+    return None if groups is None or groups is False else _given_groups(groups, fitted)
 
 
-def _overlay(result: Any, variables: Any, coloured_by: str) -> Overlay:
+def _overlay(result: Any, variables: Any, shown: Collection[str]) -> Overlay:
     if variables is True and isinstance(result, Analysis):
         outside, features = result.variables, result.features
         vectors = (*_own_vectors(result.map), *(outside.vectors if outside else ()))
         # Abundances peak along a gradient, which no arrow shows; a few of many features say little.
         if features and not (vectors or result.species) and len(features.vectors) <= _FEW_FEATURES:
             vectors = features.vectors
-        return Overlay(vectors, outside.factors if outside else (), coloured_by)
+        return Overlay(vectors, outside.factors if outside else (), shown)
     if variables is None or isinstance(variables, bool):
-        return Overlay(_own_vectors(result) if variables else (), (), coloured_by)
+        return Overlay(_own_vectors(result) if variables else (), (), shown)
     given = part_of(variables, FittedVariables, "variables", "no outside variables")
-    return Overlay(given.vectors, given.factors, coloured_by)
+    return Overlay(given.vectors, given.factors, shown)
 
 
 def _own_vectors(fitted: Map) -> tuple[Vector, ...]:

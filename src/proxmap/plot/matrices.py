@@ -15,12 +15,14 @@ from proxmap.clustering.seriation import Diagram, czekanowski
 from proxmap.core.arrays import Floats
 from proxmap.core.grouping import Grouping
 from proxmap.errors import InputError
-from proxmap.plot.panel import Panel, marker_key, part_of, room_for, series_keys
+from proxmap.plot.legends import marker_key, series_keys
+from proxmap.plot.looks import styled
+from proxmap.plot.panel import Panel, part_of, room_for
 from proxmap.plot.style import (
     BLUE,
-    COLOURS,
     FAINT,
-    INK,
+    LEAST_PITCH,
+    MARKERS,
     MUTED,
     NORMAL,
     RED,
@@ -39,6 +41,7 @@ _SHADES = LinearSegmentedColormap.from_list("proxmap", ["#1c2b3a", "#8fa1b3", "#
 _DIVERGING = LinearSegmentedColormap.from_list("proxmap", [BLUE, "#f7f7f7", RED])
 
 
+@styled
 def draw_czekanowski(result: Any, ax: Axes | None = None) -> Axes:
     """Draw Czekanowski's diagram: the matrix in an order that shows its blocks.
 
@@ -85,6 +88,8 @@ def draw_czekanowski(result: Any, ax: Axes | None = None) -> Axes:
         "Czekanowski’s diagram",
         caption,
         size=(side, side),
+        least=min(side, LEAST_PITCH * count) if is_named else 100,
+        shaped=True,
         left=room,
         right=12,
         top=room if room > side / count else 12 * is_named,
@@ -103,6 +108,7 @@ def draw_czekanowski(result: Any, ax: Axes | None = None) -> Axes:
     return panel.ax
 
 
+@styled
 def draw_profiles(result: Analysis | GroupAssessment, ax: Axes | None = None) -> Axes:
     """Draw each group's feature means, shaded by how far they lie from the overall mean.
 
@@ -133,7 +139,7 @@ def draw_profiles(result: Analysis | GroupAssessment, ax: Axes | None = None) ->
     ):
         raise InputError("Profiles need a table of features that are numbers, and there is none.")
     filled = int(np.count_nonzero(found.sizes))
-    groups = np.sort(np.argsort(-found.sizes, kind="stable")[: min(len(COLOURS), filled)])
+    groups = np.sort(np.argsort(-found.sizes, kind="stable")[: min(len(MARKERS), filled)])
     shares = np.nan_to_num(found.variance_shares)
     rows = np.argsort(-shares.round(9), kind="stable")[: min(_MOST_FEATURES, 140 // len(groups))]
     means = np.vstack([found.means[groups], found.overall_means]).T[rows]
@@ -149,8 +155,9 @@ def draw_profiles(result: Analysis | GroupAssessment, ax: Axes | None = None) ->
     for shown, total, noun in (len(rows), len(shares), "features"), (len(groups), filled, "groups"):
         caption += f" The leading {shown} of {total:,} {noun} are shown." * (shown < total)
     size = (pitch * means.shape[1], 16 * len(rows))
+    least = 0.86 * means.shape[1] * room_for([cell for row in cells for cell in row])
     margins: dict[str, Any] = {"left": room_for(names), "right": 28, "top": 24, "bottom": 4}
-    panel = Panel(ax, "Profiles of the groups", caption, size=size, **margins)
+    panel = Panel(ax, "Profiles of the groups", caption, size=size, least=least, **margins)
     panel.name_axes(None, None)
     _draw_grid(panel, _DIVERGING(0.5 + depths / 2), lined=True)
     panel.ax.set_aspect("auto")
@@ -216,5 +223,5 @@ def _write_profile(
             (1, row), f"{share:.0%}", size, MUTED, ha="right", va="center", transform=beside
         )
         for column, cell in enumerate(cells[row]):
-            colour = "white" if abs(depths[row, column]) > 0.75 else INK
+            colour = "white" if abs(depths[row, column]) > 0.75 else "black"
             panel.write((column, row), cell, size, colour, ha="center", va="center")

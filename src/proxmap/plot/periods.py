@@ -11,7 +11,9 @@ from proxmap.analysis.result import Analysis
 from proxmap.core.arrays import Floats
 from proxmap.errors import InputError
 from proxmap.plot.labelling import Tag
-from proxmap.plot.panel import NAME_ROOM, Panel, line_key, part_of, room_for
+from proxmap.plot.legends import line_key
+from proxmap.plot.looks import styled
+from proxmap.plot.panel import Panel, name_room, part_of, room_for
 from proxmap.plot.plane import Plane
 from proxmap.plot.ranks import ALL_UP_TO, row_pitch
 from proxmap.plot.style import BLUE, FAINT, INK, MUTED, RED, SMALL, Series, fitted
@@ -23,6 +25,7 @@ _MARKED, _LEADERS = 3, 40
 _MOST_NAMED, _MOST_PATHS, _KEYED_PERIODS = 60, 1000, 12
 
 
+@styled
 def draw_ranks_over_time(result: Analysis | Ranking, ax: Axes | None = None) -> Axes:
     """Draw each object's rank in each period as a line, with the longest moves in colour.
 
@@ -95,7 +98,7 @@ def draw_ranks_over_time(result: Analysis | Ranking, ax: Axes | None = None) -> 
         beside = panel.shifted(panel.ax.transData, -6 if side == "right" else 6, 0)
         for row, name in names.items():
             colour = INK if colours[row] == FAINT else str(colours[row])
-            text = fitted(name, NAME_ROOM, size)
+            text = fitted(name, name_room(), size)
             panel.write(
                 (spot, places[row, end]), text, size, colour, ha=side, va="center", transform=beside
             )
@@ -108,6 +111,7 @@ def _untied(ranks: Floats) -> Floats:
     return ranks + ((ranks[:, None] == ranks) & earlier[..., None]).sum(axis=1)
 
 
+@styled
 def draw_paths(
     result: Analysis | Map, ax: Axes | None = None, *, axes: Sequence[int] = (0, 1)
 ) -> Axes:

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from proxmap.analysis.result import Analysis
 from proxmap.core.phrases import p_equals
 from proxmap.plot.labelling import Tag, most_telling
+from proxmap.plot.looks import styled
 from proxmap.plot.panel import part_of
 from proxmap.plot.plane import Plane
 from proxmap.plot.style import BLUE, FAINT, INK, NORMAL, RED, SMALL, Series
@@ -17,6 +18,7 @@ from proxmap.scaling.unfolding.result import KEPT, Unfolding
 _NAMED_PEOPLE, _NAMED_ITEMS = 20, 60
 
 
+@styled
 def draw_unfolding(
     result: Analysis | Unfolding, ax: Axes | None = None, *, axes: Sequence[int] = (0, 1)
 ) -> Axes:
@@ -61,9 +63,7 @@ def draw_unfolding(
     if plane.is_crowded:
         # The items stand out from the crowd, and their names may cover it.
         spots = plane.points[items]
-        plane.panel.draw_dots(
-            spots, 5, RED, marker="D", edgecolors="white", linewidths=0.6, zorder=2.6
-        )
+        plane.panel.draw_dots(spots, 5, RED, marker="D", linewidths=0.6, zorder=2.6)
         plane.marks, plane.radius = [spots], 3
     size, ink = NORMAL if len(items) <= 25 else SMALL, INK if plane.is_crowded else RED
     for at in most_telling(plane.points[items], [0], np.arange(len(items)), _NAMED_ITEMS):

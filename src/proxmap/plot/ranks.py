@@ -8,19 +8,22 @@ from matplotlib.colors import to_hex
 from proxmap.analysis.result import Analysis
 from proxmap.analysis.tables import number
 from proxmap.core.arrays import Integers
-from proxmap.plot.panel import Panel, line_key, marker_key, part_of, room_for
-from proxmap.plot.style import GRID, INK, MUTED
+from proxmap.plot.legends import line_key, marker_key
+from proxmap.plot.looks import styled
+from proxmap.plot.panel import Panel, part_of, room_for
+from proxmap.plot.style import GRID, INK, MUTED, themed
 from proxmap.ranking.result import Ranking
 from proxmap.ranking.sensitivity import RankRanges
 
 #: So many objects are all shown.
 ALL_UP_TO = 120
 _BEST, _WORST = 25, 15
-_WIDTH, _GAP = 150, 16
+_WIDTH = 150
 _MOST_KEYS = 24
 _PALE = "#b9c0c7"
 
 
+@styled
 def draw_ranking(result: Analysis | Ranking | RankRanges, ax: Axes | None = None) -> Axes:
     """Draw the scores as bars, coloured by class, and beside them the ranges of the ranks.
 
@@ -80,7 +83,7 @@ def draw_ranking(result: Analysis | Ranking | RankRanges, ax: Axes | None = None
             max(12 * len(keys), row_pitch(len(objects)) * len(objects), 80),
         ),
         left=room_for(names),
-        right=_WIDTH + _GAP + 6 if ranges else 4,
+        twin=ranges is not None,
         legend=keys,
         legend_title="Class",
     )
@@ -103,16 +106,16 @@ def _draw_ranges(panel: Panel, ranges: RankRanges, objects: Integers) -> None:
     rows, count = np.arange(len(objects)), len(ranges.ranking.latest)
     # Among thousands of ranks, a range would be too short to see.
     is_relative = count > ALL_UP_TO
-    ax = panel.add_neighbour(_GAP, _WIDTH, "Change of rank" if is_relative else "Rank")
+    ax = panel.add_neighbour("Change of rank" if is_relative else "Rank")
     ends = ranges.weight_best, ranges.weight_worst, ranges.method_best, ranges.method_worst
     ranks = np.array([each[objects] for each in (ranges.ranks, *ends)])
     ranks = ranks - ranks[0] * is_relative
     low, high = ranks.min(), ranks.max()
     margin = 0.03 * (high - low) + (1 if is_relative else 0.2)
     ax.set(xlim=(low - margin, high + margin), ylim=panel.ax.get_ylim())
-    ax.hlines(rows, low, high, GRID, linewidth=0.4)
+    ax.hlines(rows, low, high, themed(GRID), linewidth=0.4)
     ax.hlines(rows, ranks[1], ranks[2], _PALE, linewidth=4.5)
-    ax.hlines(rows, ranks[3], ranks[4], INK, linewidth=0.7)
-    ax.plot(ranks[0], rows, "o", color=INK, markersize=3, markeredgewidth=0)
+    ax.hlines(rows, ranks[3], ranks[4], themed(INK), linewidth=0.7)
+    ax.plot(ranks[0], rows, "o", color=themed(INK), markersize=3, markeredgewidth=0)
     if not is_relative:
         ax.set_xticks([1, *(tick for tick in ax.get_xticks() if 0.1 * count + 1 < tick <= high)])

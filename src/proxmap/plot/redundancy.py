@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from proxmap.analysis.result import Analysis
 from proxmap.core.phrases import percent
 from proxmap.inference.dbrda import RedundancyMap
+from proxmap.plot.looks import styled
 from proxmap.plot.maps import Overlay
 from proxmap.plot.panel import part_of
 from proxmap.plot.plane import Plane
@@ -18,6 +19,7 @@ from proxmap.plot.style import series_of
 _LONGEST_FORMULA = 45
 
 
+@styled
 def draw_dbrda(
     result: Analysis | RedundancyMap,
     ax: Axes | None = None,
@@ -51,7 +53,10 @@ def draw_dbrda(
     found = part_of(result, RedundancyMap, "dbrda", lacking)
     shown, test = replace(found, coordinates=found.scores), found.test
     coloured_by = next((term.name for term in test.terms.values() if term.levels), "")
-    overlay = Overlay(found.variables.vectors, found.variables.factors, coloured_by)
+    overlay = Overlay(found.variables.vectors, found.variables.factors, [coloured_by])
+    # The analysis's own groups are in the order of its map.
+    by = result.by if isinstance(result, Analysis) else None
+    groups = by if by and by.method == coloured_by else test.groups
     held = f", after {percent(found.conditioned)} for the conditions" if found.conditioned else ""
     caption = (
         f"The model accounts for {percent(found.explained)} of the variation{held}. The axes are "
@@ -61,7 +66,7 @@ def draw_dbrda(
     plane = Plane(
         ax,
         shown,
-        series_of(test.groups if coloured_by else None, len(found.labels)),
+        series_of(groups if coloured_by else None, len(found.labels)),
         f"dbRDA of {formula if len(formula) <= _LONGEST_FORMULA else 'the model'}",
         caption.strip(),
         axes=axes,

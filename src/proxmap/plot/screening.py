@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 
 from proxmap.analysis.result import Analysis
 from proxmap.analysis.tables import number
+from proxmap.plot.looks import styled
 from proxmap.plot.panel import Panel, part_of, room_for
-from proxmap.plot.style import INK, SMALL
+from proxmap.plot.style import INK, LEAST_PITCH, SMALL, TINIEST
 from proxmap.ranking.screening import Screening
 
 # So many features have their correlations written out, and so many are drawn.
@@ -19,6 +20,7 @@ _WIDEST, _PITCH = 440, 27
 _DARK = 0.7
 
 
+@styled
 def draw_correlations(result: Analysis | Screening, ax: Axes | None = None) -> Axes:
     """Draw the features' correlations, with each central feature followed by its satellites.
 
@@ -56,6 +58,8 @@ def draw_correlations(result: Analysis | Screening, ax: Axes | None = None) -> A
         "left": room,
         "top": room if room > side / count else 12,
         "bottom": 4,
+        "least": min(side, LEAST_PITCH * count),
+        "shaped": True,
     }
     panel = Panel(ax, "Correlations of the features", caption, size=(side, side), **margins)
     panel.name_axes(None, None)
@@ -67,9 +71,11 @@ def draw_correlations(result: Analysis | Screening, ax: Axes | None = None) -> A
         frame = [low, high, high, low, low], [low, low, high, high, low]
         panel.ax.plot(*frame, color=INK, linewidth=1, clip_on=False)
     size = min(SMALL, panel.size[0] / count / 3.6)
-    for (row, column), r in np.ndenumerate(cells if count <= _WRITTEN else cells[:0]):
+    for (row, column), r in np.ndenumerate(
+        cells if count <= _WRITTEN and size >= TINIEST else cells[:0]
+    ):
         if row != column and not np.isnan(r):
-            colour = "white" if abs(r) > _DARK else INK
+            colour = "white" if abs(r) > _DARK else "black"
             panel.write((column, row), number(r, 2), size, colour, ha="center", va="center")
     panel.name_rows(names)
     panel.name_columns(names)

@@ -1,16 +1,19 @@
 """Colours, markers and lettering, shared by the figures and the page."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.font_manager import findfont, fontManager
+from matplotlib.colors import to_hex, to_rgb
+from matplotlib.font_manager import FontProperties, findfont, fontManager
 from matplotlib.ft2font import FT2Font
 
 from proxmap.core.arrays import Integers
 from proxmap.core.grouping import Grouping
 from proxmap.errors import counted
+from proxmap.plot.looks import current
 
 INK = "#1f2429"
 MUTED = "#5c6670"
@@ -20,19 +23,20 @@ BACKDROP = "#d3d8dc"
 GRID = "#e4e7ea"
 BLUE = "#0072b2"
 RED = "#c44e00"
+#: Variables on a map, and its stand-in on dark paper.
+VIOLET, _LIGHT_VIOLET = "#44357a", "#cfc6f5"
 
-# Okabe and Ito's colours, then some of Tol's. Each has its own marker, so colour is never alone.
-COLOURS = (
-    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
-    *("#332288", "#999933", "#882255", "#000000", "#44aa99", "#cdbb2a"),
-)
+#: Each group has its own, so colour is never alone.
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "p", "*", "h")
 #: Sizes in points.
 TITLE, NORMAL, SMALL = 10.0, 8.0, 7.0
 #: The height of a line, as a multiple of the size.
 LEADING = 1.25
+#: The smallest text that journals take, and the height of a row that holds it.
+TINIEST = 5.0
+LEAST_PITCH = TINIEST * LEADING + 0.05
 
-# It ships with matplotlib, so figures are alike everywhere. It has Latin, Greek and Cyrillic.
+# It ships with matplotlib, so files are alike everywhere. It has Latin, Greek and Cyrillic.
 FAMILY = "DejaVu Sans"
 _FOR_OTHER_SCRIPTS = (
     *("Noto Sans CJK JP", "Noto Sans CJK SC", "Droid Sans Fallback", "Noto Sans Devanagari"),
@@ -62,15 +66,16 @@ class Series(NamedTuple):
 def series_of(groups: Grouping | None, count: int) -> list[Series]:
     """Give each group a colour and a marker. Past twelve groups, only the largest get their own."""
     if groups is None:
-        return [Series("", BLUE, "o", np.arange(count), is_group=False)]
+        return [Series("", current().colours([""])[0], "o", np.arange(count), is_group=False)]
     filled = np.flatnonzero(groups.sizes)
     own = filled
-    if len(filled) > len(COLOURS):
-        largest = np.argsort(-groups.sizes, kind="stable")[: len(COLOURS) - 1]
+    if len(filled) > len(MARKERS):
+        largest = np.argsort(-groups.sizes, kind="stable")[: len(MARKERS) - 1]
         own = np.sort(largest[groups.sizes[largest] > 1])
+    colours = current().colours([groups.names[group] for group in own])
     series = [
         Series(groups.names[group], colour, marker, np.flatnonzero(groups.membership == group))
-        for group, colour, marker in zip(own, COLOURS, MARKERS, strict=False)
+        for group, colour, marker in zip(own, colours, MARKERS, strict=False)
     ]
     if len(own) < len(filled):
         rest = np.flatnonzero(~np.isin(groups.membership, own))
@@ -87,22 +92,39 @@ def series_index(series: list[Series]) -> Integers:
     return index
 
 
+def themed(colour: str) -> str:
+    """Return a colour, or for ink and its paler shades what the caller's style has instead."""
+    look, strength = current(), {INK: 1, MUTED: 0.75, GRID: 0.12}.get(colour)
+    if colour == VIOLET and sum(to_rgb(look.paper)) < 1.5:
+        return _LIGHT_VIOLET
+    if look.ink is None or strength is None:
+        return colour
+    shades = [to_rgb(look.ink), to_rgb(look.paper)]
+    return to_hex(tuple(np.average(shades, axis=0, weights=(strength, 1 - strength))))
+
+
 def literal(text: str, size: float = NORMAL, colour: str = INK) -> dict[str, Any]:
     """Return the properties under which matplotlib draws a text as it is, dollar signs and all."""
-    covered = text.isascii() or all(_font().get_char_index(ord(c)) for c in text if c != "\n")
-    families = [FAMILY] if covered else [FAMILY, *_installed_fallbacks()]
+    look = current()
+    covered = text.isascii() or not _lacking(text, [look.font])
     return {
-        "fontfamily": families,
-        "fontsize": size,
-        "color": colour,
+        "fontfamily": [look.font] if covered else _with_fallbacks(look.font),
+        "fontsize": size * look.zoom,
+        "color": themed(colour),
         "parse_math": False,
         "usetex": False,
     }
 
 
+def without_font(text: str) -> list[str]:
+    """Return the signs of a text that would be drawn as boxes."""
+    return [] if text.isascii() else _lacking(text, _with_fallbacks(current().font))
+
+
 def width_of(text: str, size: float) -> float:
     """Return the width of one line in points, erring on the wide side."""
-    return sum(map(_advance, text)) * size * _ALLOWANCE
+    family = current().font
+    return sum(_advance(family, sign) for sign in text) * size * _ALLOWANCE
 
 
 def fitted(text: str, room: float, size: float) -> str:
@@ -127,21 +149,29 @@ def wrapped(text: str, room: float, size: float) -> str:
     return "\n".join(lines)
 
 
+def _lacking(text: str, families: Iterable[str]) -> list[str]:
+    signs = [sign for sign in dict.fromkeys(text) if sign.isprintable()]
+    for family in families:
+        signs = [sign for sign in signs if not _font(family).get_char_index(ord(sign))]
+    return signs
+
+
 @cache
-def _font() -> FT2Font:
-    font = FT2Font(findfont(FAMILY))
+def _font(family: str) -> FT2Font:
+    font = FT2Font(findfont(FontProperties(family=[family])))
     font.set_size(100, 72)
     return font
 
 
 @cache
-def _advance(character: str) -> float:
-    if not _font().get_char_index(ord(character)):
+def _advance(family: str, character: str) -> float:
+    if not _font(family).get_char_index(ord(character)):
         return 1.15
-    return _font().load_char(ord(character)).linearHoriAdvance / 65536 / 100
+    return _font(family).load_char(ord(character)).linearHoriAdvance / 65536 / 100
 
 
 @cache
-def _installed_fallbacks() -> list[str]:
+def _with_fallbacks(family: str) -> list[str]:
     installed = set(fontManager.get_font_names())
-    return [family for family in _FOR_OTHER_SCRIPTS if family in installed]
+    others = [each for each in (FAMILY, *_FOR_OTHER_SCRIPTS) if each in installed]
+    return list(dict.fromkeys([family, *others]))

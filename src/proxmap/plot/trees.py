@@ -14,7 +14,9 @@ from proxmap.clustering.dendrite import Dendrite
 from proxmap.core.arrays import Floats, Integers
 from proxmap.core.grouping import Grouping
 from proxmap.errors import InputError
-from proxmap.plot.panel import Panel, line_key, marker_key, part_of, room_for, series_keys
+from proxmap.plot.legends import line_key, marker_key, series_keys
+from proxmap.plot.looks import current, styled
+from proxmap.plot.panel import EDGE, Panel, part_of, room_for
 from proxmap.plot.style import (
     BLUE,
     FAINT,
@@ -54,6 +56,7 @@ class _Drawing(NamedTuple):
         return np.add((self.centres + self.halves).max(axis=0), (16 * self.along + 1, 1))
 
 
+@styled
 def draw_dendrite(
     result: Analysis | Dendrite, ax: Axes | None = None, *, cut: Cut | None = None
 ) -> Axes:
@@ -91,12 +94,13 @@ def draw_dendrite(
             "longest. Shorter arcs join the objects within a box."
         )
     keys = [(line_key(RED, dashes=(3, 2)), "Cut arc")] if len(deleted) else []
-    size = drawing.size * np.clip((0.6 * _PAGE / drawing.size).min(), 1, _MOST_ZOOM)
+    size = drawing.size * np.clip((0.6 * _page() / drawing.size).min(), 1, _MOST_ZOOM)
     panel = Panel(
         ax,
         f"Dendrite of length {number(tree.length)}",
         caption + _sample_remark(result),
         size=(max(size[0], 230), max(size[1], 12 * len(series) + 25)),
+        least=drawing.size[0],
         left=0,
         right=10,
         bottom=6,
@@ -116,6 +120,7 @@ def draw_dendrite(
     return panel.ax
 
 
+@styled
 def draw_arcs(
     result: Analysis | Dendrite, ax: Axes | None = None, *, cut: Cut | None = None
 ) -> Axes:
@@ -211,14 +216,19 @@ def _arcs_caption(count: int, rows: Integers, cut: Cut | None) -> str:
     return " ".join(sentences)
 
 
+def _page() -> Floats:
+    width = current().width
+    return np.array([width - 2 * EDGE - 10, _PAGE[1]]) if width else _PAGE
+
+
 def _drawing_that_fits(tree: Dendrite, deleted: Integers) -> _Drawing:
-    count = len(tree.arcs)
+    count, page = len(tree.arcs), _page()
     by_interest = np.concatenate([deleted, np.delete(np.arange(count), deleted)])
     for limit in _ARC_LIMITS[count > _ARC_LIMITS[0] :]:
         for from_middle in (False, True):
             drawings = _drawings(tree, by_interest[:limit], from_middle)
-            best = min(drawings, key=lambda each: (each.size / _PAGE).max())
-            if (best.size <= _PAGE).all():
+            best = min(drawings, key=lambda each: (each.size / page).max())
+            if (best.size <= page).all():
                 return best
     return best
 

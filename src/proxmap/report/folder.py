@@ -106,7 +106,7 @@ def _write_report(
     command: str | None,
     wording: Callable[[str], str],
 ) -> tuple[Note, ...]:
-    from proxmap.report.gallery import write_figures
+    from proxmap.report.gallery import figure_notes, write_figures
     from proxmap.report.page import contents, write_page
     from proxmap.report.workbook import write_workbook
 
@@ -114,4 +114,4 @@ def _write_report(
     figures = write_figures(analysis, stage / "figures", format=figure_format)
     write_page(analysis, stage / "report.html", figures, command=command, wording=wording)
     notes = write_workbook(analysis, stage / "results.xlsx")
-    return (*notes, Note("page-contents", contents(analysis)))
+    return (*notes, *figure_notes(analysis, figures), Note("page-contents", contents(analysis)))

@@ -4,7 +4,7 @@ import io
 import re
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from os import PathLike
@@ -15,6 +15,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.text import Text
 from PIL import Image
 
 from proxmap import plot
@@ -22,10 +23,15 @@ from proxmap.analysis.pipeline import sections_of
 from proxmap.analysis.result import Analysis
 from proxmap.analysis.section import by_tier
 from proxmap.core.progress import report
+from proxmap.core.result import Note
+from proxmap.errors import listed
+from proxmap.plot.looks import current, holding
 from proxmap.plot.panel import Sheet, blank_axes
-from proxmap.plot.style import FAMILY
+from proxmap.plot.style import FAMILY, without_font
 
 DPI = 200
+# What journals ask for. A figure of a chosen width is meant for one.
+_PRINT_DPI = 300
 
 _SETTINGS = {
     "pdf.fonttype": 42,  # TrueType, which journals ask for
@@ -39,13 +45,14 @@ _settings_lock = threading.Lock()
 
 
 class Picture(NamedTuple):
-    """A figure as the page shows it, with its size in inches and its title and caption."""
+    """A figure as the page shows it: its size in inches, its title and caption, and all texts."""
 
     name: str
     png: bytes
     width: float
     height: float
     description: str
+    texts: tuple[str, ...] = ()
 
 
 def write_figures(
@@ -68,6 +75,24 @@ def draw_pictures(analysis: Analysis) -> list[Picture]:
     return _drawn(analysis, "png")[0]
 
 
+def figure_notes(analysis: Analysis, pictures: Sequence[Picture]) -> list[Note]:
+    """Say where the figures fall short: in signs that no font has, and in width."""
+    notes, asked = [], analysis.settings.figure_width
+    with own_settings():
+        signs = without_font("".join(text for each in pictures for text in each.texts))
+    if signs:
+        text = (
+            f"No font at hand has {listed(signs)}, which the figures show as boxes. Install a Noto "
+            "Sans font for the script, or set `figure_format` to svg, whose viewer sets the text."
+        )
+        notes.append(Note("missing-font", text))
+    widths = {each.name: each.width * 25.4 for each in pictures}
+    if wide := [f"{name} ({mm:.0f} mm)" for name, mm in widths.items() if asked and mm > asked + 1]:
+        text = f"Wider than `figure_width`, at which their text would be too small: {listed(wide)}."
+        notes.append(Note("wide-figures", text))
+    return notes
+
+
 def figure_bytes(name: str, subject: Any, format: str) -> bytes:
     """Draw one figure of `proxmap.plot` as the content of a file."""
     with own_settings():
@@ -79,17 +104,18 @@ def _drawn(analysis: Analysis, format: str) -> tuple[list[Picture], dict[str, by
     figures = by_tier(
         figure for section in sections_of(analysis) for figure in section.figures(analysis)
     )
-    encoding, vectors = [], {}
+    encoding, vectors, dpi = [], {}, _PRINT_DPI if analysis.settings.figure_width else DPI
     # Compression releases the interpreter, so it runs while the next figure is drawn.
-    with own_settings(), ThreadPoolExecutor(1) as encoder:
+    with own_settings(), holding(current(analysis)), ThreadPoolExecutor(1) as encoder:
         for done, (name, function, options, subject, _) in enumerate(figures):
             report("Drawing figures", done, len(figures))
             draw = getattr(plot, function or name)
             ax = draw(analysis if subject is None else subject, blank_axes(), **options)
-            pixels = pixels_of(ax)
-            caption = ax.texts[0].get_text().replace("\n", " ")
-            details = pixels.width / DPI, pixels.height / DPI, f"{ax.get_title('left')}. {caption}"
-            encoding.append((name, encoder.submit(as_png, pixels), details))
+            pixels = pixels_of(ax, dpi)
+            words = f"{ax.get_title('left')}. {ax.texts[0].get_text()}".replace("\n", " ")
+            texts = tuple(text.get_text() for text in ax.figure.findobj(Text) if text.get_visible())
+            details = pixels.width / dpi, pixels.height / dpi, words, texts
+            encoding.append((name, encoder.submit(as_png, pixels, dpi), details))
             if format != "png":
                 vectors[name] = as_vector(ax, format)
     report("Drawing figures", len(figures), len(figures))
@@ -102,24 +128,24 @@ def own_settings() -> Iterator[None]:
     defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
     settings: Any = defaults | _SETTINGS
     with _settings_lock, matplotlib.rc_context(settings), warnings.catch_warnings():
-        # A sign that no installed font has is drawn as a box, which says as much.
+        # `figure_notes` says so once for all.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         yield
 
 
-def pixels_of(ax: Axes) -> Image.Image:
+def pixels_of(ax: Axes, dpi: int = DPI) -> Image.Image:
     """Draw the figure of some axes."""
     sheet = _sheet(ax)
-    sheet.set_dpi(DPI)
+    sheet.set_dpi(dpi)
     canvas = FigureCanvasAgg(sheet)
     canvas.draw()
     return Image.fromarray(np.asarray(canvas.buffer_rgba()))
 
 
-def as_png(pixels: Image.Image) -> bytes:
+def as_png(pixels: Image.Image, dpi: int = DPI) -> bytes:
     """Compress a picture."""
     file = io.BytesIO()
-    pixels.convert("RGB").save(file, "png", compress_level=3, dpi=(DPI, DPI))
+    pixels.convert("RGB").save(file, "png", compress_level=3, dpi=(dpi, dpi))
     return file.getvalue()
 
 

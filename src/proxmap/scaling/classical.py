@@ -25,6 +25,8 @@ from proxmap.scaling.transformations import Ratio
 CORRECTIONS = ("lingoes", "cailliez")
 # A larger table's stress, and its spectrum, come from as many rows as take a second at most.
 _SCORED_ROWS, _SPECTRUM_ROWS = 4000, 2000
+#: The whole spectrum of a larger matrix takes longer than its map.
+WHOLE_SPECTRUM = 1000
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -69,6 +71,19 @@ class ClassicalMap(Map):
         """The axes' eigenvalues as a share of all, negative ones counting by their size."""
         return self._share_of(np.abs(self._spectrum[0]))
 
+    @cached_property
+    def axis_shares(self) -> tuple[Floats, bool]:
+        """Each axis's share of the positive eigenvalues' sum, and whether that sum is estimated.
+
+        It is estimated from a sample where a whole spectrum would take longer than the map.
+        """
+        d = self.dissimilarities
+        is_costly = d is not None and len(d) > WHOLE_SPECTRUM and d.euclidean_rows is None
+        values, unit = self._spectrum_of(WHOLE_SPECTRUM) if is_costly else self._spectrum
+        total = np.maximum(values, 0).sum() or 1.0
+        shares = np.minimum(self.axis_eigenvalues / unit / unit / total, 1)
+        return read_only(shares), is_costly or self.algorithm == "landmarks"
+
     def _turned(self, rotation: Floats, **changes: Any) -> Self:
         squares = self.axis_eigenvalues @ rotation**2
         return super()._turned(rotation, axis_eigenvalues=squares, **changes)
@@ -79,11 +94,14 @@ class ClassicalMap(Map):
 
     @cached_property
     def _spectrum(self) -> tuple[Floats, float]:
+        return self._spectrum_of(_SPECTRUM_ROWS if self.algorithm == "landmarks" else None)
+
+    def _spectrum_of(self, rows: int | None) -> tuple[Floats, float]:
         if self.dissimilarities is None:
             raise InputError("A map from a file holds only its `axis_eigenvalues`.")
         d = self.dissimilarities
-        if self.algorithm == "landmarks":
-            d = d.take(simple_sample(d.labels, _SPECTRUM_ROWS, self.seed).positions)
+        if rows:
+            d = d.take(simple_sample(d.labels, rows, self.seed).positions)
         # Eigenvalues grow with the number of objects, and Lingoes's constant is one of them.
         growth = len(self.labels) / len(d)
         constant = self.constant / growth if self.correction == "lingoes" else self.constant

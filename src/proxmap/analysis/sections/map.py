@@ -35,7 +35,7 @@ from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.phrases import percent
 from proxmap.errors import counted, listed
 from proxmap.options import MapOptions, RunOptions, Settings
-from proxmap.scaling.classical import ClassicalMap, classical
+from proxmap.scaling.classical import WHOLE_SPECTRUM, ClassicalMap, classical
 from proxmap.scaling.dimensions import choose_dims
 from proxmap.scaling.mds import mds
 from proxmap.scaling.null_model import PERFECT
@@ -49,8 +49,6 @@ if TYPE_CHECKING:
 # Kruskal drew his guide from ordinal maps of about this size or less.
 _GUIDED_OBJECTS = 30
 _SCALED = {"zscore": "z-scores", "rank": "ranks", "none": ""}
-# The whole spectrum of a larger matrix takes longer than its map.
-_SPECTRUM_UP_TO = 1000
 _FIT = {
     "figure": "stress1 and stress2 are Kruskal's misfits, and energy is stress1 with the pairs' "
     "weights. r_squared is the squared correlation of distances and disparities; quotient, the "
@@ -124,9 +122,10 @@ class MapSection(Section):
         figures += f", estimated from {map.fit.pairs:,} pairs" if map.fit.sampled else ""
         # Kruskal's words would contradict a conclusion that rests on more than the stress.
         figures += "" if found.is_warning or analysis.ties or analysis.outliers else _guide(map)
+        measure = measure_phrase(analysis.dissimilarities)
         yield (
             f"The {map.method} map of {n:,} objects in {counted(map.dims, 'dimension')}"
-            f"{_measure(analysis)} has a stress-1 {stress} ({figures})."
+            f"{f', from {measure},' if measure else ''} has a stress-1 {stress} ({figures})."
         )
         yield from _evidence(analysis, found)
         yield from _search(analysis)
@@ -182,7 +181,7 @@ class MapSection(Section):
             yield Figure("map_1_3", "map", {"axes": (0, 2)})
             yield Figure("map_2_3", "map", {"axes": (1, 2)})
         if (
-            analysis.by
+            (analysis.by or analysis.settings.colour_by)
             and (found := analysis.groups)
             and found.shown
             and len(found.shown.names) > 1
@@ -199,15 +198,15 @@ class MapSection(Section):
             yield Colouring("Results", "Stress", stress.round(3), tier=DETAIL)
 
 
-def _measure(analysis: Analysis) -> str:
-    d = analysis.dissimilarities
+def measure_phrase(d: Any) -> str:
+    """Name the dissimilarities, with what was done to the features; "" if they were given."""
     recipe = getattr(d, "recipe", None)
     if recipe is None:
         return ""
     name = d.measure_title
     scaled = _SCALED.get(recipe.standardize, f"{recipe.standardize}-scaled features")
     done = f" (the features {recipe.transform.phrase})" if recipe.transform.names else ""
-    return f", from {name}{f' of {scaled}' if scaled and recipe.columns else ''}{done},"
+    return f"{name}{f' of {scaled}' if scaled and recipe.columns else ''}{done}"
 
 
 def _guide(map: Map) -> str:
@@ -324,9 +323,9 @@ def _spectrum(fitted: Map) -> Record:
     if not isinstance(fitted, ClassicalMap):
         return {}
     record, d = attributes(fitted, "axis_eigenvalues correction constant"), fitted.dissimilarities
-    if d is not None and (len(d) <= _SPECTRUM_UP_TO or d.euclidean_rows is not None):
+    if d is not None and (len(d) <= WHOLE_SPECTRUM or d.euclidean_rows is not None):
         record |= attributes(fitted, "share_positive share_absolute")
-    if d is not None and len(d) <= _SPECTRUM_UP_TO:
+    if d is not None and len(d) <= WHOLE_SPECTRUM:
         record |= attributes(fitted, "eigenvalues")
     return record
 
