@@ -19,7 +19,6 @@ from proxmap.core.matrices import ASYMMETRY_CHOICES
 from proxmap.distances.columns import STANDARDIZATIONS
 from proxmap.distances.measures import MEASURES
 from proxmap.distances.missing import MISSING_CHOICES
-from proxmap.io.options import KINDS
 from proxmap.options import AnalysisOptions, MapOptions, ReadOptions, names_in
 from proxmap.ranking.classes import CLASS_RULES
 from proxmap.ranking.criteria import BASES
@@ -48,7 +47,6 @@ def test_every_option_shows_in_the_signature_the_docstring_and_the_command():
 
 def test_the_declared_choices_are_the_methods():
     library = {
-        "kind": KINDS,
         "asymmetry": ASYMMETRY_CHOICES,
         "similarity": (*SIMILARITY_RULES, "cooccurrence", "none"),
         "measure": MEASURES,

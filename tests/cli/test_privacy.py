@@ -99,3 +99,12 @@ def test_one_flag_is_advised_once(shell):
     Path("s.csv").write_bytes((CASES / "similarity_zero_diagonal.csv").read_bytes())
     note = shell("map s.csv --starts 1").stderr
     assert "--similarity" in note and "--similarity or --similarity" not in note
+
+
+def test_a_note_on_spellings_quotes_only_columns_that_an_option_names():
+    facts = {"arm": ["left", "right", "Right"] * 4, "surname": ["Kowal", "kowal", *"abcdefghij"]}
+    facts, options = pd.DataFrame(facts, list("ABCDEFGHIJKL")), {"by": "arm", "permutations": 9}
+    rows = pd.DataFrame(ROWS, facts.index)
+    said = " ".join(pm.analyze(rows, metadata=facts, method="classical", **options).notes)
+    assert "'Right' as 'right'" in said
+    assert "kowal" not in said.lower()

@@ -220,3 +220,11 @@ def test_a_large_text_in_a_forked_child(tmp_path):
     child.join(60)
     child.kill()
     assert child.exitcode == 0
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_a_zip_that_would_be_unpacked_without_a_bound_is_refused(read_bytes, method):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w", method) as archive:
+        archive.writestr("a.csv", CSV)
+    with pytest.raises(pm.InputError, match="Unpack it first"):
+        read_bytes(stream.getvalue())

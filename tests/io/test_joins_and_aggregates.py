@@ -164,3 +164,25 @@ def test_parquet_in_a_forked_child_does_not_hang(tmp_path, monkeypatch):
     child.join(30)
     child.kill()
     assert child.exitcode == 0
+
+
+@pytest.mark.parametrize("route", [pd.DataFrame.copy, pd.DataFrame.reset_index, "polars"])
+@pytest.mark.parametrize(
+    ("options", "shape"),
+    [({}, (13, 6)), ({"keep_totals": True}, (14, 7)), ({"rank": True}, (12, 6))],
+)
+def test_a_frame_has_the_totals_of_its_file(tmp_path, route, options, shape):
+    frame = pd.read_csv(CASES / "comm.csv", index_col=0)
+    frame.loc["World"] = frame.mean().round() + 1
+    frame.loc["Total"] = frame.sum()
+    frame["Total"] = frame.sum(axis=1)
+    frame.to_csv(path := tmp_path / "totals.csv")
+    frame = pl.read_csv(path) if route == "polars" else route(frame)
+    held, saved = (load(source, Settings(**options)) for source in (frame, path))
+    assert held.values.shape == shape
+    assert (held.labels, held.columns) == (saved.labels, saved.columns)
+    assert np.array_equal(held.values, saved.values)
+    assert [x for x in held.notes if "total" in x] == [x for x in saved.notes if "total" in x]
+    assert {x for x in held.roles if "total" in x.role} == {
+        x for x in saved.roles if "total" in x.role
+    }

@@ -261,7 +261,7 @@ def test_count_tables_of_mothur_and_qiime(read):
     text = "# From biom / #OTU ID\tF1\tF2\ttaxonomy / 71\t5\t1\tk__A; p__B / 9\t0\t9\tk__A; p__C"
     assert "orientation" in codes(read(text))
     biom = read(text, transpose=True)
-    assert (biom.labels, biom.columns) == (["F1", "F2"], ["71", "9"])
+    assert (biom.labels, biom.columns) == (["F1", "F2"], ["B (71)", "C (9)"])
     assert biom.values.tolist() == shared.values.tolist()
 
 

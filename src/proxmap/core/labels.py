@@ -194,6 +194,12 @@ def loosely(name: object) -> str:
     return " ".join(str(name).casefold().split())
 
 
+def is_mentioned(name: str, texts: Iterable[object]) -> bool:
+    """Whether a name stands in any of some lists or formulas."""
+    everything = loosely(",".join(map(str, texts)))
+    return bool(re.search(rf"(?<!\w){re.escape(loosely(name))}(?!\w)", everything))
+
+
 def slips_among(counts: Mapping[str, int]) -> dict[str, str]:
     """Return the usual spelling of each name that differs in case, width or a final point."""
     usual: dict[str, str] = {}

@@ -125,13 +125,14 @@ def _checked(name: str, matrix: Any) -> Dissimilarities:
 
 def _shared_notes(names: Labels, checked: list[Dissimilarities], labels: Labels) -> list[Note]:
     """Say each kind of note once, however many sources have it."""
+    # One person's ratings on a short scale often break it.
+    said = [[x for x in matrix.notes if x.code != "triangle-inequality"] for matrix in checked]
+    notes = [note for note in said[0] if all(note in own for own in said)]
     by_code: dict[str, dict[str, Note]] = {}
-    for name, matrix in zip(names, checked, strict=True):
-        for note in matrix.notes:
-            # One person's ratings on a short scale often break it.
-            if note.code != "triangle-inequality":
+    for name, own in zip(names, said, strict=True):
+        for note in own:
+            if note not in notes:
                 by_code.setdefault(note.code, {})[name] = note
-    notes = []
     for code, found in by_code.items():
         name, note = next(iter(found.items()))
         alike = f" (and likewise {len(found) - 1:,} more)" if len(found) > 1 else ""

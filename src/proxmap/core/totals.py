@@ -9,14 +9,17 @@ import math
 import warnings
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from proxmap.core import vocabulary
 from proxmap.core.arrays import TIE, Floats, Integers, Mask
 from proxmap.core.columns import JUDGED_ROWS
+from proxmap.core.result import Note
 from proxmap.core.roles import Decision, Role, Rule, rule
-from proxmap.errors import InputError, listed
+from proxmap.core.table import Table
+from proxmap.errors import InputError, counted, listed
 
 # Published totals differ from the sum of their rounded parts by less than this share. Where the
 # name already says "total" more is forgiven; where many sums are tried, or only one column, less.
@@ -147,10 +150,53 @@ def aggregates_among(roles: Iterable[Decision], objects: Collection[str]) -> lis
     if is_doubtful or 2 * len(rules) >= len(objects):
         raise InputError(
             "These rows may be totals or averages of others, and would be ranked among their "
-            f"own members: {listed(list(rules), _MOST_NAMED)}. Read the file with their names in "
-            "`exclude`, or with `keep_totals` to rank them all the same."
+            f"own members: {listed(list(rules), _MOST_NAMED)}. Leave them out (in a file, with "
+            "`exclude`), or set `keep_totals` to rank them all the same."
         )
     return list(rules)
+
+
+class Totals(NamedTuple):
+    """The name and the rule of each row and column that is or may be a total, by position."""
+
+    in_rows: dict[int, tuple[str, Rule]]
+    in_columns: dict[int, tuple[str, Rule]]
+    #: The rows that are proved to be totals.
+    rows: list[int]
+    notes: list[Note]
+
+
+def find_totals(
+    values: Floats, labels: Sequence[str] | None, names: Sequence[str] | None
+) -> Totals:
+    """Judge a table's rows and, if they have `names`, its columns."""
+    judged = judge_rows(values, labels).items()
+    in_rows = {row: (labels[row] if labels else str(row + 1), rule) for row, rule in judged}
+    names = names or []
+    in_columns = {at: (names[at], TOTAL_COLUMN) for at in total_columns(values, names)}
+    notes = []
+    for noun, found in ("row", in_rows), ("column", in_columns):
+        if gone := [name for name, rule in found.values() if rule.role is Role.TOTAL]:
+            text = f"Left out {counted(len(gone), noun)} of totals: {listed(gone)}"
+            notes.append(Note(f"totals-{noun}s", f"{text}; see `keep_totals`."))
+    if doubtful := [name for name, rule in in_rows.values() if rule.role is not Role.TOTAL]:
+        text = f"Kept as an object, though it may be a total or an average: {listed(doubtful)}"
+        notes.append(Note("possible-totals", f"{text}; in a file, see `exclude`."))
+    proved = [row for row, rule in judged if rule.role is Role.TOTAL]
+    return Totals(in_rows, in_columns, proved, notes)
+
+
+def without_totals(table: Table) -> Table:
+    """Leave out the totals of a table that was made of a frame, as its file's would be."""
+    labels = None if table.is_numbered else table.labels.given or table.labels
+    if not (found := find_totals(table.values, labels, table.columns)).notes:
+        return table
+    gone = dict(found.in_columns.values())
+    roles = [gone[x.name].decided(x.axis, x.name) if x.name in gone else x for x in table.roles]
+    roles += [rule.decided("row", name) for name, rule in found.in_rows.values()]
+    if found.rows:
+        table = table.take(np.delete(np.arange(len(table)), found.rows))
+    return table.without(gone).replace(roles=roles, notes=(*table.notes, *found.notes))
 
 
 def judge_rows(values: Floats, labels: Sequence[str] | None) -> dict[int, Rule]:

@@ -15,11 +15,7 @@ from proxmap.io.options import FILE_BYTES, USE_PARQUET
 from proxmap.io.text import Bytes
 from proxmap.io.workbook import ZIP_MAGIC
 
-_CODECS = {
-    "gzip": (rb"\x1f\x8b", gzip.open),
-    "bzip2": (rb"BZh[1-9]1AY&SY", bz2.open),
-    "xz": (rb"\xfd7zXZ", lzma.open),
-}
+_CODECS = {rb"\x1f\x8b": gzip.open, rb"BZh[1-9]1AY&SY": bz2.open, rb"\xfd7zXZ": lzma.open}
 _DAMAGE = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 _WORKBOOK_PART = re.compile(r"\[Content_Types\]\.xml|mimetype|content\.xml|xl/.*")
 _ARTIFACT_PART = re.compile(r"[^/]+/metadata\.yaml")
@@ -67,7 +63,7 @@ def unpacked(data: Bytes) -> Bytes:
 
 
 def _inner_stream(data: Bytes) -> IO[bytes] | None:
-    for signature, opener in _CODECS.values():
+    for signature, opener in _CODECS.items():
         if re.match(signature, data[:10]):
             return opener(io.BytesIO(data))  # type: ignore[operator]
     if data[: len(ZIP_MAGIC)] != ZIP_MAGIC:
@@ -90,5 +86,9 @@ def _inner_stream(data: Bytes) -> IO[bytes] | None:
             f"This is no workbook but a ZIP archive of {len(names):,} files: {listed(names)}. "
             "Unpack it, and name the one to read."
         )
-    check_size(archive.getinfo(names[0]).file_size, "Unpacked, the file")
-    return archive.open(names[0])
+    member = archive.getinfo(names[0])
+    # zipfile unpacks any other method without a bound, whatever size the archive declares.
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise InputError("This ZIP archive is packed by an unusual method. Unpack it first.")
+    check_size(member.file_size, "Unpacked, the file")
+    return archive.open(member)

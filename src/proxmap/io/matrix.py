@@ -14,7 +14,7 @@ from proxmap.core.result import Note
 from proxmap.errors import InputError, listed
 from proxmap.io.cells import AFFIXED, NUMBER, TEXT, Grid, grid_of_rows
 from proxmap.io.layout import Layout
-from proxmap.io.numbers import holds_numbers, read_numbers
+from proxmap.io.numbers import has_stars, holds_numbers, read_numbers
 from proxmap.io.options import Options
 
 # Rows and columns may differ by this many, and one in so many more, before the cells are not even
@@ -51,6 +51,7 @@ class RawMatrix:
     source: str | None = None
     #: The title or heading over the values, which may say what they are.
     caption: str = ""
+    has_stars: bool = False
     #: The rows and columns beside it that `exclude` has named.
     excluded: list[str] = field(default_factory=list)
 
@@ -168,7 +169,8 @@ class _Finder:
         if spare:
             notes = [*notes, Note("beside-matrix", f"Left out beside the matrix: {listed(spare)}.")]
         notes = [*self.grid.notes, *layout.notes(rows), *notes]
-        return RawMatrix(square, labels or None, notes, caption=caption(layout, labels))
+        title, starred = caption(layout, labels), has_stars(layout, rows, columns)
+        return RawMatrix(square, labels or None, notes, caption=title, has_stars=starred)
 
     def _numbers(self, rows: Integers, columns: list[int]) -> tuple[Floats, list[Note]]:
         return read_numbers(self.layout, rows, columns, self.options.decimal, diagonal=True)

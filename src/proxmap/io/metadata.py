@@ -9,7 +9,7 @@ import numpy as np
 from proxmap.core.columns import KEY_COLUMNS, Keys, find_key, key_matches
 from proxmap.core.factors import as_variables, with_one_spelling
 from proxmap.core.frames import Frame, held_column, is_frame
-from proxmap.core.labels import Labels
+from proxmap.core.labels import Labels, is_mentioned
 from proxmap.core.result import Note
 from proxmap.core.table import Table
 from proxmap.errors import InputError, counted, listed
@@ -35,10 +35,10 @@ def read_metadata(
     """
     wanted = labels if isinstance(labels, Labels) else Labels(map(str, labels))
     if not isinstance(source, str | os.PathLike):
-        return _joined(as_variables(source, wanted), wanted)
+        return _joined(as_variables(source, wanted), wanted, needed or ())
     with reading(source):
         try:
-            return _joined(_read_table(source, wanted, needed), wanted)
+            return _joined(_read_table(source, wanted, needed), wanted, needed or ())
         except InputError as error:
             # That option is the main table's.
             raise InputError(str(error).replace(OR_EXCLUDE, "")) from None
@@ -77,8 +77,14 @@ def _read_table(path: FileName, labels: Labels, needed: Collection[str] | None) 
     return table.with_notes(_BY_ORDER) if table.labels.numbered and labels.numbered else table
 
 
-def _joined(table: Table, labels: Labels) -> Table:
-    table = with_one_spelling(table, table.metadata)
+def _joined(table: Table, labels: Labels, needed: Collection[str]) -> Table:
+    named = [name for name in table.metadata if is_mentioned(name, needed)]
+    table = with_one_spelling(table, named)
+    # The other columns may be private, so no note quotes their cells.
+    texts = with_one_spelling(table, table.metadata).metadata
+    if changed := [name for name in texts if texts[name] != table.metadata[name]]:
+        text = f"Names that differ in case, width or a final point are one in: {listed(changed)}."
+        table = table.replace(metadata=texts).with_notes(Note("spellings", text))
     notes = [note for note in table.notes if note.code not in ("text-columns", "label-column")]
     spelled = _spelled_alike(table, labels)
     rows = labels.rows_in(spelled, "The metadata")

@@ -96,6 +96,14 @@ def read_numbers(
     return values, notes + block.sign_notes()
 
 
+def has_stars(layout: Layout, rows: Integers, columns: list[int]) -> bool:
+    """Whether any number of a block is starred, as significant ones are."""
+    flagged = take_rows(layout.grid.kinds, rows)[:, columns] >= AFFIXED
+    places = np.flatnonzero(flagged.any(axis=0)).tolist()
+    cells = (x for at in places for x in layout.grid.column(columns[at], rows[flagged[:, at]]))
+    return any("*" in cell for cell in cells)
+
+
 def has_bad_cell(layout: Layout, rows: Integers, column: int) -> bool:
     """Whether a column cannot be read as numbers, whichever its decimal mark."""
     for decimal in _SURE:

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from proxmap.core.columns import Keys
-from proxmap.core.dissimilarities import SIMILARITY_RULES, Dissimilarities, from_similarities
-from proxmap.core.matrices import ASYMMETRY_CHOICES
+from proxmap.core.dissimilarities import Dissimilarities, from_similarities
 from proxmap.core.memory import require_memory
 from proxmap.core.sorts import from_cooccurrences
 from proxmap.errors import InputError, check_choice, check_count
+from proxmap.options import Settings
 
-KINDS = ("table", "long", "matrix", "pairs", "questionnaire", "sorts")
 #: The choice of `similarity` that insists on dissimilarities.
 NO_SIMILARITY = "none"
 #: The choice of `similarity` for counts, which have no top.
@@ -60,14 +59,11 @@ class Options:
     def __post_init__(self) -> None:
         self.separator = _MARKS.get(str(self.separator).lower(), self.separator)
         self.decimal = _MARKS.get(str(self.decimal).lower(), self.decimal)
-        for option, choices in [
-            ("kind", KINDS),
-            ("decimal", (".", ",")),
-            ("asymmetry", ASYMMETRY_CHOICES),
-            ("similarity", (*SIMILARITY_RULES, COUNTS, NO_SIMILARITY)),
-        ]:
-            if getattr(self, option) is not None:
-                check_choice(option, getattr(self, option), choices)
+        for name in "kind", "asymmetry", "similarity":
+            if (value := getattr(self, name)) is not None and (kind := Settings.options[name].kind):
+                kind.check(name, value)
+        if self.decimal is not None:
+            check_choice("decimal", self.decimal, (".", ","))
         if self.header is not None:
             self.header = check_count("header", self.header, lowest=0)
         if self.top is not None and self.rule is None:

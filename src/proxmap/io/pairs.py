@@ -16,7 +16,7 @@ from proxmap.errors import InputError, counted
 from proxmap.io.cells import EMPTY, TEXT
 from proxmap.io.layout import Layout
 from proxmap.io.matrix import RawMatrix, caption, empty_square
-from proxmap.io.numbers import holds_numbers, read_numbers
+from proxmap.io.numbers import has_stars, holds_numbers, read_numbers
 from proxmap.io.options import Options
 
 # A list of pairs has few columns. In a wider one, the objects come first and have telling headings.
@@ -250,10 +250,12 @@ def _matrices(
     blank_square = empty_square(len(labels), len(shares))
     titles = caption(replace(layout, header=[]), labels)
     words = titles if sign_in_words(titles) or columns.more else layout.names[columns.value]
-    found = []
+    found, starred = [], has_stars(layout, rows, numeric)
     for source, own, values in shares:
         given = ~np.isnan(values[:, 0])
-        found.append(RawMatrix(blank_square.copy(), labels, list(notes), None, source, words))
+        found.append(
+            RawMatrix(blank_square.copy(), labels, list(notes), None, source, words, starred)
+        )
         _fill(found[-1], layout, rows[own[given]], cells[own[given]], values[given], options)
     return found
 

@@ -1,7 +1,6 @@
 """Reading a table, a matrix or several matrices from the files that people have."""
 
 import os
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -381,11 +380,10 @@ def _convert(matrices: list[RawMatrix], options: Options) -> Dissimilarities | S
     first, is_unstated = matrices[0], options.similarity is None
     _refuse_similarities(sign_in_words(first.caption) if is_unstated else None)
     if len(matrices) == 1:
-        d = _dissimilarities(first, options, None, first.notes)
+        d = _dissimilarities(first, options, None)
         if is_unstated:
             refuse_adjacency(d)
-            has_stars = any(note.code == "flags" and "*" in note for note in first.notes)
-            _refuse_similarities(sign_in_numbers(d, first.caption, has_stars))
+            _refuse_similarities(sign_in_numbers(d, first.caption, first.has_stars))
         return d
     sources = _sources(matrices, options)
     _refuse_similarities(sign_in_numbers(sources.mean(), first.caption) if is_unstated else None)
@@ -401,8 +399,7 @@ def _refuse_similarities(sign: tuple[str, str] | None) -> None:
 
 
 def _sources(matrices: list[RawMatrix], options: Options) -> Sources:
-    everywhere = Counter(note for matrix in matrices for note in set(matrix.notes))
-    notes = [note for note in matrices[0].notes if everywhere[note] == len(matrices)]
+    notes = []
     top = options.top
     if options.similarity == "subtract" and top is None:
         # One scale for all: a respondent who never ticks the top must not be shifted.
@@ -415,20 +412,13 @@ def _sources(matrices: list[RawMatrix], options: Options) -> Sources:
     converted = {}
     for name, matrix in zip(names, matrices, strict=True):
         try:
-            own = [note for note in matrix.notes if note not in notes]
-            converted[name] = _dissimilarities(matrix, options, top, own)
+            converted[name] = _dissimilarities(matrix, options, top)
         except InputError as error:
             raise InputError(f"Source {name}: {error}") from None
-    # The conversion is the same for all, and is said once.
-    notes += {note for d in converted.values() for note in d.notes if note.code == "similarities"}
-    for name, d in converted.items():
-        converted[name] = d.replace(notes=(note for note in d.notes if note not in notes))
     return Sources(converted, notes=notes)
 
 
-def _dissimilarities(
-    matrix: RawMatrix, options: Options, top: float | None, notes: list[Note]
-) -> Dissimilarities:
+def _dissimilarities(matrix: RawMatrix, options: Options, top: float | None) -> Dissimilarities:
     square = matrix.square.T if options.transpose else matrix.square
     try:
         found = options.dissimilarities(square, matrix.labels, top)
@@ -439,7 +429,7 @@ def _dissimilarities(
         for note in found.notes
         if not (options.similarity and note.code == "triangle-inequality")
     ]
-    return found.replace(notes=(*notes, *own), weights=matrix.weights)
+    return found.replace(notes=(*matrix.notes, *own), weights=matrix.weights)
 
 
 def _without_excluded(matrices: list[RawMatrix], options: Options) -> list[RawMatrix]:

@@ -1,6 +1,5 @@
 """Making a table of objects by features from a layout."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,7 +11,15 @@ import numpy as np
 from proxmap.core import totals, vocabulary
 from proxmap.core.arrays import Floats, Integers
 from proxmap.core.columns import GLANCED_ROWS, JUDGED_ROWS, Column, repeats
-from proxmap.core.labels import Labels, choose_many, loosely, matches, name_list, unknown
+from proxmap.core.labels import (
+    Labels,
+    choose_many,
+    is_mentioned,
+    loosely,
+    matches,
+    name_list,
+    unknown,
+)
 from proxmap.core.long import Pivot, find_pivot, panel_notes
 from proxmap.core.missing_codes import MissingCodes
 from proxmap.core.result import Note
@@ -125,10 +132,7 @@ def build_table(
 
 def _drop_bad_columns(layout: Layout, roles: Roles, needed: Collection[str], log: _Log) -> None:
     """Leave out spare columns with a bad cell. The note quotes none, as they may be private."""
-    # The names may stand in lists or in formulas.
-    named = loosely(",".join(map(str, needed)))
-    words = {at: re.escape(loosely(layout.names[at])) for at in roles.of(Role.FEATURE)}
-    spare = [at for at, word in words.items() if not re.search(rf"(?<!\w){word}(?!\w)", named)]
+    spare = [at for at in roles.of(Role.FEATURE) if not is_mentioned(layout.names[at], needed)]
     if bad := [at for at in spare if has_bad_cell(layout, layout.body, at)]:
         roles.rules = {at: rule for at, rule in roles.rules.items() if at not in bad}
         text = f"Left out, for a cell that is no number among numbers: {layout.listed(bad)}."
@@ -437,23 +441,13 @@ def _drop_totals(
     draft: _Draft, roles: Roles, places: list[int], options: Options, log: _Log
 ) -> _Draft:
     """Leave out the totals. `places` are those of the features in the file, if they have any."""
-    judged = totals.judge_rows(draft.values, draft.labels)
-    chosen = options.features is not None
-    columns = [] if chosen else totals.total_columns(draft.values, draft.names or [])
-    rows = [row for row, rule in judged.items() if rule.role is Role.TOTAL]
-    labels = {row: draft.labels[row] if draft.labels else str(row + 1) for row in judged}
-    names = {column: (draft.names or [])[column] for column in columns}
-    for noun, found in ("row", [labels[row] for row in rows]), ("column", names.values()):
-        if found:
-            text = f"Left out {counted(len(found), noun)} of totals: {listed(found)}"
-            log.note(f"totals-{noun}s", f"{text}; see `keep_totals`.")
-    if doubtful := [labels[row] for row, rule in judged.items() if rule.role is not Role.TOTAL]:
-        text = f"Kept as an object, though it may be a total or an average: {listed(doubtful)}"
-        log.note("possible-totals", f"{text}; see `exclude`.")
+    names = draft.names if options.features is None else None
+    found = totals.find_totals(draft.values, draft.labels, names)
+    log.notes += found.notes
     # The record speaks of the file's rows and columns, which `transpose` has exchanged.
-    in_rows, in_columns = judged, dict.fromkeys(columns, totals.TOTAL_COLUMN)
+    in_rows, in_columns = found.in_rows, found.in_columns
     if options.transpose:
-        in_rows, in_columns, labels = in_columns, in_rows, names
-    log.decisions += [rule.decided("row", labels[at]) for at, rule in in_rows.items()]
-    roles.rules |= {places[at]: rule for at, rule in in_columns.items() if places}
-    return draft.without(rows, columns)
+        in_rows, in_columns = in_columns, in_rows
+    log.decisions += [rule.decided("row", name) for name, rule in in_rows.values()]
+    roles.rules |= {places[at]: rule for at, (_, rule) in in_columns.items() if places}
+    return draft.without(found.rows, list(found.in_columns))

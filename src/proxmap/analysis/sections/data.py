@@ -25,6 +25,7 @@ from proxmap.analysis.working.measuring import (
 )
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.factors import with_one_spelling
+from proxmap.core.frames import is_frame
 from proxmap.core.memory import require_memory
 from proxmap.core.periods import with_periods
 from proxmap.core.preferences import with_preferences
@@ -33,7 +34,7 @@ from proxmap.core.result import Note
 from proxmap.core.sorts import CardSorts
 from proxmap.core.sources import Sources
 from proxmap.core.table import Table
-from proxmap.core.totals import aggregates_among
+from proxmap.core.totals import aggregates_among, without_totals
 from proxmap.errors import counted, listed
 from proxmap.options import MeasureOptions, ReadOptions, ScreeningOptions, Settings
 from proxmap.values import File
@@ -127,12 +128,13 @@ def load(source: Any, settings: Settings, to_rank: bool = False) -> "Data":
     is_file = bool(inputs.paths_in(source))
     if not is_file and options.pop("period", None):
         needs_table = True
+    seeks_totals = is_frame(source) and not options.pop("keep_totals", False)
     data = inputs.load(source, needs_table=needs_table, named=named, **options)
     if not isinstance(data, Table):
         settings.refuse(ScreeningOptions, "period", reason="on data that are dissimilarities")
         return data
     if not is_file:
-        data = with_preferences(data)
+        data = with_preferences(without_totals(data) if seeks_totals else data)
         if settings.period is not None or not isinstance(source, Table):
             data = with_periods(data, settings.period)
     if to_rank or settings.wants_ranking:
