@@ -68,7 +68,7 @@ def test_only_the_compilation_is_announced_off_a_terminal(capsys):
 
 def test_progress_on_a_terminal_is_wiped_before_a_note(capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    monkeypatch.setattr(terminal, "_PATIENCE", 0)
+    monkeypatch.setattr(progress, "PATIENCE", 0)
     monkeypatch.setenv("TERM", "xterm")
     with click.Context(cli.commands["group"]), terminal.guarded():
         progress.report("Fitting", 1, 2)

@@ -481,7 +481,8 @@ def _numbers_the_rows(column: Column, table: Roles, first: int = 1) -> bool:
     """Whether a typed column counts the rows. Sorting a frame is routine, so order says nothing."""
 
     def counts(each: Column) -> bool:
-        return np.array_equal(np.sort(each.given), first + np.arange(len(column.given)))
+        numbers = first + np.arange(len(column.given))
+        return not each.is_measured and np.array_equal(np.sort(each.given), numbers)
 
     # In a table of rankings, every column is 1 to n in some order.
     others = table.filled[1:_NAME_PLACES]
