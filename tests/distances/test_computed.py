@@ -278,3 +278,20 @@ def test_numbered_columns_of_objects_are_a_table():
     rows = np.arange(20).reshape(5, 4) % 3
     frame = pytest.importorskip("pandas").DataFrame(rows, dtype=object)
     assert pm.dendrite(frame).length == pm.dendrite(rows).length
+
+
+@pytest.mark.parametrize("measure", ["jaccard", "braycurtis", "manhattan"])
+@pytest.mark.parametrize("last_cell", [1, 0.5])
+def test_many_rows_of_bits_get_the_very_values_that_a_few_get(measure, last_cell):
+    values = (np.random.default_rng(0).random((403, 331)) < 0.6).astype(float)
+    values[-1, -1] = last_cell
+    d, every = pm.dissimilarities(values, measure, standardize="none"), np.arange(403)
+    expected = np.vstack([d.block(few, every) for few in np.array_split(every, 20)])
+    plain = cdist(
+        *[values > 0 if measure == "jaccard" else values] * 2,
+        measure.replace("manhattan", "cityblock"),
+    )
+    np.testing.assert_allclose(expected, plain, rtol=1e-14)
+    assert np.array_equal(d.square(), expected)
+    assert np.array_equal(d.condensed(), expected[np.triu_indices(403, 1)])
+    assert np.array_equal(d.block(every[::-2], every), expected[::-2])

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -38,6 +38,11 @@ _SLACK = 1e-4
 _ROUNDED_ZERO = 1e-12
 # A sum that is a smaller share of its rows' sizes has lost digits, and is added up afresh.
 _CANCELLED = 1e-3
+# These read only Σ |x − y| and the rows' sums, which for 0/1 rows are counts of bits.
+_BITWISE = ("jaccard", "braycurtis", "manhattan")
+# Packing repays itself from so many features and rows on each side, and its kernel from so many
+# terms. Rows are packed in pieces that stay in the cache.
+_PACKED_FEATURES, _PACKED_SIDE, _PACKED_TERMS, _PACKED_CELLS = 64, 32, 2**24, 2**17
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -57,12 +62,36 @@ class Comparer:
     sparse_width: int | None
     #: Prepares sparse rows that have been made dense, if the formula cannot read them sparse.
     densify: Callable[[Floats], Floats] | None
+    #: Whether each cell holds the bits of 64 features.
+    bits: bool = False
 
     @cached_property
     def _name(self) -> str:
-        return formula_name(
-            self.formula, self.gaps, self.p if self.formula == "minkowski" else None
-        )
+        cells = "gaps" if self.gaps else "bits" if self.bits else "full"
+        return formula_name(self.formula, cells, self.p if self.formula == "minkowski" else None)
+
+    @cached_property
+    def _bitwise(self) -> "Comparer":
+        """The comparer of packed rows, which gives the very same values."""
+        words = -(-len(self.weights) // 64)
+        width = words + self.width - len(self.weights)
+        return replace(self, bits=True, weights=read_only(np.ones(words)), width=width)
+
+    def _packed(self, *sides: tuple[Any, Integers]) -> list[Floats] | None:
+        """Return the chosen rows of one side or two as bits, if they are 0/1 and it pays."""
+        features, counts = len(self.weights), (len(sides[0][1]), len(sides[-1][1]))
+        if self.formula not in _BITWISE or self.gaps or self.bits or self.sparse_width:
+            return None
+        if features < _PACKED_FEATURES or min(counts) < _PACKED_SIDE:
+            return None
+        if features * counts[0] * counts[1] < _PACKED_TERMS:
+            return None
+        packed = []
+        for rows, chosen in sides:
+            if (words := _as_bits(rows, chosen, features, self._bitwise.width)) is None:
+                return None
+            packed.append(words)
+        return packed
 
     @cached_property
     def _longest(self) -> int:
@@ -87,6 +116,9 @@ class Comparer:
 
     def block(self, a: Any, rows: Integers, b: Any, columns: Integers) -> Floats:
         """Return the dissimilarities of ``a[rows]`` to ``b[columns]``, for valid positions."""
+        if packed := self._packed((a, rows), (b, columns)):
+            rows, columns = np.arange(len(rows)), np.arange(len(columns))
+            return self._bitwise.block(packed[0], rows, packed[1], columns)
         out = np.empty((len(rows), len(columns)))
         if not out.size:
             return out
@@ -109,6 +141,8 @@ class Comparer:
     def condensed(self, features: Any) -> Floats:
         """Return the upper triangle, row by row."""
         n = features.shape[0]
+        if packed := self._packed((features, np.arange(n))):
+            return self._bitwise.condensed(*packed)
         cells, offsets = np.empty(pair_count(n)), condensed_offsets(n).tolist()
         every = read_only(np.arange(n))
         height = min(_BAND if self.function is None else 1, self._longest)
@@ -122,7 +156,7 @@ class Comparer:
             block = np.empty((bottom - top, right - left))
             self._fill(features, every[top:bottom], features, every[left:right], block, 0, 0)
             for i, row in enumerate(block, top):
-                first = max(left, i + 1)
+                first = left if left > i else i + 1
                 cells[offsets[i] + first : offsets[i] + right] = row[first - left :]
 
         self._run(fill_tile, tiles, _TASK)
@@ -131,6 +165,8 @@ class Comparer:
     def square(self, features: Any) -> Floats:
         """Return the square matrix, computing each pair once."""
         n = features.shape[0]
+        if packed := self._packed((features, np.arange(n))):
+            return self._bitwise.square(*packed)
         out, every = np.empty((n, n)), read_only(np.arange(n))
         side = int(self._tile_pairs**0.5) // _SIDE_STEP * _SIDE_STEP
         sides = spans(n, min(self._longest, side, _LONGEST_SIDE))
@@ -165,6 +201,22 @@ class Comparer:
             fill_dense(self._name, self.weights, self.unit, a, rows, b, columns, out, top, left)
         else:
             np.multiply(_sparse_block(self.formula, a[rows], b[columns]), self.unit, out=out[tile])
+
+
+def _as_bits(rows: Floats, chosen: Integers, features: int, width: int) -> Floats | None:
+    """Pack the features of some rows, keeping any sum that follows them; None unless all 0/1."""
+    words = np.zeros((len(chosen), width))
+
+    def pack(span: tuple[int, int]) -> bool:
+        piece, packed = rows[chosen[slice(*span)]], words[slice(*span)]
+        ones, zeros = piece[:, :features] == 1, piece[:, :features] == 0
+        packed.view(np.uint8)[:, : -(-features // 8)] = np.packbits(ones, axis=1)
+        packed[:, -(-features // 64) :] = piece[:, features:]
+        return bool((ones | zeros).all())
+
+    # The first row gives most other tables away.
+    is_binary = pack((0, 1)) and all(run_tasks(pack, spans(len(chosen), _PACKED_CELLS // features)))
+    return read_only(words) if is_binary else None
 
 
 def _custom_block(function: Function, a: Floats, b: Floats) -> Floats:

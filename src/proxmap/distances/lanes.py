@@ -24,7 +24,7 @@ from proxmap.distances import formulas
 Term = Callable[[Any, Any, Any], Any]
 
 _DOUBLE = ir.DoubleType()
-_LANE = ir.IntType(32)
+_LANE, _WORD = ir.IntType(32), ir.IntType(64)
 _ARITHMETIC = {"add": "fadd", "subtract": "fsub", "multiply": "fmul", "divide": "fdiv"}
 _INTRINSICS = {"absolute": "fabs", "sqrt": "sqrt"}
 _COMPARISONS = {"not_equal": "!=", "greater": ">"}
@@ -67,6 +67,19 @@ class Lanes(NDArrayOperatorsMixin):
         """Return self + root², in one instruction where the processor has it."""
         return Lanes(self.builder, self._intrinsic("fmuladd", root.value, root.value, self.value))
 
+    def plus_set_bits(self, words: "Lanes") -> "Lanes":
+        """Return self, read as integers, plus the number of bits that are set in `words`."""
+        counts = _call(self.builder, f"llvm.ctpop.v{self.value.type.count}i64", [words._integers])
+        return self._of_integers(self.builder.add(self._integers, counts))
+
+    def unlike_bits(self, other: "Lanes") -> "Lanes":
+        """Return the bits in which two words differ."""
+        return self._of_integers(self.builder.xor(self._integers, other._integers))
+
+    def counted(self) -> "Lanes":
+        """Turn the integers of `plus_set_bits` into numbers."""
+        return Lanes(self.builder, self.builder.sitofp(self._integers, self.value.type))
+
     def where_filled(self, x: "Lanes", y: "Lanes") -> "Lanes":
         """Return these numbers, with 0 in the lanes where x or y is missing."""
         filled = self.builder.fcmp_ordered("ord", x.value, y.value)
@@ -78,6 +91,13 @@ class Lanes(NDArrayOperatorsMixin):
         for position, target in enumerate(targets):
             run = _pick(self.builder, self.value, range(position * length, (position + 1) * length))
             self.builder.store(run, self.builder.bitcast(target, run.type.as_pointer()), align=8)
+
+    @property
+    def _integers(self) -> Any:
+        return self.builder.bitcast(self.value, ir.VectorType(_WORD, self.value.type.count))
+
+    def _of_integers(self, integers: Any) -> "Lanes":
+        return Lanes(self.builder, self.builder.bitcast(integers, self.value.type))
 
     def _constant(self, number: float) -> Any:
         return ir.Constant(self.value.type, [float(number)] * self.value.type.count)
@@ -180,6 +200,14 @@ class Tile:
         return Lanes(self._builder, _pick(self._builder, _vector(self._builder, numbers), picks))
 
 
+class BitTile(Tile):
+    """A tile of 0/1 rows, each of whose cells holds the bits of 64 features."""
+
+    def differences(self) -> Lanes:
+        """Return Σ |x − y|, the number of bits that differ."""
+        return self._reduce(lambda x, y, w: x.unlike_bits(y), Lanes.plus_set_bits).counted()
+
+
 def element(builder: Any, address: Any, position: Any) -> Any:
     """Write the load of ``address[position]``."""
     return builder.load(builder.gep(address, [position]))
@@ -202,9 +230,9 @@ def _call(builder: Any, name: str, values: Sequence[Any]) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
 
-def formula_name(formula: str, gaps: bool = False, p: float | None = None) -> str:
-    """Name a function of `formulas` with its options, as `fill_dense` takes it."""
-    return f"{formula}-{'gaps' if gaps else 'full'}" + ("" if p is None else f"-{p!r}")
+def formula_name(formula: str, cells: str = "full", p: float | None = None) -> str:
+    """Name a function of `formulas` for cells that are "full", have "gaps" or hold "bits"."""
+    return f"{formula}-{cells}" + ("" if p is None else f"-{p!r}")
 
 
 def fill_dense(
@@ -281,7 +309,7 @@ def _tile(_typing: Any, *kinds: Any) -> Any:
     Either one row, ``a[rows[r]]``, meets ``b[columns[c:c + _WIDTH]]``; or, where `columns` is None,
     _HEIGHT rows meet the interleaved group ``b[c]``.
     """
-    formula, gaps = _formula(kinds[0].literal_value)
+    formula, cells = _formula(kinds[0].literal_value)
     tall = types.none in kinds
 
     def write(context: Any, builder: Any, _signature: Any, packed: Any) -> None:
@@ -302,19 +330,20 @@ def _tile(_typing: Any, *kinds: Any) -> Any:
             seconds = [builder.gep(row(b, c), [lane]) for lane in across]
         else:
             seconds = [row(b, element(builder, columns.data, builder.add(c, x))) for x in across]
-        pairs = Tile(builder, firsts, seconds, _WIDTH if tall else 1, weights, gaps)
+        tile = BitTile if cells == "bits" else Tile
+        pairs = tile(builder, firsts, seconds, _WIDTH if tall else 1, weights, cells == "gaps")
         targets = [builder.gep(row(out, builder.add(top, i)), [left]) for i in down]
         (formula(pairs) * pairs.spread(unit)).store(targets)
 
     return types.void(types.StarArgTuple.from_types(kinds)), write
 
 
-def _formula(name: str) -> tuple[formulas.Formula, bool]:
-    """Undo `formula_name`: return the formula, and whether its rows have gaps."""
-    function, variant, *p = name.split("-", 2)
+def _formula(name: str) -> tuple[formulas.Formula, str]:
+    """Undo `formula_name`: return the formula, and the kind of its cells."""
+    function, cells, *p = name.split("-", 2)
     formula = getattr(formulas, function)
     if p:
         formula = partial(formula, p=float(p[0]))
-    if variant == "gaps":
-        return partial(formulas.over_shared_features, formula=formula), True
-    return formula, False
+    if cells == "gaps":
+        formula = partial(formulas.over_shared_features, formula=formula)
+    return formula, cells
