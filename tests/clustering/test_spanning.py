@@ -79,6 +79,17 @@ def test_repeated_passes_on_tied_ratings_with_gaps(share_missing, monkeypatch):
     assert (tree.parts > 1) == (share_missing > 0.9)
 
 
+@pytest.mark.parametrize("levels", [3, 1000])
+def test_leaves_that_are_sifted_in_vectors_give_the_tiles_tree(levels):
+    random = np.random.default_rng(5)
+    values = random.integers(levels, size=(1500, 5)) + 2 * levels * random.integers(
+        4, size=(1500, 1)
+    )
+    d = pm.dissimilarities(values * 0.1, standardize="none")
+    searched = sorted_arcs(d.labels, span_points(d.features, d.labels.order))
+    assert list(stages(searched).items()) == list(stages(pm.dendrite(d).arcs).items())
+
+
 def test_chains_of_near_ties_still_give_a_shortest_tree():
     random = np.random.default_rng(3)
     values = np.indices((25, 25)).reshape(2, -1).T + random.normal(size=(625, 2)) * 1e-9

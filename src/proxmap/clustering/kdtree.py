@@ -21,18 +21,24 @@ from proxmap.core.threads import run_tasks, spans
 
 Axes = tuple[int, ...]
 
-# Scanning so many points costs about as much as descending one level further.
-_LEAF_SIZE = 20
+# A leaf is scanned in vectors, and boxes rule out less with every feature, so leaves grow with
+# the square of their number, between these sizes.
+_LEAF_A_SQUARE, _LEAF_SIZES = 4, (20, 256)
+# From so many features, a vector pass first tells whether a leaf has anything to offer.
+_SIFTED_FEATURES = 4
 # Enough work to be worth a thread. A search costs more with every feature, so its tasks shrink
 # towards the second number, which keeps Ctrl-C prompt.
 _TASK_POINTS, _LEAST_TASK_POINTS = 2**16, 256
 # Below this, a pass over all pairs takes less time than is worth compiling for.
 _LEAST_POINTS = 2**14
 # A search visits about 2 ** features leaves, so the tree needs this many points for each of those.
-_POINTS_PER_ORTHANT = 256
+_POINTS_PER_ORTHANT = 32
 _SLACK = SLACK**2
 # A task remembers the best link of this many clusters: a power of two, to serve as a hash.
 _REMEMBERED = 256
+_NO_COLUMNS = np.empty((0, 0))
+# The bits of infinity. Squares are ordered as their bits are, whose minimum vectorises.
+_ENDLESS = 0x7FF << 52
 
 
 class KdTree(NamedTuple):
@@ -52,7 +58,7 @@ class KdTree(NamedTuple):
 def build_tree(rows: Floats) -> KdTree:
     """Halve the rows again and again across their widest feature. `rows` is overwritten."""
     n, features = rows.shape
-    depth = ((n - 1) // _LEAF_SIZE).bit_length()
+    depth = ((n - 1) // int(np.clip(_LEAF_A_SQUARE * features**2, *_LEAF_SIZES))).bit_length()
     leaves = 1 << depth
     edges = (np.arange(leaves + 1) * n + leaves - 1) >> depth
     boxes, lowest = np.empty(4 * leaves * features), np.empty(2 * leaves, dtype=np.int64)
@@ -177,11 +183,13 @@ def _run_stages(axes: Axes, tree: KdTree) -> Links:
     forest, known = Forest(tree.ranks, _SLACK), _Nearest(np.full(n, -1), np.zeros(n))
     owners = np.full(len(tree.lowest), -1)
     tasks = spans(n, max(_LEAST_TASK_POINTS, _TASK_POINTS >> len(axes)))
+    columns = tree.points.reshape(n, -1).T.copy() if len(axes) >= _SIFTED_FEATURES else _NO_COLUMNS
+    search = partial(_search, axes, tree, columns)
     while forest.count > 1:
         limits = np.full(forest.count, np.inf)
         _forget_insiders(forest.clusters, tree.ranks, known, limits)
         _mark_owners(tree.edges, forest.clusters, owners)
-        run_tasks(partial(_search, axes, tree, forest.clusters, owners, limits, known), tasks)
+        run_tasks(partial(search, forest.clusters, owners, limits, known), tasks)
         sources = np.flatnonzero(known.targets >= 0)
         forest.join(Links(sources, known.targets[sources], known.lengths[sources]))
         progress.report(TASK, n - forest.count, n - 1)
@@ -225,6 +233,7 @@ def _mark_owners(edges: Integers, clusters: Integers, owners: Integers) -> None:
 def _search(
     axes: Axes,
     tree: KdTree,
+    columns: Floats,
     clusters: Integers,
     owners: Integers,
     limits: Floats,
@@ -244,6 +253,7 @@ def _search(
     nodes, gaps = np.empty(64, np.int64), np.empty(64, np.float64)
     tags, best_keys = np.empty(_REMEMBERED, np.int64), np.empty(_REMEMBERED, np.int64)
     best_lengths = np.empty(_REMEMBERED, np.float64)
+    squares = np.empty(_LEAF_SIZES[1], np.float64)
     for slot in range(_REMEMBERED):
         tags[slot] = -1
     for i in range(span[0], span[1]):
@@ -270,7 +280,25 @@ def _search(
                 nodes[waiting + 1 - swap], gaps[waiting + 1 - swap] = 2 * node, left
                 waiting += 2
             else:
-                for j in range(edges[node - leaves], edges[node - leaves + 1]):
+                start, stop = edges[node - leaves], edges[node - leaves + 1]
+                if p >= _SIFTED_FEATURES:
+                    first, size = np.uint64(start), np.uint64(stop - start)
+                    for k in range(size):
+                        square = 0.0
+                        for axis in range(p):
+                            square += (points[i * p + axis] - columns[axis, first + k]) ** 2
+                        squares[k] = square
+                    least = _ENDLESS
+                    for k in range(size):
+                        bits = np.float64(squares[k]).view(np.int64)
+                        least = min(least, _ENDLESS if clusters[first + k] == own else bits)
+                    nearest = np.int64(least).view(np.float64)
+                    floor = nearest if nearest < floor else floor
+                    reach = min(limit, nearest * _SLACK) * _SLACK
+                    stop = start if nearest > reach else stop
+                for j in range(start, stop):
+                    if p >= _SIFTED_FEATURES and squares[j - start] > reach:
+                        continue
                     square = np.inf if clusters[j] == own else 0.0
                     for axis in range(p):
                         square += (points[i * p + axis] - points[j * p + axis]) ** 2
