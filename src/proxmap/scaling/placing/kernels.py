@@ -15,19 +15,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from proxmap.core.arrays import TIE, Floats, Integers
-from proxmap.core.compiling import finite_kernel, kernel
+from proxmap.core.compiling import bare_kernel, kernel
+from proxmap.scaling.placing.minimising import FINE, OUT, descend, evaluate
 from proxmap.scaling.transformations import Curve
 
-# Far more steps than BFGS needs in a few dimensions, and the cuts that take one to a millionth.
-_STEPS, _RETREATS = 200, 12
-# Cells are an approximation, so no descent on them is finer than this.
-_FINEST = 1e-6
 # A basin contends if its loss on the cells is within this share of the best one's residual.
 _MARGIN = 0.01
 # In a hurry, a start is not tried if it lies this many margins above the best basin.
 _HOPE = 100
-# The loss of a candidate that is out of the running.
-_OUT = 1e300
+# So many places of earlier descents are remembered, for later ones to join.
+_TRAIL = 64
 # So many cells show the basins, at a twentieth of the cost of a thousand landmarks.
 _CELLS = 48
 # A basin is about this share of the map's mean radius wide.
@@ -72,7 +69,7 @@ class Targets(NamedTuple):
         per_unit = _INDEX_STEPS / knots[max(1, len(knots) * 9 // 10, len(knots) - _TAIL_KNOTS)]
         edges = np.arange(_INDEX_STEPS + 1) / per_unit
         before = (np.searchsorted(knots, edges, side="right") - 1).astype(np.uint16)
-        knots, slopes = np.append(knots, _OUT), np.append(slopes, slopes[-1])
+        knots, slopes = np.append(knots, OUT), np.append(slopes, slopes[-1])
         weighting = curve.power, curve.closest / unit
         return cls(knots, lows, highs, slopes, before, per_unit, curve.slack, *weighting)
 
@@ -98,21 +95,23 @@ def place_rows(
         coarse[3, c] = landmarks.blur[c]
     found, losses = np.empty((tries + 2, dims)), np.empty(tries + 2)
     inverses, work = np.empty((tries + 2, dims, dims)), np.empty((5, dims))
-    scores = np.empty(cells)
+    scores, trail = np.empty(cells), np.empty((3, _TRAIL))
     for row in range(len(deltas)):
         x = positions[row]
         _set_targets(deltas[row], per_unit, landmarks.masses, targets, fine)
         if settled[row]:
-            _, residual, size = _evaluate(x, landmarks.points, fine, slack, work[0])
+            _, residual, size = evaluate(x, landmarks.points, fine, slack, work[0])
         else:
             total = _pool(fine, landmarks.ends, coarse)
             for axis in range(dims):
                 found[0, axis] = x[axis]
             _outward_start(landmarks.centres, coarse, total, found[1])
             starts = found[: _spread_starts(landmarks, coarse, scores, found)]
-            _find_basins(landmarks, coarse, total, slack, tolerance, starts, losses, inverses, work)
+            _find_basins(
+                landmarks, coarse, total, slack, tolerance, starts, losses, inverses, work, trail
+            )
             residual, size = _refine(
-                landmarks.points, fine, slack, tolerance, starts, losses, inverses, work, x
+                landmarks.points, fine, slack, tolerance, starts, losses, inverses, work, trail, x
             )
         misfits[row] = math.sqrt(residual / size) if size > 0 else 1.0 * (residual > 1e-200)
 
@@ -140,7 +139,7 @@ def _set_targets(
         _look_up(targets, lows, highs)
 
 
-@finite_kernel
+@bare_kernel
 def _look_up(targets: Targets, lows: Floats, highs: Floats) -> None:
     """Replace δ, given in `lows`, by its band of disparities."""
     knots, before, last_step = targets.knots, targets.knot_before, len(targets.knot_before) - 1.0
@@ -158,7 +157,7 @@ def _look_up(targets: Targets, lows: Floats, highs: Floats) -> None:
         lows[i] = targets.lows[k] if past <= TIE * delta else high
 
 
-@finite_kernel
+@bare_kernel
 def _pool(fine: Floats, ends: Integers, coarse: Floats) -> float:
     """Give each cell its landmarks' total weight and mean target; return the weight of all."""
     total = 0.0
@@ -173,7 +172,7 @@ def _pool(fine: Floats, ends: Integers, coarse: Floats) -> float:
     return total
 
 
-@finite_kernel
+@bare_kernel
 def _outward_start(centres: Floats, coarse: Floats, total: float, x: Floats) -> None:
     """Start at the mean target's distance, on the side where targets are short: best from afar."""
     weights, means = coarse[0], coarse[1]
@@ -192,7 +191,7 @@ def _outward_start(centres: Floats, coarse: Floats, total: float, x: Floats) -> 
         x[axis] *= mean / math.sqrt(length)
 
 
-@finite_kernel
+@bare_kernel
 def _spread_starts(landmarks: Landmarks, coarse: Floats, scores: Floats, starts: Floats) -> int:
     """After the first two starts, add the best centres of cells that lie apart; count them all."""
     between, cells = landmarks.between_cells, len(scores)
@@ -203,7 +202,7 @@ def _spread_starts(landmarks: Landmarks, coarse: Floats, scores: Floats, starts:
             score += coarse[0, c] * miss * miss
         scores[site] = score
     for count in range(2, len(starts)):
-        best, lowest = -1, _OUT
+        best, lowest = -1, OUT
         for site in range(cells):
             if scores[site] < lowest:
                 best, lowest = site, scores[site]
@@ -212,12 +211,12 @@ def _spread_starts(landmarks: Landmarks, coarse: Floats, scores: Floats, starts:
         for axis in range(starts.shape[1]):
             starts[count, axis] = landmarks.centres[axis, best]
         for site in range(cells):
-            scores[site] = _OUT if between[best, site] < landmarks.reach else scores[site]
-        scores[best] = _OUT
+            scores[site] = OUT if between[best, site] < landmarks.reach else scores[site]
+        scores[best] = OUT
     return len(starts)
 
 
-@finite_kernel
+@bare_kernel
 def _find_basins(
     landmarks: Landmarks,
     coarse: Floats,
@@ -228,42 +227,44 @@ def _find_basins(
     losses: Floats,
     inverses: Floats,
     work: Floats,
+    trail: Floats,
 ) -> None:
     """Descend on cells from the starts. Only distinct basins close to the best keep their loss."""
-    hurried, rough = tolerance > _FINEST, max(tolerance, _FINEST)
-    lowest, margin = _OUT, 0.0
+    # Cells are an approximation, so no descent on them need be finer.
+    hurried, rough = tolerance > FINE, max(tolerance, FINE)
+    lowest, margin, walked = OUT, 0.0, 0
     for s in range(len(found)):
-        x, losses[s] = found[s], _OUT
+        x, losses[s] = found[s], OUT
         if hurried and s > 0:
             if _is_near_earlier(found, losses, s, landmarks.reach**2):
                 continue
-            if _evaluate(x, landmarks.centres, coarse, slack, work[0])[0] > lowest + _HOPE * margin:
+            if evaluate(x, landmarks.centres, coarse, slack, work[0])[0] > lowest + _HOPE * margin:
                 continue
         for a in range(len(x)):
             for b in range(len(x)):
                 inverses[s, a, b] = 1 / total if a == b else 0.0
-        losses[s], residual, _ = _descend(
-            x, landmarks.centres, coarse, slack, rough, inverses[s], work
+        losses[s], residual, _, walked = descend(
+            x, landmarks.centres, coarse, slack, rough, inverses[s], work, trail, walked
         )
         if losses[s] < lowest:
             lowest, margin = losses[s], _MARGIN * residual
     for s in range(len(found)):
         if losses[s] > lowest + margin or _is_near_earlier(found, losses, s, 3 * margin / total):
-            losses[s] = _OUT
+            losses[s] = OUT
 
 
-@finite_kernel
+@bare_kernel
 def _is_near_earlier(found: Floats, losses: Floats, s: int, squared_distance: float) -> bool:
     for earlier in range(s):
         apart = 0.0
         for a in range(found.shape[1]):
             apart += (found[s, a] - found[earlier, a]) ** 2
-        if losses[earlier] < _OUT and apart < squared_distance:
+        if losses[earlier] < OUT and apart < squared_distance:
             return True
     return False
 
 
-@finite_kernel
+@bare_kernel
 def _refine(
     points: Floats,
     fine: Floats,
@@ -273,109 +274,23 @@ def _refine(
     losses: Floats,
     inverses: Floats,
     work: Floats,
+    trail: Floats,
     x: Floats,
 ) -> tuple[float, float]:
     """Descend on the landmarks in each basin, put the best in x, and return its two sums."""
-    best, best_residual, best_size = _OUT, 0.0, 0.0
+    best, best_residual, best_size = OUT, 0.0, 0.0
     for s in range(len(found)):
-        if losses[s] == _OUT:
+        if losses[s] == OUT:
             continue
-        loss, residual, size = _descend(found[s], points, fine, slack, tolerance, inverses[s], work)
+        loss, residual, size, _ = descend(
+            found[s], points, fine, slack, tolerance, inverses[s], work, trail, 0
+        )
         # An earlier start keeps a tie, so that rounding cannot choose between mirror images.
         if loss < best - TIE * (residual + TIE * size):
             best, best_residual, best_size = loss, residual, size
             for a in range(len(x)):
                 x[a] = found[s, a]
     return best_residual, best_size
-
-
-@finite_kernel
-def _descend(
-    x: Floats,
-    points: Floats,
-    terms: Floats,
-    slack: float,
-    tolerance: float,
-    inverse: Floats,
-    work: Floats,
-) -> tuple[float, float, float]:
-    """Run BFGS until the gain in sight is a `tolerance` of the residual; return as `_evaluate`."""
-    dims = len(x)
-    gradient, change, step, trial = work[0], work[1], work[2], work[3]
-    loss, residual, size = _evaluate(x, points, terms, slack, gradient)
-    for _ in range(_STEPS):
-        gain = 0.0
-        for a in range(dims):
-            step[a] = 0.0
-            for b in range(dims):
-                step[a] -= inverse[a, b] * gradient[b]
-            gain -= step[a] * gradient[a]
-        if gain <= tolerance * (residual + tolerance * size):
-            break
-        for _ in range(_RETREATS):
-            for a in range(dims):
-                trial[a] = x[a] + step[a]
-            new_loss, new_residual, new_size = _evaluate(trial, points, terms, slack, change)
-            if new_loss < loss:
-                break
-            for a in range(dims):
-                step[a] /= 3
-        if new_loss >= loss:
-            break
-        loss, residual, size = new_loss, new_residual, new_size
-        for a in range(dims):
-            x[a] = trial[a]
-            gradient[a], change[a] = change[a], change[a] - gradient[a]
-        _learn_curvature(inverse, step, change, work[4])
-    return loss, residual, size
-
-
-@finite_kernel
-def _learn_curvature(inverse: Floats, step: Floats, change: Floats, image: Floats) -> None:
-    """Update the inverse Hessian from a step and its change of gradient."""
-    dims = len(step)
-    curvature = seen = 0.0
-    for a in range(dims):
-        image[a] = 0.0
-        for b in range(dims):
-            image[a] += inverse[a, b] * change[b]
-        curvature += step[a] * change[a]
-        seen += image[a] * change[a]
-    for a in range(dims):
-        for b in range(dims):
-            if curvature > 0:
-                stretch = (1 + seen / curvature) * step[a] * step[b]
-                inverse[a, b] += (stretch - image[a] * step[b] - step[a] * image[b]) / curvature
-            else:  # On a ridge, stride out.
-                inverse[a, b] *= 3
-
-
-@finite_kernel
-def _evaluate(
-    x: Floats, points: Floats, terms: Floats, slack: float, gradient: Floats
-) -> tuple[float, float, float]:
-    """Return the loss, Σ w (d − d̂)² and Σ w d² at x, and write half the loss's gradient."""
-    dims, count = points.shape
-    for i in range(count):
-        terms[4, i] = terms[3, i] + (x[0] - points[0, i]) ** 2
-    for axis in range(1, dims):
-        at = x[axis]
-        for i in range(count):
-            terms[4, i] += (at - points[axis, i]) ** 2
-    residual = size = 0.0
-    for i in range(count):
-        weight, square = terms[0, i], terms[4, i]
-        distance = math.sqrt(square + 1e-280)
-        miss = distance - min(max(distance, terms[1, i]), terms[2, i])
-        residual += weight * miss * miss
-        size += weight * square
-        terms[4, i] = weight * (miss / distance - slack)
-    for axis in range(dims):
-        at, slope = x[axis], 0.0
-        for i in range(count):
-            slope += terms[4, i] * (at - points[axis, i])
-        gradient[axis] = slope
-    return residual - slack * size, residual, size
 
 
 def sort_into_cells(points: Floats, masses: Floats) -> tuple[Integers, Integers]:
