@@ -32,7 +32,7 @@ from proxmap.io.cells import (
 from proxmap.io.options import check_shape
 from proxmap.io.text import Bytes, decode, delimited_grid
 
-#: Returns a column of numbers as the file spells them, at least as far as some row.
+#: Returns a column of numbers as the file holds them, at least as far as some row.
 Spelling = Callable[[int, int], pl.Series]
 
 # The cells that `tidy` may change.
@@ -69,7 +69,7 @@ class _FrameTexts:
         if row < count:
             return self.head.texts.row(row)
         at = row - count
-        return [(self._series(column, at)[at] or "").strip() for column in range(width)]
+        return [_spelled(self._series(column, at)[at : at + 1])[0] for column in range(width)]
 
     def column(self, column: int, rows: Integers) -> list[str]:
         """Return a column's cells in some ascending rows."""
@@ -82,7 +82,7 @@ class _FrameTexts:
         if len(chosen) > len(rows) - split:
             chosen = chosen.gather(rows[split:] - rows[split])
         if column not in self.strings:
-            chosen = chosen.fill_null("").str.strip_chars()
+            chosen = _spelled(chosen)
         return pl.concat(
             [pl.Series(self.head.column(column, rows[:split]), dtype=pl.String), chosen]
         ).to_list()
@@ -99,6 +99,10 @@ class _FrameTexts:
 
     def _series(self, column: int, last_row: int) -> pl.Series:
         return self.strings[column] if column in self.strings else self.spelling(column, last_row)
+
+
+def _spelled(cells: pl.Series) -> pl.Series:
+    return cells.cast(pl.String).fill_null("").str.strip_chars()
 
 
 def _frame_grid(head: Grid, frame: pl.DataFrame, spelling: Spelling) -> Grid:
@@ -176,14 +180,14 @@ def refuse_dead_pool() -> None:
         )
 
 
-def parquet_grid(data: bytes) -> Grid:
+def parquet_grid(source: Path | bytes) -> Grid:
     """Return the cells of a Parquet file, a pandas index first."""
     try:
-        scan = pl.scan_parquet(io.BytesIO(data))
+        scan = pl.scan_parquet(source, glob=False, hive_partitioning=False)
         rows = scan.select(pl.len()).collect().item()
         check_shape(rows, len(scan.collect_schema()), bytes_per_cell=28)
         frame = scan.collect()
-        pandas = json.loads(pl.read_parquet_metadata(io.BytesIO(data)).get("pandas", "{}"))
+        pandas = json.loads(pl.read_parquet_metadata(source).get("pandas", "{}"))
         index = [name for name in pandas.get("index_columns", []) if name in frame.columns]
         stored = {c.get("field_name"): c.get("numpy_type") for c in pandas.get("columns", [])}
         frame = frame.select(
@@ -199,8 +203,7 @@ def parquet_grid(data: bytes) -> Grid:
     names = ["" if name == PANDAS_INDEX else name for name in frame.columns]
     if not any(names) or not frame.height:
         raise InputError("There is no data: the file has no rows or no columns.")
-    spelled = cache(lambda column: frame[:, column].cast(pl.String))
-    grid = _frame_grid(grid_of_rows([names], [1]), frame, lambda column, _: spelled(column))
+    grid = _frame_grid(grid_of_rows([names], [1]), frame, lambda at, _: frame.to_series(at))
     grid.line_noun, grid.header, grid.usual_decimal = "row", 1, "."
     grid.index_columns, grid.orders = len(index), orders
     return grid

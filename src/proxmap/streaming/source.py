@@ -380,7 +380,9 @@ def _described(series: pl.Series, place: int) -> Column:
         holds="numbers" if _features_of(series) else "text",
         length=len(series),
         cells=lambda rows: list(map(cell_text, series[rows].to_list())),
-        numbers=lambda: series.cast(pl.Float64).to_numpy(),
+        numbers=lambda: (
+            np.empty(0) if series.dtype.is_nested() else series.cast(pl.Float64).to_numpy()
+        ),
         is_measured=not is_code,
         may_label=is_code or series.dtype == pl.String,
     )
