@@ -163,3 +163,22 @@ def test_a_long_table_is_exact_and_its_stress_an_estimate():
     )
     some = pm.stress(squareform(pdist(rows[:2000])), found.coordinates[:2000])
     assert found.stress1 == pytest.approx(some.stress1, rel=0.05)
+
+
+@pytest.mark.parametrize("kind", ["counts", "rounded", "ring", "two values"])
+def test_cailliez_constant_of_many_objects_is_the_companion_matrix_s_eigenvalue(kind):
+    random, n = np.random.default_rng(0), 150
+    steps = pdist(np.arange(n)[:, None])
+    deltas = {
+        "counts": pdist(random.poisson(2, (n, 12)), "braycurtis"),
+        "rounded": pdist(random.normal(size=(n, 3))).round(3),
+        "ring": np.minimum(steps, n - steps),
+        "two values": 1.0 + (random.random(len(steps)) < 0.5),
+    }[kind]
+    square, centring = squareform(deltas), np.eye(n) - 1 / n
+    first, second = (-0.5 * centring @ square**power @ centring for power in (1, 2))
+    companion = np.block([[np.zeros((n, n)), 2 * second], [-np.eye(n), -4 * first]])
+    m = pm.classical(pm.Dissimilarities(deltas), correction="cailliez")
+    assert m.constant == pytest.approx(np.linalg.eigvals(companion).real.max(), rel=1e-8)
+    corrected = pm.classical(pm.Dissimilarities(deltas + m.constant))
+    np.testing.assert_allclose(m.axis_eigenvalues, corrected.eigenvalues[:2], rtol=1e-9)

@@ -33,6 +33,8 @@ def settle_axes(coordinates: Floats, spreads: Floats, ranks: Integers | None) ->
     """
     falls = np.flatnonzero(spreads[1:] < spreads[:-1] * (1 - _ALIKE)) + 1
     for axes in np.split(np.arange(len(spreads)), falls):
+        if len(axes) == 1 and _points_outward(coordinates[:, axes[0]]):
+            continue
         rest = coordinates[:, axes]
         for axis in axes:
             reach = np.einsum("ij,ij->i", rest, rest)
@@ -45,3 +47,13 @@ def settle_axes(coordinates: Floats, spreads: Floats, ranks: Integers | None) ->
             coordinates[:, axis] = rest @ direction
             if axis != axes[-1]:
                 rest -= np.outer(coordinates[:, axis], direction)
+
+
+def _points_outward(axis: Floats) -> bool:
+    """Turn an axis towards its farthest object, and say so, unless both ends lie as far out."""
+    ahead, behind = axis.max(), -axis.min()
+    if min(ahead, behind) >= max(ahead, behind) * (1 - _ALIKE):
+        return False
+    if behind > ahead:
+        axis *= -1
+    return True

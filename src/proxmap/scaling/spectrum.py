@@ -1,4 +1,4 @@
-"""Classical scaling: the leading eigenvectors of −½ J δ² J, and the constants that correct it.
+"""Classical scaling: the leading eigenvectors of −½ J δ² J.
 
 It comes from all pairs, whose objects may have masses; from Euclidean rows; from some objects'
 rows alone; or roughly, for a batch. All work is done on δ / unit, so that no square overflows.
@@ -16,7 +16,8 @@ from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.matrices import object_count
 from proxmap.core.memory import require_memory
 from proxmap.core.seeds import generator
-from proxmap.core.threads import spans
+from proxmap.distances.computed import ComputedDissimilarities
+from proxmap.scaling import components, corrections
 from proxmap.scaling.orientation import settle_axes
 from proxmap.scaling.pairs import Band, WeightedPairs
 
@@ -32,8 +33,6 @@ _NEGLIGIBLE = 1e-13
 _CHECKED_GROWTH = 1.1
 # So many products find the leading axes well enough for a start.
 _KRYLOV_STEPS = 5
-# The cells of a block of rows, which stays in the cache.
-_BLOCK_CELLS = 2**18
 
 
 class Axes(NamedTuple):
@@ -54,7 +53,7 @@ def from_pairs(
     constant: float = 0.0,
     masses: Floats | None = None,
 ) -> Axes:
-    """Map complete dissimilarities. With `masses`, each object counts as so many."""
+    """Map complete dissimilarities. With `masses` and no correction, objects count as so many."""
     n, unit = len(d), pairs.summary.largest or 1.0
     roots = np.ones(n) if masses is None else np.sqrt(masses / masses.mean())
 
@@ -68,14 +67,15 @@ def from_pairs(
 
         return pairs.summed(multiply, np.zeros(even.shape))[: len(rows)] * roots
 
-    if n <= max(DENSE_OBJECTS, _DENSE_AN_AXIS * dims) or correction:
+    if n <= max(DENSE_OBJECTS, _DENSE_AN_AXIS * dims):
         products = _inner_products(d, correction, constant, masses)[0]
         products *= roots
         products *= roots[:, None]
         values, vectors = _decomposed(products)
     else:
         start = generator(0).normal(size=(dims, n))[:, d.labels.ranks]
-        values, vectors = _lanczos(times_squares, start, roots / np.linalg.norm(roots))
+        times = _squares(d, correction, constant)[0].__rmatmul__ if constant else times_squares
+        values, vectors = _lanczos(times, start, roots / np.linalg.norm(roots))
     values = _worth_keeping(values, dims)
     return _settled(
         d, vectors[: len(values)].T * np.sqrt(values) / roots[:, None], values, dims, unit
@@ -89,25 +89,19 @@ def has_long_rows(d: Dissimilarities) -> bool:
 
 def from_rows(d: Dissimilarities, dims: int) -> Axes:
     """Map Euclidean rows by their principal components."""
-    axes, values, unit = _principal_components(d, dims)
-    return _settled(d, axes, values, dims, unit)
-
-
-def _principal_components(d: Dissimilarities, dims: int) -> tuple[Floats, Floats, float]:
-    rows = d.euclidean_rows
-    assert rows is not None
-    require_memory(32 * rows.shape[1] ** 2, "The features' covariance", "Use fewer features.")
-    blocks = [slice(*span) for span in spans(len(rows), _BLOCK_CELLS // rows.shape[1])]
-    unit = float(max(np.abs(rows[block] - rows[0]).max() for block in blocks)) or 1.0
-    centre = sum((rows[block] - rows[0]).sum(axis=0) for block in blocks) / len(rows)
-
-    def centred(block: slice) -> Floats:
-        return (rows[block] - rows[0] - centre) / unit
-
-    values, vectors = _decomposed(sum(part.T @ part for part in map(centred, blocks)))
+    rows, unit = _prepared_rows(d)
+    near = components.near_mean(rows)
+    mean, values, vectors = components.principal_axes(components.summed_products(rows, near))
     values = _worth_keeping(values, dims)
-    directions = vectors[: len(values)].T.copy()
-    return np.vstack([centred(block) @ directions for block in blocks]), values, unit
+    return _settled(
+        d, components.scores(rows, near, mean, vectors[: len(values)]), values, dims, unit
+    )
+
+
+def _prepared_rows(d: Dissimilarities) -> tuple[Floats, float]:
+    """Return Euclidean rows in the unit in which their squares are safe, and that unit."""
+    assert isinstance(d, ComputedDissimilarities)
+    return d.features, d.recipe.unit
 
 
 def from_pivots(rows: Floats, dims: int, dtype: Any) -> Floats:
@@ -151,9 +145,10 @@ def rough_maps(values: Floats, dims: int, random: np.random.Generator) -> Floats
 def _settled(d: Dissimilarities, axes: Floats, values: Floats, dims: int, unit: float) -> Axes:
     # Axes tied with the last one take part in settling, so that the choice among them is fixed.
     settle_axes(axes, values, d.labels.ranks)
-    coordinates = np.zeros((len(axes), dims))
-    coordinates[:, : len(values)] = axes[:, :dims] * unit
-    return Axes(coordinates, values, unit)
+    axes *= unit
+    if len(values) != dims:
+        axes = np.pad(axes[:, :dims], [(0, 0), (0, max(0, dims - len(values)))])
+    return Axes(np.ascontiguousarray(axes), values, unit)
 
 
 def _decomposed(symmetric: Any) -> tuple[Floats, Floats]:
@@ -218,8 +213,9 @@ def all_eigenvalues(
 ) -> tuple[Floats, float]:
     """Return all n eigenvalues from the largest, and their unit."""
     if has_long_rows(d):
-        assert d.euclidean_rows is not None
-        _, values, unit = _principal_components(d, d.euclidean_rows.shape[1])
+        rows, unit = _prepared_rows(d)
+        total = components.summed_products(rows, components.near_mean(rows))
+        values = _worth_keeping(components.principal_axes(total)[1], rows.shape[1])
         return np.pad(values, (0, len(d) - len(values))), unit
     products, unit = _inner_products(d, correction, constant)
     found = np.linalg.eigvalsh(products)[::-1]
@@ -231,28 +227,23 @@ def additive_constant(d: Dissimilarities, correction: str | None) -> float:
     if correction is None:
         return 0.0
     products, unit = _inner_products(d, None, 0.0)
-    values, vectors = np.linalg.eigh(products)
-    if values[0] >= -_ZERO * values[-1]:
+    if corrections.is_euclidean(products):
         return 0.0
     if correction == "lingoes":
-        return float(-values[0] * unit * unit)
-    # For δ + c the matrix is B + 2c B₁ + c²/2 J. Each round takes the c that lifts its most
-    # negative direction to 0, which rises to the answer in a few rounds.
-    linear, constant = _double_centred(d.square() / unit), 0.0
-    while values[0] < -1e-15 * values[-1]:
-        lowest = vectors[:, 0] - vectors[:, 0].mean()
-        a, b, c = lowest @ lowest / 2, lowest @ linear @ lowest, lowest @ products @ lowest
-        root = (np.sqrt(b * b - a * c) - b) / a if a > 0.25 else 0.0
-        if root <= constant * (1 + 1e-13):
-            break
-        constant = float(root)
-        values, vectors = np.linalg.eigh(_inner_products(d, correction, constant * unit)[0])
-    return constant * unit
+        return corrections.lingoes_constant(products) * unit * unit
+    start = generator(0).normal(size=len(d))[d.labels.ranks]
+    return corrections.cailliez_constant(products, _double_centred(d.square() / unit), start) * unit
 
 
 def _inner_products(
     d: Dissimilarities, correction: str | None, constant: float, masses: Floats | None = None
 ) -> tuple[Floats, float]:
+    squares, unit = _squares(d, correction, constant)
+    return _double_centred(squares, masses), unit
+
+
+def _squares(d: Dissimilarities, correction: str | None, constant: float) -> tuple[Floats, float]:
+    """Return the matrix of corrected δ², and its unit."""
     require_memory(
         48 * len(d) ** 2,
         f"The full spectrum of {len(d):,} objects",
@@ -264,7 +255,7 @@ def _inner_products(
     if correction == "lingoes":
         squares += 2 * constant / unit / unit
     np.fill_diagonal(squares, 0)
-    return _double_centred(squares, masses), unit
+    return squares, unit
 
 
 def _worth_keeping(descending: Floats, dims: int, zero: float = _ZERO) -> Floats:

@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 
 from proxmap.core.arrays import Floats, read_only
-from proxmap.core.memory import require_memory
 from proxmap.core.result import Note
 from proxmap.core.samples import simple_sample, stratify
 from proxmap.core.seeds import Stream
 from proxmap.core.table import Table
-from proxmap.core.threads import one_blas_thread, spans, using_threads
+from proxmap.core.threads import spans, using_threads
 from proxmap.distances.columns import STANDARDIZATIONS
 from proxmap.distances.computed import ComputedDissimilarities, Representatives
 from proxmap.distances.measures import check_measure, measure_of
 from proxmap.distances.recipe import Recipe
 from proxmap.errors import InputError, check_choice, check_count
+from proxmap.scaling import components
 from proxmap.scaling.classical import classical
 from proxmap.scaling.degenerate import check_dims
 from proxmap.scaling.mds import mds
@@ -115,13 +115,14 @@ def _principal_map(
     table = whole.sample.take(simple_sample(whole.sample.labels, _SCORED_ROWS, plan.seed).positions)
     notes = (*columns.notes, *whole.notes, _note(table, whole))
     d = ComputedDissimilarities(table, recipe, recipe.prepare(table), notes)
-    centre, covariance = _covariance(source, columns, d, executor)
-    with one_blas_thread():
-        values, vectors = np.linalg.eigh(covariance)
-    count = np.count_nonzero(values[::-1][: plan.dims] > FLAT**2 * values[-1])
+    near = components.near_mean(d.features)
+    mean, values, vectors = components.principal_axes(
+        _summed(source, columns, recipe, near, executor)
+    )
+    centre, count = near + mean, np.count_nonzero(values[: plan.dims] > FLAT**2 * values[0])
     loadings, eigenvalues = np.zeros((plan.dims, len(centre))), np.zeros(plan.dims)
-    loadings[:count] = vectors.T[::-1][:count]
-    eigenvalues[:count] = values[::-1][:count] * whole.rows * recipe.unit * recipe.unit
+    loadings[:count] = vectors[:count]
+    eigenvalues[:count] = values[:count] * recipe.unit * recipe.unit
     scores = row_products(d.features - centre, loadings) * recipe.unit
     signs = np.where(scores.max(axis=0) >= -scores.min(axis=0), 1.0, -1.0)
     fit = replace(stress(d, scores), sampled=True, quotient=(whole.rows - 1) / 2 / plan.dims)
@@ -141,28 +142,21 @@ def _principal_map(
     )
 
 
-def _covariance(
-    source: Dataset, columns: Columns, sample: ComputedDissimilarities, executor: Executor | None
-) -> tuple[Floats, Floats]:
-    """Return the mean and the covariance of all prepared rows."""
-    near = sample.features.mean(axis=0)
-    needed = 8 * (min(len(source.parts), _PARTS_AT_ONCE) + 4) * len(near) ** 2
-    require_memory(needed, "The features' covariance", "Use fewer features.")
-    step = partial(_products, columns, sample.recipe, near)
+def _summed(
+    source: Dataset, columns: Columns, recipe: Recipe, near: Floats, executor: Executor | None
+) -> Floats:
+    """Return the summed products of all prepared rows."""
+    components.require_room(len(near), min(len(source.parts), _PARTS_AT_ONCE))
+    step = partial(_products, columns, recipe, near)
     total = np.zeros((len(near) + 1,) * 2)
     for first, last in spans(len(source.parts), _PARTS_AT_ONCE):
         total = sum(over_parts(step, source.parts[first:last], executor, "Summing parts"), total)
-    shift = total[0, 1:] / total[0, 0]
-    return near + shift, total[1:, 1:] / total[0, 0] - np.outer(shift, shift)
+    return total
 
 
 def _products(columns: Columns, recipe: Recipe, near: Floats, part: Part) -> Floats:
-    """Sum the products of a part's rows, taken from a point near their mean, after a 1."""
-    if (d := _measured(columns, recipe, part)) is None:
-        return np.zeros((len(near) + 1,) * 2)
-    rows = np.column_stack([np.ones(len(d)), d.features - near])
-    with one_blas_thread():
-        return rows.T @ rows
+    d = _measured(columns, recipe, part)
+    return components.summed_products(np.empty((0, len(near))) if d is None else d.features, near)
 
 
 def _note(table: Table, whole: Overview) -> Note:
