@@ -48,6 +48,9 @@ _LLOYD_STEPS = 8
 _STRAY_CELL = 0.25
 # A step that leaves more than this share in one group may only cut off a heavy tail.
 _BULK = 0.7
+# Paths do not straighten a long bent gradient fully: its valleys stay a little deeper than a
+# line's. This allowance, in deviations, keeps the level; twice as much costs a tenth of the power.
+_BEND = 0.35
 # Simulations are run in batches of this size.
 _BATCH = 33
 
@@ -92,6 +95,7 @@ def _valley_test(space: Space, seed: int) -> float:
         simulated = run_tasks(partial(simulate, axes), range(SIMULATIONS // _BATCH))
         depths = np.vstack([observed, *simulated])
         scores = ((depths - depths.mean(axis=0)) / (depths.std(axis=0) + TIE)).max(axis=1)
+        scores[0] -= _BEND if axes == 1 else 0
         p_values.append(float((scores >= scores[0] - TIE).mean()))
     return max(p_values)
 
