@@ -140,6 +140,7 @@ async function take(chosen, option) {
 
 function discardUnused() {
   const unused = [...files].filter((name) => !Object.values(typed).flat().includes(name));
+  if (unused.length) workable = null;
   return Promise.all(unused.map((name) => files.delete(name) && ask(`files/${encodeURIComponent(name)}`, "DELETE")));
 }
 
@@ -174,7 +175,7 @@ function fieldOf(field, place, control = field.control) {
     tick: () => element("input", { type: "checkbox" }),
     menu: () => element("select"),
     lines: () => element("textarea", { rows: 1, placeholder: "One on each line" }),
-  }[control]?.() ?? element("input", { autocomplete: "off", placeholder: field.default || "Automatic" });
+  }[control]?.() ?? element("input", { autocomplete: "off", placeholder: field.default || (control === "file" ? "None" : "Automatic") });
   Object.assign(input, { id, spellcheck: false, onchange: () => change({ set: { [field.name]: read(input) } }) });
   input.dataset.option = field.name;
   const label = element("label", { htmlFor: id }, field.title);
@@ -207,11 +208,12 @@ function fill(input) {
     if (value && !values.has(value)) values.set(value, value.replace(/factor\(`(.*?)`\)/g, "$1"));
     const entries = [["", unset], ...values].filter(([word, text]) => text !== field.default || word === value);
     // A menu that is open would close if its entries were replaced.
-    if (entries.map(([word]) => word).join("\n") !== all("option", input).map((entry) => entry.value).join("\n")) {
+    if (entries.map(([, text]) => text).join("\n") !== all("option", input).map((entry) => entry.textContent).join("\n")) {
       input.replaceChildren(...entries.map(([word, text]) => new Option(text, word)));
     }
   }
-  if (input.type === "checkbox") input.checked = given.length > 0;
+  input.disabled = field.name === "rank" && !given.length && Boolean(typed.costs ?? typed.targets);
+  if (input.type === "checkbox") input.checked = given.length > 0 || input.disabled;
   else input.value = value;
 }
 
@@ -237,7 +239,7 @@ function showForm() {
   byId("data-names").replaceChildren(...links(texts("files")));
   byId("metadata-names").replaceChildren(...metadata.length ? metadata : [quiet("more about the objects, if you have it")]);
   all("[data-option]").forEach(fill);
-  for (const topic of all("#topics details")) {
+  for (const topic of all("#choices details")) {
     const count = all(".set", topic).length;
     topic.querySelector("summary .quiet").textContent = count ? `${count} set` : "";
   }
@@ -270,7 +272,7 @@ function showSheet(sheet) {
     header(row, "Row", sheet.rows, "row", row.place), ...row.cells.map(cell),
   ), { row }));
   const heads = sheet.columns.map((column) => Object.assign(
-    header(column, "Column", sheet.columns, "col", column.place), { column, title: column.name },
+    header(column, "Column", sheet.columns, "col", `${column.place} · ${column.name}`.replace(/ · $/, "")), { column, title: column.name },
   ));
   const head = element("thead", {}, element("tr", {}, element("th"), ...heads));
   byId("sheet").replaceChildren(...rows.length ? [element("table", {}, head, element("tbody", {}, ...rows))] : []);
@@ -357,10 +359,12 @@ function closeQuestion() {
 }
 
 function showMap({ map, verdict }) {
+  const wasAnswered = !byId("question").hidden && document.activeElement === document.body;
   closeQuestion();
   Object.assign(byId("picture"), { src: map.picture, alt: map.description, className: "" });
-  byId("first-verdict").textContent = verdict?.join(" ") ?? "The verdict on this map is still to come.";
+  byId("first-verdict").textContent = verdict ?? "The verdict on this map is still to come.";
   show("result", true);
+  if (wasAnswered) byId("result").focus({ preventScroll: true });
 }
 
 function showResults({ downloads, notes, command, python }, number) {

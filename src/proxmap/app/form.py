@@ -38,7 +38,9 @@ def field(name: str, option: Option) -> dict[str, Any]:
     return {
         "name": name,
         "title": title(name),
-        "help": help + (f" As in {kind.example}." if isinstance(kind, Numbers) else ""),
+        "help": help[0].upper()
+        + help[1:]
+        + (f" As in {kind.example}." if isinstance(kind, Numbers) else ""),
         "control": _control(kind),
         "values": [(word, plain(name, word)) for word in words_of(name, kind)],
         "default": plain(name, default),

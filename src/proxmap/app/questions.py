@@ -14,6 +14,8 @@ _MOST_ANSWERS = 12
 _LIST = re.compile(r"set `\w+` to one of: [\w, -]+")
 _LINE = re.compile(r"\bin (?:line|row) (\d+), column ")
 _EXAMPLE = re.compile(r"such as ([^=]+)=(.+?)(?: and |\. |\.$)")
+_NAMES = re.compile(r"(?::| occurs with) ([^:]+?)(?: and [\d,]+ more)?(?:, so [^.]*)?\.(?: |$)")
+_NUMBER = re.compile(r"\bto (\d+(?:\.\d+)?)\b")
 _AND_NEXT = re.compile(r" and `(\w+)` to ([\w.]*\w)")
 
 
@@ -77,7 +79,7 @@ def _answers(
     elif name == "where":
         if example := _EXAMPLE.search(advice):
             heading = example[1]
-            for level in (sheet and sheet.levels(heading)) or [example[2]]:
+            for level in (sheet and sheet.levels(heading)) or _listed_with(example[2], message):
                 yield Answer(f"Only {heading} {level}", {"add": {name: [f"{heading}={level}"]}})
     else:
         for value in _values(name, advice, form, sheet):
@@ -92,9 +94,11 @@ def _values(name: str, advice: str, form: Form, sheet: Sheet | None) -> list[str
     kind, sentence = form.options[name].kind, re.split(r"\.(?: |$)", advice)[0]
     known = words_of(name, kind)
     if isinstance(kind, Number):
-        known += re.findall(r"\bto (\d+(?:\.\d+)?)\b", sentence)
+        known += _NUMBER.findall(sentence)
+    elif sheet and name == "sheet":
+        known += sheet.sheets
     elif sheet and not isinstance(kind, Choice | File):
-        known += sheet.sheets if name == "sheet" else filter(None, sheet.columns.values())
+        known += ["none", *(heading or str(at + 1) for at, heading in sheet.headings.items())]
     places = {
         value: found.start()
         for value in known
@@ -113,15 +117,18 @@ def _leaving_out(message: str, sheet: Sheet) -> Iterator[Answer]:
     line = _LINE.search(message)
     row, column = line and sheet.row_at(int(line[1])), _quoted("column", message, sheet.columns)
     for noun, name in ("row", row), ("column", column):
-        if name:
+        if name and sheet.has_labels:
             yield Answer(f"Leave out the {noun} {name}", {"add": {"exclude": [name]}})
-    if found := re.search(
-        r"(?::| with) ([^:]+?)(?:, so [^.]*)?\. Leave (?:those|them) out", message
-    ):
-        names = {*sheet.rows.values(), *sheet.columns.values()}
-        listed = re.sub(r" and [\d,]+ more$", "", found[1]).split(", ")
-        if listed := [name for name in listed if name in names]:
-            yield Answer(f"Leave out {', '.join(listed)}", {"add": {"exclude": listed}})
+    names = {*sheet.rows.values(), *sheet.columns.values()}
+    named = (name for found in _NAMES.findall(message) for name in found.split(", "))
+    if listed := [name for name in dict.fromkeys(named) if name in names]:
+        yield Answer(f"Leave out {', '.join(listed)}", {"add": {"exclude": listed}})
+
+
+def _listed_with(value: str, message: str) -> list[str]:
+    """Return the list in a message that starts with a value."""
+    found = re.search(rf": ({re.escape(value)}(?:, [^\s,]*\w)+)", message)
+    return found[1].split(", ") if found else [value]
 
 
 def _quoted(noun: str, message: str, names: dict[int, str]) -> str | None:

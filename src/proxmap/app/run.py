@@ -47,12 +47,13 @@ class Run:
             values["pair_weights"] = read(matrix, similarity="none")
         progress.report("Reading the file")
         analysis = analysis_of(form.source, Settings(**values), self._watch)
-        self._show_map(analysis, verdict=[as_titles(note) for note in analysis.verdict[:1]])
+        said = (note for note in analysis.verdict if note.code in ("map", "unfolding"))
+        self._show_map(analysis, verdict=as_titles(" ".join(said)))
         command = form.command()
         written = write_analysis(
             analysis, self._folder, command=command, wording=as_titles, **writing
         )
-        files = (path for path in sorted(self._folder.rglob("[!.]*")) if path.is_file())
+        files = [*sorted(self._folder.glob("[!.]*.*")), *sorted(self._folder.glob("*/*.*"))]
         self._tell(
             downloads=[path.relative_to(self._folder).as_posix() for path in files],
             notes=[as_titles(note) for note in written.notes],

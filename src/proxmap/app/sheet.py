@@ -30,6 +30,8 @@ from proxmap.io.table import describe_columns, find_roles
 _FIRST_ROWS, _LAST_ROWS, _COLUMNS = 200, 10, 60
 _OPENING = "kind", "sheet", "encoding", "separator", "decimal", "header", "label_column"
 _LEFT_OUT, _CHOSEN = "left out", "you chose so"
+# The role of what holds pairs or answers, which cannot be taken out one by one.
+_DATA = "data"
 _SHOWN_AS = {Role.IDENTIFIER: "text", Role.EMPTY: _LEFT_OUT, Role.STRAY: _LEFT_OUT}
 _SHOWN_AS |= {Role.DROPPED: _LEFT_OUT, Role.POSSIBLE_TOTAL: "object"}
 _NAMING = "exclude", "features", "costs", "by", "period", "label_column"
@@ -58,9 +60,20 @@ class Sheet:
         #: By place, what the options call each column. By row, what they call each of the body.
         self.columns: dict[int, str] = {}
         self.rows: dict[int, str] = {}
+        self._label: int | None = None
         if self.layout:
             self.grid = self.layout.grid
             self._judge(self.layout, options)
+
+    @property
+    def headings(self) -> dict[int, str]:
+        """By place, each column's heading, which may be empty."""
+        return {at: self.layout.names[at] for at in self.columns} if self.layout else {}
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether a column names the rows, as in a table or a matrix and not in a list of pairs."""
+        return self._label is not None
 
     def _judge(self, layout: Layout, options: Options) -> None:
         described = describe_columns(layout, layout.body, layout.columns, False)
@@ -132,12 +145,12 @@ class Sheet:
     def _column(self, at: int) -> Standing:
         name = self.columns[at]
         role, reason = self._column_role(at, name)
-        label = self._change(name) | {"set": {"label_column": [name or str(at + 1)]}}
-        if not self.layout or not self.layout.header:
-            label["set"] = {"label_column": [str(at + 1)]}
+        label = self._change(name) | {"set": {"label_column": [self.headings[at] or str(at + 1)]}}
         changes = {"label": label}
-        if name and (self._is_matrix or self._is_turned or self._is_item(name)):
-            changes |= {"object": self._change(name), _LEFT_OUT: self._change(name, exclude=[name])}
+        if self._is_matrix or self._is_turned or self._is_item(name):
+            if name and role not in ("label", "text"):
+                changes["object"] = self._change(name)
+                changes[_LEFT_OUT] = self._change(name, exclude=[name])
         elif name and self._is_list:
             changes["period"] = self._change(name) | {"set": {"period": [name]}}
         elif name:
@@ -178,7 +191,7 @@ class Sheet:
         if at != self._label and (self._is_matrix or self._is_item(name)):
             return "object", ""
         if self.data is not None and not (self.table or self._is_matrix):
-            return "data", ""
+            return _DATA, ""
         if decision is None:
             return _LEFT_OUT, "it is not among the chosen features"
         if decision.role == Role.FEATURE and self._is_turned:
@@ -203,7 +216,7 @@ class Sheet:
         if row not in self.rows:
             return _LEFT_OUT, _why_unread(row, layout), changes
         if self._is_list or not (name := self.rows[row]):
-            return "data" if self._is_list else "object", "", changes
+            return _DATA if self._is_list else "object", "", changes
         role, reason = "feature" if self._is_turned else "object", ""
         if self._is_turned:
             changes = self._as_feature(name, True, []) | changes
@@ -217,7 +230,8 @@ class Sheet:
             return _LEFT_OUT, _CHOSEN, changes
         if decision := self._of_row.get(name):
             if decision.role == Role.TOTAL:
-                changes[role]["set"] = {"keep_totals": [ON]}
+                for kept in changes.keys() - {"headings", _LEFT_OUT}:
+                    changes[kept]["set"] = {"keep_totals": [ON]}
             role, reason = _shown(decision)
         elif self._is_turned and self._names_it("costs", name):
             role, reason = "cost", _CHOSEN
@@ -256,6 +270,7 @@ class Sheet:
 
     def _column_record(self, at: int) -> dict[str, Any]:
         standing = _standing(self._column(at)) if at in self.columns else {}
+        standing = {} if standing.get("role") == _DATA else standing
         return {"place": xl_col_to_name(at), "name": self.columns.get(at, "")} | standing
 
     def _row_record(self, row: int) -> dict[str, Any]:

@@ -21,11 +21,10 @@ _TITLES = {
     "header": "Row of headings",
     "label_column": "Column of labels",
     "decimal": "Decimal mark",
-    "exclude": "Leave out",
     "where": "Only rows with",
     "na_values": "Codes for missing",
     "transpose": "Objects are in columns",
-    "similarity": "Large values mean alike",
+    "similarity": "Similarities",
     "top": "Top of the scale",
     "asymmetry": "Unequal halves",
     "best": "Which end is best",
@@ -43,11 +42,11 @@ _TITLES = {
 #: Values in plain words. For an option that takes any text or number, these are its suggestions.
 VALUES = {
     "method": {
-        "ratio": "Keep the distances (metric MDS)",
-        "ordinal": "Keep their order (NMDS)",
-        "classical": "Principal coordinates (PCoA)",
-        "interval": "Distances plus a constant",
-        "spline": "Distances on a smooth curve",
+        "ratio": "Ratio: keep the distances",
+        "ordinal": "Ordinal: keep their order (NMDS)",
+        "classical": "Classical (PCoA)",
+        "interval": "Interval: allow an offset",
+        "spline": "Spline: allow a smooth curve",
     },
     "dims": {"1": "1", "2": "2", "3": "3", "auto": "As many as the data need"},
     "measure": {

@@ -141,8 +141,7 @@ def _serve(connection: Any, folder: Path, writing: Options) -> None:
 
     def report(number: int, task: str, done: int, total: int | None) -> None:
         with lock:
-            # An exception inside the compiler would pass for a fault of the kernel's.
-            if task != progress.COMPILING and connection.poll():
+            if connection.poll():
                 raise _Outdated
         tell(number, progress=(task, done, total))
 

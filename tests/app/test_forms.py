@@ -1,0 +1,206 @@
+"""The fields, the roles and the questions, as the page gets them."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from proxmap.app import words
+from proxmap.app.form import Form
+from proxmap.app.run import Run
+from proxmap.cli.request import Request
+from proxmap.examples import example_path
+from proxmap.options import AnalysisOptions, declared
+from proxmap.values import Choice
+
+CASES = Path(__file__).parents[1] / "cases"
+TOWNS = b"""Towns, a synthetic table
+town,zip,jobs,"pay, net",zone,coast
+Arl,10115,12,30,1,yes
+Bex,20095,15,21,2,no
+Cor,30159,31,25,1,no
+Dun,40210,22,48,2,yes
+Eck,50667,18,33,1,no
+Fal,60311,27,29,2,yes
+Total,,125,186,9,
+"""
+
+
+class Enough(BaseException):
+    pass
+
+
+class Desk:
+    """Runs forms in this process, each only as far as a test needs."""
+
+    def upload(self, name, content):
+        Path(name).write_bytes(content)
+        return name
+
+    def run(self, until=None, **typed):
+        def tell(**event):
+            told.update(event)
+            if until in event:
+                raise Enough
+
+        told = {}
+        with suppress(Enough):
+            Run(Form(typed, {}), Path("results"), tell).perform()
+        return told
+
+
+@pytest.fixture
+def desk(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Desk()
+
+
+def changed(typed, change):
+    """Do what the page does with a click."""
+    gone, more = change.get("remove", {}), change.get("add", {})
+    typed = {
+        name: [x for x in texts if x not in gone.get(name, ())] for name, texts in typed.items()
+    }
+    typed |= change.get("set", {})
+    typed |= {name: typed.get(name, []) + texts for name, texts in more.items()}
+    return {name: texts for name, texts in typed.items() if texts}
+
+
+def test_every_option_has_a_field_and_every_wording_an_option(app):
+    topics = app.ask("GET", "setup")["topics"]
+    fields = {field["name"]: field for members in topics.values() for field in members}
+    wanted = {name for name, option in declared(AnalysisOptions).items() if not option.is_local}
+    assert fields.keys() >= wanted | {"csv_style", "figure_format", *words.COMMON, *words.VALUES}
+    for name, field in fields.items():
+        assert "`" not in field["help"]
+        if isinstance(kind := Request.options[name].kind, Choice):
+            assert sorted(word for word, _ in field["values"]) == sorted(kind.words)
+            assert words.VALUES.get(name, {}).keys() <= set(kind.words)
+
+
+def test_the_sheet_shows_the_roles_and_their_reasons(desk):
+    sheet = desk.run("sheet", files=[desk.upload("t.csv", TOWNS)])["sheet"]
+    roles = [column["role"] for column in sheet["columns"]]
+    assert roles == ["label", "text", "feature", "feature", "feature", "text"]
+    assert [row["role"] for row in sheet["rows"]] == [
+        "left out",
+        "headings",
+        *["object"] * 6,
+        "total",
+    ]
+    assert sheet["rows"][0]["reason"] == "it stands above the headings"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"features": ["jobs,zone", "pay, net"], "exclude": ["Bex,Cor", "Total"]},
+        {"exclude": ["jobs"], "keep_totals": ["on"], "costs": ["pay, net"], "by": ["coast"]},
+        {"transpose": ["on"]},
+    ],
+    ids=["guessed", "listed", "chosen", "transposed"],
+)
+def test_each_click_gives_the_role_that_it_offers(desk, options):
+    typed = {"files": [desk.upload("t.csv", TOWNS)], **options}
+    sheet = desk.run("sheet", **typed)["sheet"]
+    # Rows are left out by their labels, so those have to stay.
+    places = [("columns", at) for at in range(int("features" in options), 6)]
+    places += [("rows", 3), ("rows", 4), *[("rows", 8)] * ("features" not in options)]
+    for axis, at in places:
+        for role, change in sheet[axis][at]["changes"].items():
+            moves_labels = role == "label" and ("features" in options or "transpose" in options)
+            if role not in (sheet[axis][at]["role"], "period", "headings") and not moves_labels:
+                after = desk.run("sheet", **changed(typed, change))["sheet"]
+                assert after["summary"], desk.run(**changed(typed, change))["question"]["text"]
+                assert after[axis][at]["role"] == role, (axis, at)
+
+
+def test_a_click_makes_a_panel(desk):
+    rows = [
+        f"{x},{wave},{len(x) * wave},{ord(x[0]) % 7}" for x in ("a", "bb", "ccc") for wave in (1, 2)
+    ]
+    typed = {"files": [desk.upload("p.csv", "\n".join(["firm,round,x,y", *rows]).encode())]}
+    column = desk.run("sheet", **typed)["sheet"]["columns"][1]
+    sheet = desk.run("sheet", **changed(typed, column["changes"]["period"]))["sheet"]
+    assert [each["role"] for each in sheet["columns"]] == ["label", "period", "feature", "feature"]
+    assert any("panel" in note for note in sheet["notes"])
+
+
+def test_a_matrix_has_objects_both_ways(desk):
+    typed = {"files": [desk.upload("m.csv", example_path("cities").read_bytes())]}
+    column = desk.run("sheet", **typed)["sheet"]["columns"][2]
+    sheet = desk.run("sheet", **changed(typed, column["changes"]["left out"]))["sheet"]
+    roles = ["object", "left out", "object", "object", "object"]
+    assert (
+        [x["role"] for x in sheet["columns"][1:]] == [x["role"] for x in sheet["rows"][1:]] == roles
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "answer", "options"),
+    [
+        ("thousands_points.csv", "A comma, as in 1,5", {"decimal": ["comma"]}),
+        ("blank_zero.csv", "A blank means zero", {"missing": ["zero"]}),
+        ("real_minus_999.csv", "Codes for missing: none", {"na_values": ["none"]}),
+        ("correlations_pairs.csv", "Yes: they are correlations", {"similarity": ["correlation"]}),
+        (
+            "ani_triangle.matrix",
+            "Yes: subtract from the top",
+            {"similarity": ["subtract"], "top": ["100"]},
+        ),
+        ("negative_fst.csv", "Set negative dissimilarities to 0", {"zero_negatives": ["on"]}),
+        ("long_office.csv", "Only Breakdown Women", {"where": ["Breakdown=Women"]}),
+        ("office_key.tsv", "Only unit PCH_PRE", {"where": ["unit=PCH_PRE"]}),
+        ("matrix_extra_row.csv", "Leave out Row no, Col no", {"exclude": ["Row no", "Col no"]}),
+        ("long_no_header.txt", "Column of labels: 2", {"label_column": ["2"]}),
+    ],
+)
+def test_a_refusal_is_a_question_whose_answer_sets_the_option(desk, name, answer, options):
+    typed = {"files": [desk.upload(name, (CASES / name).read_bytes())]}
+    told = desk.run(**typed)
+    assert "`" not in told["question"]["text"]
+    change = {each["text"]: each["change"] for each in told["question"]["answers"]}[answer]
+    assert changed(typed, change) == typed | options
+    assert desk.run("sheet", **typed | options)["sheet"]["summary"]
+
+
+def test_a_bad_cell_is_pointed_to_in_the_sheet_that_was_refused(desk):
+    told = desk.run(files=[desk.upload("t.csv", TOWNS.replace(b",31,", b",3l1,"))])
+    assert told["sheet"]["rows"][4]["cells"][:3] == ["Cor", "30159", "3l1"]
+    assert told["question"]["cell"] == {"line": 5, "row": None, "column": "jobs"}
+    answers = [each["text"] for each in told["question"]["answers"]]
+    assert answers == ["Leave out the row Cor", "Leave out the column jobs"]
+
+
+def test_a_sheet_with_no_clear_table_is_shown_so_that_its_headings_can_be_chosen(desk):
+    two = b"a,x,y\np,1,2\nq,3,5\nr,4,4\n\nb,u,v\ns,1,7\nt,2,9\nw,6,3\n"
+    typed = {"files": [desk.upload("two.csv", two)]}
+    told = desk.run(**typed)
+    assert told["question"]["fields"] == ["header"]
+    change = told["sheet"]["rows"][-4]["changes"]["headings"]
+    assert desk.run("sheet", **changed(typed, change))["sheet"]["columns"][1]["name"] == "u"
+
+
+@pytest.mark.parametrize(("option", "text"), [("ties", "secondary"), ("groups", "many")])
+def test_an_option_at_fault_can_be_cleared(desk, option, text):
+    typed = {"files": [desk.upload("t.csv", TOWNS)]}
+    told = desk.run(**typed, **{option: [text]})
+    assert told["sheet"]["rows"]
+    assert changed(typed | {option: [text]}, told["question"]["answers"][-1]["change"]) == typed
+
+
+def test_of_two_tables_one_may_be_the_metadata(desk):
+    names = [
+        desk.upload(f"{x}.csv", example_path(x).read_bytes()) for x in ("meadows", "meadows-sites")
+    ]
+    change = desk.run(files=names)["question"]["answers"][1]["change"]
+    typed = changed({"files": names}, change)
+    assert typed == {"files": names[:1], "metadata": names[1:]}
+    assert "management" in desk.run("sheet", **typed)["sheet"]["factors"]
+
+
+def test_every_example_gives_a_map(app):
+    for example in app.ask("GET", "setup")["examples"]:
+        typed = app.ask("POST", f"examples/{example['name']}")["typed"]
+        assert app.run("map", **typed)["map"]["picture"].startswith("data:image/png")
