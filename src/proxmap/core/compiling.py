@@ -148,7 +148,9 @@ class _Sources:
             return value.__code__, value.__defaults__, [cell.cell_contents for cell in cells], used
         if hasattr(value, "_fields"):
             return value._fields, value._field_defaults
-        return {n: x for n, x in vars(value).items() if inspect.isfunction(x) or n[:2] != "__"}
+        # An abstract class's registry is known only by its address, which differs in each process.
+        members = {n: x for n, x in vars(value).items() if n != "_abc_impl"}
+        return {n: x for n, x in members.items() if inspect.isfunction(x) or n[:2] != "__"}
 
 
 def _names(code: CodeType) -> Iterator[str]:
