@@ -63,7 +63,9 @@ class Run:
 
     def _watch(self, part: Data | Analysis) -> None:
         if isinstance(part, Analysis):
-            self._show_map(part)
+            # It may be coloured by a result that is still to come.
+            with suppress(InputError):
+                self._show_map(part)
             progress.report("Assessing the map")
         else:
             self._show_sheet(part)
