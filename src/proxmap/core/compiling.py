@@ -130,6 +130,8 @@ class _Sources:
             return sorted(map(repr, value))
         if isinstance(value, np.ndarray):
             return value.dtype.str, value.shape, value.tobytes()
+        if isinstance(value, property):
+            return self.describe(value.fget)
         if isinstance(value, CodeType):
             names = value.co_names, value.co_varnames, value.co_freevars
             return value.co_code, names, self.describe(value.co_consts)
