@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist, squareform
@@ -182,3 +184,17 @@ def test_cailliez_constant_of_many_objects_is_the_companion_matrix_s_eigenvalue(
     assert m.constant == pytest.approx(np.linalg.eigvals(companion).real.max(), rel=1e-8)
     corrected = pm.classical(pm.Dissimilarities(deltas + m.constant))
     np.testing.assert_allclose(m.axis_eigenvalues, corrected.eigenvalues[:2], rtol=1e-9)
+
+
+def test_numbered_rows_are_mapped_as_if_their_numbers_had_been_spelled_out():
+    values = np.random.default_rng(0).normal(size=(9000, 30)) * np.arange(30, 0, -1) + 1e7
+    numbers = [str(number) for number in range(1, 9001)]
+    unnamed, named = (
+        pm.classical(pm.Table(values, labels), n_jobs=n) for labels, n in [(None, 1), (numbers, 2)]
+    )
+    assert pickle.loads(pickle.dumps(unnamed)).labels == unnamed.labels == numbers
+    assert np.array_equal(unnamed.coordinates, named.coordinates)
+    assert unnamed.stress1 == named.stress1
+    scores = values - 1e7
+    left, lengths, _ = np.linalg.svd((scores - scores.mean(0)) / scores.std(0), full_matrices=False)
+    np.testing.assert_allclose(abs(unnamed.coordinates), abs(left[:, :2] * lengths[:2]), atol=1e-7)

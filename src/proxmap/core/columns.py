@@ -58,6 +58,11 @@ class Column:
         """The first cells."""
         return self.cells(slice(JUDGED_ROWS))
 
+    @property
+    def varies(self) -> bool:
+        """Whether the first cells differ. As a rule the very first two do."""
+        return len(set(self.cells(slice(2)))) > 1 or len(set(self.head)) > 1
+
     @cached_property
     def sample(self) -> list[str]:
         """Cells from top to bottom: all of a typed column, since a sample has fewer repeats."""

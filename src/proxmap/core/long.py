@@ -182,7 +182,7 @@ def _value_and_keys(
     named = [column for column in numeric if vocabulary.LONG_VALUE.fullmatch(column.name)]
     value = (named or numeric)[-1] if place is None else roles.columns[place]
     further = [column for column in numeric if column is not value and not _is_key(column)]
-    further = [column for column in further if len(set(column.head)) > 1]
+    further = [column for column in further if column.varies]
     # Only plain headings show a long table among further numbers, or after numbered rows.
     names = (column.name for column in roles.filled)
     is_plain = bool(named) and any(map(vocabulary.LONG_FEATURE.fullmatch, names))

@@ -49,6 +49,9 @@ class MissingCodes:
 
     def blank(self, values: Floats, names: Sequence[str]) -> list[Note]:
         """Make gaps of the codes in a table, in place, and say where."""
+        # A pass by columns is several times slower than this one, which mostly rules them out.
+        if np.fmin.reduce(values, axis=None, initial=np.inf) > max(self.wanted, default=-np.inf):
+            return []
         lowest = np.fmin.reduce(values, axis=0, initial=np.inf)
         coded = []
         for at in np.flatnonzero(lowest <= max(self.wanted, default=-np.inf)).tolist():

@@ -98,10 +98,16 @@ def random_sample(population: int, most: int, random: np.random.Generator) -> Sa
     return Sample(drawn, np.full(most, population / most), population)
 
 
-def simple_sample(labels: Labels, most: int, seed: int) -> Sample:
-    """Return all objects, or `most` drawn at random, in canonical order."""
-    drawn = random_sample(len(labels), most, generator(seed, Stream.SIMPLE_SAMPLE))
-    return Sample(labels.order[drawn.positions], drawn.weights, len(labels))
+def simple_sample(labels: Labels | int, most: int, seed: int) -> Sample:
+    """Return all objects, or `most` drawn at random, in canonical order.
+
+    A count stands for objects that are merely numbered.
+    """
+    count = labels if isinstance(labels, int) else len(labels)
+    drawn = random_sample(count, most, generator(seed, Stream.SIMPLE_SAMPLE))
+    if isinstance(labels, int):
+        return drawn
+    return Sample(labels.order[drawn.positions], drawn.weights, count)
 
 
 def stratify(

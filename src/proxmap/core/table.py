@@ -4,20 +4,45 @@ import sys
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from os import PathLike
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxmap.core.arrays import Integers, as_floats, dense
+from proxmap.core.arrays import Floats, Integers, as_floats, dense
 from proxmap.core.frames import Frame, FrameParts, cell_text, is_frame, is_series
 from proxmap.core.labels import Labels, make_labels, row_labels
 from proxmap.core.panels import Panel
 from proxmap.core.result import Frozen, FrozenDict, Note, Result
 from proxmap.core.roles import Decision, Evidence
+from proxmap.core.threads import run_tasks, spans
 from proxmap.errors import InputError, counted
 
 # A larger array is used in place: a copy would double the memory of the whole job.
 COPIED_BYTES = 256 * 2**20
+# Cells are copied and looked at in pieces that stay in the cache, of enough rows to read whole
+# lines of it from each column.
+_PIECE_CELLS, _PIECE_ROWS = 2**17, 16
+
+
+class Extremes(NamedTuple):
+    """The least and the greatest of some cells and 0, and whether any cell is missing."""
+
+    lowest: float
+    highest: float
+    has_gaps: bool
+
+    @classmethod
+    def of(cls, cells: Floats) -> "Extremes":
+        """Look at an array."""
+        if not np.isnan(highest := cells.max(initial=0)):
+            return cls(float(cells.min(initial=0)), float(highest), False)
+        lowest, highest = (end.reduce(cells, axis=None, initial=0) for end in (np.fmin, np.fmax))
+        return cls(float(lowest), float(highest), True)
+
+    @property
+    def peak(self) -> float:
+        """The largest size of a cell."""
+        return max(-self.lowest, self.highest)
 
 
 class Table(Frozen, Result):
@@ -70,6 +95,8 @@ class Table(Frozen, Result):
     panel: Panel | None
     weights: Mapping[str, float] | None
     costs: tuple[str, ...] | None
+    #: Found while the cells are copied, which spares every later check a pass over them.
+    extremes: Extremes
 
     def __init__(
         self,
@@ -104,7 +131,7 @@ class Table(Frozen, Result):
             values, metadata = parts.values, {**parts.text, **(metadata or {})}
             notes, roles = (*notes, *parts.notes), parts.roles
             orders = {**parts.orders, **(orders or {})}
-        values = _own_values(values)
+        values, extremes = _own_values(values)
         text = {str(name): _texts(cells) for name, cells in (metadata or {}).items()}
         if values.shape[0] == 0 or values.shape[1] + len(text) == 0:
             raise InputError("The table is empty. It needs at least one object and one feature.")
@@ -118,7 +145,7 @@ class Table(Frozen, Result):
             rows, row_notes = row_labels(index, labels, values.shape[0])
             self._fix(labels=rows)
         names, name_notes = make_labels(columns, values.shape[1], "column name", prefix="X")
-        self._fix(values=values, columns=names, metadata=FrozenDict(text))
+        self._fix(values=values, extremes=extremes, columns=names, metadata=FrozenDict(text))
         self._fix(notes=(*notes, *row_notes, *name_notes), roles=tuple(roles))
         self._fix(orders=FrozenDict({x: _texts(orders[x]) for x in text if orders and x in orders}))
         self._fix(panel=panel, weights=None if weights is None else FrozenDict(weights))
@@ -148,9 +175,14 @@ class Table(Frozen, Result):
     def take(self, rows: Integers) -> "Table":
         """Return the table of the objects at some distinct positions."""
         metadata = {name: [cells[row] for row in rows] for name, cells in self.metadata.items()}
+        if "labels" in vars(self):
+            labels = self.labels.take(rows)
+        else:
+            numbers = np.asarray(rows, dtype=np.int64) % len(self) + 1
+            labels = Labels(map(str, numbers.tolist()), counted_from=1)
         return self.replace(
             values=self.values[rows],
-            labels=self.labels.take(rows),
+            labels=labels,
             metadata=metadata,
             panel=self.panel and self.panel.take(rows),
         )
@@ -166,7 +198,8 @@ class Table(Frozen, Result):
         """Return a table with some of the constructor's arguments changed."""
         if changes.get("labels", ()) is None and self.labels.frame_index is not None:
             changes["labels"] = row_labels(self.labels.frame_index, None, len(self))[0]
-        return Table(**{**vars(self), **changes})
+        arguments = {name: x for name, x in vars(self).items() if name != "extremes"}
+        return Table(**arguments | changes)
 
     def with_notes(self, *notes: Note) -> "Table":
         """Return the same table with more notes."""
@@ -184,8 +217,7 @@ class Table(Frozen, Result):
         return {label_heading(body): self.labels, **body}
 
     def _refuse_infinity(self) -> None:
-        stored = self.values.data if self.is_sparse else self.values
-        if not np.isinf(stored).any():
+        if self.extremes.peak < np.inf:
             return
         rows, columns = (abs(self.values) == np.inf).nonzero()
         raise InputError(
@@ -221,16 +253,30 @@ def _texts(column: Iterable[Any]) -> tuple[str, ...]:
     return cells if set(map(type, cells)) <= {str} else tuple(map(cell_text, cells))
 
 
-def _own_values(values: Any) -> Any:
+def _own_values(values: Any) -> tuple[Any, Extremes]:
     sparse = sys.modules.get("scipy.sparse")
     if sparse and sparse.issparse(values):
-        return sparse.csr_array(values, dtype=np.float64, copy=True)
-    array = as_floats(values, "A table")
+        matrix = sparse.csr_array(values, dtype=np.float64, copy=True)
+        matrix.sum_duplicates()
+        return matrix, Extremes.of(matrix.data)
+    # Real numbers of any type are converted as they are copied.
+    is_real = type(values) is np.ndarray and values.dtype.kind in "biuf"
+    array = values if is_real else as_floats(values, "A table")
     if array.ndim == 1:
         array = array[:, None]
     if array.ndim != 2:
         raise InputError(f"A table has rows and columns, but this array has shape {array.shape}.")
     is_users = isinstance(values, np.ndarray) and np.may_share_memory(array, values)
-    if is_users and array.nbytes <= COPIED_BYTES:
-        array = array.copy()
-    return np.ascontiguousarray(array)
+    is_ready = array.dtype == np.float64 and array.flags.c_contiguous
+    is_kept = is_ready and not (is_users and array.nbytes <= COPIED_BYTES)
+    own = array if is_kept else np.empty(array.shape)
+
+    def take_in(span: tuple[int, int]) -> Extremes:
+        piece = own[slice(*span)]
+        if not is_kept:
+            piece[:] = array[slice(*span)]
+        return Extremes.of(piece)
+
+    size = max(_PIECE_ROWS, _PIECE_CELLS // max(1, array.shape[1]))
+    lows, highs, gaps = zip(*run_tasks(take_in, spans(max(1, len(array)), size)), strict=True)
+    return own, Extremes(min(lows), max(highs), any(gaps))

@@ -10,6 +10,7 @@ import numpy as np
 from proxmap.core import matrices
 from proxmap.core.arrays import Floats, Integers, read_only
 from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.labels import Labels
 from proxmap.core.memory import require_memory
 from proxmap.core.result import Note
 from proxmap.core.seeds import generator
@@ -50,8 +51,15 @@ class ComputedDissimilarities(Dissimilarities):
 
     def __init__(self, table: Table, recipe: Recipe, features: Any, notes: Iterable[Note]) -> None:
         self._fix(table=table, recipe=recipe, features=features, notes=tuple(notes))
-        self._fix(labels=table.labels, _offsets=matrices.condensed_offsets(len(table)))
         self._fix(measure=recipe.measure, measure_title=recipe.definition.title)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @cached_property
+    def labels(self) -> Labels:  # type: ignore[override]
+        """The objects' names, which are the table's."""
+        return self.table.labels
 
     @cached_property
     def euclidean_rows(self) -> Floats | None:  # type: ignore[override]
@@ -148,6 +156,10 @@ class ComputedDissimilarities(Dissimilarities):
         n = len(self)
         require_memory(4 * n * n, f"A list of the pairs of {n:,} objects", _USE_LESS)
         return read_only(self.recipe.comparer.condensed(self._checked_features))
+
+    @cached_property
+    def _offsets(self) -> Integers:  # type: ignore[override]
+        return read_only(matrices.condensed_offsets(len(self)))
 
     @property
     def _checked_features(self) -> Any:

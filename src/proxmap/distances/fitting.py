@@ -9,7 +9,7 @@ from proxmap.core.arrays import Floats
 from proxmap.core.labels import Labels
 from proxmap.core.matrices import looks_like_matrix
 from proxmap.core.result import Note
-from proxmap.core.table import Table
+from proxmap.core.table import Extremes, Table
 from proxmap.distances.choosing import choose_features, numeric_features
 from proxmap.distances.columns import (
     CENTRING,
@@ -87,8 +87,11 @@ def fit_recipe(
         kept, depth, drawn = at_depth(kept, columns, depth)
         sampling, notes = sampling._replace(depth=depth), notes + drawn
     cells = numeric_features(kept, columns, table.columns)
-    _refuse_huge_cells(cells, kept.labels, columns)
-    chain, values = Chain.fit(kinds, cells, kept.labels, columns, sampling)
+    if kept.extremes.peak > _LARGEST_CELL:
+        _refuse_huge_cells(cells, kept.labels, columns)
+    chain, values = Chain(), cells
+    if kinds:
+        chain, values = Chain.fit(kinds, cells, kept.labels, columns, sampling)
     notes += _matrix_note(table)
     if definition.not_binary and not is_binary(values):
         notes.append(definition.not_binary)
@@ -124,7 +127,7 @@ def fit_recipe(
     if definition.whitened:
         whitening, rank_notes = fit_whitening(values, recipe.centres, recipe.divisors)
         return replace(recipe, whitening=whitening), kept, notes + rank_notes
-    return recipe if definition.p is None else _in_safe_range(recipe, values), kept, notes
+    return recipe if definition.p is None else _in_safe_range(recipe, values, kept), kept, notes
 
 
 def _fillers(values: Any, missing: str | None) -> Any:
@@ -176,8 +179,7 @@ def _refuse_huge_cells(values: Any, labels: Labels, columns: Labels) -> None:
 
 
 def _peak(values: Any) -> float:
-    cells = stored_cells(values).reshape(-1)
-    return float(max(np.fmax.reduce(cells, initial=0), -np.fmin.reduce(cells, initial=0)))
+    return Extremes.of(stored_cells(values)).peak
 
 
 def _matrix_note(table: Table) -> list[Note]:
@@ -229,13 +231,13 @@ def _useful_columns(
     return np.flatnonzero(kept), [Note("constant-columns", text)]
 
 
-def _in_safe_range(recipe: Recipe, values: Any) -> Recipe:
+def _in_safe_range(recipe: Recipe, values: Any, table: Table) -> Recipe:
     """Choose centres and a unit with which Minkowski's differences keep their digits."""
     unweighted = (recipe.weights == 1).all()
     if unweighted and recipe.standardize in ("zscore", "range", "rank"):
         return recipe
     if unweighted and recipe.standardize == "none":
-        size = _peak(values)
+        size = table.extremes.peak if values is table.values else _peak(values)
     else:
         figures = moments(values)
         if recipe.standardize not in CENTRING:

@@ -14,6 +14,7 @@ from proxmap.errors import InputError, check_choice, counted, listed
 MISSING_CHOICES = ("drop-rows", "drop-columns", "mean", "pairwise", "zero")
 # Few surveys lack this share of their answers, and few tables of species have fewer absences.
 _MANY_BLANKS = 0.25
+_NO_GAPS = np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64)
 
 
 def missing_choice(missing: str | None, choices: Sequence[str] = MISSING_CHOICES) -> str | None:
@@ -34,7 +35,7 @@ def has_gaps(values: Any) -> bool:
 def find_gaps(values: Any) -> tuple[Integers, Integers]:
     """Return the row and the column of each missing cell, row by row."""
     if not has_gaps(values):
-        return np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64)
+        return _NO_GAPS
     if isinstance(values, np.ndarray):
         rows, columns = np.nonzero(np.isnan(values))
         return rows, columns
@@ -52,7 +53,7 @@ def _counts_without_zeros(table: Table) -> bool:
 
 def has_blanks_for_zeros(table: Table) -> bool:
     """Whether so many counts are blank, and none is 0, that no default should take them as gaps."""
-    if not has_gaps(table.values) or not _counts_without_zeros(table):
+    if not table.extremes.has_gaps or not _counts_without_zeros(table):
         return False
     blank = np.isnan(table.values)
     return bool(blank.mean() > _MANY_BLANKS and 2 * blank.any(axis=0).sum() > blank.shape[1])
@@ -123,7 +124,7 @@ def handle_missing(
 
 def gaps_among(table: Table, wanted: set[str]) -> tuple[Integers, Integers]:
     """Locate the gaps of some columns. Text columns are numbered after the numeric ones."""
-    rows, columns = find_gaps(table.values)
+    rows, columns = find_gaps(table.values) if table.extremes.has_gaps else _NO_GAPS
     matter = np.array([name in wanted for name in table.columns], dtype=bool)[columns]
     rows, columns = rows[matter], columns[matter]
     for position, (name, cells) in enumerate(table.metadata.items(), len(table.columns)):

@@ -22,7 +22,7 @@ from proxmap.distances.columns import (
     stored_cells,
 )
 from proxmap.distances.lanes import fill_dense, formula_name
-from proxmap.distances.measures import MEASURES, Measure, are_zero, measure_of, row_sums
+from proxmap.distances.measures import MEASURES, Measure, are_zero, measure_of, presences, row_sums
 from proxmap.distances.missing import find_gaps
 from proxmap.distances.ordered import Order
 from proxmap.distances.transforms import Chain
@@ -225,6 +225,8 @@ class Preparer:
         if self._centres.any() and not measure.ignores_offset:
             self._noise = ROUNDING * (1 + np.abs(self._centres) / self._divisors)
         self._totals = measure.totals and not self.gaps
+        # Sums of 0 and 1 are exact in any order, which is quicker.
+        self._binary = measure.step is presences and bool((recipe.weights == 1).all())
         self.stays_sparse = (
             recipe.sparse
             and measure.sparse
@@ -238,9 +240,12 @@ class Preparer:
         """Return the prepared rows of a table whose columns have the fitted names."""
         recipe = self._recipe
         values = numeric_features(table, recipe.columns, recipe.table_columns)
-        values = self.without_gaps(values, table.labels)
-        values = recipe.transform.apply(values, table.labels, recipe.columns)
-        self._check_cells(values, table.labels)
+        # A table spells its default labels out when first asked, so only refusals ask here.
+        if table.extremes.has_gaps:
+            values = self.without_gaps(values, table.labels)
+        if recipe.transform:
+            values = recipe.transform.apply(values, table.labels, recipe.columns)
+        self._check_cells(values, table)
         codes = category_codes(table, recipe.text_columns, recipe.orders)
         if recipe.sparse:
             from scipy.sparse import csr_array, hstack
@@ -248,19 +253,19 @@ class Preparer:
             values = csr_array(values, copy=True)
             if codes.size:
                 values = hstack([values, csr_array(codes)], format="csr")
-            return self._prepare_sparse(values, table.labels)
+            return self._prepare_sparse(values, table)
         values = dense(values)
         if codes.size:
             values = np.hstack([values, codes])
         if not self._rescales and self._measure.step is None and recipe.whitening is None:
             return read_only(values)
-        return self._prepare_dense(values, table.labels)
+        return self._prepare_dense(values, table)
 
     def transform(self, values: Floats) -> Floats:
         """Return the prepared form of some dense rows that have passed the checks."""
         return read_only(self._finished(self._standardized(values)))
 
-    def _prepare_dense(self, values: Floats, labels: Labels) -> Floats:
+    def _prepare_dense(self, values: Floats, table: Table) -> Floats:
         out = np.empty((len(values), self.width))
         undefined = np.zeros(len(values), dtype=bool)
 
@@ -271,10 +276,10 @@ class Preparer:
                 out[piece] = self._finished(rows)
 
         run_tasks(prepare_piece, spans(len(values), PIECE_CELLS // values.shape[1]))
-        self._refuse(undefined, labels)
+        self._refuse(undefined, table)
         return read_only(out)
 
-    def _prepare_sparse(self, values: Any, labels: Labels) -> Any:
+    def _prepare_sparse(self, values: Any, table: Table) -> Any:
         undefined = np.zeros(values.shape[0], dtype=bool)
         if self.stays_sparse:
             lengths = np.diff(values.indptr)
@@ -285,7 +290,7 @@ class Preparer:
         elif self._measure.undefined is not None:
             for start, stop in spans(len(undefined), DENSIFIED_CELLS // values.shape[1]):
                 self._mark(self._standardized(values[start:stop].toarray()), undefined[start:stop])
-        self._refuse(undefined, labels)
+        self._refuse(undefined, table)
         return values
 
     def _prepare_stored(
@@ -319,7 +324,11 @@ class Preparer:
             weights = read_only(recipe.weights)
             fill_dense(formula_name("product"), weights, 1.0, a, every_a, b, every_b, out)
             return out
-        return np.hstack([rows, row_sums(rows)]) if self._totals else rows
+        if not self._totals:
+            return rows
+        return np.hstack(
+            [rows, rows.sum(axis=1, keepdims=True) if self._binary else row_sums(rows)]
+        )
 
     def _mark(self, rows: Floats, undefined: np.ndarray) -> bool:
         """Mark the rows for which the measure is undefined, and say whether there are any."""
@@ -327,10 +336,10 @@ class Preparer:
             undefined[:] = self._measure.undefined(rows)
         return bool(undefined.any())
 
-    def _refuse(self, undefined: np.ndarray, labels: Labels) -> None:
+    def _refuse(self, undefined: np.ndarray, table: Table) -> None:
         if not undefined.any():
             return
-        names = labels.take(np.flatnonzero(undefined))
+        names = table.labels.take(np.flatnonzero(undefined))
         what = "is all zeros" if self._measure.undefined is are_zero else "is constant"
         after = " after `standardize`" if self._rescales else ""
         raise InputError(
@@ -355,7 +364,7 @@ class Preparer:
         values[rows, columns] = self._recipe.means[columns]
         return values
 
-    def _check_cells(self, values: Any, labels: Labels) -> None:
+    def _check_cells(self, values: Any, table: Table) -> None:
         recipe = self._recipe
         if self._measure.geographic:
             wrong = abs(values) @ np.diag([1 / 90, 1 / 360]) > 1
@@ -363,6 +372,8 @@ class Preparer:
         elif self._measure.counts and self._centres.any():
             wrong = dense(values) < self._centres
             need = "values that `standardize` does not make negative"
+        elif values is table.values and table.extremes.lowest == 0:
+            return
         elif self._measure.counts and np.fmin.reduce(stored_cells(values), None, initial=0) < 0:
             wrong, need = values < 0, "amounts that are not negative"
         else:
@@ -370,7 +381,7 @@ class Preparer:
         rows, columns = wrong.nonzero()
         if len(rows):
             raise InputError(
-                f"Row {labels[rows[0]]!r}, column {recipe.columns[columns[0]]!r} is "
+                f"Row {table.labels[rows[0]]!r}, column {recipe.columns[columns[0]]!r} is "
                 f"{values[rows[0], columns[0]]:g}, but the {recipe.measure} measure needs {need}. "
                 "Correct the cell, or choose another `measure`."
             )

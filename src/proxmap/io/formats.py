@@ -116,7 +116,7 @@ def open_file(source: FileName, options: Options) -> Contents:
 
         if _polars_may_hang:
             refuse_dead_pool()
-        return Contents({"": parquet_grid(data[:])})
+        return Contents({"": parquet_grid(path or data[:])})
     if start.startswith(b"\x93NUMPY"):
         found = npy_contents(data[:], options)
         return Contents({"": found}) if isinstance(found, Grid) else Contents(matrix=found)

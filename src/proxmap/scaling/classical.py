@@ -8,6 +8,7 @@ import numpy as np
 
 from proxmap.core.arrays import Floats, read_only
 from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.labels import Labels
 from proxmap.core.matrices import pair_name
 from proxmap.core.result import Note
 from proxmap.core.samples import simple_sample
@@ -46,6 +47,12 @@ class ClassicalMap(Map):
     axis_eigenvalues: Floats
     correction: str | None = None
     constant: float = 0.0
+
+    @cached_property
+    def labels(self) -> Labels:  # type: ignore[override]
+        """The objects' names. Spelling out a million takes longer than their map, so it waits."""
+        assert self.dissimilarities is not None
+        return self.dissimilarities.labels
 
     @property
     def recipe(self) -> ClassicalRecipe:
@@ -176,14 +183,14 @@ def _exact(d: Dissimilarities, dims: int, correction: str | None, seed: int) -> 
         pairs, constant = WeightedPairs(d, stored=True), spectrum.additive_constant(d, correction)
         coordinates, values, unit = spectrum.from_pairs(d, pairs, dims, correction, constant)
     if pairs is None:
-        sample = simple_sample(d.labels, _SCORED_ROWS, seed)
+        sample = simple_sample(len(d) if spectrum.is_numbered(d) else d.labels, _SCORED_ROWS, seed)
         pairs = WeightedPairs(d.take(sample.positions))
         fit = estimated(score(pairs, coordinates[sample.positions], Ratio()), len(d), dims)
     else:
         fit = score(pairs, coordinates, Ratio())
-    return ClassicalMap(
+    found = ClassicalMap(
         coordinates=read_only(coordinates),
-        labels=d.labels,
+        labels=Labels(),
         method="classical",
         fit=fit,
         seed=seed,
@@ -194,6 +201,8 @@ def _exact(d: Dissimilarities, dims: int, correction: str | None, seed: int) -> 
         correction=correction,
         constant=constant,
     )
+    del vars(found)["labels"]  # for the property of that name to fill in
+    return found
 
 
 def _tie_notes(values: Floats, dims: int, pairs: WeightedPairs) -> list[Note]:

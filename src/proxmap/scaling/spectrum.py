@@ -87,6 +87,11 @@ def has_long_rows(d: Dissimilarities) -> bool:
     return d.euclidean_rows is not None and 0 < d.euclidean_rows.shape[1] < len(d)
 
 
+def is_numbered(d: Dissimilarities) -> bool:
+    """Whether the objects are a table's numbered rows, whose labels need not be spelled out."""
+    return isinstance(d, ComputedDissimilarities) and d.table.is_numbered
+
+
 def from_rows(d: Dissimilarities, dims: int) -> Axes:
     """Map Euclidean rows by their principal components."""
     rows, unit = _prepared_rows(d)
@@ -144,7 +149,7 @@ def rough_maps(values: Floats, dims: int, random: np.random.Generator) -> Floats
 
 def _settled(d: Dissimilarities, axes: Floats, values: Floats, dims: int, unit: float) -> Axes:
     # Axes tied with the last one take part in settling, so that the choice among them is fixed.
-    settle_axes(axes, values, d.labels.ranks)
+    settle_axes(axes, values, None if is_numbered(d) else d.labels.ranks)
     axes *= unit
     if len(values) != dims:
         axes = np.pad(axes[:, :dims], [(0, 0), (0, max(0, dims - len(values)))])

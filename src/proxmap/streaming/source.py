@@ -252,7 +252,7 @@ class Columns:
         # A refusal of the gaps quotes their cause.
         notes = [note for note in self.notes if note.code == "missing-codes"]
         return Table(
-            np.ascontiguousarray(by_feature.T),
+            by_feature.T,
             labels,
             names,
             metadata=texts,
