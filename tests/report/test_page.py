@@ -56,7 +56,9 @@ def test_the_scene_holds_the_map_the_arcs_and_the_neighbours():
     assert np.allclose(np.transpose(scene["axes"]), analysis.map.coordinates, rtol=1e-6)
     square = analysis.dissimilarities.square() + np.diag([np.inf] * len(AWKWARD))
     assert [near[0][0] for near in scene["nearest"]] == square.argmin(axis=1).tolist()
-    arcs = {frozenset(AWKWARD[i] for i in arc) for kind in scene["arcs"].values() for arc in kind}
+    arcs = {
+        frozenset(AWKWARD[i] for i in arc) for kind in scene["dendrite"].values() for arc in kind
+    }
     assert arcs == {frozenset(arc[:2]) for arc in analysis.groups.tree.arcs}
 
 
@@ -67,6 +69,43 @@ def test_a_large_page_shows_a_stated_sample_with_the_outlier(tmp_path):
     assert 10_000 <= len(scene["labels"]) < 20_500 and "far away" in scene["labels"]
     assert "density of all 20,500" in page and f"{len(scene['labels']):,} in all" in page
     assert "the first 200 of 20,500 rows" in page
+
+
+def test_every_object_that_the_page_names_is_drawn(tmp_path):
+    analysis = large()
+    unsampled = np.delete(np.arange(20_500), analysis.neighbours.positions)
+    in_table, in_verdict, in_figure, unnamed = analysis.labels.take(unsampled[[0, -2, -3, -4]])
+    verdict = (pm.Note("map", f"The best is {in_verdict}, by far."),)
+    pictures = [awkward_pictures()[0]._replace(texts=(f"{in_figure}  #1",))]
+    write_page(dataclasses.replace(analysis, verdict=verdict), tmp_path / "page.html", pictures)
+    numbers = {
+        x.split()[-1] for x in scene_in((tmp_path / "page.html").read_text("utf-8"))["labels"]
+    }
+    names = in_table, in_verdict, in_figure, unnamed
+    assert [name.split()[-1] in numbers for name in names] == [True, True, True, False]
+
+
+def test_legends_count_and_span_all_rows():
+    values = large().table.values.copy()
+    row = np.delete(np.arange(20_500), large().neighbours.positions)[5000]
+    values[row] = 1234.5, -999.25, np.nan
+    analysis = dataclasses.replace(large(), table=large().table.replace(values=values))
+    groups, *_, first, second, third = json.loads(scene_of(analysis, 10**7).json)["columns"]
+    assert max(first["values"]) < first["range"][1] == 1234.5 and second["range"][0] == -999.25
+    assert third["missing"] == 1
+    assert sum(int(re.sub(r".*\(|\D", "", each["name"])) for each in groups["series"]) == 20_500
+
+
+def test_zero_eigenvalues_are_counted_and_not_listed(tmp_path):
+    page = page_of(awkward(), tmp_path)
+    assert re.search(r"Eigenvalues <span[^>]*>4 rows", page) and "without 10 eigenvalues" in page
+
+
+def test_an_unfolding_promises_no_neighbours(tmp_path):
+    ranks = np.random.default_rng(0).random((12, 5))
+    hint = "nearest neighbours in the data. Drag"
+    assert hint not in page_of(pm.analyze(ranks, best="low", starts=1), tmp_path)
+    assert hint in page_of(awkward(), tmp_path)
 
 
 def test_heavy_figures_are_made_lighter(tmp_path):

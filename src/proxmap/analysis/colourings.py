@@ -1,22 +1,25 @@
 """The columns that a map can be coloured by, one by one, and those that the options choose."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from proxmap.analysis.result import Analysis
 from proxmap.analysis.section import Colouring
-from proxmap.core.arrays import Floats, dense
+from proxmap.core.arrays import Floats, Integers, dense
 from proxmap.core.factors import categories, in_order
 from proxmap.core.grouping import Grouping
 from proxmap.core.labels import Labels, choose_many, matches, unknown
 from proxmap.core.table import Table
+from proxmap.distances.missing import has_gaps
 from proxmap.errors import InputError
 
 # So many shapes can be told apart.
 _MOST_SHAPES = 12
+# A number that was typed with no more digits than these comes back as it was typed.
+_ALL_DIGITS = 15
 
 
 class Quantity(NamedTuple):
@@ -42,8 +45,9 @@ def singly(colourings: Iterable[Colouring], analysis: Analysis) -> Iterator[Colu
     """Take tables apart into their columns."""
     for heading, name, values, digits, _ in colourings:
         if isinstance(values, Table):
+            cells = _Cells(values, analysis.data if values is analysis.table else None)
             for each in values.columns:
-                yield Column(heading, each, digits, True, partial(_cells, analysis, values, each))
+                yield Column(heading, each, _ALL_DIGITS, True, partial(cells.column, each))
         elif isinstance(values, Grouping | np.ndarray):
             is_given = values is analysis.by
             yield Column(heading, name, digits, is_given, partial(_as_it_is, name, values))
@@ -88,19 +92,31 @@ def _as_it_is(name: str, values: Grouping | Floats) -> Grouping | Quantity:
     return values if isinstance(values, Grouping) else Quantity(name, values.astype(float))
 
 
-def _cells(analysis: Analysis, table: Table, name: str) -> Quantity:
-    """Read a column of numbers, with the gaps that it had before any were filled in."""
-    values, data = _numbers(table, name), analysis.data
-    if table is analysis.table and isinstance(data, Table) and name in data.columns.positions:
-        gaps = np.isnan(_numbers(data, name))
-        gaps = gaps[table.labels.rows_in(data.labels, "The table")] if gaps.any() else gaps[:0]
-        if gaps.any() and not np.isnan(stand_in := values[gaps][0]):
-            return Quantity(name, np.where(gaps, np.nan, values), float(stand_in))
-    return Quantity(name, values)
+class _Cells:
+    """Reads a table by columns, with the gaps that it had `as_read`, before any were filled in."""
 
+    def __init__(self, table: Table, as_read: object = None) -> None:
+        self._table, self._as_read = table, as_read
 
-def _numbers(table: Table, name: str) -> Floats:
-    return dense(table.values[:, [table.columns.positions[name]]])[:, 0]
+    def column(self, name: str) -> Quantity:
+        values = dense(self._values[:, [self._table.columns.positions[name]]])[:, 0]
+        if self._gappy and name in self._gappy[0]._table.columns.positions:
+            before, rows = self._gappy
+            gaps = np.isnan(before.column(name).values[rows])
+            if gaps.any() and not np.isnan(stand_in := values[gaps][0]):
+                return Quantity(name, np.where(gaps, np.nan, values), float(stand_in))
+        return Quantity(name, values)
+
+    @cached_property
+    def _values(self) -> Any:
+        return self._table.values.tocsc() if self._table.is_sparse else self._table.values
+
+    @cached_property
+    def _gappy(self) -> "tuple[_Cells, Integers] | None":
+        data = self._as_read
+        if not isinstance(data, Table) or not has_gaps(data.values):
+            return None
+        return _Cells(data), self._table.labels.rows_in(data.labels, "The table")
 
 
 def _texts(analysis: Analysis, name: str, cells: Sequence[str]) -> Grouping:

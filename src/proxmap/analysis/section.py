@@ -4,7 +4,10 @@ from collections.abc import Callable, Iterable, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+import numpy as np
+
 from proxmap.analysis.tables import Columns
+from proxmap.core.arrays import Floats, Integers
 from proxmap.core.result import Note
 from proxmap.options import Settings
 
@@ -60,6 +63,40 @@ class Colouring(NamedTuple):
     values: Any
     digits: int = 7
     tier: int = MAIN
+
+
+class Points(NamedTuple):
+    """Objects that the page's map draws, even where it cannot draw all."""
+
+    positions: Integers
+
+
+class Nearest(NamedTuple):
+    """The nearest neighbours of the objects at `positions`, as positions too; −1 is none."""
+
+    positions: Integers
+    nearest: Integers
+    dissimilarities: Floats
+
+
+class Arcs(NamedTuple):
+    """The dendrite on the page's map: the positions of each arc's ends, from the longest arc."""
+
+    ends: Integers
+    is_cut: np.ndarray
+    remark: str = ""
+
+
+class Areas(NamedTuple):
+    """A region around each point: the offsets x with xᵀ S⁻¹ x ≤ unit², for its S among `shapes`."""
+
+    name: str
+    shapes: Floats
+    unit: float
+
+
+#: What a section lays on the page's map.
+Layer = Points | Nearest | Arcs | Areas
 
 
 class Step(NamedTuple):
@@ -131,6 +168,10 @@ class Section:
 
     def colourings(self, analysis: "Analysis") -> Iterable[Colouring]:
         """Give what it has to colour the page's map by."""
+        return ()
+
+    def layers(self, analysis: "Analysis") -> Iterable[Layer]:
+        """Give what it has to draw on the page's map."""
         return ()
 
 

@@ -190,7 +190,7 @@ def draw_map(
     """
     check_choice("outline", outline, ("auto", "hull", "ellipse", "none"))
     fitted = part_of(result, Map, "map")
-    grouping, shades, markers = _marks(result, fitted, groups, colour, shape)
+    grouping, shades, markers = marks_of(result, fitted, groups, colour, shape)
     indistinct = _are_indistinct(result, grouping)
     legend_title = _heading(grouping)
     if order is not None:
@@ -371,8 +371,8 @@ def _are_indistinct(result: Any, grouping: Grouping | None) -> bool:
     return found is not None and grouping is found.grouping and found.are_indistinct
 
 
-def _marks(
-    result: Any, fitted: Map, groups: Any, colour: Any, shape: Any
+def marks_of(
+    result: Any, fitted: Map, groups: Any = None, colour: Any = None, shape: Any = None
 ) -> tuple[Grouping | None, Quantity | None, Grouping | None]:
     """Return what the colours show, as groups or as a quantity, and what the shapes show."""
     by = None

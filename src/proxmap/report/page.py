@@ -22,8 +22,8 @@ from proxmap.core.arrays import dense
 from proxmap.core.phrases import joined
 from proxmap.core.table import label_heading
 from proxmap.errors import InputError, counted, listed
-from proxmap.report.gallery import Picture, draw_pictures, in_few_colours
-from proxmap.report.scene import clipped, scene_of
+from proxmap.report.gallery import Picture, draw_pictures, figure_notes, in_few_colours
+from proxmap.report.scene import Scene, clipped, scene_of
 
 _MOST_BYTES = 14_500_000
 _FIGURE_BYTES = 3_000_000
@@ -43,6 +43,8 @@ class ShownTable(NamedTuple):
     numeric: list[bool]
     body: Markup
     is_open: bool
+    #: The cells that are text, among them the labels of objects.
+    texts: list[str]
     description: str = ""
 
 
@@ -69,20 +71,24 @@ def write_page(
     """
     read_notes = set(analysis.data.notes)
     headings = {section.topic: section.heading for section in sections_of(analysis)}
+    figures, tables = figures or draw_pictures(analysis), _tables(analysis)
+    preview = _preview(analysis) if analysis.table else None
+    notes = [*analysis.notes, *figure_notes(analysis, figures)]
     content = {
         "subtitle": _subtitle(analysis),
         "verdict": [(headings[note.code], _with_code(wording(note))) for note in analysis.verdict],
-        "figures": _figures(figures or draw_pictures(analysis)),
-        "tables": _tables(analysis),
+        "figures": _figures(figures),
+        "tables": tables,
         "input_summary": f"{analysis.data.summary()}.",
-        "preview": _preview(analysis) if analysis.table else None,
+        "preview": preview,
         "contents": contents(analysis),
         "reading_notes": [_with_code(wording(note)) for note in analysis.data.notes],
-        "other_notes": [_with_code(wording(n)) for n in analysis.notes if n not in read_notes],
+        "other_notes": [_with_code(wording(n)) for n in notes if n not in read_notes],
         "methods": _methods(analysis),
         "command": command or _python_call(analysis),
     }
-    Path(path).write_bytes(_rendered(analysis, content))
+    texts = [text for part in (*figures, *tables, preview) if part for text in part.texts]
+    Path(path).write_bytes(_rendered(analysis, content, texts))
 
 
 class InteractiveMap:
@@ -128,9 +134,10 @@ def interactive_map(analysis: Analysis) -> InteractiveMap:
     return InteractiveMap(_rendered(analysis, {"inline": True}).decode())
 
 
-def _rendered(analysis: Analysis, content: dict[str, Any]) -> bytes:
+def _rendered(analysis: Analysis, content: dict[str, Any], texts: Sequence[str] = ()) -> bytes:
     """Fill the template, and give the map the room that the rest leaves."""
-    scripts = [_plotly(), _resource("report.js")]
+    own = "\n".join(map(_resource, ("objects.js", "drawing.js", "report.js")))
+    scripts = [_plotly(), f'(() => {{\n"use strict";\n{own}}})();']
     template = jinja2.Template(_resource("report.html"), autoescape=True, trim_blocks=True)
     content = content | {
         "name": analysis.name,
@@ -139,8 +146,12 @@ def _rendered(analysis: Analysis, content: dict[str, Any]) -> bytes:
         "scripts": scripts,
         "script_hashes": " ".join(map(_allowance, scripts)),
     }
-    scene = scene_of(analysis, _MOST_BYTES - len(_encoded(template.render(content))))
-    return _encoded(template.render(content, scene=scene.json, map_remark=scene.remark))
+    scene = scene_of(
+        analysis,
+        _MOST_BYTES - len(_encoded(template.render(content, scene=Scene("", "", True)))),
+        texts,
+    )
+    return _encoded(template.render(content, scene=scene))
 
 
 def _subtitle(analysis: Analysis) -> str:
@@ -273,7 +284,8 @@ def _shown(title: str, columns: Mapping[str, Any], rows: int, width: int) -> Sho
     extent = "1 row" if rows == 1 else extent
     extent += f", the first {len(every)} of {width:,} columns" if len(every) < width else ""
     names = [clipped(name, _MOST_SIGNS) for name in headings]
-    return ShownTable(title, extent, names, numeric, Markup(body), rows <= 12)
+    texts = [cell for column in cells for cell in column if isinstance(cell, str)]
+    return ShownTable(title, extent, names, numeric, Markup(body), rows <= 12, texts)
 
 
 def _written(cells: list[Any], is_numeric: bool) -> list[str]:

@@ -11,8 +11,11 @@ from proxmap.analysis.section import (
     BRIEF_ROWS,
     MAIN,
     WORKING_ROWS,
+    Arcs,
     Colouring,
     Figure,
+    Layer,
+    Points,
     Record,
     Section,
     Step,
@@ -38,6 +41,8 @@ from proxmap.options import GroupOptions, Settings
 
 # How many members of each group the summary of an analysis names.
 _BRIEF_MEMBERS = 8
+# A sample would miss groups this small, so the page draws so many of their members.
+_RARE, _MOST_RARE = 20, 200
 _METHODS = {
     "density": "least normalised cuts of the minimum spanning tree of mutual reachability",
     "ward": "Ward's linkage",
@@ -120,6 +125,17 @@ class GroupsSection(Section):
             yield Figure("czekanowski")
         if found.assessment.columns and len(found.assessment.names) > 1:
             yield Figure("profiles")
+
+    def layers(self, analysis: Analysis) -> Iterator[Layer]:
+        if (found := analysis.groups) is None:
+            return
+        sizes = found.grouping.sizes[found.grouping.membership]
+        yield Points(np.flatnonzero(sizes <= _RARE)[:_MOST_RARE])
+        if len(arcs := found.tree.arcs):
+            ends, remark = np.column_stack([arcs.first, arcs.second]), ""
+            if (sample := found.sample) is not None:
+                ends, remark = sample[ends], f"The dendrite is that of a sample of {len(sample):,}."
+            yield Arcs(ends, np.isin(np.arange(len(arcs)), found.cut.deleted), remark)
 
     def colourings(self, analysis: Analysis) -> Iterator[Colouring]:
         if found := analysis.groups:

@@ -15,6 +15,9 @@ from proxmap.analysis.section import (
     MAIN,
     Colouring,
     Figure,
+    Layer,
+    Nearest,
+    Points,
     Record,
     Section,
     Step,
@@ -190,6 +193,12 @@ class MapSection(Section):
         if analysis.diagnostics:
             yield Figure("shepard", tier=DETAIL)
             yield Figure("object_stress", tier=DETAIL)
+
+    def layers(self, analysis: Analysis) -> Iterator[Layer]:
+        found = analysis.neighbours
+        yield Points(found.positions if found else np.arange(len(analysis.labels)))
+        if found:
+            yield Nearest(found.positions, found.nearest, found.dissimilarities)
 
     def colourings(self, analysis: Analysis) -> Iterator[Colouring]:
         if (found := analysis.diagnostics) and not found.sampled:

@@ -15,7 +15,7 @@ from proxmap.analysis.grading import (
 )
 from proxmap.analysis.result import Analysis
 from proxmap.analysis.section import DETAIL, Figure, Record, Section, TitledTable, attributes
-from proxmap.core.arrays import Floats
+from proxmap.core.arrays import TIE, Floats
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.phrases import named, p_equals, percent
 from proxmap.distances.computed import ComputedDissimilarities
@@ -194,8 +194,10 @@ class DimensionsSection(Section):
             about = "Stress by number of dimensions, beside that of random data."
             yield TitledTable("dimensions", "Dimensions", about, found.to_dict(), legend=_LEGEND)
         if (values := analysis.eigenvalues) is not None:
-            about = "The spectrum of classical scaling."
-            columns = {"axis": np.arange(1, len(values) + 1), "eigenvalue": values}
+            kept = np.flatnonzero(np.abs(values) > TIE * min(values[0], np.finfo(float).max))
+            about, zeros = "The spectrum of classical scaling", len(values) - len(kept)
+            about += f", without {counted(zeros, 'eigenvalue')} of 0." if zeros else "."
+            columns = {"axis": kept + 1, "eigenvalue": values[kept]}
             yield TitledTable("eigenvalues", "Eigenvalues", about, columns, legend=_LEGEND)
 
     def figures(self, analysis: Analysis) -> Iterator[Figure]:

@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from proxmap.analysis.result import Analysis
-from proxmap.analysis.section import Figure, Record, Section, Step, TitledTable, attributes
+from proxmap.analysis.section import (
+    Areas,
+    Figure,
+    Layer,
+    Record,
+    Section,
+    Step,
+    TitledTable,
+    attributes,
+)
 from proxmap.analysis.sections.map import map_record, map_step
 from proxmap.analysis.tables import Columns, aligned, titled
 from proxmap.core.dissimilarities import Dissimilarities
@@ -108,6 +117,11 @@ class SourcesSection(Section):
                 _weights(individual),
                 legend=_LEGEND | {"dim*": "Its weight on this axis."},
             )
+
+    def layers(self, analysis: Analysis) -> Iterator[Layer]:
+        if found := analysis.regions:
+            name = f"{found.confidence * 100:g}% bootstrap region"
+            yield Areas(name, found.shapes, found.radius * found.unit)
 
     def figures(self, analysis: Analysis) -> Iterator[Figure]:
         if analysis.regions:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from proxmap.analysis.preferences import as_preferences, ranked_items, stated_end
 from proxmap.analysis.result import Analysis
 from proxmap.analysis.section import (
@@ -11,6 +13,8 @@ from proxmap.analysis.section import (
     MAIN,
     Colouring,
     Figure,
+    Layer,
+    Points,
     Record,
     Step,
     TitledTable,
@@ -20,6 +24,7 @@ from proxmap.analysis.section import (
 from proxmap.analysis.sections.data import DataSection
 from proxmap.analysis.tables import Columns, aligned, take_rows, titled
 from proxmap.analysis.working.measuring import input_step
+from proxmap.core.samples import simple_sample
 from proxmap.core.table import Table
 from proxmap.errors import InputError, counted
 from proxmap.options import ReadOptions, RunOptions, Settings, names_in
@@ -28,6 +33,7 @@ from proxmap.scaling.unfolding.unfold import unfold
 
 #: The options of an analysis that `unfold` takes under the same name.
 PASSED = "conditionality", "dims", "ties", "starts", "max_iter", "tol", *names_in(RunOptions)
+_DRAWN_PEOPLE = 10_000
 _LEGEND = {
     "item": "The item.",
     "mean place": "Its mean place in the people's orders, from 0 (first) to 1 (last).",
@@ -84,6 +90,11 @@ class UnfoldingSection(DataSection):
 
     def figures(self, analysis: Analysis) -> Iterator[Figure]:
         yield Figure("unfolding")
+
+    def layers(self, analysis: Analysis) -> Iterator[Layer]:
+        found = _of(analysis)
+        yield Points(simple_sample(found.row_labels, _DRAWN_PEOPLE, found.seed).positions)
+        yield Points(np.arange(len(found.row_labels), len(found.labels)))
 
     def colourings(self, analysis: Analysis) -> Iterator[Colouring]:
         columns = _of(analysis).to_dict()
