@@ -23,6 +23,7 @@ nav:
       - trust.md
       - models.md
       - report.md
+      - app.md
       - command-line.md
       - large-data.md
       - scikit-learn.md

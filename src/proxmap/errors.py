@@ -9,6 +9,8 @@ from numbers import Integral, Real
 # Control characters, line separators and changes of direction.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
+#: An option as a message names it, perhaps with a value. Each front words it in its own way.
+MENTION = re.compile(r"""`(\w+)(?:=["']?([\w.-]+)["']?)?`""")
 #: The start of the warning that a part of an analysis broke down, by which it can be filtered.
 FAILED = "An assessment failed"
 

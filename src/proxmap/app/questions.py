@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from proxmap.app.form import FILES, ON, Change, Form, words_of
 from proxmap.app.sheet import Sheet
-from proxmap.app.words import MENTION, VALUES, as_titles, plain, title
+from proxmap.app.words import VALUES, as_titles, plain, title
+from proxmap.errors import MENTION
 from proxmap.values import Choice, File, Flag, Number
 
 # More buttons than this are no help, and the option's own field is shown instead.

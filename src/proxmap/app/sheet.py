@@ -246,8 +246,7 @@ class Sheet:
 
     def row_at(self, line: int) -> str | None:
         """Return the name of the row at a line of the file."""
-        rows = np.flatnonzero(self.grid.lines == line) if self.grid else ()
-        return self.rows.get(int(rows[0])) if len(rows) else None
+        return self.rows.get(int(np.searchsorted(self.grid.lines, line))) if self.grid else None
 
     def record(self) -> dict[str, Any]:
         """Describe the sheet to the page."""

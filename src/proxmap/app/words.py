@@ -2,6 +2,7 @@
 
 import re
 
+from proxmap.errors import MENTION
 from proxmap.options import Settings
 
 #: The choices that are always in view.
@@ -105,8 +106,6 @@ ROLES = {
     "left out": "Takes no part.",
 }
 
-#: An option, as the library's messages name it.
-MENTION = re.compile(r"""`(\w+)(?:=["']?([\w.-]+)["']?)?`""")
 _FOR_PROGRAMS = re.compile(r"(?<=\. )In Python, [^.]*\. | or pass `\w+`(?=\.)")
 _SET_TO = re.compile(r"`(\w+)` to ([\w-]+)(?=[.,;]| if | and | to |$)")
 

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, NoReturn
 import click
 
 from proxmap.core import progress
-from proxmap.errors import InputError, inert
+from proxmap.errors import MENTION, InputError, inert
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -36,7 +36,6 @@ _OTHER_NAMES = {
     "classical": "method classical",
     "dissimilarities": "kind table",
 }
-_NAME = re.compile(r"""`(\w+)(?:=["']?([\w.-]+)["']?)?`""")
 _ONE_FLAG_TWICE = re.compile(r"(--[a-z-]+)(?: in Python,)? or \1(?![\w-])")
 # Flags that a message may advise although another command has them.
 _OF_EARLIER_RUNS = {"--save-map"}
@@ -56,7 +55,7 @@ def as_flags(text: str) -> str:
         return flag if found[2] in (None, "True") else f"{flag} {found[2]}"
 
     # A function and an option of Python may be one flag here.
-    return _ONE_FLAG_TWICE.sub(r"\1", _NAME.sub(rewrite, text))
+    return _ONE_FLAG_TWICE.sub(r"\1", MENTION.sub(rewrite, text))
 
 
 def shown_rows() -> int | None:
