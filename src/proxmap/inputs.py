@@ -12,6 +12,7 @@ from proxmap.core.arrays import as_floats
 from proxmap.core.columns import Keys
 from proxmap.core.dissimilarities import Dissimilarities, is_distance_matrix
 from proxmap.core.frames import Frame, is_frame, is_series, rows_where
+from proxmap.core.graphs import shortest_paths
 from proxmap.core.labels import chosen_index
 from proxmap.core.questionnaires import from_answers
 from proxmap.core.result import Note, Result
@@ -26,6 +27,8 @@ Data = Table | Dissimilarities | Sources
 
 # The options of `read` that also apply to a bare array or frame.
 _IN_MEMORY_OPTIONS = ("kind", "asymmetry", "ignore_diagonal", "zero_negatives", "similarity", "top")
+# A smaller table of features can look like a graph's matrix by chance.
+_FEWEST_NODES = 8
 # Those that apply to a frame of features, besides `where`.
 _FRAME_OPTIONS = {"kind", "label_column", "features", "na_values"}
 
@@ -60,6 +63,9 @@ def load(
         from proxmap.io.read import read_files
 
         return read_files(source, Options(**options, keys=_keys(metadata)))
+    if lengths := options.pop("lengths", None):
+        _refuse(list(options), "other data than a graph in memory")
+        return shortest_paths(source, lengths=lengths)
     if (survey := _survey(source, options, needs_table)) is not None:
         return survey
     if isinstance(source, Result):
@@ -162,7 +168,7 @@ def _table_or_matrix(data: Any) -> Table | Dissimilarities:
         return Dissimilarities(data)
     is_feature = is_series(data) and (data.name not in (None, "") or chosen_index(data) is not None)
     if is_feature or hasattr(data, "tocsr"):
-        return _with_graph_note(Table(data))
+        return _unless_graph(Table(data))
     if is_frame(data):
         return _frame_table_or_matrix(Frame(data), None)
     values = data if isinstance(data, np.ndarray) else as_floats(data, "A table or matrix")
@@ -171,17 +177,22 @@ def _table_or_matrix(data: Any) -> Table | Dissimilarities:
         return _as_matrix(values, f"A flat list of {count} was taken as a matrix's triangle")
     if _is_square(values) and matrices.looks_like_matrix(values):
         return _as_matrix(values)
-    return _with_graph_note(Table(values))
+    return _unless_graph(Table(values))
 
 
-def _with_graph_note(table: Table) -> Table:
-    """Offer paths for a square that is mostly zeros, as its diagonal is."""
+def _unless_graph(table: Table) -> Table:
+    """Refuse a square that is mostly zeros, as its diagonal is unless it is symmetric."""
     values = table.values
-    if not _is_square(values) or values.diagonal().any():
+    if not _is_square(values) or len(table) < _FEWEST_NODES:
         return table
-    text = "Rows were compared as features. If this square is a graph's, take `shortest_paths`."
-    is_thin = 2 * (values != 0).sum() < len(table) ** 2
-    return table.with_notes(Note("graph", text)) if is_thin else table
+    loops = np.count_nonzero(values.diagonal())
+    edges = (values != 0).sum() - loops
+    if 0 < 2 * edges < len(table) ** 2 and not (loops and (values != values.T).sum()):
+        raise InputError(
+            "This square of mostly zeros seems to be a graph's adjacency matrix, along whose edges "
+            "`shortest_paths` measures. If its columns are features, pass it as a `Table`."
+        )
+    return table
 
 
 def _keys(metadata: Any) -> Keys | None:

@@ -73,10 +73,6 @@ _ORDINAL = When(
 )
 _CLASSICAL = When(lambda s: s.method == "classical", "unless `method` is classical")
 _SEARCHED = When(lambda s: s.method != "classical", "on a classical map, which needs no search")
-_RANKED = When(
-    lambda s: s.wants_ranking,
-    "without a ranking. Ask for one with `costs`, or with `rank` if more is better throughout",
-)
 _BY_DEVIATION = When(
     lambda s: "deviation" in (s.rule, s.radius), "unless `rule` or `radius` is deviation"
 )
@@ -146,6 +142,14 @@ class ReadOptions(TypedDict, total=False):
         str | None, Option("Large values mean alike; convert them by: {}.", _SIMILARITIES)
     ]
     top: Annotated[float | None, Option("The top of the scale of similarities.", Number())]
+    lengths: Annotated[
+        str | None,
+        Option(
+            "The data are a graph: take shortest paths, with the edges' lengths as: {}.",
+            Choice("values reciprocal steps"),
+            synonyms=("paths", "shortest_paths", "graph"),
+        ),
+    ]
 
 
 class MeasureOptions(TypedDict, total=False):
@@ -290,7 +294,7 @@ class GroupOptions(TypedDict, total=False):
 
 
 class RankingOptions(TypedDict, total=False):
-    """As in `multidimensional_mean`. A ranking is made only with `rank`, `costs` or `targets`."""
+    """As in `multidimensional_mean`. `rank`, `costs`, `targets` or a row of directions asks."""
 
     rank: Annotated[bool, flag("Rank, with more being better in every feature.")]
     costs: Annotated[Iterable[str] | None, Option("Features in which less is better.", _NAMES)]
@@ -298,16 +302,12 @@ class RankingOptions(TypedDict, total=False):
         Mapping[str, Any] | None,
         Option("Features' best values or ranges.", Numbers("pH=7,age=30..45", ranges=True)),
     ]
-    ranking: Annotated[
-        str | None, Option("{}. Default: mean.", Choice("mean hellwig topsis"), applies=_RANKED)
-    ]
+    ranking: Annotated[str | None, Option("{}. Default: mean.", Choice("mean hellwig topsis"))]
     base: Annotated[
         str | None,
         Option(
             "The normalisation: {}. Default: the method's own.",
             Choice("mean max range zscore vector"),
-            None,
-            _RANKED,
         ),
     ]
     ideal: Annotated[
@@ -315,21 +315,18 @@ class RankingOptions(TypedDict, total=False):
         Option(
             "Your own ideal object, for hellwig and topsis.",
             Numbers("income=50000,debt=0", by_name=True),
-            applies=_RANKED,
         ),
     ]
-    classes: Annotated[int | None, Option("The number of classes.", Count(), applies=_RANKED)]
+    classes: Annotated[int | None, Option("The number of classes.", Count())]
     class_rule: Annotated[
         str | None,
-        Option("Split by: {}. Default: width.", Choice("width quantile deviation"), None, _RANKED),
+        Option("Split by: {}. Default: width.", Choice("width quantile deviation")),
     ]
     edges: Annotated[
         Iterable[float] | None,
-        Option("Your own bounds of the classes.", Numbers("0.8,1,1.2"), applies=_RANKED),
+        Option("Your own bounds of the classes.", Numbers("0.8,1,1.2")),
     ]
-    decimals: Annotated[
-        int | None, Option("Round the scores first, as by hand.", Count(lowest=0), applies=_RANKED)
-    ]
+    decimals: Annotated[int | None, Option("Round the scores first, as by hand.", Count(lowest=0))]
 
 
 class UnfoldingOptions(TypedDict, total=False):

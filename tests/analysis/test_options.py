@@ -77,7 +77,6 @@ def test_the_declared_choices_are_the_methods():
         ({"ties": "secondary", "collapse": "keep"}, "`ties`, `collapse` have no effect unless"),
         ({"correction": "lingoes"}, "`correction` has no effect unless `method` is classical"),
         ({"method": "classical", "starts": 3}, "`starts` has no effect on a classical map"),
-        ({"ranking": "topsis"}, "Ask for one with `costs`"),
         ({"deviations": 1}, "`deviations` has no effect unless `rule` or `radius` is deviation"),
         ({"strata": "block"}, "`strata` has no effect without `by` or `metadata`"),
         ({"permutations": 0}, "`permutations` must be a whole number of 1 or more"),
@@ -90,6 +89,12 @@ def test_python_and_the_command_line_refuse_alike_before_reading(options, messag
     result = CliRunner().invoke(cli, ["analyze", "absent.csv", *typed])
     flagged = re.sub(r"`(\w+)`", r"--\1", str(refusal.value))
     assert (result.exit_code, result.stderr) == (2, f"Error: {flagged}\n")
+
+
+def test_a_rankings_options_are_refused_once_the_data_show_no_directions(tmp_path):
+    typed = ["--example=textbook-table", "--ranking=topsis", f"--output={tmp_path}"]
+    result = CliRunner().invoke(cli, ["analyze", *typed])
+    assert result.exit_code == 2 and "Ask for one with --costs" in result.stderr
 
 
 @pytest.mark.parametrize(

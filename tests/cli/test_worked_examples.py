@@ -35,7 +35,26 @@ SCALING = {
     ),
     f"{ITERATION} --pair-weights -1 --max-iter 0": "weight w…energy…= 0.4022",
 }
-WORKED = SCALING
+RANKINGS = {
+    f"rank {TABLE}": (
+        "1 2.285714 0.648148 0.976378…1.303413…0.718250…1.062888…0.871704…1.514172…0.709724…"
+        "1.091739…0.885007…1.244365…0.598738…2, 6, 10…4, 8…3, 7, 9…1, 5…"
+        "round(4.322) = 4…/ 4 = 0.228859"
+    ),
+    f"rank {TABLE} --base max": "0.667544…0.394298…0.607018…2, 6, 10…4, 8…1, 3, 7, 9",
+    f"rank {TABLE} --decimals 2": (
+        "0.60 0.83 2, 6, 10…0.84 1.07 3, 4, 8…1.08 1.31 1, 7, 9…1.32 1.55 5…rounded to 0.23…"
+        "X1 2.000000 2.666667 5.000000 6…X2 7.666667 8.333333 13.333333 20…"
+        "X3 47.333333 81.666667 62.000000 62"
+    ),
+    f"rank {TABLE} --costs X2": "1.537981…1.076275…0.803629",
+    f"rank {TABLE} --base range": "0.571930…0.244201…0.523536",
+    f"rank {TABLE} --base zscore": "0.369740…-0.606881…0.313651",
+    f"rank {TABLE} --method hellwig": "ideal object…d d₀ score…0.393898…0.156160…0.424539…d₀ = ",
+    f"rank {TABLE} --method topsis": "√Σx²…w z…worst…D⁺ D⁻ score…0.597935…0.250252…0.466631",
+    f"rank {TABLE} --method topsis --costs X2": "0.739144…0.491340…0.288777",
+}
+WORKED = RANKINGS | SCALING
 
 
 def explained(shell, command):
@@ -56,7 +75,7 @@ def test_the_manual_lists_the_commands():
     assert set(re.findall(r"^\$ proxmap (.*) --explain", page, re.MULTILINE)) >= set(WORKED)
 
 
-@pytest.mark.parametrize("command", ["distances", "map", "group --groups 3"])
+@pytest.mark.parametrize("command", ["distances", "map", "group --groups 3", "rank"])
 def test_no_column_of_a_small_table_is_hidden(shell, command):
     names = [f"feature{at}" for at in range(30)]
     table = pm.Table(np.random.default_rng(0).uniform(1, 9, (15, 30)), columns=names)

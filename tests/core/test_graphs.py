@@ -1,12 +1,17 @@
 """Graphs: shortest paths on request, and no adjacency matrix mistaken for dissimilarities."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from click.testing import CliRunner
 from scipy import sparse
+from scipy.spatial.distance import squareform
 
 import proxmap as pm
+from proxmap.cli.main import cli
 
 EDGES = [(0, 1, 2.0), (1, 2, 3.0), (2, 3, 1.0), (3, 0, 10.0), (1, 0, 7.0)]
 PATHS = [2, 5, 6, 3, 4, 1]
@@ -70,10 +75,43 @@ def test_zeros_within_true_groups_are_dissimilarities():
 def test_other_readings_of_a_graph_offer_its_paths(tmp_path):
     rows = [(node, (node + k) % 40, k) for node in range(40) for k in (1, 2)]
     edges = pd.DataFrame(rows, columns=["source", "target", "distance"])
-    for graph in edges, sparse.csr_array(RING):
-        assert "`shortest_paths`" in repr(pm.mds(graph, starts=1))
+    assert "`shortest_paths`" in repr(pm.mds(edges, starts=1))
     for bare in edges[["source", "target"]], edges.rename(columns={"distance": "weight"}):
         bare.to_csv(tmp_path / "edges.csv", index=False)
         for source in bare, tmp_path / "edges.csv":
             with pytest.raises(pm.InputError, match="shortest_paths"):
                 pm.analyze(source)
+
+
+def test_a_sparse_or_directed_adjacency_matrix_is_not_taken_for_features():
+    for graph in (
+        sparse.csr_array(RING),
+        sparse.csr_array(RING + np.eye(90)),
+        np.eye(90, k=1) + np.eye(90, k=-7),
+    ):
+        with pytest.raises(pm.InputError, match="shortest_paths"):
+            pm.mds(graph)
+    assert len(pm.classical(pm.Table(sparse.csr_array(RING))).labels) == 90
+
+
+@pytest.mark.parametrize(
+    ("text", "lengths", "paths"),
+    [
+        ("source,target,distance\n0,1,2\n1,2,3\n2,3,1\n3,0,10\n", "values", PATHS),
+        ("source,target,weight\na,b,0.5\nb,c,0.25\n", "reciprocal", [2, 6, 4]),
+        ("source,target\n1,2\n2,3\n3,4\n", "steps", [1, 2, 3, 1, 2, 1]),
+        ("1 2\n2 3\n3 4\n", "steps", [1, 2, 3, 1, 2, 1]),
+        ("ann,bob\nbob,cy\ncy,di\n", "steps", [1, 2, 3, 1, 2, 1]),
+        ("from,to\nann,bob\nbob,cy\ncy,di\n", "steps", [1, 2, 3, 1, 2, 1]),
+        (",a,b,c,d\na,0,2,0,10\nb,0,0,3,0\nc,0,0,0,1\nd,0,0,0,0\n", "values", PATHS),
+    ],
+)
+def test_the_command_line_takes_a_graphs_paths(text, lengths, paths, tmp_path):
+    (path := tmp_path / "graph.csv").write_text(text)
+    result = CliRunner().invoke(cli, ["distances", str(path), "--lengths", lengths, "--json"])
+    assert squareform(json.loads(result.stdout)["matrix"]).tolist() == paths
+
+
+def test_an_analysis_takes_the_paths_of_a_graph_in_memory():
+    analysis = pm.analyze(LISTED, lengths="values", method="classical", permutations=9)
+    assert analysis.dissimilarities.condensed().tolist() == PATHS

@@ -71,14 +71,38 @@ def test_a_bad_cell_in_a_named_column_is_shown(tmp_path, option):
     ],
 )
 def test_aggregates_are_not_ranked_unasked(name, options, members):
+    options = options | {"period": "none"}
     whole = pm.read(CASES / name, **options)
     aggregates = [each.name for each in whole.roles if each.role == "possible total"]
-    table = load(CASES / name, Settings(**options), to_rank=True)
+    table = load(CASES / name, Settings(rank=True, **options))
     assert table.labels == [label for label in whole.labels if label not in aggregates]
     assert len(table) == members
     (note,) = (note for note in table.notes if note.code == "aggregates")
     assert all(name in note for name in aggregates)
-    assert len(load(CASES / name, Settings(keep_totals=True, **options), True)) == len(whole)
+    assert len(load(CASES / name, Settings(rank=True, keep_totals=True, **options))) == len(whole)
+
+
+@pytest.mark.parametrize("method", [pm.multidimensional_mean, pm.hellwig, pm.topsis])
+def test_a_ranking_called_directly_leaves_out_totals_and_aggregates(method):
+    rows = {"Peru": [311, 70], "Chad": [127, 41], "Fiji": [513, 96], "Oman": [742, 18]}
+    members = pd.DataFrame.from_dict(rows, "index", columns=["jobs", "pay"])
+    for name, cells in ("World", [900, 55]), ("Total", members.sum().tolist()):
+        frame = pd.concat([members, pd.DataFrame([cells], [name], members.columns)])
+        ranking = method(frame)
+        assert ranking.scores == pytest.approx(method(members).scores)
+        assert any(name in note and "`keep_totals`" in note for note in ranking.notes)
+        assert len(method(frame, keep_totals=True).scores) == 5
+
+
+def test_a_row_of_directions_asks_for_a_ranking_as_costs_do(tmp_path):
+    text = "land,jobs,debt\ntype,max,min\nPeru,3,7\nChad,1,4\nFiji,5,9\nOman,7,1\nWorld,9,5\n"
+    (path := tmp_path / "lands.csv").write_text(text)
+    quick = {"ranking": "topsis", "method": "classical", "permutations": 9}
+    ranking = pm.analyze(path, **quick).ranking
+    assert (ranking.method, list(ranking.labels)) == ("topsis", ["Peru", "Chad", "Fiji", "Oman"])
+    assert len(pm.analyze(pm.read(path), keep_totals=True, **quick).ranking.scores) == 5
+    with pytest.raises(pm.InputError, match="`ranking` has no effect without a ranking"):
+        pm.analyze(pm.example("textbook-table"), **quick)
 
 
 @pytest.mark.parametrize("more", [[], ["--period", "columns"], ["--costs", "2018"]])

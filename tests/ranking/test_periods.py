@@ -117,6 +117,23 @@ def test_years_are_not_averaged_unless_they_are_named_as_features():
     assert "years-as-features" in codes(pm.topsis(years))
 
 
+def test_columns_beside_the_years_of_one_feature_are_ranked_only_if_named(tmp_path):
+    cells = {"2019": [3, 1, 2, 7], "2020": [4, 2, 9, 8], "2021": [5, 6, 9, 9]}
+    frame = pd.DataFrame(cells | {"north": [50.1, 59.2, 51.3, 52.4]}, list("abcd"))
+    frame.to_csv(path := tmp_path / "prices.csv", index_label="town")
+    alone = pm.hellwig(frame.drop(columns="north"), period="columns")
+    for found in (
+        pm.hellwig(frame, period="columns"),
+        pm.hellwig(pm.read(path, period="columns")),
+        pm.analyze(path, rank=True, ranking="hellwig", **QUICK).ranking,
+    ):
+        assert found.scores == pytest.approx(alone.scores)
+        assert "timeless-columns" in codes(found)
+    assert "north" in pm.hellwig(frame, period="columns", costs="north").columns
+    assert "north" in pm.analyze(path, costs="north", **QUICK).ranking.columns
+    assert "north" in pm.read(path, period="columns", features=list(frame)).columns
+
+
 @pytest.mark.parametrize(
     ("name", "periods"),
     [

@@ -122,6 +122,7 @@ def test_the_steps_come_before_the_results_and_hold_only_what_was_used(tmp_path)
     book = book_of(analysis, tmp_path)
     order = ["contents", "input", "standardised", "distances", "matrix_b", "coordinates"]
     assert [name for name in book.sheetnames if name in order] == order
+    assert book.sheetnames[1:4] == ["input", "screening", "correlations"]
     used = T.values[:, :2]
     assert numbers(book["input"]).tolist() == used.tolist()
     assert numbers(book["standardised"]) == pytest.approx((used - used.mean(0)) / used.std(0))

@@ -100,6 +100,8 @@ def test_an_unseen_category_gets_a_word(mixed_map, tmp_path):
     for fitted in mixed_map, pm.load_map(tmp_path / "m.proxmap"):
         (note,) = fitted.place(MIXED[:3].assign(soil=["a", "peat", None])).notes
         assert note.code == "unseen-category" and "soil 'peat'" in note and "1 row: 103" in note
+        later = MIXED[:3].assign(day=pd.Timestamp("2024-01-04"), wait=pd.Timedelta("90min"))
+        assert not fitted.place(later).notes
 
 
 @pytest.mark.parametrize("cell", [0, np.nan, np.inf, -1])

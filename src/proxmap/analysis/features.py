@@ -20,7 +20,7 @@ def prepared(table: Table, settings: Settings) -> Table:
         named = _named(table, settings, "costs", "targets", "weights", "ideal")
         is_listed = not isinstance(settings.weights, Mapping | str | None)
         if not (is_listed or named & set(map(loosely, years))):
-            table = with_periods(table, COLUMNS)
+            table = with_periods(table, COLUMNS, [named, settings.features])
     if table.panel is not None:
         # A panel's keys are no features and no outside variables, unless an option names them.
         named = _named(table, settings, "variables")

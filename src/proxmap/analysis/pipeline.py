@@ -16,7 +16,7 @@ from proxmap.analysis.preferences import NO_ARROWS, best_end, ranked_items
 from proxmap.analysis.privacy import only_features
 from proxmap.analysis.result import Analysis, Study
 from proxmap.analysis.section import Section, TitledTable, Working, by_tier
-from proxmap.analysis.sections.data import DataSection, load, measure
+from proxmap.analysis.sections.data import DataSection, chosen_from, load, measure, read_input
 from proxmap.analysis.sections.groups import GroupsSection
 from proxmap.analysis.sections.indicators import IndicatorsSection
 from proxmap.analysis.sections.map import MapSection, make_map
@@ -42,7 +42,14 @@ from proxmap.distances.computed import ComputedDissimilarities, dissimilarities
 from proxmap.errors import FAILED, InputError, listed
 from proxmap.inference.design import Design, Plan
 from proxmap.inputs import Data, paths_in
-from proxmap.options import TOPICS, AnalysisOptions, FigureOptions, Settings, declared
+from proxmap.options import (
+    TOPICS,
+    AnalysisOptions,
+    FigureOptions,
+    RankingOptions,
+    Settings,
+    declared,
+)
 
 #: In the order in which they run, and in which every writer shows them.
 SECTIONS: tuple[Section, ...] = (
@@ -65,6 +72,10 @@ SECTIONS: tuple[Section, ...] = (
 )
 #: What takes their place for people's rankings or ratings.
 UNFOLDING: tuple[Section, ...] = (UnfoldingSection(),)
+
+_UNRANKED = (
+    "without a ranking. Ask for one with `costs`, or with `rank` if more is better throughout"
+)
 
 #: Is shown the data once they are read, and then the map before it is assessed.
 Watcher = Callable[[Data | Analysis], None]
@@ -105,10 +116,13 @@ def analyze(source: Any, **options: Unpack[AnalysisOptions]) -> Analysis:
 def analysis_of(source: Any, settings: Settings, watch: Watcher = lambda part: None) -> Analysis:
     """Do the work of `analyze`."""
     with using_threads(settings.n_jobs), one_blas_thread():
-        watch(data := load(source, settings))
+        data = read_input(source, settings)
         # A decision table's row of directions asks for a ranking, as `costs` does.
         if isinstance(data, Table) and data.costs is not None:
             settings = Settings(**settings.given() | {"rank": True})
+        if not settings.wants_ranking:
+            settings.refuse(RankingOptions, reason=_UNRANKED)
+        watch(data := chosen_from(data, settings))
         if told := best_end(data, settings):
             analysis = _unfolded(source, *told, settings)
         else:

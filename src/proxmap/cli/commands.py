@@ -350,7 +350,7 @@ def run_rank(request: Request) -> None:
 
     output = Output(request, _TABLE_FORMATS)
     with request.running() as settings:
-        output.deliver(ranking_step(load(request.source, settings, to_rank=True), settings))
+        output.deliver(ranking_step(load(request.source, settings), settings))
 
 
 _SATELLITES = "The size of correlation above which one feature stands for another. Default: 0.5."

@@ -98,7 +98,7 @@ class Frame:
             )
             for place, (name, kind) in enumerate(frame.schema.items())
         ]
-        wanted = [name for option in named for name in _names_in(option)]
+        wanted = [name for option in named for name in names_given(option)]
         self._features = [at for found in matches(wanted, frame.columns).values() for at in found]
 
     def table(
@@ -238,7 +238,7 @@ def held_column(name: str, place: int, cells: Any, numeric: bool = False) -> Col
     )
 
 
-def _names_in(option: Any) -> list[str]:
+def names_given(option: Any) -> list[str]:
     """Return what could be names of columns in a text, a list, a mapping or a series."""
     given = option if (index := chosen_index(option)) is None else index
     given = [given] if isinstance(given, str) or not isinstance(given, Iterable) else given

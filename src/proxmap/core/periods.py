@@ -9,12 +9,14 @@ import numpy as np
 
 from proxmap.core import vocabulary
 from proxmap.core.arrays import dense
-from proxmap.core.frames import cell_text
+from proxmap.core.frames import cell_text, is_frame, names_given
 from proxmap.core.labels import Labels, loosely, make_labels, matches, unknown
 from proxmap.core.panels import Panel
+from proxmap.core.preferences import with_preferences
 from proxmap.core.result import Note
 from proxmap.core.roles import PANEL_YEAR, Role, Rule
-from proxmap.core.table import Table, as_table
+from proxmap.core.table import Table
+from proxmap.core.totals import without_totals
 from proxmap.errors import InputError, counted, listed
 
 #: What `period` may be besides a column's name.
@@ -27,14 +29,24 @@ _VALUE = "value"
 _OUTDATED = {"panel", "label-column", "repeated-labels"}
 
 
-def as_panel(data: Any, period: Any = None, named: Iterable[Any] = ()) -> Table:
-    """Accept features as `as_table` does. A `Table` becomes a panel only if `period` says so."""
-    is_settled = isinstance(data, Table) and period is None
-    return data if is_settled else with_periods(as_table(data, named), period)
+def as_read(
+    table: Table, source: Any, period: Any = None, named: Iterable[Any] = (), totals: bool = False
+) -> Table:
+    """Treat a table made of data in memory as its file's would be.
+
+    A frame loses its totals unless `totals` keeps them, and a `Table` becomes a panel only if
+    `period` says so.
+    """
+    table = with_preferences(without_totals(table) if is_frame(source) and not totals else table)
+    is_settled = isinstance(source, Table) and period is None
+    return table if is_settled else with_periods(table, period, named)
 
 
-def with_periods(table: Table, period: Any = None) -> Table:
-    """Return a table as a panel, by `period` or else if its layout shows it to be one."""
+def with_periods(table: Table, period: Any = None, named: Iterable[Any] = ()) -> Table:
+    """Return a table as a panel, by `period` or else if its layout shows it to be one.
+
+    `named` are the values of the options that name features.
+    """
     headings = [*table.metadata, *table.columns]
     if period is not None and (found := matches([period], headings)[str(period)]):
         name = headings[found[0]]
@@ -49,7 +61,7 @@ def with_periods(table: Table, period: Any = None) -> Table:
         return _from_wide(table) if are_crossed(table.columns) else table
     is_wide = period == COLUMNS or vocabulary.YEAR.fullmatch(str(period))
     if is_wide and len({year for _, year in map(split_year, table.columns)} - {""}) > 1:
-        return _from_wide(table)
+        return _from_wide(_without_asides(table, named))
     if period in (COLUMNS, SHEETS):
         raise InputError(f"`period` is {period}, but there are no {period} for several years.")
     raise unknown("period", [str(period)], headings, "column")
@@ -126,6 +138,16 @@ def _no_panel(heading: str, periods: list[str], texts: Mapping[str, Sequence[str
         f"{cause}, and a panel has one row for each object in each {heading!r}. Name the objects' "
         "column in `label_column`, or take a slice with `where`."
     )
+
+
+def _without_asides(table: Table, named: Iterable[Any]) -> Table:
+    """Beside one feature's years, other columns only describe the objects, as coordinates do."""
+    kept = {loosely(name) for option in named for name in names_given(option)}
+    gone = [x for x in table.columns if not split_year(x)[1] and loosely(x) not in kept]
+    if not (gone and year_columns(table)):
+        return table
+    text = f"Left out, being no year of the panel's one feature: {listed(gone)}; see `features`."
+    return table.without(gone).with_notes(Note("timeless-columns", text))
 
 
 def _from_wide(table: Table) -> Table:

@@ -96,8 +96,9 @@ def refuse_adjacency(d: Dissimilarities) -> None:
     if 2 * sum(bridged) > len(bridged):
         raise InputError(
             "The matrix seems to be a graph's, with 0 for no edge, but a dissimilarity of 0 means "
-            "that two objects are the same. In Python, `shortest_paths` measures along the edges. "
-            "To use the values as they are, set `similarity` to none or pass `Dissimilarities`."
+            "that two objects are the same. Set `lengths`, or call `shortest_paths`, to measure "
+            "along the edges. To use the values as they are, set `similarity` to none or pass "
+            "`Dissimilarities`."
         )
 
 

@@ -139,7 +139,23 @@ def _word_in_name(rows: _Rows) -> Iterable[int]:
     return rows.sums
 
 
-def aggregates_among(roles: Iterable[Decision], objects: Collection[str]) -> list[str]:
+def without_aggregates(table: Table) -> Table:
+    """Leave out the rows that stand for several others, which are no rivals of those."""
+    if all(each.role != Role.POSSIBLE_TOTAL for each in table.roles):
+        return table
+    owners = table.panel.to_dict()["object"] if table.panel else table.labels
+    if not (gone := dict.fromkeys(_aggregates_among(table.roles, set(owners)))):
+        return table
+    text = (
+        f"Left out {counted(len(gone), 'aggregate')}, so that none is ranked among its own "
+        f"members: {listed(list(gone), 30)}; see `keep_totals`."
+    )
+    kept = table.take(np.flatnonzero([owner not in gone for owner in owners]))
+    notes = [note for note in kept.notes if note.code != "possible-totals"]
+    return kept.replace(notes=(*notes, Note("aggregates", text)))
+
+
+def _aggregates_among(roles: Iterable[Decision], objects: Collection[str]) -> list[str]:
     """Name the objects, such as World, that a ranking must not set against their own members."""
     likely = [x for x in roles if x.role == Role.POSSIBLE_TOTAL and x.rule != _word_in_name.name]
     rules = {each.name: each.rule for each in likely if each.name in objects}

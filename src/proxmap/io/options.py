@@ -7,6 +7,7 @@ from typing import Any
 
 from proxmap.core.columns import Keys
 from proxmap.core.dissimilarities import Dissimilarities, from_similarities
+from proxmap.core.graphs import shortest_paths
 from proxmap.core.memory import require_memory
 from proxmap.core.sorts import from_cooccurrences
 from proxmap.errors import InputError, check_choice, check_count
@@ -53,13 +54,14 @@ class Options:
     zero_negatives: bool = False
     similarity: str | None = None
     top: float | None = None
+    lengths: str | None = None
     #: No option, but what the metadata offers to join by.
     keys: Keys | None = None
 
     def __post_init__(self) -> None:
         self.separator = _MARKS.get(str(self.separator).lower(), self.separator)
         self.decimal = _MARKS.get(str(self.decimal).lower(), self.decimal)
-        for name in "kind", "asymmetry", "similarity":
+        for name in "kind", "asymmetry", "similarity", "lengths":
             if (value := getattr(self, name)) is not None and (kind := Settings.options[name].kind):
                 kind.check(name, value)
         if self.decimal is not None:
@@ -70,6 +72,10 @@ class Options:
             raise InputError("`top` is the top of a scale of similarities: set `similarity` too.")
         if self.top is not None and self.rule == COUNTS:
             raise InputError("`top` has no effect on counts of co-occurrence.")
+        if self.lengths and self.similarity:
+            raise InputError(
+                "A graph takes no `similarity`. For strengths, `lengths` is reciprocal."
+            )
         if self.rule and self.zero_negatives:
             raise InputError("`zero_negatives` is for dissimilarities: leave out `similarity`.")
         mark = self.separator
@@ -92,13 +98,15 @@ class Options:
         """The first option given that makes sense only for a matrix or a list of pairs."""
         if self.kind in ("matrix", "pairs"):
             return "kind"
-        names = ("similarity", "ignore_diagonal", "zero_negatives")
+        names = ("similarity", "lengths", "ignore_diagonal", "zero_negatives")
         return next((name for name in names if getattr(self, name)), None)
 
     def dissimilarities(
         self, values: Any, labels: list[str] | None = None, top: float | None = None
     ) -> Dissimilarities:
         """Apply the options for matrices to one. `top` stands in for a top that was not given."""
+        if self.lengths:
+            return shortest_paths(values, lengths=self.lengths, labels=labels)
         if self.rule == COUNTS:
             return from_cooccurrences(values, labels=labels, asymmetry=self.asymmetry)
         if self.rule:

@@ -31,7 +31,7 @@ _FEWEST_NUMBERED = 5
 _SELF_ROUNDING = 1e-3
 # A list with less than this share of all pairs is likely a graph's edges.
 _THIN = 0.25
-_OFFER = "In Python, `shortest_paths` measures along a graph's edges."
+_OFFER = "Set `lengths`, or call `shortest_paths`, to measure along a graph's edges."
 
 
 @dataclass
@@ -49,6 +49,8 @@ class _Columns:
 def find_pairs(layout: Layout, options: Options) -> list[RawMatrix]:
     """Return a matrix for each source, or none if the cells are no list of pairs."""
     insists = bool(options.for_matrices)
+    if len(layout.columns) == 2 and options.lengths:
+        return [_adjacency(layout, options)]
     if len(layout.columns) < 3:
         return _unless_edges(layout, options)
     candidates = _object_columns(layout, insists)
@@ -66,9 +68,25 @@ def find_pairs(layout: Layout, options: Options) -> list[RawMatrix]:
             _refuse_pair_as_header(layout, sample, columns)
         if columns and _lists_pairs(layout, sample, columns, first in numeric, insists):
             return _matrices(layout, rows, columns, options)
-    if options.kind == "pairs" and (columns := _assign(layout, *candidates[0], numeric, options)):
+    is_told = options.kind == "pairs" or options.lengths
+    if is_told and (columns := _assign(layout, *candidates[0], numeric, options)):
         return _matrices(layout, rows, columns, options)
     return _unless_edges(layout, options)
+
+
+def _adjacency(layout: Layout, options: Options) -> RawMatrix:
+    """Return the matrix of a graph whose edges are listed without values."""
+    ends = [list(layout.grid.column(column, layout.body)) for column in layout.columns]
+    headings, notes = [layout.names[column] for column in layout.columns], layout.notes()
+    # Among nothing but names, the first edge passes for a header.
+    if layout.header and options.header is None and {*ends[0], *ends[1]} & {*headings} - {""}:
+        ends, notes = [[name, *names] for name, names in zip(headings, ends, strict=True)], []
+    labels = list(dict.fromkeys(ends[0] + ends[1]))
+    if "" in labels:
+        raise InputError("An edge lacks one of its nodes. Name both of each.")
+    square = empty_square(len(labels), 1)
+    square[_positions(ends[0], labels), _positions(ends[1], labels)] = 1
+    return RawMatrix(square, labels, [*layout.grid.notes, *notes])
 
 
 def _unless_edges(layout: Layout, options: Options) -> list[RawMatrix]:
@@ -244,7 +262,7 @@ def _matrices(
     numbers, notes = read_numbers(layout, rows, numeric, options.decimal)
     notes = [*grid.notes, *layout.notes(), _note(layout, columns, len(rows)), *notes]
     notes += slips_note(slips)
-    if len(rows) < _THIN * pair_count(len(labels)):
+    if len(rows) < _THIN * pair_count(len(labels)) and not options.lengths:
         notes.append(Note("few-pairs-listed", f"Most pairs are not listed, so missing. {_OFFER}"))
     shares = _by_source(layout, rows, columns, numbers)
     blank_square = empty_square(len(labels), len(shares))

@@ -36,7 +36,8 @@ def table_or_panel(layout: Layout, options: Options) -> Table:
             is_wide = are_crossed(layout.names) and not (options.period or options.transpose)
             options = replace(options, **chosen, period=COLUMNS if is_wide else options.period)
     try:
-        return with_periods(with_preferences(build_table(layout, options)), options.period)
+        table = with_preferences(build_table(layout, options))
+        return with_periods(table, options.period, [options.features])
     except SeveralValues:
         if not (found := matches([options.period], layout.names)[str(options.period)]):
             raise

@@ -62,6 +62,7 @@ def read(
     zero_negatives: bool = False,
     similarity: str | None = None,
     top: float | None = None,
+    lengths: str | None = None,
 ) -> Table | Dissimilarities | Sources:
     r"""Read a file, finding its format and the data in it.
 
@@ -113,6 +114,8 @@ def read(
         "cooccurrence" for counts. "none" insists that they are dissimilarities, however they look.
     top : float, optional
         The similarity of identical objects.
+    lengths : {"values", "reciprocal", "steps"}, optional
+        The file is a graph's edges or adjacency matrix: return its `shortest_paths`.
 
     Returns
     -------
@@ -377,7 +380,7 @@ def _convert(matrices: list[RawMatrix], options: Options) -> Dissimilarities | S
     if codes := MissingCodes(options.na_values).numbers:
         for matrix in matrices:
             matrix.square = np.where(np.isin(matrix.square, codes), np.nan, matrix.square)
-    first, is_unstated = matrices[0], options.similarity is None
+    first, is_unstated = matrices[0], not (options.similarity or options.lengths)
     _refuse_similarities(sign_in_words(first.caption) if is_unstated else None)
     if len(matrices) == 1:
         d = _dissimilarities(first, options, None)

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from proxmap.core.arrays import Floats
-from proxmap.core.periods import as_panel
-from proxmap.core.preferences import with_preferences
+from proxmap.core.periods import as_read
+from proxmap.core.table import as_table
+from proxmap.core.totals import without_aggregates
 from proxmap.errors import InputError, check_choice
 from proxmap.ranking.classes import ClassOptions
 from proxmap.ranking.criteria import BASES, make_criteria, with_ideal
@@ -125,6 +126,7 @@ def multidimensional_mean(
     weights: Any = None,
     missing: str | None = None,
     period: str | None = None,
+    keep_totals: bool = False,
     classes: int | None = None,
     class_rule: str | None = None,
     edges: Iterable[float] | None = None,
@@ -155,6 +157,8 @@ def multidimensional_mean(
     period : str, optional
         The column of a panel's periods, or "columns" for years in the headings, as in `read`.
         Scales and classes then come from all periods pooled, and ranks are within each.
+    keep_totals : bool, default False
+        Also rank totals, and aggregates such as World, which are otherwise left out with a note.
     classes : int, optional
         The number of classes; round(1 + 3.322 log₁₀ n) by default.
     class_rule : {"width", "quantile", "deviation"}, optional
@@ -191,6 +195,7 @@ def hellwig(
     weights: Any = None,
     missing: str | None = None,
     period: str | None = None,
+    keep_totals: bool = False,
     classes: int | None = None,
     class_rule: str | None = None,
     edges: Iterable[float] | None = None,
@@ -210,7 +215,7 @@ def hellwig(
     ideal : mapping of feature to value, or sequence of length p, optional
         Your own ideal object, in the features' units; by default, the best value of each. To pass
         it counts as reaching it.
-    costs, targets, weights, missing, period, classes, class_rule, edges, decimals
+    costs, targets, weights, missing, period, keep_totals, classes, class_rule, edges, decimals
         As in `multidimensional_mean`.
 
     Returns
@@ -236,6 +241,7 @@ def topsis(
     weights: Any = None,
     missing: str | None = None,
     period: str | None = None,
+    keep_totals: bool = False,
     classes: int | None = None,
     class_rule: str | None = None,
     edges: Iterable[float] | None = None,
@@ -254,7 +260,7 @@ def topsis(
     ideal : mapping of feature to value, or sequence of length p, optional
         Your own ideal object, in the features' units; by default, the best value of each. To pass
         it counts as reaching it.
-    costs, targets, weights, missing, period, classes, class_rule, edges, decimals
+    costs, targets, weights, missing, period, keep_totals, classes, class_rule, edges, decimals
         As in `multidimensional_mean`.
 
     Returns
@@ -277,13 +283,10 @@ def rank(table: Any, method: str | None = None, base: str | None = None, **optio
     check_choice("base", base := scorer.bases[0] if base is None else base, BASES)
     names = "costs", "targets", "weights", "missing", "ideal"
     costs, targets, weights, missing, ideal = (options.pop(name, None) for name in names)
-    table = with_preferences(
-        as_panel(
-            table,
-            options.pop("period", None),
-            (costs, targets, ideal, None if isinstance(weights, str) else weights),
-        )
-    )
+    period, keep_totals = options.pop("period", None), options.pop("keep_totals", False)
+    named = costs, targets, ideal, None if isinstance(weights, str) else weights
+    table = as_read(as_table(table, named), table, period, named, keep_totals)
+    table = table if keep_totals else without_aggregates(table)
     classing, rule = ClassOptions(**options), weights if isinstance(weights, str) else None
     if ideal is not None and not scorer.has_ideal:
         raise InputError("A mean has no `ideal` object. Set `ranking` to hellwig or topsis.")

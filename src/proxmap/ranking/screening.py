@@ -10,11 +10,10 @@ import numpy as np
 from proxmap.core.arrays import TIE, Floats, Mask, dense, read_only, tie_ranks
 from proxmap.core.labels import Labels
 from proxmap.core.memory import require_memory
-from proxmap.core.periods import as_panel
+from proxmap.core.periods import as_read
 from proxmap.core.phrases import joined, percent
-from proxmap.core.preferences import with_preferences
 from proxmap.core.result import Note, Result
-from proxmap.core.table import label_heading
+from proxmap.core.table import as_table, label_heading
 from proxmap.distances.columns import Moments, median_deviations, moments
 from proxmap.distances.missing import MISSING_CHOICES, handle_missing
 from proxmap.errors import InputError, counted, listed
@@ -211,7 +210,7 @@ def screen(
     for name, value in ("threshold", threshold), ("min_variation", min_variation):
         if not (isinstance(value, Real) and 0 <= value <= 1):
             raise InputError(f"`{name}` must be a share from 0 to 1, such as 0.5, not {value!r}.")
-    table = with_preferences(as_panel(table))
+    table = as_read(as_table(table), table)
     if table.columns:
         table = handle_missing(table, missing or "pairwise", choices=MISSING_CHOICES)
     n, p = table.values.shape

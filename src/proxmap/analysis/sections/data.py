@@ -27,14 +27,13 @@ from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.factors import with_one_spelling
 from proxmap.core.frames import is_frame
 from proxmap.core.memory import require_memory
-from proxmap.core.periods import with_periods
-from proxmap.core.preferences import with_preferences
+from proxmap.core.periods import as_read
 from proxmap.core.questionnaires import ItemDissimilarities
 from proxmap.core.result import Note
 from proxmap.core.sorts import CardSorts
 from proxmap.core.sources import Sources
 from proxmap.core.table import Table
-from proxmap.core.totals import aggregates_among, without_totals
+from proxmap.core.totals import without_aggregates
 from proxmap.errors import counted, listed
 from proxmap.options import MeasureOptions, ReadOptions, ScreeningOptions, Settings
 from proxmap.values import File
@@ -118,7 +117,12 @@ class DataSection(Section):
         }
 
 
-def load(source: Any, settings: Settings, to_rank: bool = False) -> "Data":
+def load(source: Any, settings: Settings) -> "Data":
+    """Return the data that the options choose."""
+    return chosen_from(read_input(source, settings), settings)
+
+
+def read_input(source: Any, settings: Settings) -> "Data":
     """Read one or more files, or take data that are already in memory."""
     from proxmap import inputs
 
@@ -128,17 +132,20 @@ def load(source: Any, settings: Settings, to_rank: bool = False) -> "Data":
     is_file = bool(inputs.paths_in(source))
     if not is_file and options.pop("period", None):
         needs_table = True
-    seeks_totals = is_frame(source) and not options.pop("keep_totals", False)
+    totals = (is_frame(source) or isinstance(source, Table)) and options.pop("keep_totals", False)
     data = inputs.load(source, needs_table=needs_table, named=named, **options)
     if not isinstance(data, Table):
         settings.refuse(ScreeningOptions, "period", reason="on data that are dissimilarities")
         return data
-    if not is_file:
-        data = with_preferences(without_totals(data) if seeks_totals else data)
-        if settings.period is not None or not isinstance(source, Table):
-            data = with_periods(data, settings.period)
-    if to_rank or settings.wants_ranking:
-        data = _without_aggregates(data)
+    return data if is_file else as_read(data, source, settings.period, named, totals)
+
+
+def chosen_from(data: "Data", settings: Settings) -> "Data":
+    """Leave a table the rows and the features that the options ask for."""
+    if not isinstance(data, Table):
+        return data
+    if settings.wants_ranking and not settings.keep_totals:
+        data = without_aggregates(data)
     data = prepared(data, settings)
     # Metadata are joined by the labels, which are then in use whatever they are.
     data = without_addresses(data) if settings.metadata is None else data
@@ -149,20 +156,6 @@ def load(source: Any, settings: Settings, to_rank: bool = False) -> "Data":
 
     factors = [name for x in formulas for name in columns_in(x, Headings(data.metadata))]
     return with_one_spelling(data, dict.fromkeys(factors))
-
-
-def _without_aggregates(table: Table) -> Table:
-    """Leave out the rows that stand for several others, which are no rivals of those."""
-    owners = table.panel.to_dict()["object"] if table.panel else table.labels
-    if not (gone := dict.fromkeys(aggregates_among(table.roles, set(owners)))):
-        return table
-    text = (
-        f"Left out {counted(len(gone), 'aggregate')}, so that none is ranked among its own "
-        f"members: {listed(list(gone), _NAMED_FEATURES)}; see `keep_totals`."
-    )
-    kept = table.take(np.flatnonzero([owner not in gone for owner in owners]))
-    notes = [note for note in kept.notes if note.code != "possible-totals"]
-    return kept.replace(notes=(*notes, Note("aggregates", text)))
 
 
 def measure(data: "Data", settings: Settings) -> Dissimilarities:

@@ -141,7 +141,8 @@ def ranking_step(data: Data, settings: Settings) -> Step:
 def _rank(table: Data | None, settings: Settings) -> RankRanges:
     if not isinstance(table, Table):
         raise InputError("A ranking needs a table of features, and these data are dissimilarities.")
-    options = settings.given(RankingOptions, "weights", "missing", without=("rank", "ranking"))
+    shared = "weights", "missing", "keep_totals"
+    options = settings.given(RankingOptions, *shared, without=("rank", "ranking"))
     ranking = rank(table, settings.ranking, **for_kept_features(options, table))
     return rank_ranges(ranking, seed=settings.seed)
 

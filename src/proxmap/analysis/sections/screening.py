@@ -6,6 +6,7 @@ from dataclasses import replace
 from proxmap.analysis.result import Analysis
 from proxmap.analysis.section import (
     DETAIL,
+    INPUT,
     WORKING_COLUMNS,
     Figure,
     Record,
@@ -77,7 +78,7 @@ class ScreeningSection(Section):
         if found := analysis.screening:
             about = "Each feature's figures, and its role in Hellwig's parametric method."
             yield TitledTable(
-                "screening", "Screening of the features", about, found.to_dict(), legend=_LEGEND
+                "screening", "Screening of the features", about, found.to_dict(), INPUT, _LEGEND
             )
             yield _correlations(found)
 
@@ -110,7 +111,7 @@ def _correlations(found: Screening) -> TitledTable:
     about = "How far each two features say the same."
     legend = {"label": "The feature."} | dict.fromkeys(found.columns, "Pearson's r with this one.")
     return TitledTable(
-        "correlations", "Correlations", about, found.correlation_table(), legend=legend
+        "correlations", "Correlations", about, found.correlation_table(), INPUT, legend
     )
 
 
