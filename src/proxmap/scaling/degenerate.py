@@ -189,8 +189,13 @@ def _search_until_collapse(pairs: WeightedPairs, labels: Labels, request: Reques
     """Search, but do not spend a large map's steps on completing a collapse."""
     if pairs.count <= POLISHED_PAIRS or request.max_iter <= _WATCHED_STEPS:
         return best_map(pairs, labels.ranks, request)
-    early = best_map(pairs, labels.ranks, replace(request, max_iter=_WATCHED_STEPS))
-    if early.converged or _dot_radius(pairs, early.coordinates) is not None:
+
+    def has_collapsed(coordinates: Floats) -> bool:
+        return _dot_radius(pairs, coordinates) is not None
+
+    watched = replace(request, max_iter=_WATCHED_STEPS)
+    early = best_map(pairs, labels.ranks, watched, give_up=has_collapsed)
+    if early.converged or has_collapsed(early.coordinates):
         return early
     left = request.max_iter - early.steps
     rest = replace(request, start=early.coordinates, starts=1, max_iter=left)

@@ -113,6 +113,18 @@ class Loss:
             progress.report("Refining the map")
         return sum(self._on_threads(k, points[k], gradient[k]) for k in range(len(points)))
 
+    def at(self, points: Floats) -> float:
+        """Return the loss of a single source at points of shape (dims, n), whatever came before."""
+        self.reset()
+        return self(points[None].copy(), np.zeros((1, *points.shape)))
+
+    def disparities(self, points: Floats) -> Cells:
+        """Return a single source's disparities at some points, until the next evaluation."""
+        if self.refit is None:
+            return self.problem.cells[0]
+        self.at(points)
+        return self.refit.targets
+
     @cached_property
     def _parts(self) -> list[Work]:
         """Parts of the rows, which do not depend on the threads."""

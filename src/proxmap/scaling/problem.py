@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from proxmap.core.arrays import Floats, Integers, read_only
-from proxmap.core.compiling import kernel
+from proxmap.core.compiling import bare_kernel, kernel
 from proxmap.core.matrices import object_count
 from proxmap.core.threads import spans
 from proxmap.scaling.monotone import Cells, Levels
 from proxmap.scaling.pairs import Band, WeightedPairs
 from proxmap.scaling.transformations import Transformation
-from proxmap.scaling.vectors import LANES
+from proxmap.scaling.vectors import LANES, as_written
 
 # Rows start a cache line of so many bytes, and are padded with weightless cells to whole vectors.
 _LINE_BYTES = 64
@@ -242,14 +242,11 @@ def scatter(values: Cells, first: int, last: int, places: Integers, cells: Cells
     _scatter(read_only(values.view(bits)), first, last, places, cells.view(bits))
 
 
-def square_rows(cells: Cells, places: Integers, objects: int) -> Floats:
-    """Return some rows of the square matrix that a layout holds."""
-    rows, at = np.arange(objects // 2)[:, None], np.arange(len(places))
-    before, after = (places - rows - 1) % objects, (places + rows + 1) % objects
-    square = np.zeros((len(places), objects))
-    square[at, before] = cells[rows, before]
-    square[at, after] = np.maximum(square[at, after], cells[rows, places])
-    return square
+def square_rows(cells: Cells, places: Integers, objects: int, padded: bool = False) -> Cells:
+    """Return some rows of the square matrix that a layout, or its weights, hold."""
+    square = np.zeros((len(places), cells.shape[1]), cells.dtype)
+    _gather(cells, places, objects, square)
+    return square if padded else square[:, :objects]
 
 
 def object_sums(cells: Cells, objects: int) -> Floats:
@@ -286,6 +283,23 @@ def _scatter(values: Cells, first: int, last: int, places: Integers, cells: Cell
             row = high - low if forwards else n - high + low
             cells[np.uint64(row - 1), np.uint64(low if forwards else high)] = values[np.uint64(at)]
             at += 1
+
+
+@bare_kernel
+def _gather(cells: Cells, places: Integers, n: int, square: Cells) -> None:
+    as_written()
+    for row in range(n // 2):
+        cell = cells[max(0, row - n // 2 + len(cells))]
+        for at in range(len(places)):
+            place = places[at]
+            before, after = place - row - 1, place + row + 1
+            before, after = (
+                np.uint64(before + n * (before < 0)),
+                np.uint64(after - n * (after >= n)),
+            )
+            # Half way round an even cycle both are one object, and one of the cells is 0.
+            square[at, before] = cell[before]
+            square[at, after] = cell[np.uint64(place)] + (cell[before] if before == after else 0)
 
 
 @kernel

@@ -8,7 +8,7 @@ does not depend on who runs the tasks.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +24,9 @@ from proxmap.scaling.descent import Limits, Minimum, descend
 from proxmap.scaling.loss import ZERO_LOSS, Loss
 from proxmap.scaling.pairs import WeightedPairs, canonical_places, first_twins
 from proxmap.scaling.problem import Problem, lay_out, stacked
+from proxmap.scaling.relocation import relocated
 from proxmap.scaling.starts import Parents, Starter, classical_start
+from proxmap.scaling.summaries import summarize
 from proxmap.scaling.transformations import Ratio, Transformation
 
 #: Many times the steps that a descent usually takes.
@@ -57,6 +59,18 @@ _FEWEST_STARTS, _MOST_STARTS, _PAIR_BUDGET = 64, 1280, 3_200_000
 _USUAL_STEPS = 60
 # Below this many pairs a start is so short that a task takes four, to be worth handing over.
 _FEW_PAIRS = 1000
+# Above this many objects, single ones are moved after each descent, up to so many times.
+_FEW_OBJECTS, _RELOCATIONS = 128, 4
+# Their search then begins on a coarse summary, with so many starts, unless the classical map leaves
+# no more than this loss. A fine summary comes between, where it would halve the objects.
+_COARSE_GROUPS, _COARSE_STARTS, _NEARLY_FLAT, _FINE_GROUPS = 96, 24, 1e-3, 320
+_BRIEF = Limits(steps=100, tolerance=1e-4, floor=1e-13)
+# A summary's maps are leads if their losses differ by the first share, and are within the second
+# of the best: summaries misjudge a basin by less.
+_OTHER_LEAD, _PROMISING = 1e-3, 0.05
+# Unless most starts from leads agree, so many run, or so many starts times pairs. Above this many
+# pairs they run two at a time. Where the usual budget allows, half of them run in any case.
+_LED_STARTS, _LED_PAIR_BUDGET, _LARGE_PAIRS = 16, 32_000_000, 500_000
 # Above this many pairs one start at a time runs, on all threads, to save memory.
 _ONE_AT_A_TIME = 2**23
 
@@ -109,13 +123,22 @@ class _Trial(NamedTuple):
     inherited: float
 
 
+#: The parent and the mate of a start, or None for a fresh one.
+_Couple = tuple[Minimum, Minimum] | None
+
+
 @one_blas_thread()
 def best_map(
-    pairs: WeightedPairs, ranks: Integers, request: Request, sources: Sequence[WeightedPairs] = ()
+    pairs: WeightedPairs,
+    ranks: Integers,
+    request: Request,
+    sources: Sequence[WeightedPairs] = (),
+    give_up: Callable[[Floats], bool] = lambda _coordinates: False,
 ) -> Found:
     """Search, and finish the best map. `ranks` orders objects that the data cannot tell apart.
 
-    With `sources`, it is these that are fitted, and `pairs` are their mean.
+    With `sources`, it is these that are fitted, and `pairs` are their mean. `give_up` sees the best
+    map between rounds, and may end the search.
     """
     transformation, dims = request.transformation, request.dims
     if pairs.summary.largest == 0:
@@ -128,7 +151,14 @@ def best_map(
         return Solver.of(problem, request, _ROUGH if pairs.count <= POLISHED_PAIRS else _ROUGHER)
 
     solver = solver_in(np.float32)
-    best, starts, best_found = solver.search(request.starts, request.seed, request.executor)
+    if solver.may_relocate and isinstance(request.start, str) and request.start == "classical":
+        solver = solver.with_shortcut(request, pairs.is_weighted)
+
+    def is_hopeless(found: Minimum) -> bool:
+        return give_up(solver.configuration.split(found.parameters)[0].T[places])
+
+    trials = solver.trials(request.starts, request.seed, request.executor, is_hopeless)
+    best, starts, best_found = _outcome(trials)
     has_twins = pairs.summary.smallest == 0 and not pairs.is_weighted
     # An intercept may part identical objects with good reason.
     if has_twins and solver.configuration.is_free and not transformation.has_intercept:
@@ -161,11 +191,24 @@ class Search(ABC):
 
         Returns the best minimum, the starts that ran, and how many of them found as good a one.
         """
-        most = starts or max(2, min(_MOST_STARTS, 2 * round(_PAIR_BUDGET / self.pairs / 2)))
+        return _outcome(self.trials(starts, seed, executor))
+
+    def trials(
+        self,
+        starts: int | None,
+        seed: int,
+        executor: Executor | None = None,
+        give_up: Callable[[Minimum], bool] = lambda _best: False,
+    ) -> list[_Trial]:
+        """Run the starts of a `search`, and return them all."""
+        most = starts or self._most_starts()
         task_size = 4 if self.pairs < _FEW_PAIRS else 2 if most > _ROUND else 1
         trials: list[_Trial] = []
-        while len(trials) < most and (starts or not _has_enough(trials, most)):
-            plan, done = _plan(trials, most, seed), len(trials)
+        while len(trials) < most:
+            if trials and not starts and (self._has_enough(trials, most) or give_up(_best(trials))):
+                break
+            done = len(trials)
+            plan = _plan(trials, most, seed) if starts else self._next_round(trials, most, seed)
             parents = [couple and (couple[0].parameters, couple[1].parameters) for couple in plan]
             tasks = [
                 Task(done + a, parents[a:b], generator(seed, Stream.STARTS, done + a))
@@ -182,8 +225,25 @@ class Search(ABC):
             ]
             if most > 1:
                 progress.report("Searching for the best map", len(trials), starts)
-        best = min((each.minimum for each in trials), key=lambda found: max(found.loss, ZERO_LOSS))
-        return best, len(trials), len(_finds(trials, _AS_GOOD))
+        return trials
+
+    def _most_starts(self) -> int:
+        return max(2, min(_MOST_STARTS, 2 * round(_PAIR_BUDGET / self.pairs / 2)))
+
+    def _next_round(self, trials: list[_Trial], most: int, seed: int) -> list[_Couple]:
+        return _plan(trials, most, seed)
+
+    def _has_enough(self, trials: list[_Trial], most: int) -> bool:
+        if any(trial.minimum.loss <= ZERO_LOSS for trial in trials):
+            return True
+        if sum(trial.minimum.steps for trial in trials) > _USUAL_STEPS * most:
+            return True
+        if len(trials) < _FEWEST_STARTS:
+            return False
+        finds = _finds(trials, _SAME)
+        if sum(trials[find].inherited == np.inf for find in finds if find < _EARLY) >= _EASY:
+            return True
+        return len({(find - 1) // _RESTART for find in finds if find}) >= _AGREEING_RESTARTS
 
 
 @dataclass(frozen=True)
@@ -197,18 +257,53 @@ class Solver(Search):
     #: Whether the first start is one of several, and so need not be taken to the letter.
     may_anneal_first: bool
     limits: Limits
+    #: Whether single objects are moved after a descent.
+    may_relocate: bool
+    #: See `Starter`.
+    leads: tuple[Floats, ...] = ()
+    fewest_starts: int = 1
+    #: Whether the classical start is known to leave no stress.
+    is_solved: bool = False
 
     @classmethod
     def of(cls, problem: Problem, request: Request, usual_tolerance: float = _ROUGH) -> "Solver":
         """Prepare what a request asks for."""
         first, tolerance = request.start, usual_tolerance if request.tol is None else request.tol
+        configuration = request.configuration(problem, request.dims)
+        is_plain = configuration.is_free and problem.pooled is None
+        is_search = request.starts != 1 and request.max_iter > 0
         return cls(
             problem,
-            request.configuration(problem, request.dims),
+            configuration,
             first if isinstance(first, str) else first[problem.places.argsort()].T,
             isinstance(first, str) and request.starts != 1,
             Limits(request.max_iter, tolerance, _CLOSE.floor),
+            is_plain and is_search and len(problem.places) > _FEW_OBJECTS,
         )
+
+    def with_shortcut(self, request: Request, is_weighted: bool) -> "Solver":
+        """Start from the classical map alone if that is perfect, or else from a summary's maps."""
+        loss = Loss(self.problem, request.dims).at(classical_start(self.problem, request.dims))
+        # A summary would blur the little misfit of a nearly flat problem, or the heaviest pairs.
+        if loss <= _NEARLY_FLAT or is_weighted:
+            return replace(self, is_solved=loss <= ZERO_LOSS)
+        led = self._led(np.ones(len(self.problem.places)), request)
+        return replace(led, fewest_starts=min(_LED_STARTS // 2, _PAIR_BUDGET // self.pairs))
+
+    def _led(self, sizes: Floats, request: Request) -> "Solver":
+        """Search a summary of places that hold `sizes` objects, and take its best maps as leads."""
+        count = _FINE_GROUPS if len(sizes) > 2 * _FINE_GROUPS else _COARSE_GROUPS
+        random = generator(request.seed, Stream.LAYOUT, len(sizes))
+        summary = summarize(self.problem, sizes, count, request.transformation, random)
+        if summary is None:
+            return self
+        brief = replace(Solver.of(summary.problem, request), limits=_BRIEF)
+        if brief.may_relocate:
+            brief = brief._led(summary.sizes, request)
+        trials = brief.trials(None if brief.leads else _COARSE_STARTS, request.seed)
+        found = _distinct(trials, _OTHER_LEAD)
+        close = [each for each in found if each.loss <= (1 + _PROMISING) * found[0].loss]
+        return replace(self, leads=tuple(each.parameters[:, summary.groups] for each in close))
 
     @property
     def pairs(self) -> int:
@@ -221,11 +316,52 @@ class Solver(Search):
         loss = Loss(self.problem, configuration.dims)
         guide = loss if pooled is None else Loss(pooled, configuration.dims)
         is_fixed = not self.limits.steps
-        starter = Starter(guide, task.random, self.first, self.may_anneal_first, is_fixed)
+        starter = Starter(
+            guide, task.random, self.first, self.may_anneal_first, is_fixed, self.leads
+        )
         return [
-            descend(loss, configuration, configuration.start(starter, *start), self.limits)
+            self._settled(loss, configuration.start(starter, *start), task.random)
             for start in enumerate(task.parents, task.number)
         ]
+
+    def _settled(self, loss: Loss, start: Floats, random: np.random.Generator) -> Minimum:
+        """Descend, and again for as long as moving single objects pays."""
+        found = descend(loss, self.configuration, start, self.limits)
+        for _ in range(_RELOCATIONS * self.may_relocate):
+            if found.loss <= ZERO_LOSS:
+                break
+            points, gain = relocated(loss, found.parameters, random)
+            if gain < _SAME:
+                break
+            again = descend(loss, self.configuration, points, self.limits)
+            if again.loss >= found.loss:
+                break
+            found = again
+        return found
+
+    def _most_starts(self) -> int:
+        if self.is_solved:
+            return 1
+        for_leads = min(_LED_STARTS, 2 * round(_LED_PAIR_BUDGET / self.pairs / 2))
+        return max(super()._most_starts(), for_leads if self.leads else 0)
+
+    def _next_round(self, trials: list[_Trial], most: int, seed: int) -> list[_Couple]:
+        done = len(trials)
+        if not self.leads or done >= _LED_STARTS:
+            return _plan(trials, most, seed)
+        size = min(most - done, 2 if self.pairs > _LARGE_PAIRS else 4)
+        if done < len(self.leads) and 2 * done < most:
+            return [None] * (
+                min(size, len(self.leads) - done) if self.pairs > _LARGE_PAIRS else size
+            )
+        return _couples(trials, size, generator(seed, Stream.PARENTS, done))
+
+    def _has_enough(self, trials: list[_Trial], most: int) -> bool:
+        if self.leads and len(trials) >= self.fewest_starts:
+            bound = _best(trials).loss * (1 + _OTHER_LEAD)
+            if 2 * sum(trial.minimum.loss <= bound for trial in trials) > len(trials):
+                return True
+        return super()._has_enough(trials, most)
 
     def continued(self, best: Minimum, limits: Limits) -> Minimum:
         """Take a descent further, within the steps that it has left."""
@@ -262,7 +398,7 @@ class Solver(Search):
         return again if again.loss <= (1 + _AS_GOOD) * best.loss + ZERO_LOSS else best
 
 
-def _plan(trials: list[_Trial], most: int, seed: int) -> list[tuple[Minimum, Minimum] | None]:
+def _plan(trials: list[_Trial], most: int, seed: int) -> list[_Couple]:
     """Choose a parent and a mate for each start of a round, or None for a fresh one."""
     if not trials and most > _ROUND:
         return [None]  # Alone, since a perfect map would end the search.
@@ -273,13 +409,22 @@ def _plan(trials: list[_Trial], most: int, seed: int) -> list[tuple[Minimum, Min
     recent = trials[1 + restarts * _RESTART :] if restarts > 0 else trials
     if len(recent) < max(2, min(_FRESH_ROUNDS * _ROUND, most // 2)):
         return [None] * size
+    return _couples(recent, size, generator(seed, Stream.PARENTS, len(trials)))
+
+
+def _distinct(trials: list[_Trial], share: float) -> list[Minimum]:
+    """List the best maps, each worse than the one before by more than a share."""
     distinct: list[Minimum] = []
-    for minimum in sorted((trial.minimum for trial in recent), key=lambda found: found.loss):
-        if not distinct or minimum.loss > distinct[-1].loss * (1 + _SAME):
+    for minimum in sorted((trial.minimum for trial in trials), key=lambda found: found.loss):
+        if not distinct or minimum.loss > distinct[-1].loss * (1 + share):
             distinct.append(minimum)
         if len(distinct) == _PARENTS:
             break
-    draws = generator(seed, Stream.PARENTS, len(trials)).random((size, 3))
+    return distinct
+
+
+def _couples(trials: list[_Trial], size: int, random: np.random.Generator) -> list[_Couple]:
+    distinct, draws = _distinct(trials, _SAME), random.random((size, 3))
     return [
         (distinct[int(parent**_PREFERENCE * len(distinct))], distinct[int(mate * len(distinct))])
         if fresh > _FRESH_SHARE
@@ -288,16 +433,12 @@ def _plan(trials: list[_Trial], most: int, seed: int) -> list[tuple[Minimum, Min
     ]
 
 
-def _has_enough(trials: list[_Trial], most: int) -> bool:
-    if any(trial.minimum.loss <= ZERO_LOSS for trial in trials):
-        return True
-    if sum(trial.minimum.steps for trial in trials) > _USUAL_STEPS * most:
-        return True
-    if len(trials) < _FEWEST_STARTS:
-        return False
-    finds = _finds(trials, _SAME)
-    is_easy = sum(trials[find].inherited == np.inf for find in finds if find < _EARLY) >= _EASY
-    return is_easy or len({(find - 1) // _RESTART for find in finds if find}) >= _AGREEING_RESTARTS
+def _best(trials: list[_Trial]) -> Minimum:
+    return min((trial.minimum for trial in trials), key=lambda found: max(found.loss, ZERO_LOSS))
+
+
+def _outcome(trials: list[_Trial]) -> tuple[Minimum, int, int]:
+    return _best(trials), len(trials), len(_finds(trials, _AS_GOOD))
 
 
 def _finds(trials: list[_Trial], share: float) -> list[int]:

@@ -1,5 +1,6 @@
-"""The kinds of start: classical, given, annealed, and disturbed copies of good maps."""
+"""The kinds of start: classical, given, from a summary, annealed, or a good map disturbed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -14,6 +15,7 @@ from proxmap.scaling import spectrum
 from proxmap.scaling.loss import ZERO_LOSS, Loss, stress_pass, wrap
 from proxmap.scaling.monotone import Cells
 from proxmap.scaling.problem import Problem, square_rows
+from proxmap.scaling.relocation import relocated
 from proxmap.scaling.vectors import LANES, as_written, load, store
 
 #: A good map and a mate to cross it with, or None for a fresh start.
@@ -33,6 +35,8 @@ class Cooling(NamedTuple):
 # classical start is heated less than a cloud, to keep its layout.
 _MANY_OBJECTS, _LONG_STEPS = 400, 9000
 _LONG, _LONG_FROM_CLASSICAL = Cooling(0.3, 0.012), Cooling(0.2, 0.012)
+# The groups of a summary's map spread out in so many steps, too cold to leave their basin.
+_SPREADING, _SPREADING_STEPS = Cooling(0.1, 0.012), 1200
 # Other clouds get so many steps for each object up to a limit, and up to so many times more, since
 # slow and quick cooling end in different basins.
 _FRESH, _FRESH_STEPS, _COUNTED_OBJECTS, _EFFORTS = Cooling(0.35, 0.06, 5), 9, 80, 8
@@ -92,11 +96,15 @@ class Starter:
     #: Whether the first start may be annealed, and whether it must not move at all.
     may_anneal_first: bool
     is_fixed: bool
+    #: Good maps of a summary, with each object on its group's spot. They are the first starts.
+    leads: Sequence[Floats] = ()
 
     def points(self, number: int, parents: Parents) -> Floats:
         """Return the points of one start."""
         if parents is not None:
             points = self._disturbed(*parents)
+        elif number < len(self.leads):
+            points = self._spread(self.leads[number])
         else:
             points = self._fresh() if number else self._first()
         return points if self.loss.refit is None else self._unshrunk(points)
@@ -111,11 +119,18 @@ class Starter:
         is_large = self.may_anneal_first and points.shape[1] >= _MANY_OBJECTS
         is_flat = not points.any(axis=1).all()
         is_stuck = is_flat or np.diff(np.sort(points.sum(axis=0))).min() < _COINCIDENT
-        if (is_large or is_stuck) and not self.is_fixed and self._loss_at(points) > ZERO_LOSS:
+        if (is_large or is_stuck) and not self.is_fixed and self.loss.at(points) > ZERO_LOSS:
             points = points + _NUDGE * self._cloud()
             if is_large:
                 self.anneal(points, _LONG_STEPS, _LONG_FROM_CLASSICAL)
         return points
+
+    def _spread(self, lead: Floats) -> Floats:
+        points = self._at_scale(lead) + _PARTING_NOISE * self._cloud()
+        if self.loss.refit is not None:
+            return points  # Annealing towards δ would undo what the level has gained.
+        self.anneal(points, _SPREADING_STEPS, _SPREADING)
+        return relocated(self.loss, points, self.random)[0]
 
     def _fresh(self) -> Floats:
         points, refit = self._cloud(), self.loss.refit
@@ -133,7 +148,7 @@ class Starter:
         self.anneal(points, steps // 2, _FRESH)
         heats = np.linspace(_STAGE_HEAT, min(_FRESH.cold, _FRESH.noise / n), _STAGES + 1)
         for hot, cold in pairwise(heats.tolist()):
-            self.anneal(points, _STAGE_STEPS * n, Cooling(hot, cold), self._disparities(points))
+            self.anneal(points, _STAGE_STEPS * n, Cooling(hot, cold), self.loss.disparities(points))
         return points
 
     def _disturbed(self, parent: Floats, mate: Floats) -> Floats:
@@ -147,9 +162,9 @@ class Starter:
             points[:, second] -= shift[:, None] * (strength < _EXCHANGE)
             self.anneal(points, _SETTLING_STEPS * n + _SETTLING_EXTRA, _SETTLING)
         elif move < _REANNEAL:
-            self.anneal(points, _REANNEALING_STEPS * n, _REANNEALING, self._disparities(parent))
+            self.anneal(points, _REANNEALING_STEPS * n, _REANNEALING, self.loss.disparities(parent))
         elif move < _SOFTEN:
-            targets = self._disparities(parent) if move < _SOFTEN_TO_DISPARITIES else None
+            targets = self.loss.disparities(parent) if move < _SOFTEN_TO_DISPARITIES else None
             cooling = _REANNEALING._replace(hot=_SOFTENING_HEAT + _SOFTENING_RANGE * strength)
             self.anneal(points, _SOFTENING_STEPS * n, cooling, targets)
         elif move < _RELOCATE:
@@ -215,17 +230,6 @@ class Starter:
         skipped = min(len(nearest) - 2, 1 + len(away) // _SMALLEST_PART)
         return nearest[: skipped + 1 + np.diff(away[nearest[skipped:]]).argmax()]
 
-    def _loss_at(self, points: Floats) -> float:
-        self.loss.reset()
-        return self.loss(points[None].copy(), np.zeros((1, *points.shape)))
-
-    def _disparities(self, points: Floats) -> Cells | None:
-        """Return the disparities of some points, or None where they are δ itself."""
-        if self.loss.refit is None:
-            return None
-        self._loss_at(points)
-        return self.loss.refit.targets
-
     def _cloud(self) -> Floats:
         problem, dims = self.loss.problem, self.loss.dims
         spread = (problem.mean_square / 2 / dims) ** 0.5
@@ -288,7 +292,7 @@ def classical_start(problem: Problem, dims: int) -> Floats:
     cells, n = problem.cells[0], len(problem.places)
     is_sparse = problem.mass < (1 - _MANY_GAPS) * n * (n - 1) / 2 and n <= _PATH_OBJECTS
     pivots = n if n <= spectrum.DENSE_OBJECTS else min(n, max(_PIVOTS, _PIVOTS_AN_AXIS * dims))
-    rows = square_rows(cells, np.arange(n if is_sparse else pivots), n)
+    rows = square_rows(cells, np.arange(n if is_sparse else pivots), n).astype(float)
     if is_sparse:
         from scipy.sparse.csgraph import shortest_path
 
