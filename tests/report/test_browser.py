@@ -364,5 +364,8 @@ def test_the_map_alone_works_inside_a_notebooks_page(browser):
     inside = page.frame_locator("iframe")
     expect(inside.locator("#map .point")).to_have_count(len(analysis.labels))
     expect(inside.locator("#verdict, #figures, footer")).to_have_count(0)
+    with page.expect_download() as download:
+        inside.locator("#save-png").click()
+    assert Image.open(download.value.path()).format == "PNG"
     assert page.locator("body > *").count() == 1 and errors == []
     page.close()
