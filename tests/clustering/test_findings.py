@@ -238,7 +238,7 @@ def test_a_requested_cut_is_judged():
         (pm.Dissimilarities([4]), "2 objects are too few"),
         (pm.Dissimilarities([1, 5, 5]), "3 objects are too few"),
         (CITIES, "5 objects are too few"),
-        (pm.Dissimilarities(np.zeros(6)), "identical"),
+        (pm.Dissimilarities(np.zeros(6)), "Dissimilarities of 0 link all 4 objects"),
         (pm.Dissimilarities([1, None, None, None, None, 2]), "split the objects into 2 parts"),
         (pm.Dissimilarities([None, None, None]), "split the objects into 3 parts"),
     ],
@@ -312,3 +312,27 @@ def test_an_outlier_does_not_decide_in_what_the_groups_differ():
     )
     assert found.outliers == ("61",)
     assert "differ most in apart, accounting" in found.verdict[-1]
+
+
+def test_the_categories_and_dates_that_split_the_groups_describe_them():
+    random, half = np.random.default_rng(0), np.arange(60) < 30
+    texts = {
+        "soil": np.where(half, "peat", "sand").tolist(),
+        "sown": [f"{2000 + 20 * int(x)}-05-{at % 28 + 1:02}" for at, x in enumerate(half)],
+        "plot": [f"p{at}" for at in random.integers(25, size=60)],
+    }
+    table = pm.Table(random.normal(size=(60, 2)), metadata=texts)
+    found = find_groups(pm.dissimilarities(table, "gower"), groups=2)
+    assert set(found.grouping.descriptions) == {"soil peat, high sown", "soil sand, low sown"}
+    assert "differ most in soil and sown, accounting for 100% and 99%" in found.verdict[-1]
+
+
+def test_groups_are_described_by_the_transformed_table():
+    random, half = np.random.default_rng(0), np.arange(40) < 20
+    shares = np.where(half[:, None], [0.2, 0.8], [0.8, 0.2]) + random.uniform(0, 0.02, (40, 2))
+    # By the counts alone, one group would be high in both species.
+    counts = shares * np.where(half, 10_000, 100)[:, None]
+    d = pm.dissimilarities(
+        pm.Table(counts, columns=["ant", "bee"]), "braycurtis", transform="shares"
+    )
+    assert set(pm.cluster(d, 2).descriptions) == {"low ant, high bee", "high ant, low bee"}

@@ -115,3 +115,8 @@ def test_the_command_line_takes_a_graphs_paths(text, lengths, paths, tmp_path):
 def test_an_analysis_takes_the_paths_of_a_graph_in_memory():
     analysis = pm.analyze(LISTED, lengths="values", method="classical", permutations=9)
     assert analysis.dissimilarities.condensed().tolist() == PATHS
+
+
+def test_different_objects_are_not_called_identical():
+    analysis = pm.analyze(pm.Dissimilarities(RING[:30, :30]), permutations=9, starts=1)
+    assert "identical" not in repr(analysis)

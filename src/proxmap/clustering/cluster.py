@@ -20,7 +20,7 @@ from proxmap.clustering.space import Space, renumbered, small_groups
 from proxmap.clustering.stability import Stability, resample
 from proxmap.clustering.structure import LEVEL, structure_test, widest_step
 from proxmap.clustering.valleys import Landscape
-from proxmap.core.arrays import Floats, Integers, Mask, read_only
+from proxmap.core.arrays import Integers, Mask, read_only
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.grouping import Grouping, by_size, group_names
 from proxmap.core.result import Note
@@ -203,7 +203,7 @@ class Conclusion(NamedTuple):
     """A clustering, and each feature's share of variance between its groups without outliers."""
 
     clustering: Clustering
-    variance_shares: Floats | None
+    variance_shares: dict[str, float]
 
 
 def conclude(
@@ -243,9 +243,9 @@ def conclude(
     p_value = structure_test(task.core, task.seed)
     own = membership[sampled[task.core.positions]]
     valleys, are_gaps = _judged(task.core, own, ~is_outlier[sampled[task.core.positions]])
-    descriptions, shares = ("",) * len(sizes), None
+    descriptions, shares = ("",) * len(sizes), dict[str, float]()
     if isinstance(whole, ComputedDissimilarities) and len(sizes) > 1:
-        descriptions, shares = describe(whole.table, membership, len(sizes), outliers)
+        descriptions, shares = describe(whole, membership, len(sizes), outliers)
     text = (
         f"The table is large, so groups were found in a sample of {len(positions):,} of its "
         f"{len(whole):,} objects, drawn to include distant ones, and the others were assigned to "

@@ -14,7 +14,7 @@ from proxmap.clustering.hierarchy import Hierarchy
 from proxmap.clustering.quality import GroupAssessment
 from proxmap.clustering.result import Clustering
 from proxmap.clustering.space import small_groups
-from proxmap.core.arrays import TIE, Floats, Integers, tie_ranks
+from proxmap.core.arrays import TIE, Floats, Integers, read_only, tie_ranks
 from proxmap.core.grouping import Grouping
 from proxmap.core.phrases import joined
 from proxmap.core.result import Note, Result
@@ -57,9 +57,6 @@ class GroupFindings(Result):
         attributes here.
     assessment : GroupAssessment
         Their figures.
-    variance_shares : ndarray or None
-        For a table with some structure, the share of each feature's variance that lies between the
-        groups, leaving out the outliers.
     requested : bool
         Whether the user's options decided the grouping.
     candidates : tuple of Candidate
@@ -73,11 +70,21 @@ class GroupFindings(Result):
 
     grouping: Clustering
     assessment: GroupAssessment
-    variance_shares: Floats | None
     requested: bool
     candidates: tuple[Candidate, ...]
     sample: Integers | None
     notes: tuple[Note, ...]
+    #: `variance_shares` by name, with those of dates and categories.
+    _shares: dict[str, float]
+
+    @property
+    def variance_shares(self) -> Floats | None:
+        """The share of each numeric feature's variance that lies between the groups.
+
+        It is of the transformed table without its outliers; None without a table or structure.
+        """
+        shares = [self._shares.get(name, np.nan) for name in self.assessment.columns]
+        return read_only(np.array(shares)) if self._shares else None
 
     @property
     def structure(self) -> str:
@@ -168,7 +175,7 @@ def _verdict(found: GroupFindings) -> tuple[str, ...]:
     if n == 1:
         return ("There is only one object, so there is nothing to group.",)
     if found.tree.parts == 1 and found.tree.length == 0:
-        return (f"All {n:,} objects are identical, so they form one group.",)
+        return (f"Dissimilarities of 0 link all {n:,} objects, so they form one group.",)
     sentences = _requested(found) if found.requested else _searched(found)
     if found.tree.parts > 1:
         parts = f"Missing pairs split the objects into {found.tree.parts:,} parts"
@@ -270,8 +277,8 @@ def _figures(found: GroupFindings) -> str:
 
 
 def _features(found: GroupFindings) -> list[str]:
-    shares, columns = found.variance_shares, found.assessment.columns
-    if shares is None or len(shares) < 2:
+    shares, columns = np.array([*found._shares.values()]), list(found._shares)
+    if len(shares) < 2:
         return []
     best = np.argsort(-tie_ranks(np.nan_to_num(shares)), kind="stable")[:_NAMED_FEATURES]
     best = best[shares[best] >= _TELLING_SHARE]

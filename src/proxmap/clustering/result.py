@@ -1,18 +1,22 @@
 """Groups together with how far to trust them, and their verdict in a few sentences."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from proxmap.clustering.assigning import Assigner
 from proxmap.clustering.quality import profiles
 from proxmap.clustering.structure import LEAST_P
-from proxmap.core.arrays import Floats, Integers, read_only, tie_ranks
+from proxmap.core.arrays import TIE, Floats, Integers, tie_ranks
+from proxmap.core.factors import categories
 from proxmap.core.grouping import Grouping
-from proxmap.core.table import Table
 from proxmap.core.threads import one_blas_thread, using_threads
 from proxmap.errors import listed
+
+if TYPE_CHECKING:
+    from proxmap.distances.computed import ComputedDissimilarities
 
 # A feature marks a group whose mean lies so many standard deviations from that of all objects. A
 # description with more features than the second number is hard to read.
@@ -43,7 +47,7 @@ class Clustering(Grouping):
         Objects that lie far from all others. Where the method passes over them, each is counted
         with its nearest group.
     descriptions : tuple of str
-        What marks each group, such as "high income, low unemployment"; empty without a table.
+        What marks each group, such as "high income, soil mostly peat"; empty without a table.
     """
 
     reason: str
@@ -101,27 +105,71 @@ class Clustering(Grouping):
 
 
 def describe(
-    table: Table, membership: Integers, groups: int, outliers: Integers
-) -> tuple[tuple[str, ...], Floats]:
+    d: "ComputedDissimilarities", membership: Integers, groups: int, outliers: Integers
+) -> tuple[tuple[str, ...], dict[str, float]]:
     """Return what marks each group, and each feature's share of variance between the groups.
 
-    Outliers are left out, since one of them can hold nearly all of a feature's variance.
+    Features count as they were measured: transformed, and with dates and categories. Outliers are
+    left out, since one of them can hold nearly all of a feature's variance.
     """
-    values = table.values
-    if len(outliers):
-        kept = np.delete(np.arange(len(membership)), outliers)
-        values, membership = values[kept], membership[kept]
+    table, orders = d.transformed, {order.column: order for order in d.recipe.orders}
+    kept = np.delete(np.arange(len(membership)), outliers) if len(outliers) else slice(None)
+    own = membership[kept]
+    parts = [
+        _of_numbers(
+            table.columns, table.values[kept] if len(outliers) else table.values, own, groups
+        )
+    ]
+    for name in d.recipe.text_columns:
+        cells = table.metadata[name]
+        if name in orders:
+            numbers = orders[name].numbers(cells, table.labels)[kept, None]
+            parts.append(_of_numbers([name], numbers, own, groups))
+        else:
+            levels, codes = categories(cells)
+            parts.append(_of_categories(name, levels, codes[kept], own, groups))
+    sizes, words = (np.hstack([part[at] for part in parts]) for at in range(2))
+    descriptions = []
+    for row, said in zip(sizes, words, strict=True):
+        marks = np.argsort(-tie_ranks(row), kind="stable")[:_MOST_MARKS]
+        descriptions.append(", ".join(said[marks[row[marks] >= _MARKED]]) or "near the average")
+    return tuple(descriptions), {name: x for part in parts for name, x in part.shares.items()}
+
+
+class _Marks(NamedTuple):
+    #: Groups by features: the standard deviations from the mean of all, and that in words.
+    sizes: Floats
+    words: np.ndarray
+    shares: dict[str, float]
+
+
+def _of_numbers(names: Sequence[str], values: Any, membership: Integers, groups: int) -> _Marks:
     means, overall, shares = profiles(values, membership, groups)
     offsets = np.nan_to_num(means - overall)
     offsets /= np.where(offsets.any(axis=0), abs(offsets).max(axis=0), 1)
     between = np.bincount(membership, minlength=groups) @ offsets**2 / len(membership)
     scores = offsets * np.sqrt(np.nan_to_num(shares) / np.where(between > 0, between, 1))
-    descriptions = []
-    for row in scores:
-        marks = np.argsort(-tie_ranks(abs(row)), kind="stable")[:_MOST_MARKS]
-        words = [
-            f"{'high' if row[at] > 0 else 'low'} {table.columns[at]}"
-            for at in marks[abs(row[marks]) >= _MARKED]
-        ]
-        descriptions.append(", ".join(words) or "near the average")
-    return tuple(descriptions), read_only(shares)
+    high, low = (np.array([f"{way} {x}" for x in names], dtype=object) for way in ("high", "low"))
+    by_name = dict(zip(names, shares.tolist(), strict=True))
+    return _Marks(abs(scores), np.where(scores > 0, high, low), by_name)
+
+
+def _of_categories(
+    name: str, levels: Sequence[str], codes: Integers, membership: Integers, groups: int
+) -> _Marks:
+    """Take each level as a feature of 0 and 1. Their joint share is Goodman and Kruskal's τ."""
+    counts = np.zeros((groups, max(1, len(levels))))
+    np.add.at(counts, (membership[codes >= 0], codes[codes >= 0]), 1)
+    sizes = counts.sum(axis=1, keepdims=True)
+    within, overall = counts / np.maximum(1, sizes), counts.sum(axis=0) / max(1, sizes.sum())
+    variances, usual = overall * (1 - overall), within.argmax(axis=1)
+    if not variances.any():
+        return _Marks(np.zeros((groups, 1)), np.full((groups, 1), "", dtype=object), {name: 0.0})
+    most = within.max(axis=1)
+    # Only a level that most of a group has describes it.
+    scores = (most > 0.5) * (most - overall[usual]) / np.sqrt(np.maximum(variances[usual], TIE))
+    words = [
+        [f"{name} {'mostly ' * int(x < 1)}{levels[at]}"] for at, x in zip(usual, most, strict=True)
+    ]
+    between = (sizes * (within - overall) ** 2).sum() / sizes.sum()
+    return _Marks(scores[:, None], np.array(words, dtype=object), {name: between / variances.sum()})

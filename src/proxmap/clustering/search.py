@@ -88,7 +88,7 @@ def find_groups(
     return GroupFindings(
         grouping=grouping,
         assessment=assessment,
-        variance_shares=None if grouping.structure == "none" else shares,
+        _shares={} if grouping.structure == "none" else shares,
         requested=source is not AUTO or groups is not None,
         candidates=tuple(_side_by_side(proposals, source, chosen, task)),
         sample=read_only(task.sample.positions) if task.sample.is_partial else None,
