@@ -130,7 +130,7 @@ def test_one_group_has_null_figures(shell):
 def test_group_explains_stages_ratios_and_rounds(shell):
     text = " ".join(shell("group v.csv --rule natural --explain").stdout.split())
     assert "Stage 2, each cluster joins its nearest: V5–V6 (5)" in text
-    assert "4 V5 V6 5 2 1.2000 yes 5 V2 V3 5 1 1.0000 6" in text
+    assert "4 V5 V6 5 2 1.200000 yes 5 V2 V3 5 1 1.000000 6" in text
     assert "V1: 2, V2: 3, V3: 3, V4: 3, V5: 3, V6: 3, V7: 3, V8: 2, V9: 1" in text
     assert "Centre V7 takes V6, V7, V8" in text
 

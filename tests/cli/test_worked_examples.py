@@ -54,7 +54,34 @@ RANKINGS = {
     f"rank {TABLE} --method topsis": "√Σx²…w z…worst…D⁺ D⁻ score…0.597935…0.250252…0.466631",
     f"rank {TABLE} --method topsis --costs X2": "0.739144…0.491340…0.288777",
 }
-WORKED = RANKINGS | SCALING
+GROUPS = {
+    f"group {MATRIX} --method dendrite --groups 3": (
+        "V1–V2 (6), V2–V3 (5), V3–V4 (3), V4–V5 (4), V6–V7 (3), V7–V8 (7), V8–V9 (8) Stage 2…"
+        "V5–V6 (5) Total length 41…(7): V1, V2, V3, V4, V5, V6, V7…(1): V8…(1): V9"
+    ),
+    f"group {MATRIX} --method dendrite --threshold 5": "deleted: 5.…(6): V2, V3, V4, V5, V6, V7",
+    f"group {MATRIX} --method dendrite --rule gap": "1.2. Groups: 4…log₂ n) = 4…(6): V2, V3",
+    f"group {MATRIX} --method dendrite --rule deviation": (
+        "8.506937. Groups: 1…a mean of 5.125 and an sd of 1.690969"
+    ),
+    f"group {MATRIX} --rule natural": (
+        "2 1.142857 < 1.166667 3 1.166667 < 1.200000 4 1.200000 > 1.000000 "
+        "5 1.000000 < 1.250000 yes 6…silhouette is 0.194084…5 / 12 = 0.416667…"
+        "natural rule balls 7 7 4 1.361111 0.467980…(4): V2, V3, V4, V5…(2): V6, V7"
+    ),
+    f"group {MATRIX} --method balls": (
+        "radius 8…V1: 2, V2: 3, V3: 3, V4: 3, V5: 3, V6: 3, V7: 3, V8: 2, V9: 1…"
+        "V2: 11, V3: 8, V4: 7, V5: 9, V6: 8, V7: 10 Centre V4 takes V3, V4, V5…"
+        "Centre V7 takes V6, V7, V8…takes V1, V2…takes V9…silhouette is 0.327790…5 / 9 = 0.555556"
+    ),
+    f"group {MATRIX} --recompute-radius": "1: radius 8…2: radius 8…3: radius 32…takes V1, V2",
+    f"group {MATRIX} --inclusive": "takes V2, V3, V4, V5…takes V6, V7, V8…takes V1 …takes V9",
+    f"group {MATRIX} --radius deviation --deviations 1": (
+        "a mean of 4.666667 and an sd of 1.825742…6.492409…"
+        "takes V3, V4, V5…takes V6, V7 …takes V1, V2…takes V8…takes V9"
+    ),
+}
+WORKED = GROUPS | RANKINGS | SCALING
 
 
 def explained(shell, command):

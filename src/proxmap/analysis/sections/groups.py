@@ -10,7 +10,6 @@ from proxmap.analysis.result import Analysis
 from proxmap.analysis.section import (
     BRIEF_ROWS,
     MAIN,
-    WORKING_ROWS,
     Arcs,
     Colouring,
     Figure,
@@ -20,13 +19,19 @@ from proxmap.analysis.section import (
     Section,
     Step,
     TitledTable,
+    Working,
     attributes,
 )
 from proxmap.analysis.sections.data import measuring_steps
 from proxmap.analysis.tables import aligned, titled
-from proxmap.clustering.balls import BallGrouping, balls
-from proxmap.clustering.cuts import Cut
-from proxmap.clustering.dendrite import Dendrite, dendrite
+from proxmap.analysis.working.groups import (
+    agreement_step,
+    assessment_steps,
+    ball_steps,
+    dendrite_steps,
+)
+from proxmap.clustering.balls import balls
+from proxmap.clustering.dendrite import dendrite
 from proxmap.clustering.findings import GroupFindings
 from proxmap.clustering.quality import GroupAssessment, assess_groups
 from proxmap.clustering.result import Clustering
@@ -56,13 +61,6 @@ _WHY_OTHERS = (
     "The textbook's rules cut any data, each in its own way, so their counts may differ. Only the "
     "chosen groups were tested."
 )
-_CUTS = {
-    "gap": "The gap rule takes the largest ratio among the first few arcs",
-    "natural": "The natural rule takes the smallest ratio that is below the next one",
-    "deviation": "The deviation rule deletes the arcs above a threshold of mean + t × sd",
-    "threshold": "The arcs above the threshold are deleted",
-    "groups": "For k groups, the k − 1 longest arcs are deleted",
-}
 
 
 class GroupsSection(Section):
@@ -82,8 +80,9 @@ class GroupsSection(Section):
             groups = _members_text(found.grouping, BRIEF_ROWS, _BRIEF_MEMBERS)
             yield from titled(self.heading, *groups, "", *_comparison_text(found))
 
-    def working(self, analysis: Analysis) -> list[str]:
-        return _steps_of_both(analysis.groups) if analysis.groups else []
+    def working(self, analysis: Analysis) -> Working:
+        found, d = analysis.groups, analysis.dissimilarities
+        return _compared_steps(found, d, analysis.settings) if found else []
 
     def methods(self, analysis: Analysis) -> Iterator[str]:
         if found := analysis.groups:
@@ -164,13 +163,19 @@ def groups_step(d: Dissimilarities, settings: Settings, method: str | None) -> S
     if method == "balls":
         in_balls = balls(d, **options)
         assessment = assess_groups(d, in_balls, seed=settings.seed)
-        return _step(d, assessment, partial(_ball_steps, in_balls))
+        return _step(
+            d,
+            assessment,
+            lambda: [*ball_steps(in_balls, d, settings), *assessment_steps(assessment, d)],
+        )
     if method == "dendrite":
         cut = (tree := dendrite(d)).cut(**options)
         assessment = assess_groups(d, cut, seed=settings.seed)
-        return _step(d, assessment, partial(_dendrite_steps, tree, cut))
+        return _step(
+            d, assessment, lambda: [*dendrite_steps(tree, cut), *assessment_steps(assessment, d)]
+        )
     found = _find(d, settings)
-    step = _step(d, found.assessment, partial(_steps_of_both, found))
+    step = _step(d, found.assessment, partial(_compared_steps, found, d, settings))
     return step._replace(
         notes=(*d.notes, *found.notes),
         record=lambda: step.record() | _comparison(found),
@@ -184,7 +189,7 @@ def _find(d: Dissimilarities, settings: Settings) -> GroupFindings:
     return find_groups(d, method=settings.grouping, **options)
 
 
-def _step(d: Dissimilarities, found: GroupAssessment, working: Callable[[], list[str]]) -> Step:
+def _step(d: Dissimilarities, found: GroupAssessment, working: Callable[[], Working]) -> Step:
     return Step(
         (*d.notes, *found.grouping.notes, *found.notes),
         found.grouping.to_dict,
@@ -238,48 +243,9 @@ def _profiles_text(assessment: GroupAssessment, rows: int | None) -> list[str]:
     return [*lines, "", *aligned(assessment.to_dict(), rows, across=8), "", figures]
 
 
-def _steps_of_both(found: GroupFindings) -> list[str]:
-    return [*_dendrite_steps(found.tree, found.cut), *_ball_steps(found.balls)]
-
-
-def _dendrite_steps(tree: Dendrite, cut: Cut) -> list[str]:
-    """Show the arcs stage by stage, then their ratios and the cut."""
-    arcs, stages = tree.arcs, []
-    for stage in np.unique(arcs.stages).tolist():
-        made = np.flatnonzero(arcs.stages == stage)
-        made = made[np.lexsort([tree.labels.ranks[end[made]] for end in (arcs.second, arcs.first)])]
-        first = [arcs[at] for at in made[:WORKING_ROWS]]
-        shown = [f"{arc.a}–{arc.b} ({arc.length:.5g})" for arc in first]
-        more = f" and {len(made) - WORKING_ROWS:,} more" if len(made) > WORKING_ROWS else ""
-        joined = "object joins its nearest" if stage == 1 else "cluster joins its nearest"
-        stages.append(f"Stage {stage}, each {joined}: {', '.join(shown)}{more}")
-    k, table = np.arange(1, len(arcs) + 1), tree.to_dict()
-    ratios = np.append(np.nan, table.pop("ratio"))[: len(arcs)]
-    table = {"k": k, **table, "ratio": ratios, "deleted": np.isin(k - 1, cut.deleted)}
-    figure = cut.threshold if cut.ratio is None else cut.ratio
-    rule = _CUTS[cut.rule] + ("." if figure is None else f": {figure:.6g}.")
-    if cut.min_size > 1:
-        rule += f" An arc is skipped if it would leave a group of fewer than {cut.min_size:,}."
-    return [
-        *titled("Dendrite", *stages, f"Total length {tree.length:.6g}"),
-        *titled(
-            "Arcs from the longest; ratio k is arc k − 1 over arc k",
-            *aligned(table, WORKING_ROWS),
-            f"{rule} Groups: {len(cut.names):,}.",
-        ),
-    ]
-
-
-def _ball_steps(found: BallGrouping) -> list[str]:
-    """Show the radius, and each round's counts and ball."""
-    lines = aligned({"object": found.labels, "nearest neighbour at": found.nearest}, WORKING_ROWS)
-    for number, step in enumerate(found.rounds[:WORKING_ROWS], 1):
-        origin = "" if step.radius_set_by is None else f", set by {step.radius_set_by}"
-        lines += ["", f"Round {number}: radius {step.radius:.6g}{origin}"]
-        if step.counts:
-            counts = ", ".join(f"{label}: {count}" for label, count in step.counts.items())
-            lines.append(f"  Objects in the ball of {counts}")
-        lines.append(f"  Centre {step.centre} takes {listed(step.members, WORKING_ROWS)}")
-    if len(found.rounds) > WORKING_ROWS:
-        lines.append(f"… and {len(found.rounds) - WORKING_ROWS:,} more rounds")
-    return titled("Balls", *lines)
+def _compared_steps(found: GroupFindings, d: Dissimilarities, settings: Settings) -> Working:
+    """Show the steps of the dendrite and of the balls, and how far all groupings agree."""
+    yield from dendrite_steps(found.tree, found.cut)
+    yield from ball_steps(found.balls, d, settings)
+    yield from assessment_steps(found.assessment, d)
+    yield agreement_step([each.grouping for each in found.candidates])
