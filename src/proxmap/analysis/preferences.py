@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from proxmap.core.arrays import Floats
+from proxmap.core.answers import LEAST_ITEMS, LEAST_ROWS, MOST, share_of_rankings
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note
 from proxmap.core.samples import simple_sample
@@ -13,12 +13,10 @@ from proxmap.core.table import Table
 from proxmap.errors import InputError, listed
 from proxmap.options import MeasureOptions, Settings
 
-# Fewer rows or items may be rankings by accident, and a larger table is judged by a sample.
-_LEAST_ROWS, _LEAST_ITEMS, _JUDGED_ROWS = 4, 3, 2000
+# A larger table is judged by a sample.
+_JUDGED_ROWS = 2000
 # Most tables are ruled out by a glance at so many rows, with up to so many codes on either side.
 _GLANCED_ROWS, _MOST_CODES = 12, 3
-# This share of the rows must be rankings, since some people slip.
-_MOST = 0.8
 _ONE_IS = r"\b1(?:st)?\s*(?:=|:|is|means|for)\s*(?:the\s+)?"
 _LIKED = r"\s+(?:preferred|liked|important|favou?rite)"
 _SAYS = {
@@ -35,36 +33,20 @@ NO_ARROWS = Note(
 
 def ranked_items(data: object) -> Labels | None:
     """Return the columns that each row ranks, if most columns are such. Ages may stand beside."""
-    if not isinstance(data, Table) or data.is_sparse or len(data) < _LEAST_ROWS:
+    if not isinstance(data, Table) or data.is_sparse or len(data) < LEAST_ROWS:
         return None
     width, glance = len(data.columns), data.values[:: -(-len(data) // _GLANCED_ROWS)]
     could_be = np.flatnonzero(((2 * glance % 1 > 0) | (glance > width)).mean(axis=0) < 0.5)
     # Codes, such as 1 and 2 for sex, come before the ranks or after them.
     for before, after in product(range(_MOST_CODES + 1), repeat=2):
         columns = could_be[before : max(0, len(could_be) - after)]
-        if len(columns) < max(_LEAST_ITEMS, width / 2) or _share(glance[:, columns]) < _MOST / 2:
+        is_enough = len(columns) >= max(LEAST_ITEMS, width / 2)
+        if not is_enough or share_of_rankings(glance[:, columns]) < MOST / 2:
             continue
         judged = data.values[simple_sample(data.labels, _JUDGED_ROWS, 0).positions]
-        if _share(judged[:, columns], _LEAST_ROWS) >= _MOST:
+        if share_of_rankings(judged[:, columns], LEAST_ROWS) >= MOST:
             return data.columns.take(columns)
     return None
-
-
-def _share(values: Floats, least_rows: int = 1) -> float:
-    """Return the share of rows that number their items from 1 or 0, with gaps or ranks' ties."""
-    rising = np.sort(values, axis=1)
-    rising = rising[np.isfinite(rising[:, _LEAST_ITEMS - 1])]
-    if len(rising) < least_rows:
-        return 0.0
-    rising, places = rising + (np.median(rising[:, 0]) == 0), np.arange(1, rising.shape[1] + 1)
-    gaps, differs = np.isnan(rising), np.diff(rising, axis=1) != 0
-    starts, ends = (np.pad(differs, [(0, 0), side], constant_values=1) for side in [(1, 0), (0, 1)])
-    first = np.maximum.accumulate(np.where(starts, places, 0), axis=1)
-    last = np.minimum.accumulate(np.where(ends, places, len(places))[:, ::-1], axis=1)[:, ::-1]
-    # Ties share their first or their mean place. Without ties, a gap may hide any place.
-    forms = rising == first, rising == (first + last) / 2, (first == last) & np.isin(rising, places)
-    is_ranking = np.any([(form | gaps).all(axis=1) for form in forms], axis=0)
-    return float((is_ranking & (np.nanmax(rising, axis=1) > rising[:, 0])).mean())
 
 
 def stated_end(table: Table) -> tuple[str | None, Table]:

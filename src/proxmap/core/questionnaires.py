@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from proxmap.core.answers import refuse_codes
 from proxmap.core.arrays import Floats, Integers, dense
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.matrices import upper_triangle
@@ -70,7 +71,7 @@ def from_answers(answers: Any) -> ItemDissimilarities:
     Parameters
     ----------
     answers : Table, array or data frame of shape (respondents, items)
-        NaN is no answer. Items that do not vary are left out, with a note.
+        NaN is no answer, and a code such as 99 is refused. Items that do not vary are left out.
 
     Returns
     -------
@@ -85,6 +86,7 @@ def from_answers(answers: Any) -> ItemDissimilarities:
     """
     table = as_table(answers)
     values, notes = dense(table.values), []
+    refuse_codes(table, values)
     varies = np.fmax.reduce(values) > np.fmin.reduce(values)
     varies &= np.count_nonzero(~np.isnan(values), axis=0) >= _LEAST_RESPONDENTS
     if varies.sum() < 2:

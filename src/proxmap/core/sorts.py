@@ -321,7 +321,7 @@ def _likely_wide(cells: Cells, transpose: bool) -> Sort | None:
     )
     is_named = people and (things or len(kinds) >= _UNHEADED_SORTERS)
     is_likely = (are_own and (is_telling or is_named)) or (
-        things == "card" and (people or are_counted)
+        things == "card" and (people or are_counted or "".join(rest).isdecimal())
     )
     return found._replace(is_certain=False) if is_likely else None
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from proxmap.core.answers import refuse_codes, refuse_misread_rankings
 from proxmap.core.arrays import Floats, Integers
 from proxmap.core.labels import Labels, make_labels
 from proxmap.core.memory import require_memory
@@ -104,6 +105,8 @@ def unfold(
     effort = checked_effort(starts, seed, max_iter, tol, executor)
     request = Request(check_dims(dims), model.transformation, **effort)
     table = _answered(as_table(table))
+    refuse_codes(table, table.values)
+    refuse_misread_rankings(table, best or "low")
     if best is None:
         text = "Low values were taken as best, as in ranks. If high ones are, set `best` to high."
         table = table.with_notes(Note("best-assumed", text))
