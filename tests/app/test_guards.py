@@ -80,7 +80,9 @@ def test_an_uploads_name_is_no_path(app):
     for name in "../up.csv", "/tmp/up.csv", "..", "", "-", "~", "a\\..\\b", "x" * 999:
         kept = app.upload(quote(name), TABLE)
         assert app.send("GET", f"files/{quote(kept)}")[2] == TABLE
-    assert {path.parent.name for path in app.scratch.rglob("*") if path.is_file()} <= {"inputs"}
+    (inputs,) = app.scratch.glob("*/inputs")
+    assert {path.name for path in inputs.parent.iterdir()} <= {"inputs", "results"}
+    assert sum(path.is_file() for path in inputs.iterdir()) == 5
 
 
 def test_only_the_newest_results_are_served_and_in_a_sandbox(app):
