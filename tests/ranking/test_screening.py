@@ -85,3 +85,10 @@ def test_the_command_writes_the_table_and_the_figure(tmp_path):
     expected = pm.screen(pm.example("regions"), threshold=0.9)
     assert json.loads(result.stdout)["suggested"] == expected.suggested
     assert "unemployment" in (tmp_path / "r.svg").read_text("utf-8")
+
+
+def test_an_aggregate_does_not_make_features_look_alike():
+    cells = [[31, 70], [12, 41], [51, 26], [74, 58], [9000, 8000]]
+    frame = pd.DataFrame(cells, ["Peru", "Chad", "Fiji", "Oman", "World"], ["jobs", "pay"])
+    assert pm.screen(frame).suggested == ["jobs", "pay"]
+    assert pm.screen(frame, keep_totals=True).redundant == ["jobs", "pay"]

@@ -48,7 +48,7 @@ def _screened(table: Table, settings: Settings) -> Table:
 
     factors = _named(table, settings)
     features = table.without([name for name in table.columns if loosely(name) in factors])
-    found = screen(features, **settings.given("min_variation"))
+    found = screen(features, keep_totals=True, **settings.given("min_variation"))
     gone = found.flat if settings.drop in ("flat", "both") else []
     if settings.drop == "unsuggested":
         gone = [name for name in found.columns if name not in found.suggested]

@@ -128,7 +128,7 @@ def describe(
         else:
             levels, codes = categories(cells)
             parts.append(_of_categories(name, levels, codes[kept], own, groups))
-    sizes, words = (np.hstack([part[at] for part in parts]) for at in range(2))
+    sizes, words = np.hstack([x.sizes for x in parts]), np.hstack([x.words for x in parts])
     descriptions = []
     for row, said in zip(sizes, words, strict=True):
         marks = np.argsort(-tie_ranks(row), kind="stable")[:_MOST_MARKS]

@@ -14,6 +14,7 @@ from proxmap.core.periods import as_read
 from proxmap.core.phrases import joined, percent
 from proxmap.core.result import Note, Result
 from proxmap.core.table import as_table, label_heading
+from proxmap.core.totals import without_aggregates
 from proxmap.distances.columns import Moments, median_deviations, moments
 from proxmap.distances.missing import MISSING_CHOICES, handle_missing
 from proxmap.errors import InputError, counted, listed
@@ -177,7 +178,12 @@ class Screening(Result):
 
 
 def screen(
-    table: Any, *, threshold: float = 0.5, min_variation: float = 0.1, missing: str | None = None
+    table: Any,
+    *,
+    threshold: float = 0.5,
+    min_variation: float = 0.1,
+    missing: str | None = None,
+    keep_totals: bool = False,
 ) -> Screening:
     """Describe a table's features, find the flat and the redundant ones, and suggest a set.
 
@@ -194,6 +200,8 @@ def screen(
         A feature with a smaller coefficient of variation is flat, and is not suggested.
     missing : str, optional
         As in `dissimilarities`. By default, each figure uses the cells that are filled.
+    keep_totals : bool, default False
+        Also count totals and aggregates such as World, which make all features look alike.
 
     Returns
     -------
@@ -210,7 +218,8 @@ def screen(
     for name, value in ("threshold", threshold), ("min_variation", min_variation):
         if not (isinstance(value, Real) and 0 <= value <= 1):
             raise InputError(f"`{name}` must be a share from 0 to 1, such as 0.5, not {value!r}.")
-    table = as_read(as_table(table), table)
+    table = as_read(as_table(table), table, totals=keep_totals)
+    table = table if keep_totals else without_aggregates(table)
     if table.columns:
         table = handle_missing(table, missing or "pairwise", choices=MISSING_CHOICES)
     n, p = table.values.shape
