@@ -76,6 +76,17 @@ def test_a_common_species_does_not_make_independent_ones_beat_chance():
     assert np.mean(p_values) > 0.35
 
 
+@pytest.mark.parametrize("transform", ["shares", "wisconsin", "clr"])
+def test_unequal_depths_of_one_community_do_not_beat_chance(transform):
+    p_values = []
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        counts = random.multinomial([100, 3000] * 10, random.dirichlet(np.ones(25)))
+        fitted = pm.mds(pm.dissimilarities(counts, "manhattan", transform=transform), starts=1)
+        p_values.append(pm.chance_test(fitted, permutations=19).p_value)
+    assert np.mean(p_values) > 0.35
+
+
 def test_features_are_fitted_as_transformed():
     deeper = MEADOWS.replace(values=COUNTS * np.arange(1, len(COUNTS) + 1)[:, None] ** 2)
     fits = [

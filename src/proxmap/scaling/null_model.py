@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from proxmap.core.arrays import Floats
+from proxmap.core.arrays import Floats, Integers
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.matrices import pair_count, pairs_among, upper_triangle
 from proxmap.core.questionnaires import MOST_RESAMPLED, ItemDissimilarities, item_pairs
@@ -15,8 +15,11 @@ from proxmap.core.samples import Sample, simple_sample
 from proxmap.core.seeds import Stream, generator
 from proxmap.core.table import Table
 from proxmap.core.threads import one_blas_thread, run_tasks, spans
+from proxmap.distances.choosing import numeric_features
+from proxmap.distances.columns import stored_cells
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.distances.measures import are_zero
+from proxmap.distances.transforms import Rarefy, row_totals
 from proxmap.errors import check_count
 from proxmap.scaling.recipe import MapRecipe
 
@@ -34,6 +37,8 @@ _FITS_IN_A_TASK, _CELLS_IN_A_TASK = 25, 2**19
 _SEARCHED_OBJECTS, _FEWEST_STARTS, _MOST_STARTS = 400, 2, 12
 # After so many shuffles running that the measure cannot take, a valid one is taken to be rare.
 _PATIENCE = 20
+# Counts whose totals are within this factor are about equally noisy, and may change places.
+_LIKE_TOTALS = 2
 
 
 class NullModel(ABC):
@@ -181,6 +186,7 @@ class _ShuffledColumns(NullModel):
         # Only the columns that a sparse sample uses are made dense.
         self._stored = np.unique(values.indices) if table.is_sparse else slice(None)
         self._values = values[:, self._stored].toarray() if table.is_sparse else values
+        self._bands = _bands_of_depth(d, sample.positions)
         self._gapped = np.flatnonzero(np.isnan(self._values).any(axis=0))
         self._texts = {name: np.array(x, dtype=object) for name, x in table.metadata.items()}
         self._pairs = np.triu(np.ones((len(sample), len(sample)), dtype=bool), 1)
@@ -228,10 +234,12 @@ class _ShuffledColumns(NullModel):
         pending, misses = np.arange(len(tables)), 0
         # Drawing again keeps the test exact. Where that seldom succeeds, rows are mended instead.
         while len(pending) and misses < _PATIENCE:
-            drawn = random.permuted(tables[pending], axis=1)
-            for column in self._gapped:
-                cells = self._values[:, column]
-                drawn[:, :, column] = _shuffles(cells, ~np.isnan(cells), len(drawn), random)
+            drawn = tables[pending]
+            for rows in self._bands:
+                drawn[:, rows] = random.permuted(drawn[:, rows], axis=1)
+                for column in self._gapped:
+                    cells = self._values[rows, column]
+                    drawn[:, rows, column] = _shuffles(cells, ~np.isnan(cells), len(drawn), random)
             tables[pending] = drawn
             failed = self._undefined(np.concatenate(drawn)).reshape(len(drawn), -1).any(axis=1)
             pending, misses = pending[failed], misses + len(drawn) if failed.all() else 0
@@ -263,6 +271,23 @@ class _ShuffledColumns(NullModel):
                 if not self._undefined(swapped).any():
                     values[both] = swapped
                     break
+
+
+def _bands_of_depth(d: ComputedDissimilarities, positions: Integers) -> list[Integers | slice]:
+    """Return the sets of rows that may exchange cells: all, or counts of like totals.
+
+    Once a transform has taken out the totals, shallow rows still are noisier and have more zeros.
+    That alone would beat a shuffle among all rows.
+    """
+    steps = d.recipe.transform
+    if not steps.sets_totals or Rarefy.name in steps.names:
+        return [slice(None)]
+    counts = numeric_features(d.table.take(positions), d.recipe.columns, d.recipe.table_columns)
+    if (stored_cells(counts) % 1 > 0).any():
+        return [slice(None)]
+    logs = np.log(np.maximum(row_totals(counts), 1)) / np.log(_LIKE_TOTALS)
+    bands = np.digitize(logs, np.linspace(logs.min(), logs.max(), int(np.ptp(logs)) + 2)[1:-1])
+    return [np.flatnonzero(bands == band) for band in np.unique(bands)]
 
 
 def _shuffles(cells: np.ndarray, known: np.ndarray, count: int, random: Random) -> np.ndarray:
