@@ -136,6 +136,23 @@ def test_a_true_difference_is_found_beside_unequal_totals_and_a_failed_sample():
     assert analyze(pm.Table(sequenced(1.5, (300, 300))), by=RUN, measure="bray").depth is None
 
 
+def test_species_are_described_as_transformed_and_their_raw_counts_get_no_test():
+    counts = pm.Table(sequenced(1.5, (300, 300)))
+    copy = {"commonest": counts.values[:, -1]}
+    found = analyze(counts, by=RUN, measure="bray", transform="sqrt", metadata=copy)
+    roots = counts.replace(values=np.sqrt(counts.values))
+    assert found.indicators.values == pytest.approx(pm.indicators(roots, RUN).values)
+    averages = pm.weighted_averages(found.map, roots)
+    assert found.species.coordinates == pytest.approx(averages.coordinates)
+    assert found.variables["commonest"].p_value is None
+
+
+def test_respondents_explain_no_axis_of_their_correlated_items(tmp_path):
+    pd.DataFrame(ROWS.T @ RANDOM.normal(size=(36, 12))).add_prefix("q").to_csv(tmp_path / "q.csv")
+    found = analyze(tmp_path / "q.csv", transpose=True, measure="correlation")
+    assert len(found.labels) == 12 and found.features is None
+
+
 def test_found_groups_have_indicators_without_p_values():
     counts = np.kron(np.eye(2), np.full((8, 5), 9)) + RANDOM.poisson(0.3, (16, 10))
     found = analyze(pm.Table(counts), measure="braycurtis", groups=2)

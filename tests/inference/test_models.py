@@ -292,6 +292,54 @@ def test_units_are_found(more, formula, units):
     assert ("possible-units" in codes(test)) == ("cage" in more)
 
 
+def test_a_split_plots_treatment_is_tested_on_whole_plots_within_their_fields():
+    plot = np.arange(72) // 3
+    field, feed = plot // 4, np.where(plot % 2, "N", "P")
+    facts = pd.DataFrame({"field": field, "plot": plot, "water": field < 3, "feed": feed})
+    facts = facts.astype(str)
+    rows = np.random.default_rng(1).normal(size=(72, 3)) + 2 * ROWS[plot] + ROWS[-6:][field]
+    cores = fit("water * feed", facts, rows, units="auto")
+    plots = fit(
+        "water * feed",
+        facts[::3].reset_index(drop=True),
+        rows.reshape(24, 3, 3).mean(1),
+        units="field",
+    )
+    assert cores.terms["feed"].permuted == "whole subunits within units"
+    for name, term in plots.terms.items():
+        assert cores.terms[name].p_value == term.p_value
+    assert "Feed is constant within plot, so there are 24 replicates, not 72." in cores.notes
+    told = fit("feed", facts, rows, units="field")
+    assert told.p_value == fit("feed", facts, rows, units="plot", strata="field").p_value
+    spelled = fit("feed + plot", facts, rows, units="field", tests="marginal").terms
+    assert spelled["feed"].p_value == told.p_value and spelled["plot"].p_value is None
+
+
+def test_a_covariate_measured_once_for_each_unit_has_only_those_replicates():
+    facts = STUDY[["cage"]].assign(warmth=ROWS[CAGE, 0])
+    found, told = (fit("numeric(warmth)", facts, CAGED, units=x) for x in ("auto", "cage"))
+    assert found.units.method == "cage" and found.p_value == told.p_value
+    found, told = (pm.fit_variables(CAGED, facts, units=x)["warmth"] for x in ("auto", "cage"))
+    assert found.p_value == told.p_value > pm.fit_variables(CAGED, facts)["warmth"].p_value
+    assert fit("numeric(warmth)", facts[["warmth"]], units="auto").units is None
+
+
+def test_a_bad_cell_of_the_metadata_matters_only_in_a_column_that_is_named(tmp_path):
+    facts = STUDY.assign(depth=["1.5x", *ROWS[1:, 0]]).set_axis([f"s{at}" for at in range(36)])
+    facts.to_csv(path := tmp_path / "facts.csv")
+    table = pm.Table(ROWS, list(facts.index))
+    assert pm.permanova(table, "diet", metadata=path, permutations=1).df == (1, 34)
+    with pytest.raises(pm.InputError, match=r"1\.5x"):
+        pm.permanova(table, "diet + depth", metadata=path)
+
+
+def test_mantel_says_when_the_strata_leave_too_few_permutations():
+    rows = pm.Table(ROWS[:6])
+    found = pm.mantel(rows, rows, strata=list("aabbcc"))
+    assert found.p_value >= 1 / 8 and "few-permutations" in codes(found)
+    assert "few-permutations" not in codes(pm.mantel(rows, rows))
+
+
 def test_unrelated_units_must_be_chosen_and_can_be_spelled_as_cells():
     with pytest.raises(pm.InputError, match="batch and cage, and either"):
         fit("diet", STUDY.assign(batch=STUDY.diet + STUDY.week), units="auto")

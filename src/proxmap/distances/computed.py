@@ -21,7 +21,7 @@ from proxmap.distances.choosing import numeric_features
 from proxmap.distances.fitting import fit_recipe
 from proxmap.distances.missing import find_gaps, has_gaps
 from proxmap.distances.recipe import Recipe
-from proxmap.distances.transforms import Chain, densified, reopened
+from proxmap.distances.transforms import Chain, Clr, densified, reopened
 
 _USE_LESS = "Use fewer objects, or pass these dissimilarities to a method as they are."
 # Up to so many objects, a user's slow function is called once for each pair and not again.
@@ -124,6 +124,11 @@ class ComputedDissimilarities(Dissimilarities):
         """The features after `transform`, not yet standardised; without one, `table` itself."""
         steps = self.recipe.transform.unranked
         return self._after(steps, self.table) if steps else self.table
+
+    def amounts(self, table: Table) -> Table:
+        """Return rows after `transform`, but for log-ratios, which are no amounts."""
+        steps = Chain(step for step in self.recipe.transform.unranked if not isinstance(step, Clr))
+        return self._after(steps, table) if steps else table
 
     def features_among(self, positions: Integers, *, ranked: bool = False) -> Table:
         """Return some objects' rows after `transform`, with only the columns that count.

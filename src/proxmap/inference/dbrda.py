@@ -13,7 +13,7 @@ from proxmap.core.table import Table
 from proxmap.core.threads import one_blas_thread, using_threads
 from proxmap.errors import InputError, check_choice, check_count, counted
 from proxmap.inference.design import read_design
-from proxmap.inference.model import outside_columns, read_model
+from proxmap.inference.model import outside_columns, read_model, unused_texts
 from proxmap.inference.permanova import TESTS, Permanova, Problem
 from proxmap.inference.permutations import Runs, check_permutations
 from proxmap.inference.variables import FittedVariables, describe
@@ -125,7 +125,9 @@ def dbrda(
     dims, runs = check_count("dims", dims), Runs(check_permutations(permutations), seed, executor)
     with using_threads(n_jobs):
         d = as_dissimilarities(data)
-        table = outside_columns(metadata, d)
+        table = outside_columns(
+            metadata, d.labels, unused_texts(d), formula, condition, units, strata
+        )
         model = read_model(formula, table, d.labels, "formula", condition)
         problem = Problem.of(d, model, read_design(units, strata, table, d.labels, model), None, 0)
         found = redundancy_map(d, problem, problem.test(tests, runs, spreads=False), dims)

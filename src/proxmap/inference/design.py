@@ -33,6 +33,8 @@ from proxmap.inference.model import (
 _FILLED = 0.9
 # With more different values for each row than this, a column mostly names single rows.
 _MOST_VALUES = 0.75
+# A covariate may have a value for each unit. Fewer names of its values are more likely treatments.
+_FEWEST_SITES = 8
 
 
 class Scheme(NamedTuple):
@@ -78,13 +80,15 @@ class Design:
 
     units: Variable | None = None
     strata: Variable | None = None
+    #: Smaller units inside the units, as the plots of a split field are.
+    subunits: Variable | None = None
     #: What the search for units has to say.
     notes: tuple[Note, ...] = ()
 
     @property
     def variables(self) -> list[Variable]:
-        """The units and the strata, as far as there are any."""
-        return [each for each in (self.units, self.strata) if each]
+        """The units, the strata and the subunits, as far as there are any."""
+        return [each for each in (self.units, self.strata, self.subunits) if each]
 
     def known(self, among: Mask) -> Mask:
         """Mark those of some objects whose place in the design is known."""
@@ -92,8 +96,18 @@ class Design:
 
     def take(self, rows: Integers) -> "Design":
         """Return the design of some objects that are `known`."""
-        units, strata = (each and each.take(rows) for each in (self.units, self.strata))
-        return replace(self, units=units, strata=strata)
+        units, strata, subunits = (
+            each and each.take(rows) for each in (self.units, self.strata, self.subunits)
+        )
+        return Design(units, strata, subunits, self.notes)
+
+    def for_variable(self, values: np.ndarray) -> "Design":
+        """Return the design of a variable. If only subunits hold it, the units are their strata."""
+        inner = Design(self.subunits)
+        if self.is_among_units(values) or not inner.is_among_units(values):
+            return self
+        outer = [x.codes for x in (self.units, self.strata) if x and inner.is_among_units(x.codes)]
+        return replace(inner, strata=Variable("", crossed(*outer)))
 
     def is_among_units(self, values: np.ndarray) -> bool:
         """Whether there are units, and each has one value throughout."""
@@ -101,11 +115,13 @@ class Design:
 
     def names_units(self, codes: Integers) -> bool:
         """Whether each level of a factor is one unit, and so has no replicate."""
-        units = self.units
-        return bool(units and self.is_among_units(codes) and is_constant_within(units.codes, codes))
+        both = (each.codes for each in (self.units, self.subunits) if each)
+        return any(is_constant_within(codes, x) and is_constant_within(x, codes) for x in both)
 
     def scheme(self, values: np.ndarray) -> Scheme | None:
         """Say how to permute a variable; None if no fair permutation changes it."""
+        if (inner := self.for_variable(values)) is not self:
+            return inner.scheme(values)
         if self.units and self.is_among_units(values):
             scheme = Scheme(self.units.codes, None)
             # Units that run through the strata, as plots do through weeks, take theirs along.
@@ -121,16 +137,17 @@ class Design:
 
     def describe(self, scheme: Scheme) -> str:
         """Say what a scheme permutes, as in "whole units within strata"."""
-        if scheme.units is not None:
-            return "whole units" + " within strata" * (scheme.blocks is not None)
-        if self.units:
-            return "rows within units"
-        return "rows" + " within strata" * bool(self.strata)
+        if scheme.units is None:
+            inside = "subunits" if self.subunits else "units" if self.units else "strata"
+            return "rows" + f" within {inside}" * bool(self.variables)
+        if not self.is_among_units(scheme.units):
+            return "whole subunits within units"
+        return "whole units" + " within strata" * (scheme.blocks is not None)
 
     def replicates(self, names: Sequence[str]) -> str:
         """Say that some variables have as many replicates as there are units."""
         assert self.units is not None
-        subject = joined(names)
+        subject = joined(["the group" if name == "groups" else name for name in names])
         subject = subject[0].upper() + subject[1:] if names[0].islower() else subject
         return (
             f"{subject} {'is' if len(names) == 1 else 'are'} constant within {self.units.name}, so "
@@ -155,7 +172,7 @@ def read_design(
     if is_word(units, "none", table):
         return design
     if units is not None and not is_word(units, "auto", table):
-        return replace(design, units=_grouping(units, table, labels, "units"))
+        design = replace(design, units=_grouping(units, table, labels, "units"))
     if table is None or model is None:
         return design
     return _with_units(design, model, table, may_act=units is not None)
@@ -215,9 +232,11 @@ class Candidate(NamedTuple):
         is_filled = known.sum() >= _FILLED * rows.sum()
         if not (self.variable.is_factor and is_filled and self.holds(tested, rows)):
             return False
+        is_site = not tested.is_factor and self.is_name and self.variable.name != tested.name
         _, firsts, sizes = np.unique(self.variable.codes[known], True, return_counts=True)
         in_level = np.bincount(tested.codes[known][firsts], minlength=tested.codes.max() + 1)
-        return bool(sizes.min() > 1 and in_level[tested.codes[rows]].min() > 1)
+        are_enough = in_level[tested.codes[rows]].min() > 1
+        return bool(sizes.min() > 1 and (are_enough or (is_site and len(sizes) >= _FEWEST_SITES)))
 
 
 def candidates_in(table: Table) -> list[Candidate]:
@@ -245,16 +264,21 @@ def units_of_each(table: Table) -> dict[str, Variable]:
     """Return the units that are nested in each column; where several are, the fewest."""
     found: dict[str, Variable] = {}
     candidates = candidates_in(table) if len(table.columns) + len(table.metadata) > 1 else []
-    for tested in (each.variable for each in candidates if each.size > 1):
-        rows, levels = tested.codes >= 0, len(tested.levels)
-        finer = (each for each in candidates if len(each.variable.levels) >= 2 * levels)
+    for column in (each for each in candidates if each.size > 1):
+        tested, fewest = column.variable, 2 * column.size
+        # Numbers are fitted as a vector, however few their values.
+        if not column.is_text:
+            tested = column_of(table, Name(tested.name, "numeric"))
+            fewest = min(fewest, _FEWEST_SITES)
+        rows = tested.codes >= 0
+        finer = (each for each in candidates if len(each.variable.levels) >= fewest)
         if nested := [each for each in finer if each.replicates(tested, rows)]:
             found[tested.name] = largest_units(nested, rows)[0].variable
     return found
 
 
 def _with_units(design: Design, model: Model, table: Table, may_act: bool) -> Design:
-    """Look for a column that is nested in a tested variable, and take it as the units."""
+    """Look for columns that are nested in a tested variable, and take them as units or subunits."""
     rows = design.known(model.known)
     if not rows.any():
         return design
@@ -267,26 +291,45 @@ def _with_units(design: Design, model: Model, table: Table, may_act: bool) -> De
         if any(each.replicates(variable, rows) for variable in tested)
         and not _is_a_cell(each, model, rows)
     ]
-    if not (found := largest_units(nested, rows)):
-        return replace(design, notes=tuple(_doubts(others, tested, model, rows)))
-    names = [each.variable.name for each in found]
+    if not design.units:
+        if not (found := largest_units(nested, rows)):
+            return replace(design, notes=tuple(_doubts(others, tested, model, rows)))
+        design = _taken(design, [each.variable for each in found], may_act)
+    if not (units := design.units):
+        return design
+    varying = [x for x in tested if not Candidate(units, True).holds(x, rows)]
+    inside = [
+        each
+        for each in nested
+        if each.holds(units, rows) and any(each.replicates(variable, rows) for variable in varying)
+    ]
+    if not inside:
+        return design
+    subunits = largest_units(inside, rows)[0].variable
+    text = f"Within {units.name}, rows that share their {subunits.name} were taken as one subunit."
+    return replace(design, subunits=subunits, notes=(*design.notes, Note("subunits", text)))
+
+
+def _taken(design: Design, found: list[Variable], may_act: bool) -> Design:
+    """Take the one column that was found as the units, ask which it is, or only warn."""
+    names = joined([each.name for each in found])
     if not may_act:
         text = (
-            f"The model's groups are made of whole groups of {joined(names)}. If those rows belong "
+            f"The model's groups are made of whole groups of {names}. If those rows belong "
             "together, they are no replicates, and p is too small: give `units`."
         )
         return replace(design, notes=(Note("possible-units", text),))
     if len(found) > 1:
         raise InputError(
-            f"The tested groups are made of whole groups of {joined(names)}, and either could be "
-            "the study's replicate. Name the one whose rows belong together with `units`, or set "
+            f"The tested groups are made of whole groups of {names}, and either could be the "
+            "study's replicate. Name the one whose rows belong together with `units`, or set "
             "`units` to none if all rows are independent."
         )
     text = (
-        f"Rows that share their {names[0]} were taken as one unit. Set `units` to another column, "
+        f"Rows that share their {names} were taken as one unit. Set `units` to another column, "
         "or to none if all rows are independent."
     )
-    return replace(design, units=found[0].variable, notes=(Note("units", text),))
+    return replace(design, units=found[0], notes=(Note("units", text),))
 
 
 def _is_a_cell(candidate: Candidate, model: Model, rows: Mask) -> bool:

@@ -15,7 +15,7 @@ from proxmap.core.table import Table, as_table
 from proxmap.core.threads import one_blas_thread, spans, using_threads
 from proxmap.errors import InputError, counted, listed
 from proxmap.inference.design import Design, Scheme, read_design
-from proxmap.inference.model import Variable, group_means, joined_metadata, read_model
+from proxmap.inference.model import Variable, group_means, outside_columns, read_model
 from proxmap.inference.permutations import SIGNIFICANT, Runs, benjamini_hochberg, check_permutations
 from proxmap.inference.variables import dense_parts
 
@@ -86,14 +86,8 @@ def indicators(
         Abundances, taken as they are: rarefy counts whose totals are only the sampling effort.
     groups : str, sequence, mapping by label, or Grouping
         Each object's group, or the name of a column. Objects without a group are left out.
-    metadata, units, strata : optional
+    metadata, units, strata, permutations, seed, executor, n_jobs : optional
         As in `permanova`.
-    permutations : int
-    seed : int
-    executor : concurrent.futures.Executor, optional
-        Where the permutations run; on threads by default.
-    n_jobs : int, optional
-        The number of threads; all available by default.
 
     Returns
     -------
@@ -108,8 +102,7 @@ def indicators(
     (('fen', 'heath'), array([1.  , 0.75]))
     """
     table, runs = as_table(counts), Runs(check_permutations(permutations), seed, executor)
-    texts = table.without(set(table.columns)) if table.metadata else None
-    outside = texts if metadata is None else joined_metadata(metadata, table.labels)
+    outside = outside_columns(metadata, table.labels, table.metadata, groups, units, strata)
     model = read_model(groups, outside, table.labels, "groups")
     if not model.is_one_way or len(model.variables) > 1:
         raise InputError("`groups` must name one factor. If it has numbers, write factor(x).")
@@ -194,7 +187,8 @@ def _largest(both: Floats, codes: Integers, orders: Integers) -> Floats:
 def _remarks(factor: Variable, design: Design, scheme: Scheme | None, runs: Runs) -> list[Note]:
     if scheme is None:
         return [Note("untestable", "The indicators cannot be tested under this design.")]
-    notes = [] if scheme.units is None else [Note("replicates", design.replicates([factor.name]))]
+    own = design.for_variable(factor.codes)
+    notes = [] if scheme.units is None else [Note("replicates", own.replicates([factor.name]))]
     if (least := runs.least_p(scheme.least_p(factor.codes, are_groups=True))) > SIGNIFICANT:
         text = f"Too few permutations exist for any indicator: the least possible p is {least:.2g}."
         notes.append(Note("few-permutations", text))

@@ -9,12 +9,13 @@ import numpy as np
 
 from proxmap.core.arrays import TIE, Floats, Integers, tie_ranks
 from proxmap.core.compiling import finite_kernel
+from proxmap.core.factors import factor
 from proxmap.core.labels import Labels
 from proxmap.core.memory import require_memory
 from proxmap.core.result import Note, Result
 from proxmap.core.threads import one_blas_thread, using_threads
 from proxmap.errors import InputError, check_choice, counted
-from proxmap.inference.design import read_design
+from proxmap.inference.design import Scheme
 from proxmap.inference.permutations import SIGNIFICANT, Runs, as_is, check_permutations
 from proxmap.inputs import as_dissimilarities
 
@@ -86,12 +87,8 @@ def mantel(
         What to hold constant, such as geographic distance.
     strata : sequence or mapping by label, optional
         Blocks, within which alone objects are permuted.
-    permutations : int
-    seed : int
-    executor : concurrent.futures.Executor, optional
-        Where the permutations run; on threads by default.
-    n_jobs : int, optional
-        The number of threads; all available by default.
+    permutations, seed, executor, n_jobs : optional
+        As in `permanova`.
 
     Returns
     -------
@@ -121,18 +118,19 @@ def mantel(
         square = np.zeros((n, n))
         square[np.tri(n, k=-1, dtype=bool)] = x
         statistic = partial(_correlations, square + square.T, np.array([y, *held]))
-        blocks = read_design(None, strata, None, labels).strata
-        if blocks and (blocks.codes < 0).any():
-            raise InputError(f"`strata` has no value for {labels[blocks.codes.argmin()]!r}.")
-        (p,) = runs.p_values(statistic, n, blocks and blocks.codes[labels.order])
+        blocks = None if strata is None else factor(strata, labels, "`strata`").codes
+        if blocks is not None and (blocks < 0).any():
+            raise InputError(f"`strata` has no value for {labels[blocks.argmin()]!r}.")
+        scheme = Scheme(None, None if blocks is None else blocks[labels.order])
+        (p,) = runs.p_values(statistic, n, scheme.blocks)
         r = float(np.clip(statistic(as_is(square))[0, 0], -1, 1))
     notes = [note for each in sets.values() for note in each.notes]
-    if n == 3:
-        text = f"Three objects have too few permutations for any p to reach {SIGNIFICANT}."
+    if (least := runs.least_p(scheme.least_p(np.arange(n), are_groups=False))) > SIGNIFICANT:
+        text = f"Too few permutations exist to reach {SIGNIFICANT}: no p is below {least:.2g}."
         notes.append(Note("few-permutations", text))
     return Mantel(
         r=r,
-        p_value=p,
+        p_value=max(p, least),
         method=method,
         partial=bool(held),
         objects=n,

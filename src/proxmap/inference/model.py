@@ -1,6 +1,6 @@
 """A linear model of the objects: its variables, its terms, and the spaces that they span."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, islice, product
 from math import prod
@@ -216,19 +216,15 @@ class Model:
         return columns
 
 
-def outside_columns(metadata: Any, d: Dissimilarities) -> Table | None:
-    """Return the columns that a formula may name: the metadata, or a table's unused texts."""
-    if metadata is not None:
-        return joined_metadata(metadata, d.labels)
-    texts = unused_texts(d)
-    return Table(np.empty((len(d), 0)), d.labels, metadata=texts) if texts else None
-
-
-def joined_metadata(metadata: Any, labels: Labels) -> Table:
-    """Return the metadata with a row for each object."""
+def outside_columns(
+    metadata: Any, labels: Labels, texts: Mapping[str, Sequence[str]], *options: Any
+) -> Table | None:
+    """Return the columns that some options may name: the metadata, or else a table's own texts."""
+    if metadata is None:
+        return Table(np.empty((len(labels), 0)), labels, metadata=texts) if texts else None
     from proxmap.io.metadata import read_metadata
 
-    return read_metadata(metadata, labels)
+    return read_metadata(metadata, labels, [each for each in options if isinstance(each, str)])
 
 
 def unused_texts(d: Dissimilarities) -> dict[str, tuple[str, ...]]:

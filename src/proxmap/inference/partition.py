@@ -12,7 +12,7 @@ import numpy as np
 from proxmap.core.arrays import Floats, Integers
 from proxmap.core.threads import spans
 from proxmap.inference.design import Design, Scheme
-from proxmap.inference.model import Model, Variable, cells_of, group_means
+from proxmap.inference.model import Model, Variable, cells_of, group_means, is_constant_within
 from proxmap.inference.permutations import Runs, SquaredPairs, as_is
 
 # This bounds the memory of a task's permuted columns.
@@ -60,7 +60,8 @@ def hypotheses(model: Model, design: Design, tests: str) -> list[Hypothesis]:
         return [Hypothesis([at], range(at)) for at in model.tested]
 
     def contains(outer: int, inner: int) -> bool:
-        is_nested = _is_units(model, outer, design) and _is_among_units(model, inner, design)
+        cells = cells_of(model.terms[inner]), cells_of(model.terms[outer])
+        is_nested = _is_units(model, outer, design) and is_constant_within(*cells)
         return model.contains(outer, inner) or is_nested
 
     everything = range(len(model.terms))
@@ -93,7 +94,8 @@ def test(
     outcomes: list[Outcome | None] = []
     for at, (hypothesis, scheme) in enumerate(zip(asked, schemes, strict=True)):
         if scheme and scheme.units is not None:
-            found[at] = _permute_units(pairs, model, hypothesis, design, scheme, runs)
+            own = design.for_variable(scheme.units)
+            found[at] = _permute_units(pairs, model, hypothesis, own, scheme, runs)
         if scheme is None or (p := found[at]) is None:
             outcomes.append(None)
             continue
@@ -115,7 +117,8 @@ def _is_units(model: Model, term: int, design: Design) -> bool:
 
 def _scheme(model: Model, hypothesis: Hypothesis, design: Design) -> Scheme | None:
     """Return the one way to permute all terms of a hypothesis, if there is one."""
-    levels = {_is_among_units(model, term, design) for term in hypothesis.terms}
+    both = design, Design(design.subunits)
+    levels = {tuple(_is_among_units(model, at, x) for x in both) for at in hypothesis.terms}
     if len(levels) > 1 or any(_is_units(model, term, design) for term in hypothesis.terms):
         return None
     return design.scheme(cells_of(tuple(x for at in hypothesis.terms for x in model.terms[at])))

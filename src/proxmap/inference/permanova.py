@@ -20,7 +20,14 @@ from proxmap.errors import InputError, check_choice, check_count, counted, liste
 from proxmap.inference import partition
 from proxmap.inference.design import Design, read_design
 from proxmap.inference.dispersion import Dispersion, dispersion
-from proxmap.inference.model import Model, Variable, cells_of, outside_columns, read_model
+from proxmap.inference.model import (
+    Model,
+    Variable,
+    cells_of,
+    outside_columns,
+    read_model,
+    unused_texts,
+)
 from proxmap.inference.partition import Hypothesis, Outcome, Share, hypotheses, share_of
 from proxmap.inference.permutations import (
     SIGNIFICANT,
@@ -277,7 +284,7 @@ def permanova(
     runs = Runs(check_permutations(permutations), seed, executor)
     with using_threads(n_jobs):
         d = as_dissimilarities(data)
-        table = outside_columns(metadata, d)
+        table = outside_columns(metadata, d.labels, unused_texts(d), groups, units, strata)
         model = read_model(groups, table, d.labels, "groups")
         design = read_design(units, strata, table, d.labels, model)
         problem = Problem.of(d, model, design, sample, seed)
@@ -401,9 +408,10 @@ class Problem:
 
     def _remarks(self, terms: list[Term], asked: list[Hypothesis]) -> Iterator[Note]:
         """Say what the design means for each term."""
-        whole = [x.name for x in terms if x.permuted.startswith("whole") and ":" not in x.name]
-        if whole:
-            yield Note("replicates", self.design.replicates(whole))
+        for kind, design in ("units", self.design), ("subunits", Design(self.design.subunits)):
+            whole = [x.name for x in terms if x.permuted.startswith(f"whole {kind}")]
+            if mains := [name for name in whole if ":" not in name]:
+                yield Note("replicates", design.replicates(mains))
         for term, hypothesis in zip(terms, asked, strict=True):
             if not term.df:
                 others = joined(self._aliases(hypothesis)) or "the mean"
@@ -420,9 +428,10 @@ class Problem:
                     f"{SIGNIFICANT}: the least possible p is {term.least_p:.2g}.",
                 )
             elif (term.least_p_adjusted or 0) > SIGNIFICANT:
+                groups = "groups" + f" of {term.name}" * (term.name != "groups")
                 yield Note(
                     "few-permutations-of-pairs",
-                    f"Too few permutations exist for any pair of groups of {term.name} to differ: "
+                    f"Too few permutations exist for any pair of {groups} to differ: "
                     f"the least possible adjusted p is {term.least_p_adjusted:.2g}.",
                 )
 
@@ -435,7 +444,7 @@ class Problem:
         return [self.model.names[at] for at in needed]
 
     def _obstacle(self, cells: Integers) -> str:
-        design = self.design
+        design = self.design.for_variable(cells)
         if design.units and design.names_units(cells):
             return f"each of its groups is a single one of the `units` ({design.units.name})"
         if design.strata and design.scheme(cells) is None:

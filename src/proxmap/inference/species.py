@@ -54,7 +54,8 @@ def weighted_averages(map: Any, abundances: Any = None) -> WeightedAverages:
     ----------
     map : Map, Table, array or data frame of shape (n, dims)
     abundances : Table, array, sparse matrix or data frame of shape (n, species), optional
-        Joined to the map by label; a missing cell counts as 0. By default, the table behind it.
+        Joined to the map by label; a missing cell counts as 0. By default, the table behind it,
+        after its `transform`.
 
     Returns
     -------
@@ -71,7 +72,7 @@ def weighted_averages(map: Any, abundances: Any = None) -> WeightedAverages:
     if abundances is None:
         if (measured := measured_data(map)) is None:
             raise InputError("This map was not made from a table, so it needs `abundances`.")
-        abundances = measured.table
+        abundances = measured.amounts(measured.table)
     table = as_table(abundances)
     values = table.values
     if table.labels != labels:

@@ -15,13 +15,7 @@ from proxmap.core.samples import Sample, simple_sample
 from proxmap.core.table import Table
 from proxmap.core.threads import one_blas_thread, spans, using_threads
 from proxmap.errors import InputError, check_count, counted, listed
-from proxmap.inference.design import (
-    Design,
-    Scheme,
-    is_word,
-    read_design,
-    units_of_each,
-)
+from proxmap.inference.design import Design, Scheme, is_word, read_design, units_of_each
 from proxmap.inference.model import Variable
 from proxmap.inference.permutations import (
     PERMUTATIONS,
@@ -197,14 +191,10 @@ def fit_variables(
     units, strata : str, sequence or mapping by label, optional
         The design, as in `permanova`; a name is that of one of the `variables`. With "auto", each
         factor is shuffled by the units that are nested in it, if any are.
-    permutations : int
     sample : int
         Use at most so many objects, drawn at random.
-    seed : int
-    executor : concurrent.futures.Executor, optional
-        Where the permutations run; on threads by default.
-    n_jobs : int, optional
-        The number of threads; all available by default.
+    permutations, seed, executor, n_jobs : optional
+        As in `permanova`.
 
     Returns
     -------
@@ -252,6 +242,10 @@ def fit_under(
     if (table := own if table is None else table.take(among)) is None:
         raise InputError("This map was not made from a table, so it needs `variables`.")
     design, circular = design.take(among), _own_columns(table, own)
+    if measured is not None and measured.recipe.transform.names:
+        unused = set(measured.table.columns) - set(measured.recipe.columns)
+        raw = measured.table.take(among).without({*unused, *measured.table.metadata})
+        circular |= _own_columns(table, raw)
     designs = {
         name: replace(design, units=units._replace(codes=units.codes[among]))
         for name, units in nested.items()
@@ -361,19 +355,17 @@ class _Fitter:
     ) -> list[float | None]:
         """Return p of a factor's codes or of each column of numbers, as its design allows."""
         is_factor, columns = values.ndim == 1, values.reshape(len(values), -1)
-        alike: dict[tuple[str, bool], list[int]] = {}
+        alike: dict[tuple[str, str], tuple[Scheme, Mask, list[int]]] = {}
         for at, name in enumerate(names):
-            design, rows = self._design(name, known)
-            key = name if name in self.designs else "", design.is_among_units(columns[rows, at])
-            if design.scheme(columns[rows, at]) and not (
-                is_factor and design.names_units(values[rows])
-            ):
-                alike.setdefault(key, []).append(at)
+            design = self.designs.get(name, self.design)
+            placed = design.known(known)
+            design, rows = design.take(np.flatnonzero(placed)), placed[known]
+            scheme = design.scheme(columns[rows, at])
+            if scheme and not (is_factor and design.names_units(values[rows])):
+                key = name if name in self.designs else "", design.describe(scheme)
+                alike.setdefault(key, (scheme, rows, []))[2].append(at)
         found: list[float | None] = [None] * len(names)
-        for some in alike.values():
-            design, rows = self._design(names[some[0]], known)
-            scheme: Scheme | None = design.scheme(columns[rows, some[0]])
-            assert scheme is not None
+        for scheme, rows, some in alike.values():
             means, picked = scheme.average(points[rows]), scheme.pick(columns[rows][:, some])
             if is_factor:
                 picked = np.unique(picked[:, 0], return_inverse=True)[1]
@@ -383,12 +375,6 @@ class _Fitter:
             for at, p in zip(some, p_values, strict=True):
                 found[at] = max(p, least)
         return found
-
-    def _design(self, name: str, known: Mask) -> tuple[Design, Mask]:
-        """Return a variable's design, and mark those of its objects that have a place in it."""
-        design = self.designs.get(name, self.design)
-        placed = design.known(known)
-        return design.take(np.flatnonzero(placed)), placed[known]
 
 
 def _along_axes(basis: Floats, values: Floats, orders: Integers) -> Floats:

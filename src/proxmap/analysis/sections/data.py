@@ -174,7 +174,7 @@ def measure(data: "Data", settings: Settings) -> Dissimilarities:
     if settings.transpose and settings.measure == "correlation":
         text = (
             "If these objects are a questionnaire's items, set `kind` to questionnaire in place of "
-            "`transpose` and `measure`. That gives regions, and takes no respondent for a feature."
+            "`transpose` and `measure`. That gives regions, and allows for gaps."
         )
         notes = (*notes, Note("items-transposed", text))
     d = dissimilarities(data, **options)

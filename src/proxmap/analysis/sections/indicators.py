@@ -8,13 +8,11 @@ import numpy as np
 from proxmap.analysis.result import Analysis
 from proxmap.analysis.section import Record, Section, TitledTable, attributes
 from proxmap.analysis.sections.permanova import MOST_TESTED, groups_named, runs_of
-from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.phrases import joined
 from proxmap.core.result import Note
 from proxmap.core.samples import simple_sample
 from proxmap.core.table import Table
 from proxmap.distances.computed import ComputedDissimilarities
-from proxmap.distances.transforms import Chain
 from proxmap.inference.depth import is_significant
 from proxmap.inference.design import Design
 from proxmap.inference.indicators import Indicators, indicators_under
@@ -35,15 +33,16 @@ class IndicatorsSection(Section):
     topic, heading = "indicators", "Indicators"
 
     def after_map(self, analysis: Analysis) -> Analysis:
-        table = analysis.table
-        if not (analysis.species and table) or np.isnan(table.values.sum()):
+        d = analysis.dissimilarities
+        if not (analysis.species and isinstance(d, ComputedDissimilarities)):
             return analysis
-        given = found = None
-        table = _at_one_total(table, analysis.dissimilarities)
+        table, given, found = d.amounts(d.table), None, None
+        if np.isnan(table.values.sum()):
+            return analysis
         model, design, _ = analysis.plan
         if model and analysis.permanova and (factor := model.first_factor):
             # Deeper rows have more of everything.
-            counts = analysis.depth.table if analysis.depth else table
+            counts = d.amounts(analysis.depth.table) if analysis.depth else table
             given = _indicators(analysis, counts, factor, design, runs_of(analysis.settings))
         if (groups := analysis.groups) and (groups.structure == "clear" or groups.requested):
             # The same species made these groups, so they have no test.
@@ -88,15 +87,6 @@ class IndicatorsSection(Section):
             columns = dict(list(found.to_dict().items())[:3])
             title = "Indicators of the groups"
             yield TitledTable("group_indicators", title, about, columns, legend=_LEGEND)
-
-
-def _at_one_total(table: Table, d: Dissimilarities) -> Table:
-    """Rarefy the counts, or take their shares, if the measure began by that."""
-    assert isinstance(d, ComputedDissimilarities)
-    first = Chain(d.recipe.transform[:1])
-    if not (first and first[0].needs_total and table.columns == d.recipe.columns):
-        return table
-    return table.replace(values=first.apply(table.values, table.labels, table.columns))
 
 
 def _indicators(

@@ -97,12 +97,14 @@ class PermanovaSection(Section):
         design = analysis.plan.design
         if units := test.units:
             yield f"Rows with the same {units.method} formed one of {len(units.names):,} units."
+        if design.subunits:
+            yield f"Those with the same {design.subunits.name} formed a subunit."
         if design.strata:
             yield f"The strata were the groups of {design.strata.name}."
         for permuted in dict.fromkeys(x.permuted for x in terms if x.permuted not in ("", "rows")):
             names = joined([term.name for term in terms if term.permuted == permuted], len(terms))
-            centroids = " on the units' centroids," * permuted.startswith("whole")
-            yield f"The test of {names} was made{centroids} by permuting {permuted}."
+            centroids = ", each taken as its centroid" * permuted.startswith("whole")
+            yield f"The test of {names} was made by permuting {permuted}{centroids}."
         if any(term.dispersion for term in terms):
             yield "Dispersion was compared by the distances to the groups' centroids (PERMDISP)."
         if any(term.pairwise for term in terms):

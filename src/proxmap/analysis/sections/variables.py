@@ -24,6 +24,7 @@ from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.inference.permutations import SIGNIFICANT
 from proxmap.inference.species import weighted_averages
 from proxmap.inference.variables import FittedVariables, Vector, fit_features, fit_under
+from proxmap.options import Settings
 
 # A feature names an axis if the map explains this much of it, and it points this nearly along it.
 _TELLING, _ALONG = 0.4, 0.8
@@ -36,6 +37,10 @@ class FeaturesSection(Section):
     """The table's own columns on the map that they made."""
 
     topic, heading = "features", "Features"
+
+    def applies(self, settings: Settings) -> bool:
+        # Where columns are correlated, the rows are respondents, who explain no axis.
+        return not (settings.transpose and settings.measure == "correlation")
 
     def after_map(self, analysis: Analysis) -> Analysis:
         map, d = analysis.map, analysis.dissimilarities
