@@ -106,3 +106,10 @@ def test_the_command_unfolds_ratings_saves_them_and_places_new_people(tmp_path, 
     placed = json.loads(run("place r.proxmap r.csv --json").stdout)
     assert np.allclose(placed["coordinates"], found["row_coordinates"], atol=0.01)
     assert "--ties has no effect" in run(f"unfold r.csv {options} --ties secondary", 2).stderr
+
+
+def test_the_verdict_owns_to_heavy_ties():
+    top_two = pm.unfold(np.minimum(np.tile(RANKS, (2, 1)), 3), best="low", starts=1)
+    assert top_two.tied == pytest.approx(15 / 28)
+    assert "54% tie" in " ".join(top_two.verdict)
+    assert pm.unfold(np.where(RANKS > 6, np.nan, RANKS), best="low", starts=1).tied == 0

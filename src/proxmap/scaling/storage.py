@@ -47,7 +47,7 @@ _HISTORY = {"algorithm": str, "converged": bool, "iterations": int, "starts": in
 _HISTORY |= {"best_found": int, "seed": int, "metric_share": float}
 _OF_AN_UNFOLDING: dict[str, type] = {"best": str, "conditionality": str, "shuffles": int}
 _OF_AN_UNFOLDING |= dict.fromkeys(("chance_spearman", "shared_spearman", "p_value"), float)
-_OF_AN_UNFOLDING |= dict.fromkeys(("variation", "penalty", "top"), float)
+_OF_AN_UNFOLDING |= dict.fromkeys(("variation", "tied", "penalty", "top"), float)
 _LANDMARK_ARRAYS = ("landmarks", "cell_ends", "points", "masses", "signatures", "origin", "axes")
 
 

@@ -148,7 +148,7 @@ def _record(found: Unfolding) -> Record:
     return {
         **attributes(found, "level ties conditionality best dims stress1 stress2 r_squared"),
         **attributes(found, "mean_spearman chance_spearman shared_spearman p_value shuffles"),
-        **attributes(found, "variation penalty converged starts best_found seed verdict"),
+        **attributes(found, "variation tied penalty converged starts best_found seed verdict"),
     }
 
 

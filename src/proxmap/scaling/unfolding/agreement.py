@@ -40,6 +40,15 @@ def shared_order(ranks: Floats) -> Floats:
     return np.nanmean(shares, axis=0)
 
 
+def tied_share(ranks: Floats) -> float:
+    """Return the mean share of a person's pairs of answers that tie."""
+    rising, places = np.sort(ranks, axis=1), np.arange(ranks.shape[1])
+    is_new = np.diff(rising, axis=1, prepend=0) != 0
+    ties = (places - np.maximum.accumulate(is_new * places, axis=1)).sum(axis=1)
+    answers = np.isfinite(ranks).sum(axis=1)
+    return float(np.mean(2 * ties / np.maximum(answers * (answers - 1), 1)))
+
+
 def against_chance(
     values: Floats, spearman: Floats, model: Model, request: Request
 ) -> tuple[Chance, Floats]:

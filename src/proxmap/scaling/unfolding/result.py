@@ -24,6 +24,8 @@ KEPT = 0.05
 _FLAT = 0.2
 # A map should raise the mean correlation by this much, to be worth more than one shared order.
 _LEAST_GAIN = 0.05
+# Ratings spread evenly over five points tie in a fifth of their pairs, and lose little by it.
+_HEAVY_TIES = 0.4
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -52,6 +54,8 @@ class Unfolding(Map):
         The test of the whole map against so many `shuffles`.
     variation : float
         The mean coefficient of variation of a person's distances; near 0 on a degenerate map.
+    tied : float
+        The mean share of a person's pairs of answers that tie.
     mean_places : ndarray of shape (items,)
         Each item's mean place in people's orders, from 0 (always first) to 1 (always last).
     penalty : float
@@ -78,6 +82,7 @@ class Unfolding(Map):
     p_value: float
     shuffles: int
     variation: float
+    tied: float
     mean_places: Floats
     penalty: float
     #: The answer that means no distance at ratio level, where high is best; otherwise 0.
@@ -144,6 +149,11 @@ class Unfolding(Map):
             sentences.append(f"{shared}, so the map shows little besides that order.")
         else:
             sentences.append(f"{shared}.")
+        if self.tied > _HEAVY_TIES:
+            sentences.append(
+                f"Of a person's pairs of answers, {percent(self.tied)} tie. That lowers every "
+                "correlation, and leaves the people's places rough."
+            )
         if self.variation < _FLAT:
             sentences.append(
                 f"A person's distances vary by only {percent(self.variation)} of their mean, so "

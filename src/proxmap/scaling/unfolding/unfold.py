@@ -19,7 +19,7 @@ from proxmap.scaling.orientation import orient
 from proxmap.scaling.result import Fit
 from proxmap.scaling.scoring import checked_transformation
 from proxmap.scaling.search import MAX_ITER, Request
-from proxmap.scaling.unfolding.agreement import against_chance, shared_order
+from proxmap.scaling.unfolding.agreement import against_chance, shared_order, tied_share
 from proxmap.scaling.unfolding.answers import (
     Model,
     has_preference,
@@ -195,6 +195,7 @@ def _unfolded(table: Table, best: str, model: Model, request: Request) -> Unfold
         p_value=chance.p_value,
         shuffles=chance.shuffles,
         variation=variation(distances),
+        tied=tied_share(ranks),
         mean_places=places[columns.argsort()],
         penalty=0.0 if is_ratio else found.answers.model.penalty,
         top=top,
