@@ -352,6 +352,7 @@ def test_a_large_map_has_its_density_and_finds_every_object(opened):
     expect(page.locator("#card strong")).to_contain_text(f"> {row}")
     ring = traces(page, "x")[-1] + traces(page, "y")[-1]
     assert ring == pytest.approx(analysis.map.coordinates[row], rel=1e-4)
+    assert len(set(traces(page, "type")[1:])) == 1  # or the ring would lie under the points
     grouping = analysis.groups.grouping
     assert cells_of(page, "#card")["Group"] == grouping.names[grouping.membership[row]]
 

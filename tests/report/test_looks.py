@@ -1,6 +1,9 @@
 """What users choose of a figure: colours, order, shapes, size and style."""
 
 import dataclasses
+import re
+import subprocess
+import sys
 from functools import cache
 
 import matplotlib
@@ -128,6 +131,16 @@ def test_the_options_of_an_analysis_shape_its_figures():
     assert len(set(zip(markers, trial()[1]["sex"], strict=True))) == len(set(markers)) == 2
     other = pm.plot.eigenvalues(analysis, blank_axes())
     assert [each.figure.get_figwidth() * 25.4 for each in (ax, other)] == pytest.approx([85, 85])
+
+
+def test_the_command_line_writes_figures_of_the_width_and_colours_asked_for(tmp_path):
+    words = "--example cities --palette black,red --figure-width 85mm --figure-format svg"
+    command = [sys.executable, "-m", "proxmap", "analyze", *words.split(), "--permutations", "19"]
+    subprocess.run([*command, "-o", tmp_path / "out"], check=True, capture_output=True)
+    svgs = [path.read_text("utf-8") for path in (tmp_path / "out" / "figures").iterdir()]
+    widths = {re.search(r'<svg[^>]* width="([\d.]+)pt', svg)[1] for svg in svgs}
+    assert len(svgs) > 5 and {round(float(width) * 25.4 / 72, 3) for width in widths} == {85}
+    assert COLOURS[0] not in (tmp_path / "out" / "figures" / "map.svg").read_text("utf-8")
 
 
 def test_a_continuous_colour_has_a_bar_and_turns_the_groups_into_shapes():

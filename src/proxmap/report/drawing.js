@@ -24,6 +24,9 @@ const placeOf = (i) => state.view.map((a) => axes[a][i]);
 
 // Traces
 
+// What lies on the points has their type, since plotly puts WebGL above all else.
+const POINTS = hasWebGL && drawn.length > 3000 ? "scattergl" : "scatter";
+
 function trace(places, properties, flatType = "scatter") {
   const [x, y, z] = state.view.map((_, a) => places.map((place) => place && place[a]));
   return { ...(inSpace() ? { type: "scatter3d", x, y, z } : { type: flatType, x, y }), ...properties };
@@ -31,7 +34,8 @@ function trace(places, properties, flatType = "scatter") {
 
 function points(objects, colour, marker) {
   const [symbol, sign] = MARKERS[marker], places = objects.map(placeOf);
-  const opacity = state.marked.length ? 0.4 : 0.92, color = objects.map(colour);
+  const opacity = state.marked.length ? 0.4 : 0.92, each = objects.map(colour);
+  const color = new Set(each).size === 1 ? each[0] : each;
   // Plotly has too few markers in space, so the others are the legend's own signs.
   if (inSpace() && marker !== "o") {
     const textfont = { color, size: pointSize * 1.5 };
@@ -40,11 +44,11 @@ function points(objects, colour, marker) {
   const line = { color: "#fff", width: drawn.length < 500 && !inSpace() ? 0.7 : 0 };
   return trace(places, {
     mode: "markers", opacity, marker: { color, symbol, size: pointSize * (inSpace() ? 0.5 : 1), line },
-  }, hasWebGL && drawn.length > 3000 ? "scattergl" : "scatter");
+  }, POINTS);
 }
 
-function segments(name, pairs, line) {
-  return trace(pairs.flatMap(([a, b]) => [placeOf(a), placeOf(b), null]), { name, mode: "lines", line });
+function segments(name, pairs, line, type) {
+  return trace(pairs.flatMap(([a, b]) => [placeOf(a), placeOf(b), null]), { name, mode: "lines", line }, type);
 }
 
 const seriesOf = (column, i) => column.series[column.seriesOf[column.values[i]]];
@@ -106,9 +110,9 @@ function traces() {
   return [
     ...found,
     ...colouredPoints(),
-    segments("links", links().map((j) => [state.marked[0], j]), { color: INK, width: bold, dash: "dot" }),
+    segments("links", links().map((j) => [state.marked[0], j]), { color: INK, width: bold, dash: "dot" }, POINTS),
     { ...points(marks().filter((i) => i >= others.first), () => INK, "o"), opacity: 1 },
-    trace(marks().map(placeOf), { name: "marked", mode: "markers", marker: ring }),
+    trace(marks().map(placeOf), { name: "marked", mode: "markers", marker: ring }, POINTS),
   ];
 }
 

@@ -27,6 +27,8 @@ from proxmap.report.scene import Scene, clipped, scene_of
 
 _MOST_BYTES = 14_500_000
 _FIGURE_BYTES = 3_000_000
+# The names of so many objects need the room more than the figures need all their colours.
+_MANY_OBJECTS = 30_000
 _PREVIEW_ROWS = 5
 _PIXELS_PER_INCH = 104
 # How much of a table is shown, and of one cell.
@@ -77,7 +79,7 @@ def write_page(
     content = {
         "subtitle": _subtitle(analysis),
         "verdict": [(headings[note.code], _with_code(wording(note))) for note in analysis.verdict],
-        "figures": _figures(figures),
+        "figures": _figures(figures, len(analysis.labels)),
         "tables": tables,
         "input_summary": f"{analysis.data.summary()}.",
         "preview": preview,
@@ -218,8 +220,8 @@ def _encoded(page: str) -> bytes:
     return page.encode(errors="replace")
 
 
-def _figures(pictures: Sequence[Picture]) -> list[dict[str, Any]]:
-    is_heavy = sum(len(each.png) for each in pictures) > _FIGURE_BYTES
+def _figures(pictures: Sequence[Picture], objects: int) -> list[dict[str, Any]]:
+    is_heavy = objects > _MANY_OBJECTS or sum(len(each.png) for each in pictures) > _FIGURE_BYTES
     return [
         {
             "name": each.name,

@@ -167,7 +167,8 @@ def _others(
         else:
             results.append((column.name, _numbers(found.values[rows], column.digits)))
     rest = {"axes": [_numbers(axis, 5) for axis in axes.T], "results": results}
-    for length in _NAME_LENGTHS:
+    longest = max(map(len, labels), default=0)
+    for length in dict.fromkeys(min(length, longest) for length in _NAME_LENGTHS):
         text = _encoded(rest | {"labels": [clipped(name, length) for name in labels]})
         packed = base64.b64encode(gzip.compress(text.encode(), compresslevel=4, mtime=0))
         if len(packed) <= room:
