@@ -198,3 +198,39 @@ def test_numbered_rows_are_mapped_as_if_their_numbers_had_been_spelled_out():
     scores = values - 1e7
     left, lengths, _ = np.linalg.svd((scores - scores.mean(0)) / scores.std(0), full_matrices=False)
     np.testing.assert_allclose(abs(unnamed.coordinates), abs(left[:, :2] * lengths[:2]), atol=1e-7)
+
+
+@pytest.mark.parametrize("kind", ["falling", "noise", "one lone cell", "rank one", "tied"])
+def test_the_axes_of_many_features_are_those_of_their_whole_covariance(kind):
+    random = np.random.default_rng(0)
+    values = random.normal(size=(2001, 400)) / (1 if kind == "noise" else np.arange(1, 401))
+    if kind == "one lone cell":
+        values[:, 7], values[1, 7] = 0, 500
+    elif kind == "rank one":
+        values = np.outer(values[:, 0], values[0])
+    elif kind == "tied":
+        values = np.linalg.qr(values - values.mean(0)).Q / np.r_[1, 2, 2, 4:401]
+    first, second = (
+        pm.classical(pm.dissimilarities(rows, standardize="none"), n_jobs=n_jobs)
+        for rows, n_jobs in [(values, 1), (values[::-1] * 1e9 + 1e11, 2)]
+    )
+    centred = values - values.mean(0)
+    squares, vectors = np.linalg.eigh(centred.T @ centred)
+    np.testing.assert_allclose(first.axis_eigenvalues, squares[:-3:-1], atol=1e-11 * squares[-1])
+    np.testing.assert_allclose(second.coordinates[::-1] / 1e9, first.coordinates, atol=1e-8)
+    assert ("tied-axes" in codes(first)) == (kind == "tied")
+    if kind != "tied":
+        expected = abs(centred @ vectors[:, :-3:-1])
+        np.testing.assert_allclose(abs(first.coordinates), expected, atol=1e-8)
+
+
+def test_the_estimate_of_a_long_table_s_stress_is_close_in_any_unit():
+    rows = np.random.default_rng(1).normal(size=(6000, 5)) * [3, 2, 1, 1, 1]
+    maps = [
+        pm.classical(pm.dissimilarities(rows * unit, standardize="none")) for unit in (1, 1e150)
+    ]
+    exact = pm.stress(maps[0].dissimilarities, maps[0].coordinates)
+    assert maps[0].stress1 == pytest.approx(maps[1].stress1, rel=1e-9)
+    assert (maps[0].stress1, maps[0].fit.r_squared) == pytest.approx(
+        (exact.stress1, exact.r_squared), rel=0.01
+    )

@@ -124,14 +124,13 @@ def _count_zeros(table: Table) -> np.ndarray:
 
 def _amounts(table: Table) -> Floats | None:
     """Return the columns that hold amounts, if there are enough and nothing is negative."""
-    if len(table.columns) < _LEAST_SPECIES:
+    if len(table.columns) < _LEAST_SPECIES or table.extremes.lowest < 0:
         return None
     values = table.values[simple_sample(table.labels, _JUDGED_ROWS, 0).positions]
     values = dense(values[:, simple_sample(table.columns, _JUDGED_COLUMNS, 0).positions])
     # Columns of 0 and 1 may be rare species or answers of yes and no, so they are no evidence.
     values = values[:, ((values > 0) & (values != 1)).any(axis=0)]
-    is_negative = np.fmin.reduce(stored_cells(table.values), None, initial=0) < 0
-    return None if values.shape[1] < _LEAST_SPECIES or is_negative else values
+    return None if values.shape[1] < _LEAST_SPECIES else values
 
 
 def _are_one_draw(cells: Floats) -> bool:

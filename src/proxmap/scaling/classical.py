@@ -20,12 +20,14 @@ from proxmap.scaling.degenerate import SOLVERS, check_dims, is_arbitrary, shape_
 from proxmap.scaling.pairs import WeightedPairs
 from proxmap.scaling.recipe import ClassicalRecipe
 from proxmap.scaling.result import Map
-from proxmap.scaling.scoring import estimated, score
+from proxmap.scaling.scoring import estimated, score, score_groups
 from proxmap.scaling.transformations import Ratio
 
 CORRECTIONS = ("lingoes", "cailliez")
-# A larger table's stress, and its spectrum, come from as many rows as take a second at most.
+# A larger table's stress, and its spectrum, are estimated, lest they take more than a second.
 _SCORED_ROWS, _SPECTRUM_ROWS = 4000, 2000
+# The estimate of stress takes the pairs within so many groups of so many rows.
+_GROUPS, _GROUP_ROWS = 10, 500
 #: The whole spectrum of a larger matrix takes longer than its map.
 WHOLE_SPECTRUM = 1000
 
@@ -129,7 +131,8 @@ def classical(
 
     The axes are the leading eigenvectors of −½ J δ² J, J being the centring matrix, each with its
     eigenvalue as its sum of squares. For Euclidean distances they are the principal components.
-    Costs O(n² × dims), or O(n p²) for Euclidean rows of p features. A correction costs O(n³).
+    Costs O(n² × dims), or at most O(n p²) for Euclidean rows of p features. A correction costs
+    O(n³).
 
     Parameters
     ----------
@@ -183,9 +186,10 @@ def _exact(d: Dissimilarities, dims: int, correction: str | None, seed: int) -> 
         pairs, constant = WeightedPairs(d, stored=True), spectrum.additive_constant(d, correction)
         coordinates, values, unit = spectrum.from_pairs(d, pairs, dims, correction, constant)
     if pairs is None:
-        sample = simple_sample(len(d) if spectrum.is_numbered(d) else d.labels, _SCORED_ROWS, seed)
-        pairs = WeightedPairs(d.take(sample.positions))
-        fit = estimated(score(pairs, coordinates[sample.positions], Ratio()), len(d), dims)
+        objects = len(d) if spectrum.is_numbered(d) else d.labels
+        drawn = simple_sample(objects, _GROUPS * _GROUP_ROWS, seed).positions
+        fit, pairs = score_groups(d, coordinates, [drawn[k::_GROUPS] for k in range(_GROUPS)])
+        fit = estimated(fit, len(d), dims)
     else:
         fit = score(pairs, coordinates, Ratio())
     found = ClassicalMap(

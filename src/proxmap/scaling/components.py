@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from proxmap.core.arrays import Floats
+from proxmap.core.arrays import Floats, read_only
+from proxmap.core.compiling import kernel
 from proxmap.core.memory import require_memory
+from proxmap.core.seeds import generator
 from proxmap.core.threads import one_blas_thread, run_tasks, spans
 
 # A block of rows stays in the cache, unless it needs more rows to repay its p × p result.
@@ -12,6 +14,17 @@ _BLOCK_CELLS, _LEAST_ROWS = 2**17, 2048
 _BLOCKS_AT_ONCE = 16
 # So many rows show where the mean lies, closely enough to lose no digit to it.
 _GLANCED_ROWS = 256
+# Krylov's method finds a few axes by passes with a block of directions, of which spare ones speed
+# it up. Its passes may cost as much as all products would: one direction for so many features.
+_SPARE_DIRECTIONS, _FEATURES_A_DIRECTION = 14, 4
+# It needs a budget of so many passes, and so many products to repay compiling.
+_LEAST_PASSES, _LEAST_PRODUCTS = 6, 2**28
+# Its start is improved by a few passes over a small share of the rows.
+_WARM_PASSES, _WARM_STRIDE = 3, 24
+# An axis is found once its residual is this share of its distance from the other eigenvalues.
+_FOUND = 1e-9
+# A task of its passes reads so many cells.
+_PASS_CELLS = 2**21
 
 
 def near_mean(rows: Floats) -> Floats:
@@ -52,6 +65,92 @@ def principal_axes(total: Floats) -> tuple[Floats, Floats, Floats]:
     mean = total[0, 1:] / total[0, 0]
     values, vectors = np.linalg.eigh(total[1:, 1:] - np.outer(mean, total[0, 1:]))
     return mean, values[::-1], vectors.T[::-1]
+
+
+def leading_axes(rows: Floats, near: Floats, dims: int) -> tuple[Floats, Floats, Floats]:
+    """Return at least the first `dims` of `principal_axes`, and any that are tied with those."""
+    return _by_krylov(rows, near, dims) or principal_axes(summed_products(rows, near))
+
+
+def _by_krylov(rows: Floats, near: Floats, dims: int) -> tuple[Floats, Floats, Floats] | None:
+    """Find a few axes of many features without all their products; None if that is no quicker."""
+    width = dims + dims % 2 + _SPARE_DIRECTIONS
+    budget = int(len(near) / _FEATURES_A_DIRECTION / width)
+    if budget < _LEAST_PASSES or rows.size * len(near) < _LEAST_PRODUCTS:
+        return None
+    start = generator(0).normal(size=(len(near), width))
+    block, some = start, rows[::_WARM_STRIDE].copy()
+    for _ in range(_WARM_PASSES):
+        block = np.linalg.qr(_times_scatter(some, near, block)[1]).Q
+    # Directions that those rows lack must not be missed, so some stay random.
+    block[:, -dims:] = start[:, -dims:]
+    basis, images, before = np.linalg.qr(block).Q, np.empty((len(near), 0)), np.inf
+    for left in reversed(range(budget)):
+        mean, block = _times_scatter(rows, near, basis[:, -width:])
+        images = np.hstack([images, block])
+        values, mixtures = (x[..., ::-1] for x in np.linalg.eigh(basis.T @ images))
+        vectors = basis @ mixtures[:, :dims]
+        residuals = np.linalg.norm(images @ mixtures[:, :dims] - vectors * values[:dims], axis=0)
+        if (gap := values[dims - 1] - values[dims]) <= _FOUND * values[0]:
+            return None
+        if (error := residuals.max() / gap) <= _FOUND and before < np.inf:
+            return mean, values[:dims], vectors.T
+        # Convergence speeds up, so the passes that are left may count twice.
+        if error >= before or error * (error / before) ** (2 * left) > _FOUND:
+            return None
+        fresh = np.linalg.qr(np.hstack([basis, block])).Q[:, -width:]
+        basis, before = np.hstack([basis, fresh]), error
+    return None
+
+
+def _times_scatter(rows: Floats, near: Floats, directions: Floats) -> tuple[Floats, Floats]:
+    """Return the rows' mean less `near`, and their centred products times some columns."""
+    rows, by_direction = read_only(np.ascontiguousarray(rows)), directions.T.copy()
+
+    def add_up(span: tuple[int, int]) -> Floats:
+        total = np.zeros((len(by_direction) + 1, len(near)))
+        _add_images(rows[slice(*span)], near, by_direction, total)
+        return total
+
+    total = np.zeros((len(by_direction) + 1, len(near)))
+    tasks = spans(len(rows), _PASS_CELLS // len(near))
+    for batch in spans(len(tasks), 4 * _BLOCKS_AT_ONCE):
+        total = sum(run_tasks(add_up, tasks[slice(*batch)]), total)
+    mean = total[-1] / len(rows)
+    return mean, total[:-1].T - np.outer(total[-1], by_direction @ mean)
+
+
+@kernel
+def _add_images(rows: Floats, near: Floats, directions: Floats, total: Floats) -> None:
+    """Add (x · v) x for each of an even number of directions v, and last x, a row less `near`.
+
+    Four rows meet two directions at a time, which is quicker than two thin matrix products.
+    """
+    p = len(near)
+    x = np.empty((4, p))
+    for first in range(0, len(rows), 4):
+        for r in range(4):
+            row, counts = min(first + r, len(rows) - 1), 1.0 * (first + r < len(rows))
+            for j in range(p):
+                x[r, j] = (rows[row, j] - near[j]) * counts
+                total[len(directions), j] += x[r, j]
+        for k in range(0, len(directions), 2):
+            u0 = u1 = u2 = u3 = v0 = v1 = v2 = v3 = 0.0
+            for j in range(p):
+                a, b, c, d, u, v = (
+                    x[0, j],
+                    x[1, j],
+                    x[2, j],
+                    x[3, j],
+                    directions[k, j],
+                    directions[k + 1, j],
+                )
+                u0, u1, u2, u3 = u0 + a * u, u1 + b * u, u2 + c * u, u3 + d * u
+                v0, v1, v2, v3 = v0 + a * v, v1 + b * v, v2 + c * v, v3 + d * v
+            for j in range(p):
+                a, b, c, d = x[0, j], x[1, j], x[2, j], x[3, j]
+                total[k, j] += u0 * a + u1 * b + u2 * c + u3 * d
+                total[k + 1, j] += v0 * a + v1 * b + v2 * c + v3 * d
 
 
 def scores(rows: Floats, near: Floats, mean: Floats, directions: Floats) -> Floats:

@@ -1,20 +1,22 @@
 """The figures of fit of anyone's map, exactly and in float64, and the checks that maps share."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from proxmap.core.arrays import Floats, as_floats, read_only
+from proxmap.core.arrays import Floats, Integers, as_floats, read_only
+from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.frames import is_frame
 from proxmap.core.labels import Labels
 from proxmap.core.table import Table, as_table
-from proxmap.core.threads import using_threads
+from proxmap.core.threads import run_tasks, using_threads
 from proxmap.errors import InputError, check_choice
 from proxmap.inputs import as_dissimilarities
-from proxmap.scaling.pairs import PairFit, Sums, WeightedPairs, chosen_weights, unit_axes
+from proxmap.scaling.pairs import EQUAL, PairFit, Sums, WeightedPairs, chosen_weights, unit_axes
 from proxmap.scaling.result import Fit, Map
-from proxmap.scaling.transformations import TRANSFORMATIONS, Transformation
+from proxmap.scaling.transformations import TRANSFORMATIONS, Ratio, Transformation
 
 LEVELS = tuple(TRANSFORMATIONS)
 TIE_RULES = ("primary", "secondary")
@@ -97,6 +99,32 @@ def score_sample(pairs: PairFit, coordinates: int, transformation: Transformatio
         pairs.disparities[used] / unit, pairs.distances[used] / unit, pairs.weights[used]
     )
     return _figures(sums, sums, int(used.sum()), coordinates, transformation)
+
+
+def score_groups(
+    d: Dissimilarities, coordinates: Floats, groups: Sequence[Integers]
+) -> tuple[Fit, WeightedPairs]:
+    """Score the pairs within groups at ratio level; return also the widest group's pairs.
+
+    An estimate's error comes from the few objects drawn, far more than from the few pairs. So many
+    small groups beat one large one, at a fraction of its cost.
+    """
+    parts = run_tasks(lambda group: WeightedPairs(d.take(group).condensed()), groups)
+    widest = max(parts, key=lambda pairs: pairs.summary.largest)
+    unit = widest.summary.largest or 1.0
+
+    def listed(at: int) -> tuple[Floats, Floats]:
+        axes = np.ascontiguousarray(coordinates[groups[at]].T / unit)
+        return parts[at].collected(lambda band: band.values), parts[at].distances(axes)
+
+    def total(by: float) -> Sums:
+        sums = run_tasks(lambda pairs: Sums.of(*pairs, EQUAL, 0.0, by / unit), pair_lists)
+        return Sums(*np.sum(sums, axis=0).tolist())
+
+    pair_lists = run_tasks(listed, range(len(groups)))
+    unscaled = total(1.0)
+    sums = total(_ratio(unscaled.fd, unscaled.ff))
+    return _figures(sums, sums, round(sums.mass), coordinates.size, Ratio()), widest
 
 
 def estimated(fit: Fit, objects: float, dims: int) -> Fit:

@@ -96,7 +96,7 @@ def from_rows(d: Dissimilarities, dims: int) -> Axes:
     """Map Euclidean rows by their principal components."""
     rows, unit = _prepared_rows(d)
     near = components.near_mean(rows)
-    mean, values, vectors = components.principal_axes(components.summed_products(rows, near))
+    mean, values, vectors = components.leading_axes(rows, near, dims)
     values = _worth_keeping(values, dims)
     return _settled(
         d, components.scores(rows, near, mean, vectors[: len(values)]), values, dims, unit
