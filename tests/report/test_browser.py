@@ -1,26 +1,19 @@
 """The report in a real browser, loaded from disk."""
 
-import os
-import shutil
 from functools import cache
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from browsers import chromium, playwright
 from PIL import Image
 from report_cases import AWKWARD, COLUMNS, KINDS, awkward, awkward_pictures, large, respondents
 
 import proxmap as pm
 from proxmap.report.page import write_page
 
-playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
 
-# Without these, Chromium itself calls home.
-QUIET = [
-    *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
-    *("--disable-quic", "--no-first-run"),
-]
 WHERE = """name => {
     const scene = JSON.parse(document.getElementById("scene").textContent);
     const map = document.getElementById("map"), box = map.getBoundingClientRect();
@@ -56,14 +49,8 @@ def solid():
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        pytest.skip("Chromium is not installed")
-    is_root = hasattr(os, "geteuid") and os.geteuid() == 0
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(
-            executable_path=chromium, args=QUIET, chromium_sandbox=not is_root
-        )
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture(scope="module")
