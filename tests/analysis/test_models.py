@@ -191,3 +191,30 @@ def test_published_and_reported_cases(name, metadata, by, words):
     data, facts = shared_path(f"{name}.csv"), shared_path(f"{name}_{metadata}.csv")
     text = command(data, "--metadata", facts, "--by", by, "--measure=braycurtis")
     assert words in " ".join(text.split()) and "Every pair" not in text
+
+
+def test_a_test_of_whole_units_reports_the_f_of_their_centroids():
+    found = analyze(ROWS, metadata=STUDY, by="diet + cage_id", units="cage_id", standardize="none")
+    means = pm.Table(ROWS.reshape(12, 3, 6).mean(axis=1))
+    alone = pm.permanova(pm.dissimilarities(means, standardize="none"), STUDY.diet.to_numpy()[::3])
+    assert found.permanova.terms["diet"].among_units == pytest.approx((alone.f, 1, 10))
+    assert f"F(1, 10) = {alone.f:.2f} among units" in said(found)
+    assert not found.permanova.confounded
+
+
+def test_shares_are_not_checked_against_themselves():
+    amounts = pm.Table(sequenced(1.5) / 7)
+    assert analyze(amounts, by=RUN, measure="bray", transform="shares").depth is None
+
+
+def test_the_functions_say_when_totals_vary_with_the_groups():
+    for depths, is_said in ((3000, 300), True), ((300, 300), False):
+        counts = pm.Table(sequenced(depths=depths))
+        test = pm.permanova(pm.dissimilarities(counts, "bray"), RUN, permutations=9)
+        for found in test, pm.indicators(counts, RUN, permutations=9):
+            assert ("unequal-totals" in codes(found)) == is_said
+
+
+def test_a_formula_may_name_its_data_as_in_r():
+    found = pm.permanova(ROWS, "rows.d ~ diet + weight", metadata=STUDY, permutations=9)
+    assert list(found.terms) == ["diet", "weight"]

@@ -45,6 +45,6 @@ def test_rankings_in_columns_are_refused():
 
 def test_cards_by_numbered_columns_may_be_a_sort(tmp_path):
     file = tmp_path / "piles.csv"
-    file.write_text("card_label,1,2,3,4\ncup,1,3,2,1\nmug,1,3,4,1\nmop,3,1,4,4\nrag,3,1,1,2\n")
+    file.write_text("card,11,12,13,14\ncup,1,3,2,1\nmug,1,3,4,1\nmop,3,1,4,4\nrag,3,1,1,2\n")
     with pytest.raises(pm.InputError, match="may be a card sort"):
         pm.read(file)

@@ -47,7 +47,7 @@ _OBJECTS = _any_of(
     "city town district county variable product brand year date quadrat transect participant "
     "patient stimulus geo nazwa obiekt województwo powiat gmina kraj rok bundesland kreis jahr "
     "nome país município estado uf ano название наименование регион страна год назва регіон "
-    "область країна рік individual"
+    "область країна рік individual card sorter"
 )
 _NAMED = r"(?:[ _.-]?(?:name|label|no\.?|nr\.?|number))?"
 _RECORDS = _any_of(

@@ -77,6 +77,8 @@ def check_depth(
     if not (cells % 1).any() and totals.max() < LARGEST_TOTAL:
         rows = np.flatnonzero(totals >= max(1, _FAILED * _shallow(totals, problem.model)))
         depth = int(totals[rows].min())
+    elif d.recipe.transform.names[:1] == (Shares.name,):
+        return None  # the test was on shares already
     even = table.take(rows)
     if not even.is_sparse:
         even = even.replace(values=cells[rows])

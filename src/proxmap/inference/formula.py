@@ -11,6 +11,8 @@ from proxmap.errors import InputError, listed
 _MOST_SIGNS, _MOST_TERMS = 200, 256
 _SIGN = re.compile(r"[+*:/()]")
 _QUOTED = re.compile(r"`([^`]+)`")
+# R names the data before a tilde.
+_RESPONSE = re.compile(r"^\s*(?:[\w.]+\s+)?~")
 _CAST = re.compile(r"(factor|numeric)\s*\(")
 _SYNTAX = (
     "A formula joins columns by + * : and /, and may have factor(x), numeric(x), brackets, and "
@@ -98,7 +100,7 @@ def _tokens(formula: str, headings: Headings) -> Iterator[_Token]:
     """Split a formula. A heading is one name, even if it holds signs, as "N (mg/l)" does."""
     if len(_SIGN.findall(formula)) > _MOST_SIGNS:
         raise InputError(f"A formula may have {_MOST_SIGNS} signs at most. Test fewer terms.")
-    rest = formula if headings.find(formula) else formula.strip().removeprefix("~")
+    rest = formula if headings.find(formula) else _RESPONSE.sub("", formula)
     while rest := rest.strip():
         ends = [*(sign.start() for sign in _SIGN.finditer(rest)), len(rest)]
         whole = (end for end in reversed(ends) if not rest.startswith("(", end))

@@ -17,6 +17,7 @@ from proxmap.errors import InputError, counted, listed
 from proxmap.inference.design import Design, Scheme, read_design
 from proxmap.inference.model import Variable, group_means, outside_columns, read_model
 from proxmap.inference.permutations import SIGNIFICANT, Runs, benjamini_hochberg, check_permutations
+from proxmap.inference.species import totals_notes
 from proxmap.inference.variables import dense_parts
 
 # This bounds the memory of the groups' means under a task's permutations.
@@ -110,6 +111,9 @@ def indicators(
     if isinstance(groups, Grouping) and type(groups) is not Grouping:
         text = "If these groups were found in the same table, the p-values mean nothing."
         design = replace(design, notes=(*design.notes, Note("found-groups", text)))
+    rows = np.flatnonzero(model.known)
+    notes = totals_notes(table.take(rows), model.take(rows))
+    design = replace(design, notes=(*design.notes, *notes))
     with using_threads(n_jobs):
         return indicators_under(table, model.variables[0], design, runs)
 

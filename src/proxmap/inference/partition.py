@@ -46,12 +46,27 @@ class Share(NamedTuple):
         return self.r_squared / self.df / (residual.r_squared / residual.df)
 
 
+class UnitsF(NamedTuple):
+    """A term's pseudo-F on the centroids of the units, over the residual among them.
+
+    Attributes
+    ----------
+    f : float
+    df, residual_df : int
+    """
+
+    f: float
+    df: int
+    residual_df: int
+
+
 class Outcome(NamedTuple):
     """A p-value, the least that it could have been, and the permutations behind it."""
 
     p_value: float
     least_p: float
     scheme: Scheme
+    among_units: UnitsF | None = None
 
 
 def hypotheses(model: Model, design: Design, tests: str) -> list[Hypothesis]:
@@ -80,6 +95,12 @@ def share_of(pairs: SquaredPairs, model: Model, hypothesis: Hypothesis) -> Share
     return Share(basis.shape[1], float((basis * pairs.times(basis)).sum() / pairs.total))
 
 
+def residual_of(pairs: SquaredPairs, model: Model) -> Share:
+    """Return what a whole model leaves."""
+    explained = share_of(pairs, model, Hypothesis(range(len(model.terms)), ()))
+    return Share(pairs.objects - 1 - explained.df, 1 - explained.r_squared)
+
+
 def test(
     pairs: SquaredPairs, model: Model, design: Design, asked: Sequence[Hypothesis], runs: Runs
 ) -> list[Outcome | None]:
@@ -93,16 +114,17 @@ def test(
         found |= zip(by_rows, p_values, strict=True)
     outcomes: list[Outcome | None] = []
     for at, (hypothesis, scheme) in enumerate(zip(asked, schemes, strict=True)):
+        among = None
         if scheme and scheme.units is not None:
             own = design.for_variable(scheme.units)
-            found[at] = _permute_units(pairs, model, hypothesis, own, scheme, runs)
+            found[at], among = _permute_units(pairs, model, hypothesis, own, scheme, runs)
         if scheme is None or (p := found[at]) is None:
             outcomes.append(None)
             continue
         variables = tuple(x for term in hypothesis.terms for x in model.terms[term])
         are_groups = model.is_one_way or (len(variables) == 1 and variables[0].is_factor)
         least = runs.least_p(scheme.least_p(cells_of(variables), are_groups=are_groups))
-        outcomes.append(Outcome(max(p, least), least, scheme))
+        outcomes.append(Outcome(max(p, least), least, scheme, among))
     return outcomes
 
 
@@ -193,7 +215,7 @@ def _permute_units(
     design: Design,
     scheme: Scheme,
     runs: Runs,
-) -> float | None:
+) -> tuple[float | None, UnitsF | None]:
     """Test on the units' centroids, so that each unit is one replicate, whatever its size."""
     units = scheme.units
     assert units is not None
@@ -205,13 +227,17 @@ def _permute_units(
     nuisance = model.basis(varying, before) if varying else np.empty((len(units), 0))
     centroids, covariates = _centroids(pairs, units, nuisance)
     if centroids.total <= _NOTHING * pairs.total:
-        return 1.0
+        return 1.0, None
     firsts = scheme.pick(np.arange(len(units)))
     terms = [tuple(x.take(firsts) for x in model.terms[at]) for at in among]
     terms += [(Variable.of_numbers(f"`{at}`", x),) for at, x in enumerate(covariates.T)]
     after = [*map(among.index, before), *range(len(among), len(terms))]
     asked = Hypothesis([among.index(at) for at in hypothesis.terms], after)
-    return _permute_rows(centroids, Model(tuple(terms)), [asked], scheme.blocks, runs)[0]
+    of_units = Model(tuple(terms))
+    if (p := _permute_rows(centroids, of_units, [asked], scheme.blocks, runs)[0]) is None:
+        return None, None
+    share, residual = share_of(centroids, of_units, asked), residual_of(centroids, of_units)
+    return p, UnitsF(share.f(residual), share.df, residual.df)
 
 
 def _centroids(

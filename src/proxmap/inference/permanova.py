@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -16,6 +16,8 @@ from proxmap.core.phrases import joined
 from proxmap.core.result import FrozenDict, Note, Result
 from proxmap.core.samples import simple_sample
 from proxmap.core.threads import one_blas_thread, using_threads
+from proxmap.distances.computed import ComputedDissimilarities
+from proxmap.distances.transforms import Rarefy
 from proxmap.errors import InputError, check_choice, check_count, counted, listed
 from proxmap.inference import partition
 from proxmap.inference.design import Design, read_design
@@ -28,7 +30,15 @@ from proxmap.inference.model import (
     read_model,
     unused_texts,
 )
-from proxmap.inference.partition import Hypothesis, Outcome, Share, hypotheses, share_of
+from proxmap.inference.partition import (
+    Hypothesis,
+    Outcome,
+    Share,
+    UnitsF,
+    hypotheses,
+    residual_of,
+    share_of,
+)
 from proxmap.inference.permutations import (
     SIGNIFICANT,
     Runs,
@@ -36,6 +46,7 @@ from proxmap.inference.permutations import (
     check_permutations,
     holm,
 )
+from proxmap.inference.species import totals_notes
 from proxmap.inputs import as_dissimilarities
 
 TESTS = ("sequential", "marginal")
@@ -85,6 +96,8 @@ class Term(NamedTuple):
     pairwise : tuple of Contrast
     least_p_adjusted : float or None
         The smallest adjusted p that any of the pairs could have had.
+    among_units : tuple or None
+        Where whole units were permuted, the `f` that p belongs to, with `df` and `residual_df`.
     """
 
     name: str
@@ -99,6 +112,7 @@ class Term(NamedTuple):
     dispersion: Dispersion | None = None
     pairwise: tuple[Contrast, ...] = ()
     least_p_adjusted: float | None = None
+    among_units: UnitsF | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -158,12 +172,17 @@ class Permanova(Result):
         """Whether the model is a single factor."""
         return len(self.terms) == 1 and bool(self._first_factor.levels)
 
+    def f_equals(self, term: Term, form: str = ".2f") -> str:
+        """Word a term's F with the degrees of freedom of its true replicates."""
+        f, df, residual = term.among_units or (term.f, term.df, self.residual.df)
+        return f"F({df}, {residual}) = {f:{form}}" + " among units" * bool(term.among_units)
+
     def summary(self) -> str:
         """Give each term's test, with its dispersion and its pairs."""
         runs = counted(self.permutations, "permutation")
         lines = [] if self.is_one_way else [f"PERMANOVA, {self.tests} tests ({runs})"]
         for term in self.terms.values():
-            f = "" if term.f is None else f"F({term.df}, {self.residual.df}) = {term.f:.4g}, "
+            f = "" if term.f is None else f"{self.f_equals(term, '.4g')}, "
             p = "not tested" if term.p_value is None else f"p = {term.p_value:.3g}"
             figures = f"{f}R² = {term.r_squared:.3f}, {p}"
             if self.is_one_way:
@@ -288,7 +307,13 @@ def permanova(
         model = read_model(groups, table, d.labels, "groups")
         design = read_design(units, strata, table, d.labels, model)
         problem = Problem.of(d, model, design, sample, seed)
-        return problem.test(tests, runs, paired=range(2, len(d) + 1 if pairwise else 0))
+        found = problem.test(tests, runs, paired=range(2, len(d) + 1 if pairwise else 0))
+    if not (isinstance(d, ComputedDissimilarities) and d.recipe.definition.ecological):
+        return found
+    if Rarefy.name in d.recipe.transform.names:
+        return found
+    notes = totals_notes(d.table.take(problem.positions), problem.model)
+    return replace(found, notes=(*found.notes, *notes))
 
 
 @dataclass(frozen=True)
@@ -330,7 +355,7 @@ class Problem:
     ) -> Permanova:
         """Test each term, and the pairs of each factor whose number of groups is in `paired`."""
         pairs, model, design = self.pairs, self.model, self.design
-        residual = _residual(pairs, model)
+        residual = residual_of(pairs, model)
         if residual.df < 1:
             raise InputError(
                 f"The model has a parameter for each of the {pairs.objects:,} objects, so nothing "
@@ -365,7 +390,7 @@ class Problem:
             permutations=runs.permutations,
             groups=self._grouping(first or Variable("", self.positions * 0, ("all",)), "given"),
             units=design.units and self._grouping(design.units, design.units.name),
-            confounded=tuple(model.confounded()),
+            confounded=self._confounded(),
             sampled=self.sampled,
             notes=tuple(dict.fromkeys([*notes, *remarks])),
         )
@@ -383,6 +408,7 @@ class Problem:
         if outcome is None:
             return term
         permuted = self.design.describe(outcome.scheme)
+        term = term._replace(among_units=outcome.among_units)
         return term._replace(p_value=outcome.p_value, least_p=outcome.least_p, permuted=permuted)
 
     def _with_pairs(self, term: Term, hypothesis: Hypothesis, runs: Runs) -> Term:
@@ -392,7 +418,7 @@ class Problem:
             rows = np.flatnonzero((codes == a) | (codes == b))
             pairs, model = self.pairs.take(rows), self.model.take(rows)
             # Two lone objects, or identical ones, leave nothing to test.
-            if not pairs.total or (residual := _residual(pairs, model)).df < 1:
+            if not pairs.total or (residual := residual_of(pairs, model)).df < 1:
                 continue
             (outcome,) = partition.test(pairs, model, self.design.take(rows), [hypothesis], runs)
             if outcome:
@@ -435,6 +461,12 @@ class Problem:
                     f"the least possible adjusted p is {term.least_p_adjusted:.2g}.",
                 )
 
+    def _confounded(self) -> tuple[tuple[str, str], ...]:
+        """Leave out the units' own term, which is nested in others by design."""
+        terms = zip(self.model.names, self.model.terms, strict=True)
+        units = {name for name, term in terms if self.design.names_units(cells_of(term))}
+        return tuple(pair for pair in self.model.confounded() if units.isdisjoint(pair))
+
     def _aliases(self, hypothesis: Hypothesis) -> list[str]:
         """Name some terms that together leave a term nothing, and of which none is spare."""
         needed = list(hypothesis.after)
@@ -462,11 +494,6 @@ class Problem:
             names=variable.levels,
             method=method,
         )
-
-
-def _residual(pairs: SquaredPairs, model: Model) -> Share:
-    explained = share_of(pairs, model, Hypothesis(range(len(model.terms)), ()))
-    return Share(pairs.objects - 1 - explained.df, 1 - explained.r_squared)
 
 
 def _check(variable: Variable, model: Model) -> None:

@@ -305,7 +305,7 @@ def map_step(fitted: Map, d: Dissimilarities) -> Step:
 def placing_step(fitted: Map, placed: "Placed") -> Step:
     """Show the places of new objects."""
     title = (
-        f"{counted(len(placed), 'object')} placed on a {fitted.method} map with stress-1 "
+        f"{counted(len(placed), 'object')} placed on the {fitted.method} map with stress-1 "
         f"{fitted.stress1:.4f}; misfit is each object's own"
     )
     return Step(

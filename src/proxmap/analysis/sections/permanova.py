@@ -226,7 +226,7 @@ def _model_sentence(test: Permanova) -> str:
 def _findings(term: Term, test: Permanova, study: Study) -> Iterator[str]:
     """Say what a term's test shows, and then what its dispersion and its pairs do."""
     assert term.p_value is not None and term.least_p is not None
-    figures = f"F({term.df}, {test.residual.df}) = {term.f:.2f}, {p_equals(term.p_value)}"
+    figures = f"{test.f_equals(term)}, {p_equals(term.p_value)}"
     if test.is_one_way:
         how = "" if term.permuted == "rows" else f" of {term.permuted}".removeprefix(" of rows")
         figures = f"PERMANOVA: {figures}, {_effort(test)}{how}{_sample(test)}"
@@ -295,11 +295,14 @@ def _pairs(term: Term, even: Term) -> Iterator[str]:
         )
     elif len(apart) == len(term.pairwise):
         yield "Every pair of groups differs after Holm's adjustment."
-    elif not apart:
+    elif not found:
         yield "No single pair of groups differs clearly after Holm's adjustment."
-    else:
+    elif apart:
         verb = "differs" if len(apart) == 1 else "differ"
         some = f"{len(apart)} of the {len(term.pairwise)} pairs of groups {verb}"
         yield f"After Holm's adjustment, {some}: {joined(apart)}."
     if by_totals := [f"{a} – {b}" for a, b in found if (a, b) not in firm]:
-        yield f"What sets apart {joined(by_totals)} may be the totals alone."
+        yield (
+            f"The adjusted p of {joined(by_totals)} is significant only while the totals are "
+            "unequal, so no difference in composition is claimed there."
+        )
