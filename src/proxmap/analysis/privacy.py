@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from proxmap.core import vocabulary
+from proxmap.core.columns import EMAIL, are_addresses
 from proxmap.core.labels import choose_many, make_labels
 from proxmap.core.result import Note
 from proxmap.core.roles import CHOSEN_LABEL, INDEX, Role
@@ -27,11 +28,8 @@ _PERSONAL_HEADING = re.compile(
     r"(?:[ _.-]?(?:no\.?|nr|number|address|\d))?|name|mobile",
     re.IGNORECASE,
 )
-_EMAIL = re.compile(r"\w@[\w-]+\.[^\W\d]")
-# A column of addresses shows itself within so many cells.
-_GLANCED_LABELS = 100
 # An e-mail address or a link anywhere in a cell, or a cell of nine or more digits that is no date.
-_CONTACT = re.compile(_EMAIL.pattern + r"|://|^(?!\d{4}-\d\d-\d\d)[+(]*(?:\d[ ().-]{0,2}){9,}$")
+_CONTACT = re.compile(EMAIL.pattern + r"|://|^(?!\d{4}-\d\d-\d\d)[+(]*(?:\d[ ().-]{0,2}){9,}$")
 # A category's name has at most so many words, and categories are at most this share of the cells.
 _MOST_WORDS, _MOST_LEVELS = 6, 0.75
 # More values than these, of which most occur once, are names or answers in the writer's own words.
@@ -44,7 +42,7 @@ def without_addresses(table: Table) -> Table:
     """Number the rows of a table whose labels were guessed, and are e-mail addresses."""
     named = CHOSEN_LABEL.name, INDEX.name
     guessed = [x for x in table.roles if x.role == Role.LABEL and x.rule not in named]
-    if not guessed or not any(map(_EMAIL.search, table.labels[:_GLANCED_LABELS])):
+    if not guessed or not are_addresses(table.labels):
         return table
     text = (
         f"The rows are numbered, since column {guessed[0].name!r} holds e-mail addresses. To label "

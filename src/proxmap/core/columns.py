@@ -24,6 +24,7 @@ _FILE_LABELS, _TYPED_LABELS, _KEY = 0.5, 2 / 3, 0.75
 _LONGEST_NAME = 60
 # A column of codes such as PL21 may also hold some names of aggregates.
 _CODED_SHARE = 0.7
+EMAIL = re.compile(r"\w@[\w-]+\.[^\W\d]")
 _WHOLE_NUMBER = re.compile(r"0*([1-9]\d*|0)(?:[.,]0)?")
 
 
@@ -130,6 +131,11 @@ class Column:
         """Whether the numbers are 1, 2, …, n."""
         given = self.given if ordered else np.sort(self.given)
         return np.array_equal(given, np.arange(1, len(given) + 1))
+
+
+def are_addresses(cells: Sequence[str]) -> bool:
+    """Whether cells hold e-mail addresses, which results show only if the user asks for that."""
+    return any(map(EMAIL.search, cells[:GLANCED_ROWS]))
 
 
 def are_crossed(one: list[str], other: list[str]) -> bool:

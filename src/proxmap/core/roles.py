@@ -14,7 +14,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from proxmap.core import vocabulary
-from proxmap.core.columns import GLANCED_ROWS, JUDGED_ROWS, Column, Keys, are_crossed, repeats
+from proxmap.core.columns import (
+    GLANCED_ROWS,
+    JUDGED_ROWS,
+    Column,
+    Keys,
+    are_addresses,
+    are_crossed,
+    repeats,
+)
 from proxmap.core.result import Note
 from proxmap.core.vocabulary import are_years
 
@@ -167,6 +175,10 @@ class Roles:
         candidates = [c for c in (self.filled if wants_key else near) if self.could_label(c)]
         for rule in (rule for rule in LABEL_RULES if rule.evidence >= self.least):
             if column := next((c for c in candidates if rule.applies(c, self)), None):
+                # A key is copied to the output, unlike labels, which an analysis can still replace.
+                if wants_key and are_addresses(column.head):
+                    self.rules[column.place] = _ADDRESSES
+                    return None
                 return self.set_label(column.place, rule)
 
     def meet(self, keys: Keys) -> bool:
@@ -238,6 +250,7 @@ CHOSEN_LABEL = Rule("label-column", Role.LABEL, "`label_column` names it")
 INDEX = Rule("index", Role.LABEL, "it is the frame's index")
 SHARED_KEY = Rule("shared-key", Role.LABEL, "the metadata has it too")
 KEY = Rule("key", Role.LABEL, "it holds the labels of the objects")
+_ADDRESSES = Rule("addresses", Role.IDENTIFIER, "it holds e-mail addresses")
 TURNED = Note(
     "transposed",
     "The metadata names the table's headings and not its rows, so the columns are the objects.",
