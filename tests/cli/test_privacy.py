@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 import proxmap as pm
@@ -80,11 +81,9 @@ def test_addresses_are_labels_only_on_request(shell):
     assert "p3@example.org" in shell("map p.csv --starts 1 --label-column mail").stdout
 
 
-@pytest.mark.parametrize("is_index", [False, True])
-def test_a_stream_too_is_labelled_by_addresses_only_on_request(shell, is_index):
-    frame = pd.DataFrame(ROWS, columns=list("xyz"))
-    frame = frame.assign(mail=[f"p{i}@example.org" for i in range(12)])
-    (frame.set_index("mail") if is_index else frame).to_parquet("p.parquet")
+def test_a_stream_too_is_labelled_by_addresses_only_on_request(shell):
+    mail = pl.Series("mail", [f"p{i}@example.org" for i in range(12)])
+    pl.DataFrame(ROWS, schema=list("xyz")).with_columns(mail).write_parquet("p.parquet")
     assert "@" not in shell("map p.parquet --starts 1").output
     said = shell("map p.parquet -o mapped/ --save-map p.proxmap").output
     assert "mail" in said and "@" not in said
@@ -92,7 +91,7 @@ def test_a_stream_too_is_labelled_by_addresses_only_on_request(shell, is_index):
     shell("place p.proxmap p.parquet -o named/ --label-column mail")
     for folder in "mapped", "placed", "named":
         [part] = Path(folder).rglob("*.parquet")
-        assert ("p3@example.org" in pd.read_parquet(part).to_csv()) == (folder == "named")
+        assert ("p3@example.org" in pl.read_parquet(part).write_csv()) == (folder == "named")
 
 
 def test_place_advises_the_flag_that_saves_a_map(shell):

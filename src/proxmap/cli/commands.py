@@ -3,22 +3,20 @@
 Each imports the library as it runs, so that --help loads none of it and a run only what it uses.
 """
 
-import filecmp
-import os
 import textwrap
-from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 from proxmap.cli import terminal
-from proxmap.cli.output import Output, OutputFile, map_file, save
+from proxmap.cli.declaring import command, output_option, table_output
+from proxmap.cli.output import Output, OutputFile, map_file, output_folder, save, write_copy
 from proxmap.cli.request import EXAMPLE_NAMES, ITERATION, Request, repeating_command
+from proxmap.cli.streams import is_streamed, map_parts, place_parts
 from proxmap.errors import InputError
 from proxmap.examples import EXAMPLES, example_path
-from proxmap.io.writing import Destination, written_whole
+from proxmap.io.writing import Destination
 from proxmap.options import (
     TOPICS,
     GroupOptions,
@@ -30,77 +28,14 @@ from proxmap.options import (
     RunOptions,
     ScreeningOptions,
     UnfoldingOptions,
-    names_in,
 )
-from proxmap.values import Choice, Kind
+from proxmap.values import Choice
 
-if TYPE_CHECKING:
-    from proxmap.streaming.placing import PlacedPartitions
-
-Run = Callable[..., None]
-
-_FILES = click.Argument(["files"], nargs=-1, metavar="FILE...")
 _TABLE_FORMATS = "csv json parquet xlsx"
 _MAP_FORMATS = f"{_TABLE_FORMATS} ordination"
 _MATRIX_FORMATS = "csv json phylip qiime xlsx"
-_FILE_ENDINGS = {".csv", ".xlsx", ".html", ".json", ".png", ".svg", ".pdf"}
 _BALL_VARIANTS = "tie", "inclusive", "recompute_radius"
 _ITERATING = "method", "dims", "ties", "pair_weights", "max_iter", "tol"
-# The options that work when Parquet is placed part by part, and those that mapping it adds.
-_PLACING = "output", "json", "label_column", "na_values", "scheduler", "n_jobs"
-_MEASURING = "measure", "transform", "standardize", "weights", "missing", "p"
-_MAPPING = *_MEASURING, "method", "dims", "ties", "features", "seed", "save_map"
-
-
-class Command(NamedTuple):
-    """A command's declaration. `run` gets the request and any arguments besides the files."""
-
-    name: str
-    run: Run
-    arguments: Sequence[click.Argument]
-    options: Mapping[str, Option]
-    #: The flags of those options that are not typed as their names.
-    spellings: Mapping[str, str]
-    #: Options that the command itself stands for.
-    implied: dict[str, Any]
-    examples: list[str]
-
-
-COMMANDS: list[Command] = []
-
-
-def _command(
-    *parts: type | str | Mapping[str, Option],
-    examples: str,
-    arguments: Sequence[click.Argument] = (_FILES,),
-    spellings: Mapping[str, str] | None = None,
-    **implied: Any,
-) -> Callable[[Run], Run]:
-    """Declare a command with some topics of options and single ones; its docstring is its help."""
-    options: dict[str, Option] = {}
-    for part in parts:
-        if isinstance(part, str | type):
-            part = {name: Request.options[name] for name in names_in(part)}
-        options |= part
-    flags = {"output": "-o --output", **(spellings or {})}
-    lines = [line.strip() for line in examples.strip().splitlines()]
-
-    def declare(run: Run) -> Run:
-        name = run.__name__.removeprefix("run_")
-        taken = {key: option for key, option in options.items() if key not in implied}
-        COMMANDS.append(Command(name, run, arguments, taken, flags, implied, lines))
-        return run
-
-    return declare
-
-
-def _output(help: str, placeholder: str) -> dict[str, Option]:
-    return {"output": replace(Request.options["output"], help=help, kind=Kind(placeholder))}
-
-
-def _table_output(formats: str) -> dict[str, Option]:
-    options = {name: Request.options[name] for name in ("output", "format", "csv_style", "json")}
-    return options | {"format": replace(options["format"], kind=Choice(formats))}
 
 
 def _map_methods() -> dict[str, Option]:
@@ -110,9 +45,9 @@ def _map_methods() -> dict[str, Option]:
     return {"method": replace(option, kind=kind)}
 
 
-@_command(
+@command(
     "example",
-    _output("Where to write. Default: FILE's name + '-proxmap'.", "FOLDER"),
+    output_option("Where to write. Default: FILE's name + '-proxmap'.", "FOLDER"),
     *("open", "no_report", "figure_format", "csv_style", "json", "explain"),
     *TOPICS,
     *("save_map", "scheduler"),
@@ -138,7 +73,7 @@ def run_analyze(request: Request) -> None:
     from proxmap.analysis.working.layout import set_out
     from proxmap.report.folder import expected_files, summary_json, write_analysis
 
-    folder, report = _folder(request.output, request.source), not request.no_report
+    folder, report = output_folder(request.output, request.source), not request.no_report
     names = expected_files(request, report=report)
     Destination(folder, request.inputs).check(names)
     saved = map_file(request, [folder, *(folder / name for name in names)])
@@ -166,7 +101,7 @@ def run_analyze(request: Request) -> None:
     terminal.show([*working, "", *text, *titled("Verdict", *verdict[1:])])
 
 
-@_command(
+@command(
     *("port", "no_browser"),
     arguments=[click.Argument(["files"], nargs=-1, metavar="[FILE]")],
     examples="""
@@ -194,20 +129,8 @@ def run_app(request: Request) -> None:
     )
 
 
-def _folder(name: str | None, source: str | list[str]) -> Path:
-    if name == "-":
-        raise InputError("`output` is a folder. For the summary on standard output, use `json`.")
-    if name and Path(name).suffix.casefold() in _FILE_ENDINGS and not Path(name).exists():
-        raise InputError(
-            f"`output` names a folder, which gets the tables, the workbook and the report, and "
-            f"{name} looks like a file. Try {Path(name).with_suffix('')}."
-        )
-    first = source if isinstance(source, str) else source[0]
-    return Path(name or f"{'stdin' if first == '-' else Path(first).stem}-proxmap")
-
-
-@_command(
-    *("example", _table_output(_MAP_FORMATS), "explain", MeasureOptions, MapOptions),
+@command(
+    *("example", table_output(_MAP_FORMATS), "explain", MeasureOptions, MapOptions),
     *(_map_methods(), "start", "step", "save_map", "indscal", ReadOptions, RunOptions, "scheduler"),
     examples="""
     proxmap map --example cities --method classical
@@ -233,19 +156,11 @@ def run_map(request: Request) -> None:
         request.refuse(
             MapOptions, "indscal", "scheduler", without=_ITERATING, reason=f"on {ITERATION}"
         )
-        if request.dims == "auto" or _is_streamed(request):
+        if request.dims == "auto" or is_streamed(request):
             raise InputError(f"{ITERATION} takes one small file, and a number as `dims`.")
     saved = map_file(request, [Path(request.output)] if request.output else [])
-    if _is_streamed(request):
-        from proxmap.streaming.mapping import map_parquet
-
-        folder = _parts_folder(request, *_PLACING, *_MAPPING)
-        with request.running() as settings:
-            options = settings.given(without=("weights",)) | {"feature_weights": settings.weights}
-            defaults = _streamed_defaults(request)
-            placed = map_parquet(request.files[0], folder, **defaults | options)
-        _show_parts(placed, request)
-        save(placed.map, saved)
+    if is_streamed(request):
+        save(map_parts(request), saved)
         return
     if request.indscal:
         unused = "pair_weights", "constraint", "rotate", "solver", "correction", "explain"
@@ -269,8 +184,8 @@ def run_map(request: Request) -> None:
         )
 
 
-@_command(
-    *(_table_output(_TABLE_FORMATS), UnfoldingOptions, "level", "dims", "ties"),
+@command(
+    *(table_output(_TABLE_FORMATS), UnfoldingOptions, "level", "dims", "ties"),
     *("starts", "max_iter", "tol", "save_map", ReadOptions, "seed", "n_jobs"),
     spellings={"level": "--level --method"},
     method="ordinal",
@@ -297,8 +212,8 @@ def run_unfold(request: Request) -> None:
         output.deliver(unfolding_step(found))
 
 
-@_command(
-    *("example", _table_output(_TABLE_FORMATS), "explain", GroupOptions),
+@command(
+    *("example", table_output(_TABLE_FORMATS), "explain", GroupOptions),
     *(MeasureOptions, ReadOptions, RunOptions),
     spellings={"grouping": "--method"},
     examples="""
@@ -330,8 +245,8 @@ def run_group(request: Request) -> None:
         output.deliver(listing_features(groups_step(d, settings, method), d))
 
 
-@_command(
-    *("example", _table_output(_TABLE_FORMATS), "explain", RankingOptions, "weights", "missing"),
+@command(
+    *("example", table_output(_TABLE_FORMATS), "explain", RankingOptions, "weights", "missing"),
     *(ScreeningOptions, ReadOptions, RunOptions),
     spellings={"ranking": "--ranking --method"},
     rank=True,
@@ -356,8 +271,8 @@ def run_rank(request: Request) -> None:
 _SATELLITES = "The size of correlation above which one feature stands for another. Default: 0.5."
 
 
-@_command(
-    *("example", _table_output(_TABLE_FORMATS), "figure", "min_variation", "missing"),
+@command(
+    *("example", table_output(_TABLE_FORMATS), "figure", "min_variation", "missing"),
     *({"threshold": replace(Request.options["threshold"], help=_SATELLITES)}, ReadOptions),
     examples="""
     proxmap screen --example regions-years --figure correlations.png
@@ -389,8 +304,8 @@ def run_screen(request: Request) -> None:
     output.deliver(screening_step(found))
 
 
-@_command(
-    *("example", _table_output(_TABLE_FORMATS), "by", "metadata", "tests", "units", "strata"),
+@command(
+    *("example", table_output(_TABLE_FORMATS), "by", "metadata", "tests", "units", "strata"),
     *("permutations", MeasureOptions, ReadOptions, RunOptions, "scheduler"),
     examples="""
     proxmap test --example wine --by cultivar
@@ -413,8 +328,12 @@ def run_test(request: Request) -> None:
         output.deliver(model_step(study_of(request.source, settings)))
 
 
-@_command(
-    *("example", _table_output(_MATRIX_FORMATS), _output("Write the matrix to this file.", "FILE")),
+@command(
+    *(
+        "example",
+        table_output(_MATRIX_FORMATS),
+        output_option("Write the matrix to this file.", "FILE"),
+    ),
     *("explain", MeasureOptions, ReadOptions, "seed", "n_jobs"),
     examples="""
     proxmap distances --example meadows --measure braycurtis -o bray.csv
@@ -445,8 +364,8 @@ def run_distances(request: Request) -> None:
         output.deliver(listing_features(matrix_step(d), d), writers.get(output.format or ""))
 
 
-@_command(
-    *(_table_output(_TABLE_FORMATS), ReadOptions, "n_jobs", "scheduler"),
+@command(
+    *(table_output(_TABLE_FORMATS), ReadOptions, "n_jobs", "scheduler"),
     arguments=[
         click.Argument(["map"], metavar="MAP"),
         click.Argument(["files"], metavar="FILE", callback=lambda ctx, param, name: (name,)),
@@ -468,13 +387,8 @@ def run_place(request: Request, saved: str) -> None:
     from proxmap.scaling.storage import load_map
 
     fitted = load_map(saved)
-    if _is_streamed(request):
-        from proxmap.streaming.placing import place_parquet
-
-        folder = _parts_folder(request, *_PLACING)
-        with request.running() as settings:
-            placed = place_parquet(fitted, request.files[0], folder, **settings.given())
-        _show_parts(placed, request)
+    if is_streamed(request):
+        place_parts(fitted, request)
         return
     request.refuse("scheduler", reason="unless Parquet is placed into a folder")
     output = Output(request, _TABLE_FORMATS, also=[Path(saved)])
@@ -482,53 +396,8 @@ def run_place(request: Request, saved: str) -> None:
         output.deliver(placing_step(fitted, fitted.place(load(request.source, settings))))
 
 
-def _is_streamed(request: Request) -> bool:
-    """Whether the input is a folder, or is Parquet and the output is a folder."""
-    source, name = request.source, request.output or "-"
-    if not isinstance(source, str):
-        return False
-    to_folder = name != "-" and (name.endswith("/") or Path(name).is_dir() or not Path(name).suffix)
-    is_parquet = Path(source).suffix.casefold() in (".parquet", ".pq")
-    return Path(source).is_dir() or (is_parquet and to_folder and request.format is None)
-
-
-def _streamed_defaults(request: Request) -> dict[str, Any]:
-    """Judge by its first part whether a Parquet table holds abundances, and say so."""
-    from proxmap.analysis.abundances import METHOD, default_measure
-    from proxmap.streaming.source import columns_to_fit, open_dataset
-
-    if request.measure is not None:
-        return {}
-    dataset = open_dataset(request.files[0])
-    columns = columns_to_fit(dataset.head, request.features, request.label_column, False)
-    chosen, notes = default_measure(columns.read(dataset.parts[0]), request, is_whole=False)
-    terminal.show_notes(notes)
-    return {**chosen, "method": METHOD} if chosen else {}
-
-
-def _parts_folder(request: Request, *usable: str) -> str:
-    request.refuse(without=usable, reason="when Parquet is streamed into a folder")
-    folder: str = request.output or "-"
-    if folder == "-" or Path(folder).suffix.casefold() in (".csv", ".tsv", ".json"):
-        raise InputError("A folder of Parquet files gives a folder of them. Name it with `output`.")
-    return folder
-
-
-def _show_parts(placed: "PlacedPartitions", request: Request) -> None:
-    from proxmap.analysis.section import attributes
-    from proxmap.analysis.sections.map import map_record
-    from proxmap.report.exchange import json_text
-
-    terminal.show_notes(placed.notes)
-    if request.json:
-        parts = attributes(placed, "folder files rows placed reused")
-        terminal.send([json_text(map_record(placed.map) | parts, placed.notes)])
-    else:
-        terminal.show(placed.summary().splitlines())
-
-
-@_command(
-    *("example", _output("Write the data, as they were read, to this file.", "FILE"), "json"),
+@command(
+    *("example", output_option("Write the data, as they were read, to this file.", "FILE"), "json"),
     ReadOptions,
     examples="""
     proxmap inspect export.xlsx
@@ -553,8 +422,8 @@ def run_inspect(request: Request) -> None:
         terminal.show(inspection_text(data, terminal.as_flags))
 
 
-@_command(
-    _output("The file or folder to save to. Default: here.", "PATH"),
+@command(
+    output_option("The file or folder to save to. Default: here.", "PATH"),
     arguments=[click.Argument(["name"], required=False, metavar="[NAME]")],
     examples="""
     proxmap example
@@ -574,7 +443,7 @@ def run_example(request: Request, name: str | None) -> None:
     target = target / bundled.name if target.is_dir() or place.endswith("/") else target
     if target.suffix.casefold() != bundled.suffix:
         raise InputError(f"The example is a {bundled.suffix} file. Give `output` that ending.")
-    _copy(bundled, target)
+    write_copy(bundled, target)
     terminal.show([f"{target}: {EXAMPLES[name].description}"])
 
 
@@ -588,12 +457,18 @@ def _catalogue() -> list[str]:
     return [*lines, "", "Save one with 'proxmap example NAME', or give a command --example NAME."]
 
 
-def _copy(bundled: Path, target: Path) -> None:
-    """Write a copy that is the user's own from then on, and so is never replaced."""
-    if target.is_file() and filecmp.cmp(bundled, target, shallow=False):
-        return
-    if os.path.lexists(target):
-        raise InputError(f"Will not overwrite {target}. Move it, or name another with `output`.")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with written_whole(target) as draft:
-        draft.write_bytes(bundled.read_bytes())
+#: In the order of the help.
+COMMANDS = [
+    run_analyze,
+    run_app,
+    run_map,
+    run_unfold,
+    run_group,
+    run_rank,
+    run_screen,
+    run_test,
+    run_distances,
+    run_place,
+    run_inspect,
+    run_example,
+]

@@ -11,7 +11,8 @@ from typing import Any
 import click
 
 from proxmap import __version__
-from proxmap.cli.commands import COMMANDS, Command
+from proxmap.cli.commands import COMMANDS
+from proxmap.cli.declaring import Command
 from proxmap.cli.request import Request
 from proxmap.cli.terminal import guarded
 from proxmap.errors import FAILED, InputError

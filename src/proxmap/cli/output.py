@@ -1,5 +1,7 @@
 """Where the result of a command goes, and in which form."""
 
+import filecmp
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from io import BytesIO
@@ -9,7 +11,7 @@ from typing import TYPE_CHECKING
 from proxmap.cli import terminal
 from proxmap.cli.request import Request
 from proxmap.errors import InputError
-from proxmap.io.writing import Destination, write_text
+from proxmap.io.writing import Destination, write_text, written_whole
 
 if TYPE_CHECKING:
     from proxmap.analysis.section import Step
@@ -25,6 +27,7 @@ _FORMAT_OF_ENDING = {
     ".dist": "phylip",
 }
 _OTHER_ENDINGS = {".xls", ".ods", ".html", ".png", ".svg", ".pdf", ".npy", ".gz", ".zip"}
+_FILE_ENDINGS = {".csv", ".xlsx", ".html", ".json", ".png", ".svg", ".pdf"}
 _BINARY = {"parquet": "Parquet", "xlsx": "A workbook"}
 # Where the table goes to a file, so many of its rows are printed as well.
 _ECHOED_ROWS = 10
@@ -173,3 +176,27 @@ def _write_parquet(columns: "Columns", path: Path) -> None:
     # Through memory, so that a full disk is an OSError and not one of polars' own.
     polars.DataFrame(plain).write_parquet(buffer := BytesIO())
     path.write_bytes(buffer.getbuffer())
+
+
+def output_folder(name: str | None, source: str | list[str]) -> Path:
+    """Return the folder of an analysis: the one named, or one named after the first file."""
+    if name == "-":
+        raise InputError("`output` is a folder. For the summary on standard output, use `json`.")
+    if name and Path(name).suffix.casefold() in _FILE_ENDINGS and not Path(name).exists():
+        raise InputError(
+            f"`output` names a folder, which gets the tables, the workbook and the report, and "
+            f"{name} looks like a file. Try {Path(name).with_suffix('')}."
+        )
+    first = source if isinstance(source, str) else source[0]
+    return Path(name or f"{'stdin' if first == '-' else Path(first).stem}-proxmap")
+
+
+def write_copy(bundled: Path, target: Path) -> None:
+    """Write a copy that is the user's own from then on, and so is never replaced."""
+    if target.is_file() and filecmp.cmp(bundled, target, shallow=False):
+        return
+    if os.path.lexists(target):
+        raise InputError(f"Will not overwrite {target}. Move it, or name another with `output`.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with written_whole(target) as draft:
+        draft.write_bytes(bundled.read_bytes())
