@@ -63,7 +63,8 @@ def _scene(analysis: Analysis, budget: int, texts: Sequence[str]) -> Scene:
     layers = [each for section in sections_of(analysis) for each in section.layers(analysis)]
     only: dict[type, Any] = {type(each): each for each in layers}
     fitted, count = analysis.map, len(analysis.labels)
-    shown = np.unique(np.concatenate([x.positions for x in layers if isinstance(x, Points)]))
+    points = [each.positions for each in layers if isinstance(each, Points)]
+    shown = np.unique(np.concatenate(points)) if points else np.arange(count)
     if is_sample := len(shown) < count:
         shown = np.union1d(shown, _named_in(texts, analysis.labels))
     plane, (arcs, drawn) = projected(fitted), _arcs(only.get(Arcs), shown)
