@@ -40,6 +40,11 @@ def dense(values: Any) -> Floats:
     return values if isinstance(values, np.ndarray) else values.toarray()
 
 
+def axis_columns(points: Floats) -> dict[str, Floats]:
+    """Return the columns of some coordinates under their headings: dim1, dim2, …."""
+    return {f"dim{axis}": values for axis, values in enumerate(points.T, 1)}
+
+
 def power_of_two(sizes: Any) -> Any:
     """Return the power of two at or below each size: dividing by it keeps every digit."""
     return np.ldexp(0.5, np.frexp(sizes)[1])

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.core.arrays import Floats, read_only
+from proxmap.core.arrays import Floats
 from proxmap.core.result import Note, Result
 from proxmap.core.threads import using_threads
 from proxmap.errors import counted
@@ -128,7 +128,7 @@ def chance_test(
     text = f"The chance test used a random sample of {len(model.sample):,} objects."
     return ChanceTest(
         observed=float(stresses[0]),
-        random=read_only(stresses[1:]),
+        random=stresses[1:],
         permuted=model.permuted,
         level=compared_level(map),
         objects=len(model.sample),

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from proxmap.core.arrays import TIE, Floats, read_only
+from proxmap.core.arrays import TIE, Floats
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.samples import Sample
 from proxmap.core.table import Table
@@ -161,15 +161,15 @@ def redundancy_map(
     kept = d if n == len(d) else d.take(problem.positions[rows])
     coordinates = points[rows] * pairs.unit
     return RedundancyMap(
-        coordinates=read_only(coordinates),
+        coordinates=coordinates,
         labels=kept.labels,
         method="dbrda",
         fit=score(WeightedPairs(kept), coordinates, Ratio()),
         notes=test.notes,
         dissimilarities=kept,
-        eigenvalues=read_only(values * pairs.unit * pairs.unit),
-        shares=read_only(values / pairs.total),
-        scores=read_only(scores[rows] * pairs.unit),
+        eigenvalues=values * pairs.unit * pairs.unit,
+        shares=values / pairs.total,
+        scores=scores[rows] * pairs.unit,
         explained=test.r_squared,
         adjusted=left * (n - 1),
         conditioned=conditioned,

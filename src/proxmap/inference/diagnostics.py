@@ -183,14 +183,14 @@ def diagnose(
     text = f"Stress per object, pairs and neighbours come from a random sample of {n:,} objects."
     return Diagnostics(
         labels=part.labels.take(rows),
-        positions=read_only(among[rows]),
+        positions=among[rows],
         sampled=drawn.is_partial,
-        object_stress=read_only(np.sqrt(errors / np.where(sizes > 0, sizes, np.inf))[rows]),
-        object_share=read_only(errors[rows] / errors.sum() if errors.any() else np.full(n, 1 / n)),
+        object_stress=np.sqrt(errors / np.where(sizes > 0, sizes, np.inf))[rows],
+        object_share=errors[rows] / errors.sum() if errors.any() else np.full(n, 1 / n),
         worst_pairs=_worst_pairs(fit, misfit, part.labels),
         shepard=_shepard(fit, drawn, seed),
         neighbourhood=count,
-        object_neighbours_kept=read_only(kept[rows]),
+        object_neighbours_kept=kept[rows],
         neighbours_kept=float(np.nanmean(kept)),
         neighbours_by_chance=by_chance,
         notes=drawn.notes("diagnostics", text),

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.core.arrays import Floats, Integers, read_only
+from proxmap.core.arrays import Floats, Integers
 from proxmap.core.grouping import Grouping
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note, Result
@@ -155,9 +155,9 @@ def indicators_under(
     return Indicators(
         features=features.take(ranked),
         groups=tuple(factor.levels[at] for at in by_group.round(12).argmax(axis=0)[ranked]),
-        values=read_only(by_group.max(axis=0)[ranked]),
-        p_values=read_only(p[ranked]),
-        p_adjusted=read_only(adjusted[ranked]),
+        values=by_group.max(axis=0)[ranked],
+        p_values=p[ranked],
+        p_adjusted=adjusted[ranked],
         permutations=runs.permutations if runs and scheme else 0,
         notes=tuple(notes),
     )

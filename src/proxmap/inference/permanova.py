@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxmap.core.arrays import Integers, read_only
+from proxmap.core.arrays import Integers
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.grouping import Grouping
 from proxmap.core.labels import Labels
@@ -490,7 +490,7 @@ class Problem:
         rows = np.argsort(self.positions)
         return Grouping(
             labels=self.labels.take(rows),
-            membership=read_only(variable.codes[rows]),
+            membership=variable.codes[rows],
             names=variable.levels,
             method=method,
         )

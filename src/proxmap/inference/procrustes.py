@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxmap.core.arrays import Floats, read_only
+from proxmap.core.arrays import Floats, axis_columns, read_only
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note, Result
@@ -107,8 +107,7 @@ class Alignment(Result):
 
     def to_dict(self) -> dict[str, Any]:
         """Return the moved coordinates and the residuals."""
-        axes = {f"dim{axis}": values for axis, values in enumerate(self.coordinates.T, 1)}
-        return {"label": self.labels, **axes, "residual": self.residuals}
+        return {"label": self.labels, **axis_columns(self.coordinates), "residual": self.residuals}
 
 
 def procrustes(target: Any, other: Any, *, scale: bool = True) -> Alignment:
@@ -148,8 +147,8 @@ def procrustes(target: Any, other: Any, *, scale: bool = True) -> Alignment:
     residuals[in_moving] = np.hypot.reduce(moved[in_moving] - fixed[in_fixed], axis=1, initial=0)
     return Alignment(
         labels=labels,
-        coordinates=read_only(moved),
-        residuals=read_only(residuals),
+        coordinates=moved,
+        residuals=residuals,
         notes=notes,
         **motion._asdict(),
     )

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.core.arrays import Floats, Integers, read_only
+from proxmap.core.arrays import Floats, Integers
 from proxmap.core.labels import Labels
 from proxmap.core.matrices import object_count, pair_objects, pairs_among, upper_triangle
 from proxmap.core.questionnaires import MOST_RESAMPLED, ItemDissimilarities, item_pairs
@@ -129,8 +129,8 @@ def jackknife(
     text = f"The jackknife left out {refits} random sets of objects, not each object alone."
     return Stability(
         labels=map.labels,
-        displacement=read_only(errors * size),
-        relative=read_only(errors * np.sqrt(n)),
+        displacement=errors * size,
+        relative=errors * np.sqrt(n),
         stability=float(1 - variances.sum()),
         refits=refits,
         notes=(Note("grouped-jackknife", text),) if refits < n else (),
@@ -315,7 +315,7 @@ def bootstrap_regions(
         map=map,
         labels=map.labels,
         centres=map.coordinates,
-        shapes=read_only((shapes * widening[:, None, None] ** 2)[order]),
+        shapes=(shapes * widening[:, None, None] ** 2)[order],
         unit=unit,
         radius=radius,
         confidence=float(confidence),

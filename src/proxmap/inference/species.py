@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.core.arrays import Floats, read_only
+from proxmap.core.arrays import Floats, axis_columns
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note, Result
 from proxmap.core.table import Table, as_table
@@ -45,8 +45,7 @@ class WeightedAverages(Result):
 
     def to_dict(self) -> dict[str, Any]:
         """Return each species' position and total."""
-        axes = {f"dim{axis}": values for axis, values in enumerate(self.coordinates.T, 1)}
-        return {"species": self.columns, **axes, "total": self.totals}
+        return {"species": self.columns, **axis_columns(self.coordinates), "total": self.totals}
 
 
 def weighted_averages(map: Any, abundances: Any = None) -> WeightedAverages:
@@ -96,8 +95,8 @@ def weighted_averages(map: Any, abundances: Any = None) -> WeightedAverages:
     text = f"Species that occur nowhere have no place on the map: {listed(absent)}."
     return WeightedAverages(
         columns=table.columns.take(present),
-        coordinates=read_only((values.T @ points)[present] / totals[present, None]),
-        totals=read_only(totals[present]),
+        coordinates=(values.T @ points)[present] / totals[present, None],
+        totals=totals[present],
         notes=(Note("absent-species", text),) if absent else (),
     )
 

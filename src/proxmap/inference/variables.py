@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxmap.core.arrays import TIE, Floats, Integers, Mask, read_only
+from proxmap.core.arrays import TIE, Floats, Integers, Mask, axis_columns, dense, read_only
 from proxmap.core.factors import as_variables, categories, group_sums
 from proxmap.core.result import Note, Result
 from proxmap.core.samples import Sample, simple_sample
@@ -147,8 +147,8 @@ class FittedVariables(Result):
     def to_dict(self) -> dict[str, Any]:
         """Return a row for each vector, with its direction, and for each factor."""
         fits: list[Vector | Factor] = [*self.vectors, *self.factors]
-        gaps = [np.nan] * len(self.factors)
-        axes = zip(*(vector.direction for vector in self.vectors), strict=True)
+        directions = np.array([vector.direction for vector in self.vectors], ndmin=2)
+        gaps = np.full((len(self.factors), directions.shape[1]), np.nan)
         return {
             "variable": [fit.name for fit in fits],
             "kind": ["vector"] * len(self.vectors) + ["factor"] * len(self.factors),
@@ -156,7 +156,7 @@ class FittedVariables(Result):
                 figure: np.array([getattr(fit, figure) for fit in fits], dtype=np.float64)
                 for figure in ("r_squared", "p_value", "p_adjusted")
             },
-            **{f"dim{axis}": np.array([*values, *gaps]) for axis, values in enumerate(axes, 1)},
+            **axis_columns(np.vstack([directions, gaps])),
             "adjusted_r_squared": np.array([fit.adjusted_r_squared for fit in fits]),
         }
 
@@ -390,8 +390,7 @@ def _between_centroids(points: Floats, codes: Integers, orders: Integers) -> Flo
 def dense_parts(table: Table) -> Iterator[tuple[tuple[str, ...], Floats]]:
     """Yield a few columns at a time, so that a sparse table is never dense as a whole."""
     for start, stop in spans(len(table.columns), _DENSE_CELLS // len(table)):
-        part = table.values[:, start:stop]
-        yield table.columns[start:stop], part.toarray() if table.is_sparse else part
+        yield table.columns[start:stop], dense(table.values[:, start:stop])
 
 
 def _own_columns(table: Table, own: Table | None) -> set[str]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.core.arrays import TIE, Floats, Integers, as_floats, read_only
+from proxmap.core.arrays import TIE, Floats, Integers, as_floats
 from proxmap.core.grouping import Grouping
 from proxmap.core.labels import Labels
 from proxmap.core.panels import Panel
@@ -161,12 +161,12 @@ def make_classes(scores: Floats, criteria: Criteria, options: ClassOptions) -> C
             column[:] = np.bincount(membership[seen], values[seen], len(bounds)) / counts
     return Classes(
         labels=criteria.labels,
-        membership=read_only(membership),
+        membership=membership,
         names=_names(len(bounds)),
         method=_RULE_NAMES[rule],
-        bounds=read_only(bounds),
+        bounds=bounds,
         columns=criteria.columns,
-        means=read_only(means),
+        means=means,
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from proxmap.core.arrays import Floats, Integers, as_floats, read_only
+from proxmap.core.arrays import Floats, Integers, as_floats, dense, read_only
 from proxmap.core.labels import Labels, choose_many, chosen_index
 from proxmap.core.memory import require_memory
 from proxmap.core.panels import Panel
@@ -188,8 +188,7 @@ def _dense(table: Table, columns: Integers) -> Table:
     require_memory(needed, "The ranking", "Rank by fewer features, chosen with `features`.")
     if len(columns) == len(table.columns) and not (table.is_sparse or table.metadata):
         return table
-    values = take_columns(table.values, columns)
-    values = values.toarray() if table.is_sparse else values
+    values = dense(take_columns(table.values, columns))
     return table.replace(values=values, columns=table.columns.take(columns), metadata=None)
 
 

@@ -301,10 +301,10 @@ def rank_ranges(
         best, worst = _perturbed_range(ranking, float(spread), draws, seed)
     return RankRanges(
         ranking=ranking,
-        method_best=read_only(reduce(np.minimum, by_method.values())),
-        method_worst=read_only(reduce(np.maximum, by_method.values())),
-        weight_best=read_only(np.minimum(best, ranking.ranks)),
-        weight_worst=read_only(np.maximum(worst, ranking.ranks)),
+        method_best=reduce(np.minimum, by_method.values()),
+        method_worst=reduce(np.maximum, by_method.values()),
+        weight_best=np.minimum(best, ranking.ranks),
+        weight_worst=np.maximum(worst, ranking.ranks),
         spread=float(spread),
         draws=draws,
         _by_method=tuple(by_method.items()),

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.core.arrays import Floats, Integers, read_only
+from proxmap.core.arrays import Floats, Integers
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.result import Note, Result
 from proxmap.core.threads import using_threads
@@ -145,10 +145,10 @@ def stress_by_dimension(
     suggested, reason = _suggest(stresses[0, :most], stresses[1:, :most])
     text = f"Stress by dimension comes from a random sample of {objects:,} objects."
     return StressByDimension(
-        dims=read_only(dims),
-        stress=read_only(stresses[0]),
-        chance=read_only(stresses[1:].mean(axis=0)),
-        chance_low=read_only(np.quantile(stresses[1:], 0.05, axis=0)),
+        dims=dims,
+        stress=stresses[0],
+        chance=stresses[1:].mean(axis=0),
+        chance_low=np.quantile(stresses[1:], 0.05, axis=0),
         suggested=suggested,
         reason=reason,
         level=level,

@@ -155,7 +155,7 @@ def _result(
     notes = (*sources.notes, *degenerate.shape_notes(pooled, coordinates), *found.notes)
     notes += (*_free_axes(weights), *_thin_sources(sources.names, fits, dims))
     return IndividualMap(
-        coordinates=read_only(coordinates),
+        coordinates=coordinates,
         labels=sources.labels,
         fit=fit,
         algorithm="indscal",
@@ -166,8 +166,8 @@ def _result(
         dissimilarities=mean,
         weights=mean.weights,
         source_names=sources.names,
-        source_weights=read_only(weights),
-        source_stress=read_only(np.array([fit.stress1 for fit in fits])),
+        source_weights=weights,
+        source_stress=np.array([fit.stress1 for fit in fits]),
     )
 
 

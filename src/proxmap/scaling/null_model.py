@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from proxmap.core.arrays import Floats, Integers
+from proxmap.core.arrays import Floats, Integers, dense
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.matrices import pair_count, pairs_among, upper_triangle
 from proxmap.core.questionnaires import MOST_RESAMPLED, ItemDissimilarities, item_pairs
@@ -185,7 +185,7 @@ class _ShuffledColumns(NullModel):
         values = table.values
         # Only the columns that a sparse sample uses are made dense.
         self._stored = np.unique(values.indices) if table.is_sparse else slice(None)
-        self._values = values[:, self._stored].toarray() if table.is_sparse else values
+        self._values = dense(values[:, self._stored])
         self._bands = _bands_of_depth(d, sample.positions)
         self._gapped = np.flatnonzero(np.isnan(self._values).any(axis=0))
         self._texts = {name: np.array(x, dtype=object) for name, x in table.metadata.items()}

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
-from proxmap.core.arrays import Floats
+from proxmap.core.arrays import Floats, axis_columns
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note, Result
@@ -274,5 +274,4 @@ class Map(Result):
 
     def to_dict(self) -> dict[str, Any]:
         """Return the labels and the coordinates, as dim1, dim2, …."""
-        axes = {f"dim{axis}": values for axis, values in enumerate(self.coordinates.T, 1)}
-        return {"label": self.labels, **axes}
+        return {"label": self.labels, **axis_columns(self.coordinates)}

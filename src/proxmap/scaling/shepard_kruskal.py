@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from proxmap.core import progress
-from proxmap.core.arrays import Floats, read_only
+from proxmap.core.arrays import Floats
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.result import Note
 from proxmap.errors import InputError, check_count, counted
@@ -139,9 +139,9 @@ def shepard_kruskal(
         notes=(*d.notes, *shape_notes(pairs, coordinates), *_doubts(history, converged, len(d))),
         dissimilarities=d,
         weights=pairs.weights,
-        history=read_only(np.array(history)),
-        path=read_only(np.array(path)),
-        moves=read_only(np.array(moves).reshape(-1, *points.shape)),
+        history=np.array(history),
+        path=np.array(path),
+        moves=np.array(moves).reshape(-1, *points.shape),
         step=float(step),
     )
 

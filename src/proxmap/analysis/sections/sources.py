@@ -19,6 +19,7 @@ from proxmap.analysis.section import (
 )
 from proxmap.analysis.sections.map import map_record, map_step
 from proxmap.analysis.tables import Columns, aligned, titled
+from proxmap.core.arrays import axis_columns
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.phrases import named, percent
 from proxmap.core.questionnaires import ItemDissimilarities
@@ -189,5 +190,5 @@ def indscal_step(fitted: "IndividualMap", d: Dissimilarities) -> Step:
 
 
 def _weights(fitted: "IndividualMap") -> Columns:
-    weights = {f"dim{axis}": row for axis, row in enumerate(fitted.source_weights.T, 1)}
+    weights = axis_columns(fitted.source_weights)
     return {"source": fitted.source_names, **weights, "stress1": fitted.source_stress}

@@ -12,7 +12,7 @@ import numpy as np
 from proxmap.analysis.result import Analysis
 from proxmap.analysis.section import Figure, Record, Section, TitledTable, attributes
 from proxmap.analysis.tables import Columns, aligned, titled
-from proxmap.core.arrays import dense
+from proxmap.core.arrays import axis_columns, dense
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.labels import Labels
 from proxmap.core.phrases import named, percent
@@ -164,8 +164,7 @@ def constraint_text(fitted: Map) -> list[str]:
 
 
 def _coefficients(fitted: ConstrainedMap) -> Columns:
-    axes = {f"dim{axis}": values for axis, values in enumerate(fitted.coefficients.T, 1)}
-    return {"term": fitted.terms, **axes}
+    return {"term": fitted.terms, **axis_columns(fitted.coefficients)}
 
 
 def _moves(fitted: ConstrainedMap) -> np.ndarray:

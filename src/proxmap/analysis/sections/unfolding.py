@@ -24,6 +24,7 @@ from proxmap.analysis.section import (
 from proxmap.analysis.sections.data import DataSection
 from proxmap.analysis.tables import Columns, aligned, take_rows, titled
 from proxmap.analysis.working.measuring import input_step
+from proxmap.core.arrays import axis_columns
 from proxmap.core.samples import simple_sample
 from proxmap.core.table import Table
 from proxmap.errors import InputError, counted
@@ -153,15 +154,15 @@ def _record(found: Unfolding) -> Record:
 
 
 def _items(found: Unfolding) -> Columns:
-    axes = {f"dim{axis}": values for axis, values in enumerate(found.column_coordinates.T, 1)}
+    axes = axis_columns(found.column_coordinates)
     columns = {"item": found.column_labels, **axes, "mean place": found.mean_places}
     return take_rows(columns, found.items_by_liking)
 
 
 def _people(found: Unfolding) -> Columns:
-    axes = {f"dim{axis}": values for axis, values in enumerate(found.row_coordinates.T, 1)}
     fit: Columns = {"spearman": found.spearman, "p_value": found.p_values}
     fit["first choice kept"] = found.first_choice_kept
+    axes = axis_columns(found.row_coordinates)
     return take_rows({"person": found.row_labels, **axes, **fit}, found.people_by_fit)
 
 

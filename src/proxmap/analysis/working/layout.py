@@ -44,7 +44,6 @@ def wide_step(
     labels: Sequence[str],
     legend: Mapping[str, str],
     cells: Callable[[Integers], Mapping[str, Any]],
-    remarks: Iterable[str] = (),
 ) -> TitledTable:
     """Make a table of labels by the headings of `legend`, asking `cells` only for the rows kept."""
     size = len(labels), len(legend)
@@ -57,7 +56,6 @@ def wide_step(
         description,
         columns,
         legend=legend,
-        remarks=tuple(remarks),
         excerpt_of=None if is_whole else size,
     )
 
