@@ -39,10 +39,26 @@ def million_rows():
     return Row("z-scores of 1,000,000 × 20", measured)
 
 
+def bits():
+    present = np.random.default_rng(0).random((5000, 2048)) < 0.1
+
+    def by_product():
+        rows = present.astype(np.float32)
+        shared, counts = rows @ rows.T, rows.sum(axis=1)
+        return 1 - shared / (counts[:, None] + counts - shared)
+
+    ours, square = best_time(lambda: pm.dissimilarities(present, "jaccard").square())
+    theirs, expected = best_time(by_product)
+    agree = np.allclose(square, expected, rtol=0, atol=1e-6)
+    job = "jaccard, 5,000 × 2,048 bits, to a square matrix"
+    return speed_row(job, "a float32 matrix product", ours, theirs, 2, also=agree)
+
+
 def rows():
     counts = np.random.default_rng(0).poisson(3, (5000, 200)).astype(float)
     yield square_matrix(counts, "braycurtis")
     yield square_matrix(counts, "euclidean")
+    yield bits()
     yield sparse_counts()
     yield million_rows()
 

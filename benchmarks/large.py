@@ -1,7 +1,7 @@
 """Large tables: quality, time and memory of landmark maps, streaming Parquet, and Dask.
 
 Takes about five minutes, and 1.7 GB in the temporary folder. Name parts to run only those:
-``python benchmarks/large.py million real parquet dask``.
+``python benchmarks/large.py components million placing real parquet dask``.
 """
 
 import multiprocessing
@@ -25,9 +25,35 @@ SCORED_ROWS = 3000
 ALLOWED_EXCESS = {"ratio": 0.01, "ordinal": 0.02}
 
 
-def rows(parts=("million", "real", "parquet", "dask")):
+def rows(parts=("components", "million", "placing", "real", "parquet", "dask")):
     for part in parts:
-        yield from {"million": million, "real": real, "parquet": parquet, "dask": dask}[part]()
+        yield from globals()[part]()
+
+
+def components():
+    from sklearn.decomposition import PCA
+
+    noise = np.random.default_rng(0).standard_normal((100_000, 768), dtype=np.float32)
+    for job, values in {
+        "1,000,000 × 20 in clusters": gaussian_clusters(1_000_000, 20),
+        "100,000 × 768 float32 in clusters": gaussian_clusters(100_000, 768).astype(np.float32),
+        "the same, with variances that fall as 1/k": noise / np.arange(1, 769, dtype="f4") ** 0.5,
+        "the same, pure noise": noise,
+    }.items():
+        ours, fitted = best_time(
+            lambda x=values: pm.classical(pm.dissimilarities(x, standardize="none")), 3, False
+        )
+        theirs, scores = best_time(lambda x=values: PCA(2).fit_transform(x), 3, False)
+        held = (fitted.coordinates**2).sum() / np.square(scores, dtype=float).sum()
+        job = f"classical map, {job}"
+        yield speed_row(job, "scikit-learn's PCA", ours, theirs, 1, also=held > 1 - 1e-5)
+
+
+def placing():
+    values = gaussian_clusters(102_000, 20)
+    fitted = pm.mds(values[:2000])
+    seconds, _ = best_time(lambda: fitted.place(values[2000:]), repeats=2, warm=False)
+    yield Row("placing 100,000 rows on a map of 2,000", f"{seconds:.3g} s")
 
 
 def million():

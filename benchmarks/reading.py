@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from harness import Row, best_time, gaussian_clusters, show
+from harness import Row, best_time, gaussian_clusters, show, speed_row
 
 import proxmap as pm
 
@@ -35,14 +35,21 @@ def write_messy(path, rows):
     return path
 
 
-def against(job, path, rival, at_most=None):
+def against(job, path, rival, at_most):
     theirs, frame = best_time(lambda: rival(path), repeats=2)
     ours, table = best_time(lambda: pm.read(path), repeats=2)
     same = np.array_equal(table.values[:, -1], frame[:, -1].to_numpy())
     measured = f"{ours / theirs:.2g}× the time ({ours:.3g} s; polars {theirs:.3g} s)"
-    if at_most is None:
-        return Row(job, measured)
     return Row(job, measured, f"≤ {at_most}×", bool(ours <= at_most * theirs and same))
+
+
+def parquet(path, labelled):
+    write_table(path, ROWS, labelled)
+    theirs, array = best_time(lambda: pl.read_parquet(path).select(pl.col(float)).to_numpy(), 5)
+    ours, table = best_time(lambda: pm.read(path), 5)
+    job = f"read Parquet, {ROWS:,} × {FEATURES}, {'with' if labelled else 'no'} labels"
+    same = np.array_equal(table.values, array)
+    return speed_row(job, "polars, to an array", ours, theirs, 0.5, also=same)
 
 
 def rows():
@@ -51,8 +58,7 @@ def rows():
         for labelled in True, False:
             job = f"read CSV, {ROWS:,} × {FEATURES}, {'with' if labelled else 'no'} labels"
             yield against(job, write_table(folder / "a.csv", ROWS, labelled), pl.read_csv, 3)
-        path = write_table(folder / "a.parquet", ROWS)
-        yield against(f"read Parquet, {ROWS:,} × {FEATURES}, with labels", path, pl.read_parquet)
+            yield parquet(folder / "a.parquet", labelled)
         small, large = (write_messy(folder / f"{n}.csv", n) for n in (20_000, 200_000))
         first, second = (
             best_time(lambda p=p: pm.read(p), 1, warm=False)[0] for p in (small, large)

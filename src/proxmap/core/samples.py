@@ -146,11 +146,14 @@ def _usual(gaps: Floats, weights: Floats) -> float:
 def _nearest(d: Dissimilarities, centres: Integers) -> tuple[np.ndarray, Floats]:
     """Return each object's nearest centre, the first among tied ones, and its distance."""
     nearest, gaps = np.empty(len(d), dtype=np.uint8), np.empty(len(d))
+    countdown = np.arange(len(centres), 0, -1, dtype=np.uint8)[:, None]
 
     def search(span: tuple[int, int]) -> None:
         block = d.block(centres, np.arange(*span))
         lowest = gaps[slice(*span)] = np.fmin.reduce(block, axis=0)
-        nearest[slice(*span)] = (block <= lowest * (1 + 10.0**-_TIED_DIGITS)).argmax(axis=0)
+        # Unlike `argmax` across rows, this vectorises. A row of gaps gets the first centre.
+        tied = block <= lowest * (1 + 10.0**-_TIED_DIGITS)
+        nearest[slice(*span)] = (len(centres) - (tied * countdown).max(axis=0)) % len(centres)
 
     run_tasks(search, spans(len(d), _BLOCK_ROWS), task="Choosing a sample")
     return nearest, np.nan_to_num(gaps, copy=False)

@@ -97,6 +97,7 @@ class Table(Frozen, Result):
     costs: tuple[str, ...] | None
     #: Found while the cells are copied, which spares every later check a pass over them.
     extremes: Extremes
+    _first_number = 1
 
     def __init__(
         self,
@@ -160,7 +161,13 @@ class Table(Frozen, Result):
     @cached_property
     def labels(self) -> Labels:
         """The objects' names. Default ones are spelled out only when they are asked for."""
-        return make_labels(None, len(self))[0]
+        if (first := self._first_number) == 1:
+            return make_labels(None, len(self))[0]
+        return Labels(map(str, range(first, first + len(self))), counted_from=first)
+
+    def numbered_from(self, first: int) -> "Table":
+        """Return a table without labels as the part of a longer one that starts at a number."""
+        return self._with(_first_number=first)
 
     @property
     def is_numbered(self) -> bool:
@@ -178,8 +185,8 @@ class Table(Frozen, Result):
         if "labels" in vars(self):
             labels = self.labels.take(rows)
         else:
-            numbers = np.asarray(rows, dtype=np.int64) % len(self) + 1
-            labels = Labels(map(str, numbers.tolist()), counted_from=1)
+            numbers = np.asarray(rows, dtype=np.int64) % len(self) + self._first_number
+            labels = Labels(map(str, numbers.tolist()), counted_from=self._first_number)
         return self.replace(
             values=self.values[rows],
             labels=labels,
@@ -199,6 +206,8 @@ class Table(Frozen, Result):
         if changes.get("labels", ()) is None and self.labels.frame_index is not None:
             changes["labels"] = row_labels(self.labels.frame_index, None, len(self))[0]
         arguments = {name: x for name, x in vars(self).items() if name != "extremes"}
+        if arguments.pop("_first_number", 1) != 1 and "labels" not in changes:
+            arguments["labels"] = self.labels
         return Table(**arguments | changes)
 
     def with_notes(self, *notes: Note) -> "Table":

@@ -11,9 +11,9 @@ from proxmap.core.arrays import Floats
 # A negative eigenvalue below this share of the matrix's norm is rounding error.
 _ZERO = 1e-12
 # Cailliez's constant is found once a round raises it by less than this share.
-_SETTLED = 1e-13
+_SETTLED = 1e-11
 # A subspace gains so many directions between two solutions, which cost about as much as those.
-_KRYLOV_STEPS = 16
+_KRYLOV_STEPS = 24
 # Beyond this share of all directions, a subspace is no quicker than the whole matrix.
 _LARGEST_SUBSPACE = 1 / 3
 # Below this share of a vector, what it adds to a basis is rounding error.
@@ -44,7 +44,7 @@ def cailliez_constant(products: Floats, linear: Floats, start: Floats) -> float:
     return _raised(products, linear, constant)[0]
 
 
-def _shifted(products: Floats, linear: Floats, constant: float) -> Floats:
+def _shifted(products: np.ndarray, linear: np.ndarray, constant: float) -> np.ndarray:
     # I may stand for J, which differs only in a direction that is never negative.
     shifted = 2 * constant * linear
     shifted += products
@@ -76,7 +76,10 @@ def _in_subspace(products: Floats, linear: Floats, start: Floats) -> float:
     basis = np.empty((1 + rounds * _KRYLOV_STEPS, n))
     of_products, of_linear = np.empty_like(basis), np.empty_like(basis)
     basis[0], size, constant, step = n**-0.5, 1, 0.0, start
+    # Single precision, which is far quicker, only chooses the directions.
+    rough = products.astype(np.float32), linear.astype(np.float32)
     for _ in range(rounds):
+        shifted, first = _shifted(rough[0], rough[1], constant), size
         for _ in range(_KRYLOV_STEPS):
             length = np.linalg.norm(step)
             # Twice, since what rounding leaves of the basis is magnified.
@@ -85,12 +88,13 @@ def _in_subspace(products: Floats, linear: Floats, start: Floats) -> float:
             if np.linalg.norm(step) <= _NEGLIGIBLE * length:
                 break
             basis[size] = step = step / np.linalg.norm(step)
-            of_products[size], of_linear[size] = products @ step, linear @ step
-            step, size = of_products[size] + 2 * constant * of_linear[size], size + 1
+            step, size = shifted @ step.astype(np.float32), size + 1
+        new = slice(first, size)
+        of_products[new], of_linear[new] = basis[new] @ products, basis[new] @ linear
         own, before = slice(1, size), constant
         projected = of_products[own] @ basis[own].T, of_linear[own] @ basis[own].T
         constant, mixture = _raised(*projected, constant)
         if 0 < constant <= before * (1 + _SETTLED):
             break
-        step = mixture @ of_products[own] + 2 * constant * (mixture @ of_linear[own])
+        step = mixture @ (of_products[own] + 2 * constant * of_linear[own])
     return constant

@@ -53,7 +53,7 @@ def from_pairs(
     constant: float = 0.0,
     masses: Floats | None = None,
 ) -> Axes:
-    """Map complete dissimilarities. With `masses` and no correction, objects count as so many."""
+    """Map complete dissimilarities. With `masses`, each object counts as so many."""
     n, unit = len(d), pairs.summary.largest or 1.0
     roots = np.ones(n) if masses is None else np.sqrt(masses / masses.mean())
 
@@ -74,8 +74,9 @@ def from_pairs(
         values, vectors = _decomposed(products)
     else:
         start = generator(0).normal(size=(dims, n))[:, d.labels.ranks]
-        times = _squares(d, correction, constant)[0].__rmatmul__ if constant else times_squares
-        values, vectors = _lanczos(times, start, roots / np.linalg.norm(roots))
+        if constant:
+            pairs = WeightedPairs(_corrected(d.condensed(), correction, constant))
+        values, vectors = _lanczos(times_squares, start, roots / np.linalg.norm(roots))
     values = _worth_keeping(values, dims)
     return _settled(
         d, vectors[: len(values)].T * np.sqrt(values) / roots[:, None], values, dims, unit
@@ -243,12 +244,6 @@ def additive_constant(d: Dissimilarities, correction: str | None) -> float:
 def _inner_products(
     d: Dissimilarities, correction: str | None, constant: float, masses: Floats | None = None
 ) -> tuple[Floats, float]:
-    squares, unit = _squares(d, correction, constant)
-    return _double_centred(squares, masses), unit
-
-
-def _squares(d: Dissimilarities, correction: str | None, constant: float) -> tuple[Floats, float]:
-    """Return the matrix of corrected δ², and its unit."""
     require_memory(
         48 * len(d) ** 2,
         f"The full spectrum of {len(d):,} objects",
@@ -256,11 +251,17 @@ def _squares(d: Dissimilarities, correction: str | None, constant: float) -> tup
     )
     square = d.square()
     unit = float(square.max()) or 1.0
-    squares = ((square + constant if correction == "cailliez" else square) / unit) ** 2
-    if correction == "lingoes":
-        squares += 2 * constant / unit / unit
+    squares = (_corrected(square, correction, constant) / unit) ** 2
     np.fill_diagonal(squares, 0)
-    return squares, unit
+    return _double_centred(squares, masses), unit
+
+
+def _corrected(deltas: Floats, correction: str | None, constant: float) -> Floats:
+    if not constant:
+        return deltas
+    return (
+        deltas + constant if correction == "cailliez" else np.hypot(deltas, (2 * constant) ** 0.5)
+    )
 
 
 def _worth_keeping(descending: Floats, dims: int, zero: float = _ZERO) -> Floats:

@@ -191,14 +191,15 @@ def _place_part(
     assert placer.recipe is not None
     table, kept = complete_rows(columns.read(part), placer.recipe.missing)
     found, misfit = np.empty((0, len(placer.origin))), np.empty(0)
+    numbers = kept + part.first + 1
     if table is not None:
-        found, misfit = placer.locate_rows(placer.recipe.preparer.prepare(table), table.labels)
+        found, misfit = placer.locate_rows(placer.recipe.preparer.prepare(table), numbers)
     labels = columns.read_labels(part)
     frame = pl.DataFrame(
         {
             **({} if labels is None else {"label": labels.gather(kept)}),
             "file": pl.repeat(part.name, len(kept), dtype=pl.String, eager=True),
-            "row": kept + part.first + 1,
+            "row": numbers,
             **{f"dim{axis}": values for axis, values in enumerate(placer.on_map(found).T, 1)},
             "misfit": misfit,
         }

@@ -14,7 +14,7 @@ import polars as pl
 
 from proxmap.core.columns import Column
 from proxmap.core.frames import ARRAY_HEADINGS, cell_text, ordered_levels
-from proxmap.core.labels import Labels, choose_many, choose_one
+from proxmap.core.labels import choose_many, choose_one
 from proxmap.core.long import find_pivot
 from proxmap.core.missing_codes import NEAR_THE_CODES, MissingCodes
 from proxmap.core.result import Note
@@ -247,18 +247,16 @@ class Columns:
                 if column in self.codes:
                     row[np.isin(row, self.codes[column])] = np.nan
             texts = {name: _spelled(frame.get_column(name)) for name in self.text}
-        labels = Labels(map(str, range(part.first + 1, part.first + len(frame) + 1)))
         names = [feature.name for feature in self.numeric]
         # A refusal of the gaps quotes their cause.
         notes = [note for note in self.notes if note.code == "missing-codes"]
         return Table(
             by_feature.T,
-            labels,
-            names,
+            columns=names,
             metadata=texts,
             orders=ordered_levels(frame.select(self.text)),
             notes=notes,
-        )
+        ).numbered_from(part.first + 1)
 
     def used_by(self, recipe: Recipe) -> "Columns":
         """Leave out the columns that a fitted measure does not read."""

@@ -25,6 +25,8 @@ _MARGIN = 0.01
 _HOPE = 100
 # So many places of earlier descents are remembered, for later ones to join.
 _TRAIL = 64
+# The bits of a float, but for its sign.
+_UNSIGNED = 2**63 - 1
 # So many cells show the basins, at a twentieth of the cost of a thousand landmarks.
 _CELLS = 48
 # A basin is about this share of the map's mean radius wide.
@@ -72,6 +74,27 @@ class Targets(NamedTuple):
         knots, slopes = np.append(knots, OUT), np.append(slopes, slopes[-1])
         weighting = curve.power, curve.closest / unit
         return cls(knots, lows, highs, slopes, before, per_unit, curve.slack, *weighting)
+
+
+def nearest_and_largest(deltas: Floats) -> tuple[Integers, float]:
+    """Return each row's first nearest landmark, and the largest δ, which any gap makes NaN."""
+    nearest = np.empty(len(deltas), dtype=np.int64)
+    return nearest, np.int64(_scan(deltas.view(np.int64), nearest)).view(np.float64)
+
+
+@bare_kernel
+def _scan(bits: Integers, nearest: Integers) -> int:
+    """Compare sizes by their bits, which vectorises, and puts NaN above all."""
+    count, largest = bits.shape[1], 0
+    for row in range(len(bits)):
+        least, first = _UNSIGNED, count
+        for i in range(count):
+            size = bits[row, i] & _UNSIGNED
+            least, largest = min(least, size), max(largest, size)
+        for i in range(count):
+            first = min(first, i if bits[row, i] & _UNSIGNED == least else count)
+        nearest[row] = first
+    return largest
 
 
 @kernel

@@ -12,7 +12,7 @@ from proxmap.core.compiling import bare_kernel
 # Far more steps than are needed in a few dimensions, and the cuts that take one to a millionth.
 _STEPS, _RETREATS = 200, 12
 # Where the loss is flat or concave, a step goes this share of the points' typical distance.
-_STRIDE = 0.25
+_STRIDE = 0.35
 # A descent has joined an earlier one if a step ends within this share of its length of that trail.
 _JOINED = 0.5
 #: Newton's passes cost more than those of BFGS, which their speed repays from this tolerance on.

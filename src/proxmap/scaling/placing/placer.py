@@ -23,6 +23,7 @@ from proxmap.scaling.placing.kernels import (
     Landmarks,
     Targets,
     arranged,
+    nearest_and_largest,
     place_rows,
     sort_into_cells,
 )
@@ -256,7 +257,7 @@ class Placer:
         return Placed(self.on_map(found), labels, read_only(misfit), notes)
 
     def locate_rows(
-        self, rows: Any, labels: Labels, refusals: Refusals | None = None
+        self, rows: Any, labels: Labels | Integers, refusals: Refusals | None = None
     ) -> tuple[Floats, Floats]:
         """Return the positions in this frame, and the misfits, of prepared rows."""
         recipe = self.recipe
@@ -270,7 +271,7 @@ class Placer:
     def locate(
         self,
         deltas_of: Callable[[slice], Floats],
-        labels: Labels,
+        labels: Labels | Integers,
         known: Floats | None = None,
         refusals: Refusals | None = None,
     ) -> tuple[Floats, Floats]:
@@ -283,14 +284,16 @@ class Placer:
         def locate_block(span: tuple[int, int]) -> None:
             part = slice(*span)
             deltas = np.ascontiguousarray(deltas_of(part))
-            if refused := self._refused(deltas, labels, span[0]):
+            nearest, largest = nearest_and_largest(deltas)
+            is_plain = largest / _FARTHEST <= unit
+            if refused := {} if is_plain else self._refused(deltas, labels, span[0]):
                 if refusals is None:
                     raise InputError(f"{refused[min(refused)]} {OR_NAN}")
-                refusals.update({labels[span[0] + row]: why for row, why in refused.items()})
+                refusals.update({str(labels[span[0] + row]): why for row, why in refused.items()})
                 # Harmless values keep the block whole; what comes of them is wiped below.
                 deltas = deltas.copy()
                 deltas[list(refused)] = unit
-            starts, settled = self._starts(deltas)
+            starts, settled = self._starts(deltas, nearest)
             if known is not None:
                 settled[list(refused)] = True
                 starts[~settled] = known[part][~settled] / unit
@@ -302,7 +305,8 @@ class Placer:
             search = tries, tolerance, settled, starts, misfit[part]
             place_rows(deltas, 1 / unit, landmarks, targets, *search)
             found[part] = starts * unit
-            found[part][list(refused)] = misfit[part][list(refused)] = np.nan
+            if refused:
+                found[part][list(refused)] = misfit[part][list(refused)] = np.nan
 
         size = min(_BLOCK_ROWS, _BLOCK_PAIRS // len(self.points), _BLOCK_WORK // dims**2)
         # A user's own measure need not expect threads.
@@ -326,12 +330,9 @@ class Placer:
         landmarks = arranged(self.points / unit, self.masses, self.cell_ends)
         return unit, landmarks, Targets.of(self.curve, unit)
 
-    def _starts(self, deltas: Floats) -> tuple[Floats, np.ndarray]:
+    def _starts(self, deltas: Floats, nearest: Integers) -> tuple[Floats, np.ndarray]:
         """Start each object at its nearest landmark, and say which objects are copies of one."""
         unit, each = self._prepared[0], np.arange(len(deltas))
-        nearest = deltas.argmin(axis=1)
-        if (gapped := np.flatnonzero(np.isnan(deltas[each, nearest]))).size:
-            nearest[gapped] = np.nanargmin(deltas[gapped], axis=1)
         closest = deltas[each, nearest]
         settled = np.zeros(len(deltas), dtype=bool)
         if (touching := np.flatnonzero(closest <= _TOUCHING * unit)).size:
@@ -343,22 +344,19 @@ class Placer:
             nearest[copies], settled[copies] = columns[same][firsts], True
         return self.points[nearest] / unit, settled
 
-    def _refused(self, deltas: Floats, labels: Labels, first: int) -> dict[int, str]:
+    def _refused(self, deltas: Floats, labels: Labels | Integers, first: int) -> dict[int, str]:
         """Say why rows of a block have no place: they have too few δ, or lie too far away."""
         unit, needed = self._prepared[0], min(len(self.points), self.points.shape[1] + 1)
-        # The maximum is NaN if there is any gap.
-        if deltas.max() / _FARTHEST <= unit:
-            return {}
         largest, seen = np.fmax.reduce(deltas, axis=1), np.count_nonzero(deltas == deltas, axis=1)
         far = {
-            row: f"{labels[first + row]!r} lies {largest[row]:g} from a mapped object, too far to "
-            "be placed. Check its values and their units."
+            row: f"{str(labels[first + row])!r} lies {largest[row]:g} from a mapped object, too far "
+            "to be placed. Check its values and their units."
             for row in np.flatnonzero(largest / _FARTHEST > unit).tolist()
         }
         return far | {
-            row: f"{labels[first + row]!r} can be compared with only {seen[row]} of the "
-            f"{len(self.points):,} {self._noun}s, and needs {needed} to be placed. Fill in more "
-            "of its values, or leave it out."
+            row: f"{str(labels[first + row])!r} can be compared with only {seen[row]} of "
+            f"the {len(self.points):,} {self._noun}s, and needs {needed} to be placed. Fill in "
+            "more of its values, or leave it out."
             for row in np.flatnonzero(seen < needed).tolist()
         }
 
