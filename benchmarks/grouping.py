@@ -63,6 +63,17 @@ def many_rows():
             yield not_run(job, "quitefastmst")
 
 
+def ten_features():
+    job, values = "dendrite, 100,000 × 10 in 12 clusters", gaussian_clusters(100_000, 10)
+    if rival := optional("quitefastmst"):
+        ours, tree = best_time(lambda: pm.dendrite(raw(values)), repeats=1)
+        theirs, arcs = best_time(lambda: rival.mst_euclid(values), repeats=1, warm=False)
+        same = np.isclose(tree.length, arcs[0].sum(), rtol=1e-9)
+        yield speed_row(job, "quitefastmst", ours, theirs, 2, also=same)
+    else:
+        yield not_run(job, "quitefastmst")
+
+
 def million_rows():
     from sklearn.cluster import KMeans
 
@@ -201,7 +212,7 @@ def cut_rules():
         yield Row(f"{rule} rule recovers 3 clusters of 20, 10 sd apart", f"{hits} of {runs} runs")
 
 
-PARTS = many_features, many_rows, million_rows, known_classes, cut_rules, error_rates
+PARTS = many_features, many_rows, ten_features, million_rows, known_classes, cut_rules, error_rates
 
 
 def rows(names=()):

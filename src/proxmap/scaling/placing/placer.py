@@ -349,8 +349,8 @@ class Placer:
         unit, needed = self._prepared[0], min(len(self.points), self.points.shape[1] + 1)
         largest, seen = np.fmax.reduce(deltas, axis=1), np.count_nonzero(deltas == deltas, axis=1)
         far = {
-            row: f"{str(labels[first + row])!r} lies {largest[row]:g} from a mapped object, too far "
-            "to be placed. Check its values and their units."
+            row: f"{str(labels[first + row])!r} lies {largest[row]:g} from a mapped object, too "
+            "far to be placed. Check its values and their units."
             for row in np.flatnonzero(largest / _FARTHEST > unit).tolist()
         }
         return far | {
