@@ -13,7 +13,7 @@ from proxmap.core import vocabulary
 from proxmap.core.arrays import dense
 from proxmap.core.columns import EMAIL, are_addresses
 from proxmap.core.labels import choose_many, make_labels
-from proxmap.core.result import Note
+from proxmap.core.result import Note, withdrawn
 from proxmap.core.roles import CHOSEN_LABEL, INDEX, Role
 from proxmap.core.table import Table
 from proxmap.errors import listed
@@ -49,7 +49,7 @@ def without_addresses(table: Table) -> Table:
         f"The rows are numbered, since column {guessed[0].name!r} holds e-mail addresses. To label "
         "by them, name it in `label_column`, or make it a frame's index."
     )
-    notes = [note for note in table.notes if note.code not in ("label-column", "unbalanced-panel")]
+    notes = withdrawn(table.notes, "label-column", "unbalanced-panel")
     if panel := table.panel:
         numbers = make_labels(None, len(panel.objects))[0]
         table = table.replace(panel=replace(panel, objects=numbers))

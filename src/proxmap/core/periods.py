@@ -13,7 +13,7 @@ from proxmap.core.frames import cell_text, is_frame, names_given
 from proxmap.core.labels import Labels, loosely, make_labels, matches, unknown
 from proxmap.core.panels import Panel
 from proxmap.core.preferences import with_preferences
-from proxmap.core.result import Note
+from proxmap.core.result import Note, withdrawn
 from proxmap.core.roles import PANEL_YEAR, Role, Rule
 from proxmap.core.table import Table
 from proxmap.core.totals import without_totals
@@ -26,7 +26,6 @@ _YEAR = re.compile(r"(?<!\d)((?:19|20)\d\d)(?:\d?\)|\*+|(?!\d))")
 _OBJECTS = Rule("panel-objects", Role.LABEL, "it names the objects of a panel")
 # The heading of a lone feature that has none but its years.
 _VALUE = "value"
-_OUTDATED = {"panel", "label-column", "repeated-labels"}
 
 
 def as_read(
@@ -209,8 +208,9 @@ def _union(lists: list[Any]) -> dict[str, str]:
 def _finished(table: Table, panel: Panel, found: str, labels: Labels | None = None) -> Table:
     """Name the rows by object and period, and say what was made."""
     objects, periods = panel.to_dict().values()
-    notes = [x for x in table.notes if x.code not in (_OUTDATED if labels is None else {"panel"})]
+    notes = withdrawn(table.notes, "panel")
     if labels is None:
+        notes = withdrawn(notes, "label-column", "repeated-labels")
         labels = make_labels(map(" ".join, zip(objects, periods, strict=True)), len(objects))[0]
     text = (
         f"Read as a panel of {panel}, {found}. An object's rows are not independent, so a test "

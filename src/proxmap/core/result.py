@@ -2,6 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from dataclasses import FrozenInstanceError
 from html import escape
 from typing import TYPE_CHECKING, Any, NoReturn, Self
@@ -76,6 +77,16 @@ class Note(Frozen, str):
 
     def __reduce__(self) -> tuple[type[Self], tuple[str, str]]:
         return type(self), (self.code, str(self))
+
+
+def withdrawn(notes: Iterable[Note], *codes: str) -> list[Note]:
+    """Return the notes without those of some kinds, which a later step has made untrue or idle."""
+    return [note for note in notes if note.code not in codes]
+
+
+def quoted(notes: Iterable[Note], *codes: str) -> list[Note]:
+    """Return the notes of some kinds, for a verdict, a warning or a refusal to repeat."""
+    return [note for note in notes if note.code in codes]
 
 
 class Result(ABC):

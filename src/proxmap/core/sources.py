@@ -11,7 +11,7 @@ from proxmap.core.frames import is_frame
 from proxmap.core.labels import Labels, make_labels
 from proxmap.core.matrices import pair_count, upper_triangle
 from proxmap.core.memory import require_memory
-from proxmap.core.result import Frozen, Note, Result
+from proxmap.core.result import Frozen, Note, Result, withdrawn
 from proxmap.errors import InputError, counted, listed
 
 
@@ -126,7 +126,7 @@ def _checked(name: str, matrix: Any) -> Dissimilarities:
 def _shared_notes(names: Labels, checked: list[Dissimilarities], labels: Labels) -> list[Note]:
     """Say each kind of note once, however many sources have it."""
     # One person's ratings on a short scale often break it.
-    said = [[x for x in matrix.notes if x.code != "triangle-inequality"] for matrix in checked]
+    said = [withdrawn(matrix.notes, "triangle-inequality") for matrix in checked]
     notes = [note for note in said[0] if all(note in own for own in said)]
     by_code: dict[str, dict[str, Note]] = {}
     for name, own in zip(names, said, strict=True):

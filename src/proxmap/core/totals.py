@@ -16,7 +16,7 @@ import numpy as np
 from proxmap.core import vocabulary
 from proxmap.core.arrays import TIE, Floats, Integers, Mask
 from proxmap.core.columns import JUDGED_ROWS
-from proxmap.core.result import Note
+from proxmap.core.result import Note, withdrawn
 from proxmap.core.roles import Decision, Role, Rule, rule
 from proxmap.core.table import Table
 from proxmap.errors import InputError, counted, listed
@@ -151,8 +151,7 @@ def without_aggregates(table: Table) -> Table:
         f"members: {listed(list(gone), 30)}; see `keep_totals`."
     )
     kept = table.take(np.flatnonzero([owner not in gone for owner in owners]))
-    notes = [note for note in kept.notes if note.code != "possible-totals"]
-    return kept.replace(notes=(*notes, Note("aggregates", text)))
+    return kept.replace(notes=(*withdrawn(kept.notes, "possible-totals"), Note("aggregates", text)))
 
 
 def _aggregates_among(roles: Iterable[Decision], objects: Collection[str]) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from proxmap.core.arrays import Integers
-from proxmap.core.result import Note
+from proxmap.core.result import Note, quoted
 from proxmap.core.table import Table
 from proxmap.distances.columns import moments, stored_cells, take_columns
 from proxmap.errors import InputError, check_choice, counted, listed
@@ -87,7 +87,7 @@ def handle_missing(
         return table
     if missing is None:
         others = f", as {'is' if len(rows) == 2 else 'are'} {counted(len(rows) - 1, 'other cell')}"
-        causes = "".join(f" {note}" for note in table.notes if note.code == "missing-codes")
+        causes = "".join(f" {note}" for note in quoted(table.notes, "missing-codes"))
         advice = "Fill the table in"
         if "zero" in choices and not causes and _counts_without_zeros(table):
             advice = "If a blank means none, set `missing` to zero. Otherwise fill the table in"

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from proxmap.core.arrays import Floats, as_floats
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.matrices import pair_count
+from proxmap.core.result import quoted
 from proxmap.errors import InputError, check_choice, check_count
 from proxmap.estimators.metrics import MetricEstimator
 from proxmap.scaling.classical import classical
@@ -57,9 +58,8 @@ class _Embedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricEstimat
         check_is_fitted(self)
         new = self._placeable(data, may_fail=self.on_error == "nan")
         placed = self.map_.place(new, on_error=self.on_error, n_jobs=self.n_jobs)
-        for note in placed.notes:
-            if note.code in ("unseen-category", "not-placed"):
-                warnings.warn(str(note), stacklevel=3)
+        for note in quoted(placed.notes, "unseen-category", "not-placed"):
+            warnings.warn(str(note), stacklevel=3)
         return placed
 
     def __getattr__(self, name: str) -> Any:

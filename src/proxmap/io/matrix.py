@@ -10,7 +10,7 @@ from proxmap.core.arrays import Floats, Integers, Mask
 from proxmap.core.labels import loosely, name_list
 from proxmap.core.matrices import DIAGONAL_ROUNDING, SLIGHT_ASYMMETRY, looks_like_matrix
 from proxmap.core.memory import require_memory
-from proxmap.core.result import Note
+from proxmap.core.result import Note, withdrawn
 from proxmap.errors import InputError, listed
 from proxmap.io.cells import AFFIXED, NUMBER, TEXT, Grid, grid_of_rows
 from proxmap.io.layout import Layout
@@ -202,7 +202,7 @@ class _Finder:
         if not self._fits_triangle(labels, count, plainly_diagonal):
             return None
         values, notes = read_numbers(self.layout, rows, columns, self.options.decimal)
-        notes = [note for note in notes if note.code != "missing-signs"]
+        notes = withdrawn(notes, "missing-signs")
         side = "lower" if shape.is_lower else "upper"
         diagonal = "with" if with_diagonal else "without"
         text = f"Read as the {side} triangle of a matrix, {diagonal} its diagonal; see `kind`."

@@ -10,7 +10,7 @@ from proxmap.core.columns import KEY_COLUMNS, Keys, find_key, key_matches
 from proxmap.core.factors import as_variables, with_one_spelling
 from proxmap.core.frames import Frame, held_column, is_frame
 from proxmap.core.labels import Labels, is_mentioned
-from proxmap.core.result import Note
+from proxmap.core.result import Note, withdrawn
 from proxmap.core.table import Table
 from proxmap.errors import InputError, counted, listed
 from proxmap.io.formats import STANDARD_INPUT, FileName, open_file
@@ -85,7 +85,7 @@ def _joined(table: Table, labels: Labels, needed: Collection[str]) -> Table:
     if changed := [name for name in texts if texts[name] != table.metadata[name]]:
         text = f"Names that differ in case, width or a final point are one in: {listed(changed)}."
         table = table.replace(metadata=texts).with_notes(Note("spellings", text))
-    notes = [note for note in table.notes if note.code not in ("text-columns", "label-column")]
+    notes = withdrawn(table.notes, "text-columns", "label-column")
     spelled = _spelled_alike(table, labels)
     rows = labels.rows_in(spelled, "The metadata")
     if not set(labels) & set(spelled):

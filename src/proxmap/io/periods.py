@@ -16,7 +16,7 @@ from proxmap.core.periods import (
     with_periods,
 )
 from proxmap.core.preferences import with_preferences
-from proxmap.core.result import Note
+from proxmap.core.result import Note, withdrawn
 from proxmap.core.table import Table
 from proxmap.errors import InputError, listed
 from proxmap.io.layout import Layout
@@ -96,14 +96,13 @@ def from_sheets(
 
 def _joined(tables: dict[str, Table], found: str) -> Table:
     first = next(iter(tables.values()))
-    said = {note.code for note in first.notes}
+    said = {note.code for note in first.notes}.intersection(_OF_LAYOUT)
     notes = [
         note
         if all(note in x.notes for x in tables.values())
         else Note(note.code, f"{name}: {note}")
         for name, table in tables.items()
-        for note in table.notes
-        if table is first or note.code not in _OF_LAYOUT or note.code not in said
+        for note in (table.notes if table is first else withdrawn(table.notes, *said))
     ]
     panel = stacked(tables, found, dict.fromkeys(notes), first.roles)
     if len({repr((table.weights, table.costs)) for table in tables.values()}) > 1:

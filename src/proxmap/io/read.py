@@ -18,7 +18,7 @@ from proxmap.core.matrices import worded_for_files
 from proxmap.core.missing_codes import MissingCodes
 from proxmap.core.periods import NONE
 from proxmap.core.questionnaires import from_answers
-from proxmap.core.result import Note
+from proxmap.core.result import Note, withdrawn
 from proxmap.core.similarities import refuse_adjacency, sign_in_numbers, sign_in_words
 from proxmap.core.sorts import Cells, recognised_sorts, sorts_in
 from proxmap.core.sources import Sources
@@ -427,11 +427,8 @@ def _dissimilarities(matrix: RawMatrix, options: Options, top: float | None) -> 
         found = options.dissimilarities(square, matrix.labels, top)
     except InputError as error:
         raise InputError(worded_for_files(str(error))) from None
-    own = [
-        Note(note.code, worded_for_files(note))
-        for note in found.notes
-        if not (options.similarity and note.code == "triangle-inequality")
-    ]
+    said = withdrawn(found.notes, "triangle-inequality") if options.similarity else found.notes
+    own = [Note(note.code, worded_for_files(note)) for note in said]
     return found.replace(notes=(*matrix.notes, *own), weights=matrix.weights)
 
 

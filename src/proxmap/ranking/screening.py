@@ -12,7 +12,7 @@ from proxmap.core.labels import Labels
 from proxmap.core.memory import require_memory
 from proxmap.core.periods import as_read
 from proxmap.core.phrases import joined, percent
-from proxmap.core.result import Note, Result
+from proxmap.core.result import Note, Result, withdrawn
 from proxmap.core.table import as_table, label_heading
 from proxmap.core.totals import without_aggregates
 from proxmap.distances.columns import Moments, median_deviations, moments
@@ -230,7 +230,7 @@ def screen(
     values = dense(table.values)
     figures, gaps = moments(values), np.isnan(values)
     complete = correlations = correlations_of(values, figures)
-    notes = [note for note in table.notes if note.code != "missing-pairwise"]
+    notes = withdrawn(table.notes, "missing-pairwise")
     if gaps.any():
         text = "With cells missing, each figure uses the objects that have it; see `missing`."
         notes.append(Note("screened-with-gaps", text))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 from proxmap.core.arrays import Floats, axis_columns
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.labels import Labels
-from proxmap.core.result import Note, Result
+from proxmap.core.result import Note, Result, withdrawn
 from proxmap.core.table import Table
 from proxmap.errors import counted
 
@@ -250,8 +250,7 @@ class Map(Result):
 
         target = Table(to.coordinates, to.labels) if isinstance(to, Map) else to
         rotation, notes = rotation_to(target, self.labels, self.coordinates)
-        earlier = (note for note in self.notes if note.code != "rotated")
-        return self._turned(rotation, notes=(*earlier, *notes))
+        return self._turned(rotation, notes=(*withdrawn(self.notes, "rotated"), *notes))
 
     def _turned(self, rotation: Floats, **changes: Any) -> Self:
         """Return the map times an orthogonal matrix. A subclass turns its own parts too."""

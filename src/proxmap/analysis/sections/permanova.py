@@ -19,7 +19,7 @@ from proxmap.analysis.section import (
 )
 from proxmap.analysis.tables import aligned, row_count, titled
 from proxmap.core.phrases import joined, p_equals, percent
-from proxmap.core.result import Note
+from proxmap.core.result import Note, quoted
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.errors import InputError, counted
 from proxmap.inference.dbrda import redundancy_map
@@ -59,7 +59,7 @@ class PermanovaSection(Section):
     def verdict(self, analysis: Study) -> Iterator[str]:
         if (test := analysis.permanova) is None:
             return
-        yield from (note for note in test.notes if note.code in _FIRST)
+        yield from quoted(test.notes, *_FIRST)
         tested = [term for term in test.terms.values() if term.p_value is not None]
         if not test.is_one_way:
             yield _model_sentence(test)
@@ -69,7 +69,7 @@ class PermanovaSection(Section):
             pairs = joined([f"{a} with {b}" for a, b in test.confounded])
             credit = "no term" if test.tests == "marginal" else "the earlier term"
             yield f"Confounded: {pairs}. What they share is credited to {credit}."
-        yield from (note for note in test.notes if note.code in _LAST)
+        yield from quoted(test.notes, *_LAST)
 
     def text(self, analysis: Study) -> Iterator[str]:
         if test := analysis.permanova:

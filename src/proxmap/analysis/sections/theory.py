@@ -16,7 +16,7 @@ from proxmap.core.arrays import axis_columns, dense
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.labels import Labels
 from proxmap.core.phrases import named, percent
-from proxmap.core.result import Note
+from proxmap.core.result import Note, quoted
 from proxmap.core.table import Table
 from proxmap.errors import InputError, listed
 from proxmap.options import Settings
@@ -121,7 +121,7 @@ class TheorySection(Section):
                 f"The map was held to {map.constraint.description}; without that constraint, "
                 f"stress-1 was {map.free.stress1:.4f}."
             )
-        yield from (note for note in map.notes if note.code == "rotated")
+        yield from quoted(map.notes, "rotated")
 
     def tables(self, analysis: Analysis) -> Iterator[TitledTable]:
         if not isinstance(map := analysis.map, ConstrainedMap):
