@@ -1,7 +1,8 @@
 """Every option of an analysis, declared once.
 
 The keywords of `analyze`, the command line, the refusals and the reference all come from here.
-Choices are spelled out, so that no numerical library loads; a test compares them with the methods'.
+Choices are spelled out, so that no numerical library loads; the methods ask `choices_of`, and
+a test compares the rest with their registries.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -461,6 +462,13 @@ TOPICS: dict[type, str] = {
 def declared(topic: type) -> dict[str, Option]:
     """Return a topic's options by name."""
     return {name: hint.__metadata__[0] for name, hint in topic.__annotations__.items()}
+
+
+def choices_of(name: str) -> tuple[str, ...]:
+    """Return the words that an option takes, for the method that checks them."""
+    kind = declared(AnalysisOptions)[name].kind
+    assert isinstance(kind, Choice)
+    return kind.words
 
 
 def names_in(*parts: type | str) -> list[str]:

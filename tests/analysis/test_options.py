@@ -15,12 +15,8 @@ from proxmap.clustering.balls import BALL_TIES, RADII
 from proxmap.clustering.cluster import CLUSTERERS
 from proxmap.clustering.cuts import RULES
 from proxmap.core.dissimilarities import SIMILARITY_RULES
-from proxmap.core.matrices import ASYMMETRY_CHOICES
-from proxmap.distances.columns import STANDARDIZATIONS
 from proxmap.distances.measures import MEASURES
-from proxmap.distances.missing import MISSING_CHOICES
 from proxmap.options import AnalysisOptions, MapOptions, ReadOptions, names_in
-from proxmap.ranking.classes import CLASS_RULES
 from proxmap.ranking.criteria import BASES
 from proxmap.ranking.methods import RANKINGS
 from proxmap.report.exchange import CSV_STYLES
@@ -47,11 +43,8 @@ def test_every_option_shows_in_the_signature_the_docstring_and_the_command():
 
 def test_the_declared_choices_are_the_methods():
     library = {
-        "asymmetry": ASYMMETRY_CHOICES,
         "similarity": (*SIMILARITY_RULES, "cooccurrence", "none"),
         "measure": MEASURES,
-        "standardize": STANDARDIZATIONS,
-        "missing": MISSING_CHOICES,
         "method": ["classical", *TRANSFORMATIONS],
         "ties": TIE_RULES,
         "collapse": COLLAPSE_CHOICES,
@@ -62,7 +55,6 @@ def test_the_declared_choices_are_the_methods():
         "grouping": CLUSTERERS,
         "ranking": RANKINGS,
         "base": BASES,
-        "class_rule": CLASS_RULES,
         "csv_style": CSV_STYLES,
         "figure_format": FIGURE_FORMATS,
     }
@@ -140,3 +132,11 @@ def test_the_defaults_in_the_signature_can_be_passed_and_give_frozen_results():
     copied = pickle.loads(pickle.dumps(found.map))
     for array in found.eigenvalues, found.dimensions.stress, copied.coordinates:
         assert not array.flags.writeable
+
+
+def test_pair_weights_may_be_a_file(tmp_path):
+    cities, path = pm.example("cities"), tmp_path / "weights.csv"
+    cities.to_pandas().to_csv(path)
+    analysis = pm.analyze(cities, pair_weights=path, starts=1)
+    assert analysis.map.energy == pm.mds(cities, weights=cities.square(), starts=1).energy
+    assert path in analysis.inputs

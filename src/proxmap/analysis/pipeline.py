@@ -211,7 +211,7 @@ def study_of(source: Any, settings: Settings, data: Data | None = None) -> Study
 def _files(source: Any, settings: Settings) -> dict[str, Any]:
     """Return the `name` and the `inputs` of a study."""
     paths = paths_in(source)
-    others = settings.given("metadata", "constraint", "rotate").values()
+    others = settings.given("metadata", "pair_weights", "constraint", "rotate").values()
     named = [path for each in others for path in paths_in(each) if path.is_file()]
     names = ["standard input" if path == Path("-") else path.name for path in paths]
     inputs = tuple(path for path in (*paths, *named) if path != Path("-"))

@@ -120,10 +120,6 @@ class Request(Settings):
         from proxmap.core.threads import using_threads
 
         options = self.given(AnalysisOptions)
-        if isinstance(self.pair_weights, str):
-            from proxmap.io.read import read
-
-            options["pair_weights"] = read(self.pair_weights, similarity="none")
         with ExitStack() as stack:
             if self.scheduler is not None:
                 from proxmap.streaming.executors import dask_executor

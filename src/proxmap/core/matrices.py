@@ -11,8 +11,9 @@ from proxmap.core.labels import Labels
 from proxmap.core.result import Note
 from proxmap.core.threads import run_tasks, spans
 from proxmap.errors import InputError, check_choice, counted, listed
+from proxmap.options import choices_of
 
-ASYMMETRY_CHOICES = ("mean", "lower", "upper")
+ASYMMETRY_CHOICES = choices_of("asymmetry")
 #: The two cells of a pair are averaged unasked if they differ by no more than this share.
 SLIGHT_ASYMMETRY = 0.02
 # A smaller matrix is not worth loading compiled code for.

@@ -11,12 +11,13 @@ from proxmap.core.memory import require_memory
 from proxmap.core.result import Note
 from proxmap.core.threads import one_blas_thread, run_tasks, spans
 from proxmap.errors import InputError, counted, listed
+from proxmap.options import choices_of
 
 #: Numbers that differ by no more than this share differ by rounding alone.
 ROUNDING = 16 * float(np.finfo(np.float64).eps)
 # Work on so many cells at a time: few enough to stay in the cache, or to cost little memory.
 PIECE_CELLS, _FACTORED_CELLS, _SORTED_CELLS = 2**16, 2**17, 2**21
-STANDARDIZATIONS = ("auto", "zscore", "range", "robust", "rank", "mean", "max", "none")
+STANDARDIZATIONS = choices_of("standardize")
 #: Those that subtract a centre.
 CENTRING = ("zscore", "range", "robust", "rank")
 #: A column so many of its spreads away from 0 loses digits if it is scaled without centring.

@@ -10,8 +10,9 @@ from proxmap.core.result import Note, quoted
 from proxmap.core.table import Table
 from proxmap.distances.columns import moments, stored_cells, take_columns
 from proxmap.errors import InputError, check_choice, counted, listed
+from proxmap.options import choices_of
 
-MISSING_CHOICES = ("drop-rows", "drop-columns", "mean", "pairwise", "zero")
+MISSING_CHOICES = choices_of("missing")
 # Few surveys lack this share of their answers, and few tables of species have fewer absences.
 _MANY_BLANKS = 0.25
 _NO_GAPS = np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64)

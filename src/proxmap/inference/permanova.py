@@ -48,8 +48,9 @@ from proxmap.inference.permutations import (
 )
 from proxmap.inference.species import totals_notes
 from proxmap.inputs import as_dissimilarities
+from proxmap.options import choices_of
 
-TESTS = ("sequential", "marginal")
+TESTS = choices_of("tests")
 
 
 class Contrast(NamedTuple):

@@ -11,9 +11,10 @@ from proxmap.core.grouping import Grouping
 from proxmap.core.labels import Labels
 from proxmap.core.panels import Panel
 from proxmap.errors import InputError, check_choice, check_count, counted, listed
+from proxmap.options import choices_of
 from proxmap.ranking.criteria import Criteria
 
-CLASS_RULES = ("width", "quantile", "deviation")
+CLASS_RULES = choices_of("class_rule")
 _RULE_NAMES = {
     "width": "equal widths",
     "quantile": "quantiles",

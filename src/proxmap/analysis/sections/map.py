@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -80,12 +81,20 @@ def make_map(d: Dissimilarities, settings: Settings) -> Map:
 def iterate(d: Dissimilarities, settings: Settings, start: Any, step: float | None) -> Map:
     """Map by the textbook's iteration."""
     options = settings.given("dims", "ties", "max_iter", "tol")
-    return shepard_kruskal(d, start=start, step=step, weights=settings.pair_weights, **options)
+    return shepard_kruskal(d, start=start, step=step, weights=_pair_weights(settings), **options)
+
+
+def _pair_weights(settings: Settings) -> Any:
+    if not isinstance(settings.pair_weights, str | PathLike):
+        return settings.pair_weights
+    from proxmap.io.read import read
+
+    return read(settings.pair_weights, similarity="none")
 
 
 def _fitted(d: Dissimilarities, settings: Settings) -> Map:
     if settings.method != "classical":
-        own = {"weights": settings.pair_weights, "constraint": constraint_of(settings, d.labels)}
+        own = {"weights": _pair_weights(settings), "constraint": constraint_of(settings, d.labels)}
         options = settings.given(
             MapOptions, RunOptions, without=("method", "pair_weights", "rotate")
         )
