@@ -128,7 +128,7 @@ def hierarchy(data: Any, linkage: str = "ward", *, n_jobs: int | None = None) ->
 
 
 def merge(square: Floats, linkage: str) -> Links:
-    """Return the merges from the lowest, each by a member of either side, and its height.
+    """Return the merges from the lowest, each by the first member of either side, and its height.
 
     A chain of nearest neighbours ends in two clusters that are nearest to each other, and those may
     be merged at once. SciPy does the same, but its import would slow every analysis by a quarter.
@@ -136,7 +136,7 @@ def merge(square: Floats, linkage: str) -> Links:
     n, update = len(square), LINKAGES[linkage]
     apart = np.square(square) if linkage == "ward" else square.copy()
     np.fill_diagonal(apart, np.inf)
-    sizes, merged, chain = np.ones(n), np.zeros(n), [0]
+    sizes, (merged, tops), chain = np.ones(n), np.zeros((2, n)), [0]
     ends, heights = np.empty((2, n - 1), dtype=np.int64), np.empty(n - 1)
     for turn in range(n - 1):
         checkpoint()
@@ -147,7 +147,9 @@ def merge(square: Floats, linkage: str) -> Links:
                 break
             chain.append(nearest)
         a, b = sorted((chain.pop(), chain.pop()))
-        ends[:, turn], heights[turn] = (a, b), apart[a, b]
+        # Rounding could put a merge below a tied one that it contains.
+        tops[a] = heights[turn] = max(apart[a, b], tops[a], tops[b])
+        ends[:, turn] = a, b
         apart[a] = apart[:, a] = update(apart[a], apart[b], sizes[a], sizes[b], apart[a, b], sizes)
         sizes[a], merged[b] = sizes[a] + sizes[b], np.inf
         chain = chain or [0]

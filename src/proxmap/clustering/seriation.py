@@ -1,8 +1,7 @@
 """Czekanowski's diagram: the matrix, reordered so that alike objects are adjacent.
 
 The order is Bar-Joseph's optimal leaf ordering of an average-linkage tree. SciPy's
-``optimal_leaf_ordering`` mostly misses the optimum, and importing its ``linkage`` takes longer than
-all of this.
+``optimal_leaf_ordering`` mostly misses the optimum.
 """
 
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from proxmap.clustering.hierarchy import merge
 from proxmap.clustering.spanning import TILE_CELLS
 from proxmap.core.arrays import TIE, Floats, Integers, read_only
 from proxmap.core.labels import Labels
@@ -146,7 +146,8 @@ def _leaf_order(square: Floats) -> Integers:
     lengths = np.zeros_like(square)
     branches = [_Branch(np.array([leaf])) for leaf in range(len(square))]
     root = branches[0]
-    for first, second in _average_linkage(square):
+    merges = merge(square, "average")
+    for first, second in zip(merges.sources, merges.targets, strict=True):
         a, b = branches[first], branches[second]
         to_b = _min_plus(_path_lengths(a, a.leaves, lengths), square[np.ix_(a.leaves, b.leaves)])
         across = _min_plus(to_b, _path_lengths(b, b.leaves, lengths))
@@ -167,19 +168,6 @@ def _leaf_order(square: Floats) -> Integers:
         last, following = np.unravel_index(totals.argmin(), totals.shape)
         waiting += [(b, b.leaves[following], end), (a, start, a.leaves[last])]
     return np.array(order if order[0] < order[-1] else order[::-1])
-
-
-def _average_linkage(square: Floats) -> list[tuple[int, int]]:
-    """Join the two clusters of least mean distance until one is left; the first keeps its place."""
-    means, sizes, merges = square.copy(), np.ones(len(square)), []
-    np.fill_diagonal(means, np.inf)
-    for _ in range(len(square) - 1):
-        a, b = divmod(int(means.argmin()), len(square))
-        means[a] = means[:, a] = (sizes[a] * means[a] + sizes[b] * means[b]) / (sizes[a] + sizes[b])
-        means[b] = means[:, b] = np.inf
-        sizes[a] += sizes[b]
-        merges.append((a, b))
-    return merges
 
 
 def _path_lengths(branch: _Branch, starts: Integers, lengths: Floats) -> Floats:
