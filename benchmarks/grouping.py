@@ -14,7 +14,7 @@ from proxmap.clustering.clusterer import GroupingTask
 from proxmap.clustering.structure import LEVEL, structure_test
 
 #: The numbers of objects, each with its number of simulated data sets.
-RUNS = {15: 100, 50: 50, 150: 30, 1000: 10}
+RUNS = {15: 100, 50: 50, 150: 50, 1000: 20}
 TARGETS = {
     ("shapes", True): 0.87,
     ("real", True): 0.57,
@@ -177,29 +177,36 @@ PLANTED = {
 
 
 def error_rates():
-    def rates(make, number):
-        shares = {}
-        for n, runs in RUNS.items():
-            made = (make(np.random.default_rng([7, number, run, n]), n) for run in range(runs))
-            shares[n] = np.mean(
-                [structure_test(GroupingTask.of(d, 0).core, 0) <= LEVEL for d in made]
-            )
-        return shares, ", ".join(
-            f"{shares[n]:.0%} of {runs} at n = {n}" for n, runs in RUNS.items()
-        )
+    from scipy.stats import binom
 
-    total = sum(RUNS.values())
+    def called(make, number, sizes):
+        counts = {}
+        for n in sizes:
+            made = (make(np.random.default_rng([9, number, run, n]), n) for run in range(RUNS[n]))
+            counts[n] = sum(structure_test(GroupingTask.of(d, 0).core, 0) <= LEVEL for d in made)
+        return counts, ", ".join(f"{counts[n]} of {RUNS[n]} at n = {n}" for n in sizes)
+
     for number, (name, make) in enumerate(STRUCTURELESS.items()):
-        shares, text = rates(make, number)
-        share = sum(shares[n] * runs for n, runs in RUNS.items()) / total
-        holds = share <= LEVEL + 2 * (LEVEL * (1 - LEVEL) / total) ** 0.5
-        yield Row(
-            f"called grouped: {name}", f"{share:.1%} ({text})", "≤ 5%, within 2 errors", bool(holds)
-        )
+        counts, text = called(make, number, RUNS)
+        # Each size is judged alone too: the many small sets would hide a fault in the large ones.
+        tallies = [(counts[n], RUNS[n]) for n in RUNS] + [
+            (sum(counts.values()), sum(RUNS.values()))
+        ]
+        holds = all(count <= binom.ppf(0.99, runs, LEVEL) for count, runs in tallies)
+        yield Row(f"called grouped: {name}", text, "≤ 5%, within the simulation's error", holds)
     for name, layout in PLANTED.items():
-        shares, text = rates(lambda random, n, at=layout: three_clusters(random, n, *at), 99)
-        target = ("≥ 80% at n = 150", bool(shares[150] >= 0.8)) if layout == (2, 4) else ()
-        yield Row(f"called grouped: {name}", text, *target)
+        counts, text = called(lambda r, n, at=layout: three_clusters(r, n, *at), 99, (15, 50, 150))
+        is_found = bool(counts[150] >= 0.8 * RUNS[150])
+        yield Row(
+            f"called grouped: {name}", text, *("≥ 80% at n = 150", is_found) * (layout == (2, 4))
+        )
+    for name, values, _ in COLLECTIONS["real"]():
+        if name in ("wine", "banknote", "iris"):
+            core = GroupingTask.of(raw(values), 0).core
+            worst = max(structure_test(core, seed) for seed in range(20))
+            yield Row(
+                f"{name}: largest p-value of 20 seeds", f"{worst:.3f}", "≤ 0.05", worst <= LEVEL
+            )
 
 
 def cut_rules():

@@ -1,7 +1,7 @@
 """Tables with known classes, each as (name, rows, answers). Class 0 is noise.
 
-The rules of "auto" were shaped on `shapes` and `real`, and revised once after a check on the other
-two collections. `other_shapes` has since been drawn afresh.
+The rules of "auto" were shaped on `shapes` and `real`, and revised after checks on the two "other"
+collections. The two from R's package mlbench have shaped nothing: keep it so, or replace them.
 """
 
 import numpy as np
@@ -18,6 +18,23 @@ IN_R = {
     "Cushings": ("log(Cushings[1:21, 1:2])", "Cushings$Type[1:21]"),
     "penguins": ("penguins[3:6]", "penguins$species"),
 }
+# Every table of mlbench with classes that is not among the above, the large ones thinned.
+MLBENCH_TABLES = {
+    "Vehicle": ("Vehicle[1:18]", "Vehicle$Class"),
+    "Sonar": ("Sonar[1:60]", "Sonar$Class"),
+    "Vowel": ("Vowel[2:10]", "Vowel$Class"),
+    "Zoo": ("Zoo[1:16]", "Zoo$type"),
+    "Soybean": ("Soybean[-1]", "Soybean$Class"),
+    "HouseVotes84": ("HouseVotes84[-1]", "HouseVotes84$Class"),
+    "Satellite": ("(s <- Satellite[seq(1, 6435, 4), ])[1:36]", "s$classes"),
+    "LetterRecognition": ("(s <- LetterRecognition[1:1500, ])[-1]", "s$lettr"),
+    "Shuttle": ("(s <- Shuttle[1:1500, ])[1:9]", "s$Class"),
+    "DNA": ("(s <- DNA[1:1000, ])[1:180]", "s$Class"),
+}
+MLBENCH_SHAPES = (
+    *("cassini(1000)", "smiley(500)", "shapes(500)", "spirals(600, 1.5, 0.05)", "cuboids(700)"),
+    *("hypercube(800)", "simplex(800)", "2dnormals(600, 5)"),
+)
 
 
 def z_scores(values):
@@ -30,6 +47,21 @@ def _files(folder):
         cells = np.loadtxt(path, dtype=str, delimiter=",", quotechar='"')
         is_answer = np.char.startswith(cells[0], "class")
         yield path.stem, cells[1:, ~is_answer].astype(float), cells[1:, is_answer].T
+
+
+def _from_r(package, sets, opening="NULL"):
+    """Yield the complete rows of some sets and their classes; nothing without R or the package."""
+    tables = (
+        f"na.omit(cbind(data.matrix({values}), as.integer(factor({classes}))))"
+        for values, classes in sets.values()
+    )
+    joined = f"unlist(lapply(list({', '.join(tables)}), function(x) c(dim(x), x)))"
+    cells = run_vegan(f"result <- if (require({package})) {{ {opening}; {joined} }}")
+    for name in sets if cells is not None and len(cells) else ():
+        rows, width = cells[:2].astype(int)
+        *columns, answer = cells[2 : 2 + rows * width].reshape(width, rows)
+        cells = cells[2 + rows * width :]
+        yield name, np.transpose(columns), [answer.astype(int)]
 
 
 def shapes():
@@ -53,12 +85,19 @@ def other_real():
     }.items():
         rows = np.isin(digits.target, kept)
         yield name, z_scores(digits.data[rows]), [digits.target[rows] + 1]
-    for name, (values, classes) in IN_R.items():
-        table = f"na.omit(cbind(data.matrix({values}), as.integer(factor({classes}))))"
-        if (cells := run_vegan(f"library(MASS); x <- {table}; result <- c(nrow(x), x)")) is None:
-            return
-        *columns, answer = cells[1:].reshape(-1, int(cells[0]))
-        yield name, z_scores(np.transpose(columns)), [answer.astype(int)]
+    for name, values, answers in _from_r("MASS", IN_R):
+        yield name, z_scores(values), answers
+
+
+def mlbench_real():
+    opening = f"data({', '.join(MLBENCH_TABLES)})"
+    for name, values, answers in _from_r("mlbench", MLBENCH_TABLES, opening):
+        yield name, z_scores(values), answers
+
+
+def mlbench_shapes():
+    sets = {call: (f"(s <- mlbench.{call})$x", "s$classes") for call in MLBENCH_SHAPES}
+    return _from_r("mlbench", sets, "set.seed(1)")
 
 
 def other_shapes(seed=1):
@@ -111,4 +150,6 @@ COLLECTIONS = {
     "real": real,
     "other shapes": other_shapes,
     "other real": other_real,
+    "mlbench shapes": mlbench_shapes,
+    "mlbench real": mlbench_real,
 }
