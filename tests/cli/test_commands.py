@@ -123,6 +123,17 @@ def test_group_without_options_agrees_with_analyze(shell):
     )
 
 
+@pytest.mark.parametrize("method", ["dendrite", "balls"])
+def test_a_method_that_runs_alone_is_tested_too(shell, method):
+    Path("two.csv").write_text("name,x\n" + "".join(f"n{i},{i + 90 * (i > 4)}\n" for i in range(9)))
+    for file in "v.csv", "two.csv":
+        found = shell.json(f"group {file} --method {method}")
+        expected = pm.cluster(pm.read(file), method=method)
+        assert (found["structure"], found["p_value"]) == (expected.structure, expected.p_value)
+    assert found["p_value"] < 0.05
+    assert "Structure: none (p = " in shell(f"group v.csv --method {method}").stdout
+
+
 def test_one_group_has_null_figures(shell):
     assert shell.json("group v.csv --groups 1")["silhouette"] is None
 

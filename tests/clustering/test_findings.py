@@ -8,10 +8,10 @@ from worked import CITIES, V, codes
 
 import proxmap as pm
 from proxmap.clustering.cluster import CLUSTERERS
-from proxmap.clustering.clusterer import Clusterer, Proposal
+from proxmap.clustering.clusterer import Clusterer, GroupingTask, Proposal
 from proxmap.clustering.search import find_groups
 from proxmap.clustering.space import Space
-from proxmap.clustering.structure import structure_test
+from proxmap.clustering.structure import SIMULATIONS, sequential_p_value, structure_test
 
 
 def raw(values, labels=None):
@@ -49,10 +49,11 @@ STRUCTURELESS = {
 
 @pytest.mark.parametrize("kind", STRUCTURELESS)
 def test_structureless_data_is_called_so(kind):
-    for seed in range(3):
-        found = find_groups(STRUCTURELESS[kind](np.random.default_rng(seed)))
-        assert found.structure == "none"
-        assert "no clear group structure" in " ".join(found.verdict)
+    first, *others = (STRUCTURELESS[kind](np.random.default_rng(seed)) for seed in range(3))
+    found = find_groups(first)
+    assert found.structure == "none"
+    assert "no clear group structure" in " ".join(found.verdict)
+    assert min(structure_test(GroupingTask.of(d, 0).core, 0) for d in others) > 0.05
 
 
 @pytest.mark.parametrize(
@@ -211,9 +212,11 @@ def test_a_new_clusterer_is_compared_chosen_and_worded(monkeypatch):
 def test_findings_are_frozen_and_can_be_pickled():
     found = find_groups(raw(np.vstack([planted([20, 20], 2)[0], [0, 500]])))
     diagram = pm.czekanowski(V)
-    for record in found, found.assessment, found.cut, found.balls, found.tree.arcs, diagram:
+    parts = found.grouping, found.assessment, found.cut, found.balls, found.tree.arcs
+    for record in *parts, diagram:
         fields = [getattr(record, name) for name in record.__dataclass_fields__]
         assert {each.flags.writeable for each in fields if isinstance(each, np.ndarray)} == {False}
+    assert not found.variance_shares.flags.writeable
     copy = pickle.loads(pickle.dumps(found))
     assert (copy.cut.groups, copy.balls.groups) == (found.cut.groups, found.balls.groups)
 
@@ -303,6 +306,45 @@ def test_the_cultivars_of_wine_are_found():
     found = find_groups(pm.dissimilarities(pm.example("wine")))
     assert found.structure == "weak" and found.p_value <= 0.05
     assert pm.adjusted_rand(found.grouping, pm.example("wine").metadata["cultivar"]) > 0.9
+
+
+def test_the_seed_does_not_decide_about_wine():
+    space = Space.of(pm.dissimilarities(pm.example("wine")))
+    assert max(structure_test(space, seed) for seed in range(3)) < 0.04
+
+
+def test_sequential_simulation_keeps_its_level_and_stops_early():
+    random, spent = np.random.default_rng(0), []
+
+    def tallies(chance):
+        steps = np.diff(SIMULATIONS, prepend=0)
+        matches = random.binomial(steps, chance).cumsum()
+        for step, *tally in zip(steps, matches, SIMULATIONS, strict=True):
+            spent.append(step)
+            yield tally
+
+    def rejects(*chances):
+        return sequential_p_value([tallies(chance) for chance in chances], 0.04) <= 0.04
+
+    # Without groups, the chance that a simulation matches the data is uniform.
+    assert np.mean([rejects(p) for p in np.linspace(0, 1, 4000)]) == pytest.approx(0.04, abs=0.003)
+    assert sum(spent) / 4000 < 100
+    assert np.mean([rejects(0.02, 0.001) for _ in range(500)]) > 0.99
+    assert np.mean([rejects(0.001, 0.07) for _ in range(500)]) < 0.01
+
+
+def test_a_long_bent_gradient_of_many_sites_is_not_grouped():
+    random = np.random.default_rng([31, 1])
+    offsets = 4 * random.random((1000, 1)) - np.linspace(-1, 5, 40)
+    counts = pm.Table(random.poisson(20 * np.exp(-(offsets**2) / 2)))
+    assert structure_test(Space.of(pm.dissimilarities(counts, "braycurtis")), 0) > 0.05
+
+
+def test_a_rare_far_cluster_hides_no_groups_and_makes_none():
+    for apart, count in (4, 3), (0, 2):
+        values, truth = planted([110, 110, 8], 5, apart=apart, seed=1)
+        values[truth == 2, 4] += 40
+        assert len(pm.cluster(raw(values)).names) == count
 
 
 def test_an_outlier_does_not_decide_in_what_the_groups_differ():

@@ -188,6 +188,7 @@ BALLS = Clusterer(
     selected_by=("radius", "tie", "inclusive", "recompute_radius"),
     also_reads=("deviations",),
     opening="The requested balls give",
+    full_name="the ball method",
 )
 
 

@@ -15,7 +15,7 @@ from proxmap.clustering.dendrite import DENDRITE
 from proxmap.clustering.hierarchy import LINKAGES, hierarchy
 from proxmap.clustering.methods import METHODS, Divider, Division
 from proxmap.clustering.quality import agreement
-from proxmap.clustering.result import Clustering, describe
+from proxmap.clustering.result import Clustering, Evidence, describe
 from proxmap.clustering.space import Space, renumbered, small_groups
 from proxmap.clustering.stability import Stability, resample
 from proxmap.clustering.structure import LEVEL, structure_test, widest_step
@@ -118,27 +118,35 @@ def _divided(task: GroupingTask, groups: int | None = None, *, method: str) -> P
     return Proposal(grouping, division=(division, space), reason=reason)
 
 
-def _clusterer(name: str, opening: str) -> Clusterer:
+def _clusterer(name: str, subject: str, full_name: str = "") -> Clusterer:
     candidates = partial(_linked if name in LINKAGES else _divided, method=name)
     return Clusterer(
         name=name,
         candidates=candidates,
         also_reads=("groups",),
-        opening=opening,
+        opening=f"{subject} gives",
+        full_name=full_name,
         is_exact=name in LINKAGES,
     )
 
 
-AUTO = _clusterer("auto", "The requested division gives")
+AUTO = _clusterer("auto", "The requested division")
 #: Every method, in the order in which they are shown, and in which options select them.
 CLUSTERERS = {
     clusterer.name: clusterer
     for clusterer in (
-        *(AUTO, DENDRITE, BALLS, _clusterer("density", "The density cut gives")),
-        *(_clusterer(name, f"{name.capitalize()} linkage gives") for name in LINKAGES),
-        _clusterer("kmeans", "K-means gives"),
-        _clusterer("kmedoids", "K-medoids gives"),
-        _clusterer("mixture", "The Gaussian mixture gives"),
+        *(AUTO, DENDRITE, BALLS),
+        _clusterer(
+            "density",
+            "The density cut",
+            "least normalised cuts of the minimum spanning tree of mutual reachability",
+        ),
+        _clusterer("ward", "Ward linkage", "Ward's linkage"),
+        _clusterer("average", "Average linkage", "average linkage (UPGMA)"),
+        _clusterer("complete", "Complete linkage", "complete linkage"),
+        _clusterer("kmeans", "K-means", "k-means"),
+        _clusterer("kmedoids", "K-medoids", "k-medoids (PAM)"),
+        _clusterer("mixture", "The Gaussian mixture", "a mixture model with full covariances"),
     )
 }
 
@@ -240,9 +248,7 @@ def conclude(
         certainty[sampled[unknown]] = stability.objects[nearest]
     certainty = np.where(is_outlier, 0, certainty[sampled[positions]][spread.peers])
 
-    p_value = structure_test(task.core, task.seed)
-    own = membership[sampled[task.core.positions]]
-    valleys, are_gaps = _judged(task.core, own, ~is_outlier[sampled[task.core.positions]])
+    evidence = _weighed(task, membership, is_outlier)
     descriptions, shares = ("",) * len(sizes), dict[str, float]()
     if isinstance(whole, ComputedDissimilarities) and len(sizes) > 1:
         descriptions, shares = describe(whole, membership, len(sizes), outliers)
@@ -263,9 +269,7 @@ def conclude(
             )
         ),
         reason=proposal.reason,
-        p_value=p_value,
-        structure="none" if p_value > LEVEL else "clear" if are_gaps else "weak",
-        valleys=valleys,
+        **evidence._asdict(),
         stability=read_only(stability.groups),
         certainty=read_only(certainty),
         outliers=tuple(whole.labels.take(outliers)),
@@ -273,6 +277,22 @@ def conclude(
         _assigner=replace(spread.assigner, groups=numbers[spread.assigner.groups]),
     )
     return Conclusion(clustering, shares)
+
+
+def evidence_for(d: Dissimilarities, grouping: Grouping, seed: int) -> Evidence:
+    """Test a cut of the dendrite or the balls of all objects, as `cluster` would its own."""
+    is_outlier = small_groups(grouping.sizes)[grouping.membership]
+    with one_blas_thread():
+        return _weighed(GroupingTask.of(d, seed), grouping.membership, is_outlier)
+
+
+def _weighed(task: GroupingTask, membership: Integers, is_outlier: Mask) -> Evidence:
+    core = task.sample.positions[task.core.positions]
+    p_value = structure_test(task.core, task.seed)
+    valleys, are_gaps = _judged(task.core, membership[core], ~is_outlier[core])
+    return Evidence(
+        p_value, "none" if p_value > LEVEL else "clear" if are_gaps else "weak", valleys
+    )
 
 
 def _judged(core: Space, membership: Integers, kept: Mask) -> tuple[int, bool]:

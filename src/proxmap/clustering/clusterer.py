@@ -55,6 +55,8 @@ class Clusterer:
     #: How the verdict on its requested grouping opens, and what it advises against outliers.
     opening: str
     remedy: str = ""
+    #: What a paper's methods would call it: the objects were grouped by …
+    full_name: str = ""
     #: Whether it takes every object, however many, and so may be refused for lack of memory.
     is_exact: bool = False
 

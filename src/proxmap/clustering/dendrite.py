@@ -210,4 +210,5 @@ DENDRITE = Clusterer(
     also_reads=("groups", "deviations"),
     opening="The requested cut of the dendrite gives",
     remedy="`min_size` looks past such outliers",
+    full_name="a cut of the minimum spanning tree (single linkage)",
 )

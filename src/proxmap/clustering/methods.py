@@ -14,7 +14,7 @@ from proxmap.clustering.hierarchy import LINKAGES, cut_merges, merge
 from proxmap.clustering.quality import agreement, mean_distances, silhouettes
 from proxmap.clustering.space import Space, least_group, renumbered
 from proxmap.clustering.spanning import Links
-from proxmap.clustering.structure import widest_step
+from proxmap.clustering.structure import LEVEL, structure_test, widest_step
 from proxmap.clustering.valleys import VALLEY, Landscape
 from proxmap.core.arrays import TIE, Floats, Integers, tie_ranks
 from proxmap.core.seeds import Stream, generator
@@ -143,24 +143,31 @@ class Divider:
         for found, depth in filter(None, map(self._parted, rivals)):
             if best is None or depth > _SURE or self._silhouette(found) > self._silhouette(best):
                 best = found
-        if (
-            best is None
-            and self.space.normalised_cut((least := min(every, key=self._cost)).membership)
-            < _ISOLATED
-        ):
-            return least, _REASONS["isolated"]
         if best is not None:
-            is_lopsided = np.bincount(best.membership).max() > _LOPSIDED * len(self.space)
-            if is_lopsided and self.space.coordinates.shape[1] > _FEW_AXES:
-                finer = [each for each in every if each.count > best.count and each.model]
-                if (rounder := max([best, *finer], key=self._silhouette)) is not best:
-                    return rounder, _REASONS["lopsided"]
+            if (finer := self._beyond_bulk(best, every)) is not best:
+                return finer, _REASONS["lopsided"]
             return best, _REASONS["finest" if is_open else "parted"]
+        if self.space.normalised_cut((least := min(every, key=self._cost)).membership) < _ISOLATED:
+            return least, _REASONS["isolated"]
         most = max(2, len(self.space) // _MIXTURE_MEMBERS) if is_open else np.inf
         every = [each for each in every if each.count <= most] or every
         if mixtures := [each for each in every if each.method in ("robust", "mixture")]:
             return max(mixtures, key=self._icl), _REASONS["icl" if is_open else "overlap"]
         return max(every, key=self._silhouette), _REASONS["silhouette"] if is_open else ""
+
+    def _beyond_bulk(self, best: Division, every: list[Division]) -> Division:
+        """Return a finer division around centres, if one large group of `best` hides several."""
+        bulk = np.flatnonzero(best.membership == np.bincount(best.membership).argmax())
+        finer = [each for each in every if each.count > best.count and each.model]
+        is_lopsided = len(bulk) > _LOPSIDED * len(self.space)
+        if not (finer and is_lopsided and self.space.coordinates.shape[1] > _FEW_AXES):
+            return best
+        roundest = max(finer, key=self._silhouette)
+        # A few far objects give any bulk a fine silhouette, so the bulk is also tested on its own.
+        is_better = self._silhouette(roundest) > self._silhouette(best)
+        if is_better or structure_test(self.space.take(bulk), self.seed) <= LEVEL:
+            return roundest
+        return best
 
     def _parted(self, rivals: list[Division]) -> tuple[Division, float] | None:
         """Return the division of least cost that has valleys throughout, and its shallowest."""
@@ -289,7 +296,7 @@ METHODS: dict[str, Callable[[Divider, int, float], Division]] = {
 _REASONS = {
     "finest": "it is the finest division with a valley in density at every border",
     "parted": "it has a valley in density at every border",
-    "lopsided": "the valleys leave most objects in one group, and this has the best silhouette",
+    "lopsided": "valleys leave one large group, and of finer divisions it has the best silhouette",
     "isolated": "hardly any near neighbours lie across its borders",
     "step": "the arcs between its groups are all far longer than those within them",
     "overlap": "no candidate has a valley in density at every border",

@@ -23,6 +23,27 @@ if TYPE_CHECKING:
 _MARKED, _MOST_MARKS = 0.5, 3
 
 
+class Evidence(NamedTuple):
+    """Whether the data hold groups, and whether some given ones are those; see `Clustering`."""
+
+    p_value: float
+    structure: str
+    valleys: int
+
+    @property
+    def quoted(self) -> str:
+        """The p-value, as it is quoted."""
+        return f"p ≤ {LEAST_P}" if self.p_value <= LEAST_P else f"p = {self.p_value:.2g}"
+
+    def __str__(self) -> str:
+        judged = {
+            "clear": "gaps part the groups",
+            "weak": "the data have groups, but some of these touch",
+            "none": "this division is only a convenience",
+        }[self.structure]
+        return f"Structure: {self.structure} ({self.quoted}); {judged}."
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Clustering(Grouping):
     """A `Grouping` found by `cluster`, with the evidence for it.
@@ -86,16 +107,15 @@ class Clustering(Grouping):
     @property
     def evidence(self) -> str:
         """The p-value, as it is quoted."""
-        return f"p ≤ {LEAST_P}" if self.p_value <= LEAST_P else f"p = {self.p_value:.2g}"
+        return self._evidence.quoted
+
+    @property
+    def _evidence(self) -> Evidence:
+        return Evidence(self.p_value, self.structure, self.valleys)
 
     def summary(self) -> str:
         """List the groups, and say whether they are real and why they were chosen."""
-        judged = {
-            "clear": "gaps part the groups",
-            "weak": "the data have groups, but some of these touch",
-            "none": "this division is only a convenience",
-        }[self.structure]
-        lines = [super().summary(), f"Structure: {self.structure} ({self.evidence}); {judged}."]
+        lines = [super().summary(), str(self._evidence)]
         lines += [f"Chosen because {self.reason}."] * bool(self.reason)
         return "\n".join(lines + [f"Outliers: {listed(self.outliers)}."] * bool(self.outliers))
 

@@ -17,6 +17,7 @@ distributions, which need no simulation.
 """
 
 import math
+from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
@@ -35,7 +36,9 @@ from proxmap.core.threads import run_tasks, spans
 
 #: Data count as grouped at this level, and no p-value is given below the second number.
 LEVEL, LEAST_P = 0.05, 0.001
-SIMULATIONS = 99
+#: The numbers of simulations after which the test may stop. It goes on while the count that match
+#: the data is within `_DECISIVE` standard errors of the level, or the seed would decide.
+SIMULATIONS, _DECISIVE = (33, 99, 198, 396, 660, 990), 2.5
 # The shares of the level. The other signs give tiny p-values where they are real, so need little.
 _VALLEY_SHARE, _OTHER_SHARE = 0.8, 0.2 / 3
 # The search for valleys sees so many objects, on so many leading axes.
@@ -48,9 +51,12 @@ _LLOYD_STEPS = 8
 _STRAY_CELL = 0.25
 # A step that leaves more than this share in one group may only cut off a heavy tail.
 _BULK = 0.7
-# Paths do not straighten a long bent gradient fully: its valleys stay a little deeper than a
-# line's. This allowance, in deviations, keeps the level; twice as much costs a tenth of the power.
-_BEND = 0.35
+# Paths do not straighten a bent gradient fully, so this share of the depth that they take off a
+# valley is taken off again. Between round groups they take off little, so it costs little power.
+_BEND = 0.5
+# A measure also stretches a gradient unevenly. In deviations, that slight dip grows as √n, and is
+# allowed for at this rate beyond the number of objects at which it starts to show.
+_STRETCH, _STRETCH_SHOWS = 0.05, 150
 # Simulations are run in batches of this size.
 _BATCH = 33
 
@@ -90,14 +96,38 @@ def _valley_test(space: Space, seed: int) -> float:
         clouds *= points[:, :axes].std(axis=0) / clouds.std(axis=1, keepdims=True)
         return _search(clouds, cells, random)
 
-    observed, p_values = _search(points[None], cells, random, Landscape(space)), []
-    for axes in sorted({1, points.shape[1]}):
-        simulated = run_tasks(partial(simulate, axes), range(SIMULATIONS // _BATCH))
-        depths = np.vstack([observed, *simulated])
-        scores = ((depths - depths.mean(axis=0)) / (depths.std(axis=0) + TIE)).max(axis=1)
-        scores[0] -= _BEND if axes == 1 else 0
-        p_values.append(float((scores >= scores[0] - TIE).mean()))
-    return max(p_values)
+    def tallies(axes: int) -> Iterator[tuple[int, int]]:
+        depths = [observed]
+        for runs in SIMULATIONS:
+            depths += run_tasks(partial(simulate, axes), range(len(depths) - 1, runs // _BATCH))
+            found = np.vstack(depths)
+            scores = ((found - found.mean(axis=0)) / (found.std(axis=0) + TIE)).max(axis=1)
+            scores[0] -= allowance if axes == 1 else 0
+            yield int((scores[1:] >= scores[0] - TIE).sum()), runs
+
+    allowance = _STRETCH * max(math.sqrt(n) - math.sqrt(_STRETCH_SHOWS), 0)
+    observed = _search(points[None], cells, random, Landscape(space))
+    nulls = [tallies(axes) for axes in sorted({1, points.shape[1]})]
+    return sequential_p_value(nulls, LEVEL * _VALLEY_SHARE)
+
+
+def sequential_p_value(nulls: list[Iterator[tuple[int, int]]], level: float) -> float:
+    """Return the largest Monte Carlo p-value of some hypotheses, drawing more only near the level.
+
+    Each yields, round by round, how many simulations have matched the data and how many there were.
+    """
+
+    def excess(matches: int, runs: int) -> float:
+        # The root of a rare event's count has a standard error of a half.
+        return 2 * (math.sqrt(matches) - math.sqrt(level * runs))
+
+    tallies = [next(null) for null in nulls]
+    for at, null in enumerate(nulls):
+        while excess(*tallies[at]) > -_DECISIVE and all(excess(*t) < _DECISIVE for t in tallies):
+            if (tally := next(null, None)) is None:
+                break
+            tallies[at] = tally
+    return max((matches + 1) / (runs + 1) for matches, runs in tallies)
 
 
 def _search(
@@ -121,7 +151,7 @@ def _search(
         inside = (np.array([run[0] for run in runs])[:, None] == np.arange(k)[:, None]) * 1.0
         depths = depth(*along_centres(to_centres(clouds, inside), inside))
         if paths is not None:
-            depths = np.minimum(depths, paths.along_paths(inside[0]))
+            depths -= (1 + _BEND) * np.maximum(depths - paths.along_paths(inside[0]), 0)
         is_stray = inside.mean(axis=2) < _STRAY_CELL / k
         depths[is_stray[:, None] | is_stray[:, :, None]] = np.inf
         links = np.nan_to_num(depths.ravel()[shallowest_tree(depths)], posinf=-1)

@@ -31,6 +31,7 @@ from proxmap.analysis.working.groups import (
     dendrite_steps,
 )
 from proxmap.clustering.balls import balls
+from proxmap.clustering.cluster import CLUSTERERS, evidence_for, title_of
 from proxmap.clustering.dendrite import dendrite
 from proxmap.clustering.findings import GroupFindings
 from proxmap.clustering.quality import GroupAssessment, assess_groups
@@ -48,15 +49,6 @@ from proxmap.options import GroupOptions, Settings
 _BRIEF_MEMBERS = 8
 # A sample would miss groups this small, so the page draws so many of their members.
 _RARE, _MOST_RARE = 20, 200
-_METHODS = {
-    "density": "least normalised cuts of the minimum spanning tree of mutual reachability",
-    "ward": "Ward's linkage",
-    "average": "average linkage (UPGMA)",
-    "complete": "complete linkage",
-    "kmeans": "k-means",
-    "kmedoids": "k-medoids (PAM)",
-    "mixture": "a mixture model with full covariances",
-}
 _WHY_OTHERS = (
     "The textbook's rules cut any data, each in its own way, so their counts may differ. Only the "
     "chosen groups were tested."
@@ -88,13 +80,14 @@ class GroupsSection(Section):
         if found := analysis.groups:
             grouping = found.grouping
             choice = f", chosen because {grouping.reason}" if grouping.reason else ""
-            method = _METHODS.get(grouping.method, f"the method “{grouping.method}”")
-            yield f"The objects were grouped by {method}{choice}."
+            used = CLUSTERERS.get(grouping.method, found.chosen.clusterer)
+            yield f"The objects were grouped by {used.full_name or title_of(used.name)}{choice}."
             yield (
-                f"Group structure was tested against {SIMULATIONS} uniform clouds and as many "
-                "lines, on which the search for dips in density was repeated, and against "
-                f"chance gaps in the minimum spanning tree ({grouping.evidence}). Stability is the "
-                f"mean Jaccard index over {RESAMPLES} subsamples."
+                f"Group structure was tested against {SIMULATIONS[0]} to {SIMULATIONS[-1]} uniform "
+                "clouds and lines (a sequential Monte Carlo test), on which the search for dips in "
+                "density was repeated, and against chance gaps in the minimum spanning tree "
+                f"({grouping.evidence}). Stability is the mean Jaccard index over {RESAMPLES} "
+                "subsamples."
             )
 
     def record(self, analysis: Analysis) -> Record:
@@ -162,18 +155,10 @@ def groups_step(d: Dissimilarities, settings: Settings, method: str | None) -> S
     options = settings.given(GroupOptions, without=["grouping"])
     if method == "balls":
         in_balls = balls(d, **options)
-        assessment = assess_groups(d, in_balls, seed=settings.seed)
-        return _step(
-            d,
-            assessment,
-            lambda: [*ball_steps(in_balls, d, settings), *assessment_steps(assessment, d)],
-        )
+        return _alone(d, in_balls, settings.seed, partial(ball_steps, in_balls, d, settings))
     if method == "dendrite":
         cut = (tree := dendrite(d)).cut(**options)
-        assessment = assess_groups(d, cut, seed=settings.seed)
-        return _step(
-            d, assessment, lambda: [*dendrite_steps(tree, cut), *assessment_steps(assessment, d)]
-        )
+        return _alone(d, cut, settings.seed, partial(dendrite_steps, tree, cut))
     found = _find(d, settings)
     step = _step(d, found.assessment, partial(_compared_steps, found, d, settings))
     return step._replace(
@@ -181,6 +166,18 @@ def groups_step(d: Dissimilarities, settings: Settings, method: str | None) -> S
         record=lambda: step.record() | _comparison(found),
         text=lambda rows: step.text(rows) + titled("Methods compared", *_comparison_text(found)),
         verdict=" ".join(found.verdict),
+    )
+
+
+def _alone(
+    d: Dissimilarities, grouping: Grouping, seed: int, working: Callable[[], Working]
+) -> Step:
+    """Assess and test the groups of a method that took all objects, however many."""
+    assessment, evidence = assess_groups(d, grouping, seed=seed), evidence_for(d, grouping, seed)
+    step = _step(d, assessment, lambda: [*working(), *assessment_steps(assessment, d)])
+    return step._replace(
+        record=lambda: step.record() | attributes(evidence, "structure p_value"),
+        verdict=str(evidence),
     )
 
 
