@@ -10,6 +10,7 @@ from report_cases import AWKWARD, awkward, awkward_pictures, large
 from worked import T
 
 import proxmap as pm
+from proxmap.report.folder import summary_json
 from proxmap.report.gallery import as_png
 from proxmap.report.page import write_page
 from proxmap.report.scene import scene_of
@@ -38,7 +39,7 @@ def test_the_verdict_comes_first_and_nothing_is_missing(tmp_path):
     assert page.count("<figure id=") == len(awkward_pictures())
 
 
-def test_the_page_is_repeatable_and_shows_no_folder(tmp_path):
+def test_the_page_is_repeatable_and_shows_no_folder(tmp_path, monkeypatch):
     (tmp_path / "t.csv").write_text(
         "id,a,b\n" + "\n".join(f"r{i},{i},{i * i % 7}" for i in range(9))
     )
@@ -47,6 +48,20 @@ def test_the_page_is_repeatable_and_shows_no_folder(tmp_path):
     first, second = (page_of(pm.analyze(tmp_path / "t.csv", **options), tmp_path) for _ in "ab")
     assert first == second and tmp_path.name not in first
     assert "proxmap.analyze('t.csv', metadata='m.csv', by='k', permutations=19)" in unescape(first)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
+    at_home = pm.analyze(tmp_path / "t.csv", **options | {"metadata": "~/m.csv"})
+    assert page_of(at_home, tmp_path) == first
+
+
+def test_columns_that_were_given_as_options_are_not_repeated(tmp_path):
+    known = {"arm": list("ab") * 5, "email": [f"p{row}@example.org" for row in range(10)]}
+    units = [f"patient{row}" for row in range(10)]
+    analysis = pm.analyze(T, metadata=known, by="arm", units=units, permutations=19)
+    page = unescape(page_of(analysis, tmp_path))
+    assert "proxmap.analyze(data, metadata=..., by='arm', units=..., permutations=19)" in page
+    for text in page, summary_json(analysis):
+        assert "p3@example.org" not in text and "patient3" not in text
 
 
 def test_the_scene_holds_the_map_the_arcs_and_the_neighbours():

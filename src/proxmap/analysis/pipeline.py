@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from os.path import expanduser
 from pathlib import Path
 from typing import Any, Unpack, get_type_hints
 
@@ -212,9 +213,10 @@ def _files(source: Any, settings: Settings) -> dict[str, Any]:
     """Return the `name` and the `inputs` of a study."""
     paths = paths_in(source)
     others = settings.given("metadata", "pair_weights", "constraint", "rotate").values()
-    named = [path for each in others for path in paths_in(each) if path.is_file()]
+    # Path.expanduser would raise on a column whose name starts with a tilde.
+    named = [Path(expanduser(path)) for each in others for path in paths_in(each)]  # noqa: PTH111
     names = ["standard input" if path == Path("-") else path.name for path in paths]
-    inputs = tuple(path for path in (*paths, *named) if path != Path("-"))
+    inputs = tuple(path for path in (*paths, *filter(Path.is_file, named)) if path != Path("-"))
     return {"name": listed(names, 3) or "data", "inputs": inputs}
 
 

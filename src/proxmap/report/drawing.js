@@ -249,7 +249,7 @@ async function picture() {
   const url = await Plotly.toImage({ data, layout: layout(data, currentView()) }, { format: "svg", width, height });
   const source = decodeURIComponent(url.slice(url.indexOf(",") + 1));
   const plot = new DOMParser().parseFromString(source, "image/svg+xml").documentElement;
-  const text = (x, y, words, style) => svgElement("text", { x, y, fill: INK, ...style }, words.replace(/\p{Cc}/gu, " "));
+  const text = (x, y, words, style) => svgElement("text", { x, y, fill: INK, ...style }, words.replace(/[\p{Cc}\p{NChar}]/gu, " "));
   const parts = placedLabels(spotsInView(), []).map((label) => (
     text(label.left, label.top + 11, label.text, label.isMarked ? { "font-weight": "bold" } : {})));
   let y = height;

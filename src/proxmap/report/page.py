@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from html import escape
 from importlib import resources, util
 from os import PathLike
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
@@ -17,6 +17,7 @@ from proxmap import __version__
 from proxmap.analysis.grading import grade
 from proxmap.analysis.pipeline import sections_of, tables_of
 from proxmap.analysis.result import Analysis
+from proxmap.analysis.sections.data import options_shown
 from proxmap.analysis.tables import cell_number, column_decimals, is_number, plain_cells, row_count
 from proxmap.core.arrays import dense
 from proxmap.core.phrases import joined
@@ -176,8 +177,8 @@ def _methods(analysis: Analysis) -> str:
 
 def _python_call(analysis: Analysis) -> str:
     """Write the call that repeats the run. Files go by their names alone, and data as `...`."""
-    options = analysis.settings.given(without=("executor",))
-    others = {PurePath(v).name for v in options.values() if isinstance(v, str | PathLike)}
+    options = options_shown(analysis)
+    others = {value for value in options.values() if isinstance(value, str)}
     files = [p.name for p in analysis.inputs if p.name not in others or p.name == analysis.name]
     files = list(dict.fromkeys(files))
     source = _literal(files[0] if len(files) == 1 else files) if files else "data"
@@ -186,8 +187,6 @@ def _python_call(analysis: Analysis) -> str:
 
 
 def _literal(value: Any) -> str:
-    if isinstance(value, PathLike) or (isinstance(value, str) and PurePath(value).is_absolute()):
-        return repr(PurePath(value).name)
     if isinstance(value, str | int | float):
         return repr(str(value)) if isinstance(value, str) else str(value)
     if isinstance(value, list | tuple) and len(value) <= 100:

@@ -101,20 +101,31 @@ class DataSection(Section):
         yield f"The dissimilarities among {objects} were {origin}{converted}{gaps}."
 
     def record(self, analysis: "Analysis") -> Record:
-        settings = {}
-        for name, value in analysis.settings.given().items():
-            option = analysis.settings.options[name]
-            is_file = isinstance(option.kind, File) and isinstance(value, str | PathLike)
-            if not option.is_local:
-                settings[name] = PurePath(value).name if is_file else value
+        options = options_shown(analysis).items()
         return {
             "input": analysis.name,
-            "settings": settings,
+            "settings": {name: "<data>" if value is ... else value for name, value in options},
             "objects": len(analysis.labels),
             "columns": features_of(analysis.dissimilarities),
             "measure": analysis.dissimilarities.measure,
             "transform": _transform_record(analysis.dissimilarities),
         }
+
+
+def options_shown(analysis: "Analysis") -> dict[str, Any]:
+    """Return the options as others may see them: files without folders, and columns as `...`."""
+    shown, files = {}, {path.name for path in analysis.inputs}
+    for name, value in analysis.settings.given().items():
+        option = analysis.settings.options[name]
+        if isinstance(value, str | PathLike):
+            if isinstance(option.kind, File) and PurePath(value).name in files:
+                value = PurePath(value).name
+        # Such columns may be unused, or be patients' numbers.
+        elif name in ("metadata", "by", "units", "strata") and not isinstance(value, bool):
+            value = ...
+        if not option.is_local:
+            shown[name] = value
+    return shown
 
 
 def load(source: Any, settings: Settings) -> "Data":
