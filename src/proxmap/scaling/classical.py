@@ -26,7 +26,7 @@ from proxmap.scaling.transformations import Ratio
 CORRECTIONS = ("lingoes", "cailliez")
 # A larger table's stress, and its spectrum, are estimated, lest they take more than a second.
 _SCORED_ROWS, _SPECTRUM_ROWS = 4000, 2000
-# The estimate of stress takes the pairs within so many groups of so many rows.
+# The estimate of stress takes pairs within so many groups of so many rows.
 _GROUPS, _GROUP_ROWS = 10, 500
 #: The whole spectrum of a larger matrix takes longer than its map.
 WHOLE_SPECTRUM = 1000
@@ -188,8 +188,8 @@ def _exact(d: Dissimilarities, dims: int, correction: str | None, seed: int) -> 
     if pairs is None:
         objects = len(d) if spectrum.is_numbered(d) else d.labels
         drawn = simple_sample(objects, _GROUPS * _GROUP_ROWS, seed).positions
-        fit, pairs = score_groups(d, coordinates, [drawn[k::_GROUPS] for k in range(_GROUPS)])
-        fit = estimated(fit, len(d), dims)
+        fit, widest = score_groups(d, coordinates, [drawn[k::_GROUPS] for k in range(_GROUPS)])
+        fit, pairs = estimated(fit, len(d), dims), WeightedPairs(d.take(widest))
     else:
         fit = score(pairs, coordinates, Ratio())
     found = ClassicalMap(

@@ -48,7 +48,8 @@ def summed_products(rows: Floats, near: Floats) -> Floats:
 
     def add_up(span: tuple[int, int]) -> tuple[Floats, Floats]:
         block = _less(rows[slice(*span)], near)
-        return np.ones(len(block)) @ block, block.T @ block
+        # Unlike `@`, `dot` lets other threads run however small its result is.
+        return np.dot(np.ones(len(block)), block), np.dot(block.T, block)
 
     total = np.zeros((p + 1, p + 1))
     for batch in spans(len(blocks), _BLOCKS_AT_ONCE):
@@ -160,7 +161,7 @@ def scores(rows: Floats, near: Floats, mean: Floats, directions: Floats) -> Floa
     offsets = np.tile(directions @ mean, (min(size, len(rows)), 1))
 
     def project(span: tuple[int, int]) -> None:
-        block = np.matmul(_less(rows[slice(*span)], near), loadings, out=found[slice(*span)])
+        block = np.dot(_less(rows[slice(*span)], near), loadings, out=found[slice(*span)])
         block -= offsets[: len(block)]
 
     run_tasks(project, spans(len(rows), size))

@@ -103,28 +103,30 @@ def score_sample(pairs: PairFit, coordinates: int, transformation: Transformatio
 
 def score_groups(
     d: Dissimilarities, coordinates: Floats, groups: Sequence[Integers]
-) -> tuple[Fit, WeightedPairs]:
-    """Score the pairs within groups at ratio level; return also the widest group's pairs.
+) -> tuple[Fit, Integers]:
+    """Score, at ratio level, the pairs across the halves of each group; return the widest too.
 
     An estimate's error comes from the few objects drawn, far more than from the few pairs. So many
     small groups beat one large one, at a fraction of its cost.
     """
-    parts = run_tasks(lambda group: WeightedPairs(d.take(group).condensed()), groups)
-    widest = max(parts, key=lambda pairs: pairs.summary.largest)
-    unit = widest.summary.largest or 1.0
+    blocks = run_tasks(lambda group: d.block(group[::2], group[1::2]).ravel(), groups)
+    largest = [float(block.max()) for block in blocks]
+    unit = max(largest) or 1.0
 
-    def listed(at: int) -> tuple[Floats, Floats]:
-        axes = np.ascontiguousarray(coordinates[groups[at]].T / unit)
-        return parts[at].collected(lambda band: band.values), parts[at].distances(axes)
+    def on_map(group: Integers) -> Floats:
+        axes = coordinates[group].T / unit
+        return np.sqrt(sum((axis[::2, None] - axis[1::2]) ** 2 for axis in axes)).ravel()
+
+    listed = list(zip(blocks, run_tasks(on_map, groups), strict=True))
 
     def total(by: float) -> Sums:
-        sums = run_tasks(lambda pairs: Sums.of(*pairs, EQUAL, 0.0, by / unit), pair_lists)
+        sums = [Sums.of(deltas, distances, EQUAL, 0.0, by / unit) for deltas, distances in listed]
         return Sums(*np.sum(sums, axis=0).tolist())
 
-    pair_lists = run_tasks(listed, range(len(groups)))
     unscaled = total(1.0)
     sums = total(_ratio(unscaled.fd, unscaled.ff))
-    return _figures(sums, sums, round(sums.mass), coordinates.size, Ratio()), widest
+    fit = _figures(sums, sums, round(sums.mass), coordinates.size, Ratio())
+    return fit, groups[int(np.argmax(largest))]
 
 
 def estimated(fit: Fit, objects: float, dims: int) -> Fit:
