@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from proxmap.analysis.privacy import unused_variables
-from proxmap.core.arrays import dense
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.factors import (
     Categories,
@@ -22,7 +21,7 @@ from proxmap.core.grouping import Grouping
 from proxmap.core.labels import Labels
 from proxmap.core.panels import Panel
 from proxmap.core.result import Note
-from proxmap.core.table import Table
+from proxmap.core.table import Table, column_cells, side_by_side
 from proxmap.distances.measures import MEASURES
 from proxmap.errors import InputError
 from proxmap.inference.design import Plan, is_word, read_design, units_of_each
@@ -62,7 +61,9 @@ def set_aside(data: Data, settings: Settings) -> tuple[Data, Columns]:
         for name, option in named.items()
         if reads_text or name not in data.metadata
     ]
-    return data.without(named).with_notes(*notes), {name: _column(data, name) for name in named}
+    return data.without(named).with_notes(*notes), {
+        name: column_cells(data, name) for name in named
+    }
 
 
 def gather(data: Data, taken: Columns, d: Dissimilarities, settings: Settings) -> Outside:
@@ -72,7 +73,9 @@ def gather(data: Data, taken: Columns, d: Dissimilarities, settings: Settings) -
     kept = np.arange(len(labels))
     if len(labels) < len(data.labels):
         kept = labels.find_in(data.labels, "The table")
-    supplied = {name: _column(given, name) for name in headings_of(given).columns} if given else {}
+    supplied = (
+        {name: column_cells(given, name) for name in headings_of(given).columns} if given else {}
+    )
     columns = unused_texts(d) | supplied
     for name, x in taken.items():
         columns[name] = x[kept] if isinstance(x, np.ndarray) else tuple(x[row] for row in kept)
@@ -165,19 +168,13 @@ def _of_panel(settings: Settings, panel: Panel | None, labels: Labels) -> Table 
     return own.replace(values=own.values[rows], labels=labels, metadata=texts)
 
 
-def _column(table: Table, name: str) -> Any:
-    if name in table.metadata:
-        return table.metadata[name]
-    return dense(table.values[:, [table.columns.positions[name]]])[:, 0]
-
-
 def _together(columns: Columns, given: Table | None, labels: Labels) -> Table | None:
     """Return all outside columns as a table, with what is known of the metadata's."""
     if not columns:
         return None
     numbers = {name: x for name, x in columns.items() if isinstance(x, np.ndarray)}
     texts = {name: x for name, x in columns.items() if name not in numbers}
-    values = np.array([*numbers.values()]).reshape(-1, len(labels)).T
+    values = side_by_side(numbers, len(labels))
     if given is None:
         return Table(values, labels, numbers, metadata=texts)
     return given.replace(values=values, columns=numbers, metadata=texts)

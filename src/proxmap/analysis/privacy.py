@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from proxmap.core import vocabulary
-from proxmap.core.arrays import dense
 from proxmap.core.columns import EMAIL, are_addresses
 from proxmap.core.labels import choose_many, make_labels
 from proxmap.core.result import Note, withdrawn
 from proxmap.core.roles import CHOSEN_LABEL, INDEX, Role
-from proxmap.core.table import Table
+from proxmap.core.table import Table, column_cells
 from proxmap.errors import listed
 from proxmap.options import Settings
 
@@ -107,7 +106,7 @@ def _is_variable(known: Table, name: str) -> bool:
         return False
     if name in known.metadata:
         return not vocabulary.CODE.fullmatch(name) and _are_categories(known.metadata[name])
-    values = dense(known.values[:, [known.columns.positions[name]]])
+    values = column_cells(known, name)
     values = np.unique(values[~np.isnan(values)])
     if len(values) < 2 or (values % 1).any():
         return len(values) > 1

@@ -153,10 +153,13 @@ def aligned(
     kept = list(columns.items())[:across]
     padded = [_column(name, cells[:shown], digits) for name, cells in kept]
     lines = [line.rstrip() for line in map("  ".join, zip(*padded, strict=True))]
-    hidden = (count - shown, "more row"), (len(columns) - len(padded), "more column")
-    if rest := [counted(*part) for part in hidden if part[0]]:
-        lines.append(f"… and {' and '.join(rest)}")
-    return lines
+    return lines + left_out(count - shown, len(columns) - len(padded))
+
+
+def left_out(rows: int, columns: int) -> list[str]:
+    """Return the line that counts what a table does not show, if there is anything."""
+    rest = [counted(*part) for part in ((rows, "more row"), (columns, "more column")) if part[0]]
+    return [f"… and {' and '.join(rest)}"] if rest else []
 
 
 def in_blocks(columns: Columns) -> list[str]:

@@ -170,11 +170,10 @@ def _format_of(path: Path, formats: list[str]) -> str:
 def _write_parquet(columns: "Columns", path: Path) -> None:
     import polars
 
-    plain = {
-        name: list(cells) if isinstance(cells, tuple) else cells for name, cells in columns.items()
-    }
+    from proxmap.core.result import as_lists
+
     # Through memory, so that a full disk is an OSError and not one of polars' own.
-    polars.DataFrame(plain).write_parquet(buffer := BytesIO())
+    polars.DataFrame(as_lists(columns)).write_parquet(buffer := BytesIO())
     path.write_bytes(buffer.getbuffer())
 
 

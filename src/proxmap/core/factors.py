@@ -14,7 +14,7 @@ from proxmap.core.frames import Frame, cell_text, held_column, is_frame, is_seri
 from proxmap.core.grouping import Grouping
 from proxmap.core.labels import Labels, labelled_values, matches, name_list, slips_among, slips_note
 from proxmap.core.roles import KEY, Evidence
-from proxmap.core.table import Table, as_table
+from proxmap.core.table import Table, as_table, side_by_side
 from proxmap.errors import InputError, listed
 
 # More distinct numbers than this are a measurement, unless they look like codes or a design.
@@ -190,8 +190,7 @@ def _from_columns(columns: Mapping[Any, Any], labels: Labels) -> Table:
             texts[name] = cells
         else:
             numbers[name] = cells
-    values = np.array([*numbers.values()], dtype=np.float64).reshape(-1, len(labels))
-    return Table(values.T, labels, numbers, metadata=texts)
+    return Table(side_by_side(numbers, len(labels)), labels, numbers, metadata=texts)
 
 
 def _keyed(table: Table, labels: Labels) -> Table:

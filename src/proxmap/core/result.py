@@ -114,7 +114,7 @@ class Result(ABC):
         """Return the main table as a polars data frame."""
         import polars
 
-        return polars.DataFrame(_plain(self.to_dict()))
+        return polars.DataFrame(as_lists(self.to_dict()))
 
     def to_pandas(self) -> "pandas.DataFrame":
         """Return the main table as a pandas data frame, indexed by its first column.
@@ -127,9 +127,9 @@ class Result(ABC):
         columns = self.to_dict()
         heading, labels = next(iter(columns.items()))
         if (index := getattr(labels, "frame_index", None)) is None:
-            return pandas.DataFrame(_plain(columns)).set_index(heading)
+            return pandas.DataFrame(as_lists(columns)).set_index(heading)
         kept = {name: x for name, x in columns.items() if name != heading or not labels.spell_index}
-        return pandas.DataFrame(_plain(kept), index=index.copy())
+        return pandas.DataFrame(as_lists(kept), index=index.copy())
 
     def __repr__(self) -> str:
         return "\n".join([self.summary(), *(f"Note: {n}" for n in getattr(self, "notes", ()))])
@@ -148,7 +148,8 @@ class Result(ABC):
         )
 
 
-def _plain(columns: dict[str, Any]) -> dict[str, Any]:
+def as_lists(columns: dict[str, Any]) -> dict[str, Any]:
+    """Return columns as a data frame takes them, with lists for tuples."""
     return {name: list(c) if isinstance(c, tuple) else c for name, c in columns.items()}
 
 

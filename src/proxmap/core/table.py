@@ -249,6 +249,18 @@ def as_table(data: Any, named: Iterable[Any] = ()) -> Table:
     return Table(Frame(data, named=named).table() if is_frame(data) else data)
 
 
+def column_cells(table: Table, name: str) -> Any:
+    """Return a column: an array of numbers, or a tuple of texts."""
+    if name in table.metadata:
+        return table.metadata[name]
+    return dense(table.values[:, [table.columns.positions[name]]])[:, 0]
+
+
+def side_by_side(columns: Mapping[Any, Any], rows: int) -> Floats:
+    """Return some columns of numbers, or none, as a matrix."""
+    return np.array([*columns.values()], dtype=np.float64).reshape(-1, rows).T
+
+
 def label_heading(taken: Mapping[str, Any]) -> str:
     """Return a heading for the column of labels that no other column has."""
     heading = "label"

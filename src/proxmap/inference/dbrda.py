@@ -9,7 +9,7 @@ import numpy as np
 from proxmap.core.arrays import TIE, Floats
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.samples import Sample
-from proxmap.core.table import Table
+from proxmap.core.table import Table, side_by_side
 from proxmap.core.threads import one_blas_thread, using_threads
 from proxmap.errors import InputError, check_choice, check_count, counted
 from proxmap.inference.design import read_design
@@ -186,5 +186,5 @@ def _variables(problem: Problem) -> Table:
     variables = {x.name: x for at in model.tested for x in model.terms[at]}
     numbers = {name: x.values for name, x in variables.items() if x.values is not None}
     texts = {name: [x.levels[at] for at in x.codes] for name, x in variables.items() if x.levels}
-    values = np.array([*numbers.values()]).reshape(-1, len(problem.labels)).T
+    values = side_by_side(numbers, len(problem.labels))
     return Table(values, problem.labels, numbers, metadata=texts)

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxmap.core.arrays import Floats, Integers, Mask, dense
+from proxmap.core.arrays import Floats, Integers, Mask
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.factors import Categories, categories, factor, group_sums, is_continuous
 from proxmap.core.labels import Labels
 from proxmap.core.memory import require_memory
 from proxmap.core.phrases import joined
 from proxmap.core.result import Note
-from proxmap.core.table import Table
+from proxmap.core.table import Table, column_cells
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.errors import InputError, counted
 from proxmap.inference.formula import Headings, Name, parse
@@ -275,7 +275,7 @@ def column_of(table: Table, name: Name) -> Variable:
         if kind == "numeric" or (not kind and is_continuous(found, True)):
             return Variable.of_numbers(column, _numbers(found.names, column)[found.codes])
         return Variable.of_groups(column, found)
-    values = dense(table.values[:, [table.columns.positions[column]]])[:, 0]
+    values = column_cells(table, column)
     if kind != "numeric":
         distinct, places = np.unique(values, return_inverse=True)
         levels, codes = categories(distinct.tolist())

@@ -10,6 +10,7 @@ from proxmap.core.arrays import Floats, Integers, dense, read_only
 from proxmap.core.factors import as_variables, categories
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note
+from proxmap.core.table import side_by_side
 from proxmap.errors import InputError, counted, listed
 from proxmap.scaling.configurations import Configuration
 from proxmap.scaling.problem import Problem
@@ -128,8 +129,7 @@ def _linear(given: Any, labels: Labels, dims: int) -> tuple[Linear, list[Note]]:
                 f"`constraint` has no value of {name!r} for {labels[int(absent.argmax())]!r}. "
                 "Fill it in, or leave out that object or variable."
             )
-    values = np.array([*terms.values()], dtype=np.float64).reshape(-1, len(labels)).T
-    found = Linear(read_only(values), Labels(terms), Labels(gaps))
+    found = Linear(read_only(side_by_side(terms, len(labels))), Labels(terms), Labels(gaps))
     rank = found.basis().shape[1] if terms else 0
     if rank < dims:
         remedy = f"Set `dims` to {rank}, or add variables." if rank else "Give variables that vary."

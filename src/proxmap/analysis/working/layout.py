@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from proxmap.analysis.section import WORKING_ROWS, TitledTable, Working
-from proxmap.analysis.tables import Columns, in_blocks, row_count, titled, working_number
+from proxmap.analysis.tables import Columns, in_blocks, left_out, row_count, titled, working_number
 from proxmap.core.arrays import Floats, Integers
 from proxmap.core.table import label_heading
-from proxmap.errors import counted
 
 #: A step of more cells would slow the workbook noticeably, and nobody would follow it by hand.
 MOST_CELLS = 30_000
@@ -110,8 +109,5 @@ def set_out(working: Working) -> Iterator[str]:
             : 1 + _GLIMPSED_COLUMNS if across > WORKING_ROWS else None
         ]
         shown = {heading: cells[:WORKING_ROWS] for heading, cells in kept}
-        lines += in_blocks(shown)
-        hidden = (rows - row_count(shown), "more row"), (across + 1 - len(kept), "more column")
-        if rest := [counted(*part) for part in hidden if part[0]]:
-            lines.append(f"… and {' and '.join(rest)}")
+        lines += in_blocks(shown) + left_out(rows - row_count(shown), across + 1 - len(kept))
         yield from titled(table.title, *lines, *table.remarks)
