@@ -93,7 +93,7 @@ class Loss:
         self.refit = None
         if cone := problem.cone:
             levels, size = cone.bounds.shape[1] // 2, cone.grams.shape[1]
-            for_levels = np.zeros((len(cone.bounds), 3, levels)), np.zeros(levels, np.uint32)
+            for_levels = np.zeros((len(cone.bounds), 4, levels)), np.zeros((2, levels), np.uint32)
             for_basis = np.zeros((2, size)), np.zeros((size, size + 1))
             own = cone._replace(bounds=cone.bounds.copy())
             self.refit = Refit(own, blank(objects, cells.dtype), *for_levels, *for_basis)

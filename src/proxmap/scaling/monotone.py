@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from proxmap.core.arrays import TIE, Floats, Integers
 from proxmap.core.compiling import bare_kernel, kernel
 from proxmap.core.threads import run_tasks, spans
+from proxmap.scaling.vectors import as_written
 
 #: An array in whichever number type a problem has.
 Cells = NDArray[Any]
@@ -264,6 +265,7 @@ def total_levels(
     A tied pair is held by the level that clips it, if either does. Pooling these totals is then a
     Newton step on the levels, which lands on the exact fit once no pair changes sides.
     """
+    as_written()
     sums, masses = totals[0], totals[1]
     # Without ties no pair changes its level, so masses that are already there still hold.
     is_weighed = not has_ties and masses[0] > 0
@@ -293,13 +295,41 @@ def total_levels(
 def pool_levels(totals: Floats, ends: Ends, bounds: Cells) -> float:
     """Move the levels to the monotone fit of their totals, and return the misfit that this gains.
 
-    The third row of `totals` is room for the masses that PAV uses up.
+    PAV is slow for its unforeseeable branches, and most of the last fit's blocks are still blocks.
+    So it is given these whole. The last two rows of `totals`, and `ends`, are room to work in.
     """
-    for level in range(len(ends)):
-        totals[2, level] = totals[1, level]
-    pool_violators(totals[0], totals[2], ends)
-    gain = 0.0
-    for level in range(len(ends)):
-        gain += totals[1, level] * (totals[0, level] - bounds[2 * level]) ** 2
-        bounds[2 * level] = bounds[2 * level + 1] = totals[0, level]
+    as_written()
+    sums, masses, piece_sums, piece_masses = totals[0], totals[1], totals[2], totals[3]
+    one, two, count = np.uint64(1), np.uint64(2), np.uint64(len(sums))
+    start = end = pieces = np.uint64(0)
+    while start < count:
+        # What is left of a block that had to be cut, or else the next one.
+        if start == end:
+            end += one
+            while end < count and bounds[two * end] == bounds[two * start]:
+                end += one
+        cut = end
+        while True:
+            total = mass = 0.0
+            for level in range(start, cut):
+                total, mass = total + sums[level], mass + masses[level]
+            # Levels belong together if no first part of them has a lower mean than all.
+            mean, excess, lowest, at = total / mass, 0.0, 0.0, cut
+            for level in range(start, cut - one):
+                excess += sums[level] - mean * masses[level]
+                at = level + one if excess < lowest else at
+                lowest = min(lowest, excess)
+            if at == cut:
+                break
+            cut = at
+        piece_sums[pieces], piece_masses[pieces], ends[0, pieces] = total, mass, cut
+        start, pieces = cut, pieces + one
+    pool_violators(piece_sums[:pieces], piece_masses[:pieces], ends[1])
+    gain, start = 0.0, np.uint64(0)
+    for piece in range(pieces):
+        mean, end = piece_sums[piece], np.uint64(ends[0, piece])
+        for level in range(start, end):
+            gain += masses[level] * (mean - bounds[two * level]) ** 2
+            bounds[two * level] = bounds[two * level + one] = mean
+        start = end
     return gain
