@@ -1,12 +1,24 @@
 """The fit and the speed of maps, against scikit-learn, s_gd2 and vegan."""
 
 import json
+from itertools import product
 
 import numpy as np
-from harness import SHARED, Row, best_time, not_run, optional, run_vegan, show, speed_row
+import polars as pl
+from harness import (
+    SHARED,
+    Row,
+    best_time,
+    gaussian_clusters,
+    not_run,
+    optional,
+    run_vegan,
+    show,
+    speed_row,
+)
 from scipy.spatial.distance import pdist, squareform
 from sklearn import manifold
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_breast_cancer, load_digits
 
 import proxmap as pm
 
@@ -14,6 +26,15 @@ LEVELS = {
     "ratio": {"level": "ratio"},
     "ordinal": {"level": "ordinal"},
     "ordinal_secondary": {"level": "ordinal", "ties": "secondary"},
+}
+# The lowest stress-1 that any search has found for these tables' z-scores. Yeast, ecoli and statlog
+# collapse at ordinal level, and theirs is that of the refit with 10% of ratio stress.
+BEST_OF_TABLES = {
+    "ecoli": {"ratio": 0.161901, "ordinal": 0.131658},
+    "ionosphere": {"ratio": 0.229722, "ordinal": 0.198401},
+    "wdbc": {"ratio": 0.172299, "ordinal": 0.118476},
+    "yeast": {"ratio": 0.206656, "ordinal": 0.156305},
+    "statlog": {"ratio": 0.169352, "ordinal": 0.118897},
 }
 
 
@@ -34,6 +55,25 @@ def best_known(reference):
     ]
     job = f"stress against the best known: {len(reference)} data sets, 3 levels, 10 seeds"
     return Row(job, f"{min(excess):+.3%} to {max(excess):+.3%}", "≤ +0.1%", max(excess) <= 1e-3)
+
+
+def z_scores(values):
+    values = values[:, values.std(axis=0) > 0]
+    return (values - values.mean(axis=0)) / values.std(axis=0)
+
+
+def real_tables(folder):
+    excess, shares_differ = [], False
+    for name, levels in BEST_OF_TABLES.items():
+        table = pl.read_csv(folder / f"{name}.csv", infer_schema_length=None)
+        d = pm.Dissimilarities(pdist(z_scores(table.select(pl.exclude("^class.*$")).to_numpy())))
+        for level, best in levels.items():
+            maps = [pm.mds(d, level=level, seed=seed) for seed in range(5)]
+            excess += [each.stress1 / best - 1 for each in maps]
+            shares_differ |= len({each.metric_share for each in maps}) > 1
+    job = "stress against the best known: 5 tables of 336 to 2,310 rows, 2 levels, 5 seeds"
+    measured = f"at worst {max(excess):+.3%}" + "; the seed decides a metric share" * shares_differ
+    return Row(job, measured, "≤ +0.2%", max(excess) <= 2e-3 and not shares_differ)
 
 
 def hard_landscapes():
@@ -65,9 +105,9 @@ def against(job, rival, square, ours, theirs, at_least, level="ratio"):
     )
 
 
-def scikit_learn_mds(square, metric):
+def scikit_learn_mds(square, metric, repeats=1):
     model = manifold.MDS(metric="precomputed", metric_mds=metric, init="classical_mds")
-    return best_time(lambda: model.fit_transform(square), repeats=1, warm=False)
+    return best_time(lambda: model.fit_transform(square), repeats, warm=repeats > 1)
 
 
 def timed_in_r(call, repeats, **matrices):
@@ -103,11 +143,31 @@ def digits():
     if theirs := timed_in_r(
         "monoMDS(as.dist(D), y=start)", 1, D=square, start=pm.classical(square).coordinates
     ):
-        yield against("ordinal, digits", "monoMDS", square, ours, theirs, 10, "ordinal")
+        yield against("ordinal, digits", "monoMDS", square, ours, theirs, 20, "ordinal")
     else:
         yield not_run("ordinal, digits", "vegan")
     theirs = scikit_learn_mds(square, False)
     yield against("ordinal, digits", "scikit-learn", square, ours, theirs, 30, "ordinal")
+
+
+def small_maps():
+    tables = {
+        "tumours": z_scores(load_breast_cancer().data),
+        "rows in 12 clusters": gaussian_clusters(200, 20),
+    }
+    for (name, table), objects in product(tables.items(), (20, 50, 100, 200)):
+        square = squareform(pdist(table[:objects]))
+        ours = best_time(lambda square=square: pm.mds(square).coordinates, repeats=7)
+        theirs = scikit_learn_mds(square, True, repeats=7)
+        job = f"ratio, {objects} {name}, all starts"
+        yield against(job, "scikit-learn, one start", square, ours, theirs, 1)
+
+
+def spare_dimensions():
+    table = np.random.default_rng(0).normal(size=(1500, 12))
+    few, many = (best_time(lambda dims=dims: pm.mds(table, dims))[0] for dims in (5, 30))
+    measured = f"{many:.3g} s, {many / few:.2g} times as long as 5 dimensions"
+    return Row("30 dimensions for 1,500 rows of 12 features", measured, "≤ 6×", many <= 6 * few)
 
 
 def communities(reference):
@@ -116,19 +176,25 @@ def communities(reference):
         ours = best_time(lambda square=square: pm.mds(square, level="ordinal").coordinates, 7)
         job = f"ordinal, {name}, all starts"
         if theirs := timed_in_r("metaMDS(as.dist(D), trace=0)", 7, D=square):
-            yield against(job, "metaMDS", square, ours, theirs, 1, "ordinal")
+            yield against(job, "metaMDS", square, ours, theirs, 3, "ordinal")
         else:
             yield not_run(job, "vegan")
 
 
 def rows():
     yield from digits()
+    yield from small_maps()
+    yield spare_dimensions()
     if (path := SHARED / "reference/maps.json").exists():
         reference = json.loads(path.read_text())
         yield from communities(reference)
         yield best_known(reference)
     else:
         yield not_run("ordinal, dune and bci; stress against the best known", "the reference data")
+    if (folder := SHARED / "groups/real").exists():
+        yield real_tables(folder)
+    else:
+        yield not_run("stress of large tables against the best known", "the reference data")
     yield hard_landscapes()
 
 

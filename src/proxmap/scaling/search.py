@@ -48,17 +48,19 @@ _ROUND, _FRESH_ROUNDS = 16, 2
 _FRESH_SHARE = 0.3
 # Parents come from so many of the best maps. This power of a uniform number favours the very best.
 _PARENTS, _PREFERENCE = 8, 2.5
-# A landscape is easy if this many fresh starts, among the early ones, ended at the best map.
-_EASY, _EARLY = 10, 112
+# A landscape is judged by no fewer starts than the first number. It is easy if the second number of
+# fresh ones, among so many early ones, ended at the best map. A free map of few objects with equal
+# weights shows that sooner, and soonest at ratio level, where annealing follows the loss itself.
+_EASY, _EASY_IF_PLAIN, _EASY_AT_RATIO_LEVEL, _EARLY = (64, 10), (33, 8), (17, 8), 112
 # The parents soon all resemble each other, so the search restarts after this many starts. On a hard
 # landscape it ends once several restarts have found the same stress.
 _RESTART, _AGREEING_RESTARTS = 192, 3
-# "auto" judges a landscape by no fewer starts, and runs no more; nor more starts times pairs.
-_FEWEST_STARTS, _MOST_STARTS, _PAIR_BUDGET = 64, 1280, 3_200_000
+# "auto" runs no more starts, nor more starts times pairs.
+_MOST_STARTS, _PAIR_BUDGET = 1280, 3_200_000
 # Slow descents use up the budget sooner: it allows each start this many steps.
 _USUAL_STEPS = 60
 # Below this many pairs a start is so short that a task takes four, to be worth handing over.
-_FEW_PAIRS = 1000
+_FEW_PAIRS = 5000
 # Above this many objects, single ones are moved after each descent, up to so many times.
 _FEW_OBJECTS, _RELOCATIONS = 128, 4
 # Their search then begins on a coarse summary, with so many starts, unless the classical map leaves
@@ -233,15 +235,19 @@ class Search(ABC):
     def _next_round(self, trials: list[_Trial], most: int, seed: int) -> list[_Couple]:
         return _plan(trials, most, seed)
 
+    def _proof_of_ease(self) -> tuple[int, int]:
+        return _EASY
+
     def _has_enough(self, trials: list[_Trial], most: int) -> bool:
         if any(trial.minimum.loss <= ZERO_LOSS for trial in trials):
             return True
         if sum(trial.minimum.steps for trial in trials) > _USUAL_STEPS * most:
             return True
-        if len(trials) < _FEWEST_STARTS:
+        fewest, agreeing = self._proof_of_ease()
+        if len(trials) < fewest:
             return False
         finds = _finds(trials, _SAME)
-        if sum(trials[find].inherited == np.inf for find in finds if find < _EARLY) >= _EASY:
+        if sum(trials[find].inherited == np.inf for find in finds if find < _EARLY) >= agreeing:
             return True
         return len({(find - 1) // _RESTART for find in finds if find}) >= _AGREEING_RESTARTS
 
@@ -338,6 +344,14 @@ class Solver(Search):
                 break
             found = again
         return found
+
+    def _proof_of_ease(self) -> tuple[int, int]:
+        problem = self.problem
+        is_unweighted = problem.weights.shape[1] < problem.cells.shape[1]
+        is_free = self.configuration.is_free and problem.pooled is None
+        if not (is_free and is_unweighted) or self.may_relocate:
+            return _EASY
+        return _EASY_IF_PLAIN if problem.cone else _EASY_AT_RATIO_LEVEL
 
     def _most_starts(self) -> int:
         if self.is_solved:
