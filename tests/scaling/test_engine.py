@@ -3,14 +3,18 @@ import pytest
 import scaling_twins as twin
 from scipy.optimize import approx_fprime, rosen, rosen_der
 from scipy.spatial.distance import pdist, squareform
+from sklearn.isotonic import isotonic_regression
 
 from proxmap.scaling import descent
 from proxmap.scaling import problem as layout
 from proxmap.scaling.configurations import Free, SourceWeights
 from proxmap.scaling.descent import Limits
 from proxmap.scaling.loss import Loss
+from proxmap.scaling.monotone import pool_levels
 from proxmap.scaling.pairs import WeightedPairs
+from proxmap.scaling.relocation import relocated
 from proxmap.scaling.starts import Cooling, Starter, classical_start
+from proxmap.scaling.summaries import summarize
 from proxmap.scaling.transformations import TRANSFORMATIONS
 
 
@@ -151,3 +155,44 @@ def test_the_classical_start_is_the_principal_components(objects, spreads):
     left, lengths, _ = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)
     expected = pdist(left[:, :2] * lengths[:2]) / pdist(rows).max()
     assert pdist(points.T) == pytest.approx(expected, abs=1e-5)
+
+
+@pytest.mark.parametrize("objects", [41, 60])
+def test_a_summary_holds_the_mean_dissimilarities_of_its_groups(objects):
+    random = np.random.default_rng(0)
+    rows = np.r_[random.normal(size=(objects - 1, 3)), [[40, 0, 0]]]
+    delta, sizes = pdist(rows), random.integers(1, 4, objects).astype(float)
+    problem = problem_of(delta, "ratio", "primary", dtype=np.float32)
+    brief, groups, totals = summarize(problem, sizes, 16, TRANSFORMATIONS["ratio"](), random)
+    members = np.eye(len(totals))[groups] * sizes[:, None]
+    pairs = squareform(np.outer(totals, totals), checks=False)
+    means = squareform(members.T @ squareform(delta) @ members, checks=False) / pairs
+    for laid, expected in (brief.cells, means / means.max()), (brief.weights, pairs / pairs.mean()):
+        square = layout.square_rows(laid[0], np.arange(len(totals)), len(totals))
+        assert square == pytest.approx(squareform(expected), rel=1e-5)
+    assert np.count_nonzero(groups == groups[-1]) == 1
+
+
+@pytest.mark.parametrize("dims", [1, 2, 3])
+def test_an_outlier_on_the_wrong_side_is_moved_across(dims):
+    random = np.random.default_rng(0)
+    rows = np.r_[random.normal(size=(79, dims)), [[12] * dims]]
+    delta = pdist(rows)
+    problem = problem_of(delta, "ratio", "primary", dtype=np.float32)
+    points = rows.T / delta.max()
+    points[:, -1] *= -1
+    moved, gain = relocated(Loss(problem, dims), np.ascontiguousarray(points), random)
+    before, after = (((pdist(x.T) - delta / delta.max()) ** 2).sum() for x in (points, moved))
+    assert after < 0.7 * before and gain == pytest.approx(1 - after / before, abs=0.02)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_levels_pool_to_the_monotone_fit_whatever_the_last_one_was(seed):
+    random = np.random.default_rng(seed)
+    bounds = np.sort(random.integers(9, size=200)).repeat(2).astype(float)
+    means, masses = np.linspace(0, 3, 200) + random.normal(size=200), random.uniform(1, 3, 200)
+    totals, last = np.array([means * masses, masses, masses, masses]), bounds[::2].copy()
+    gain = pool_levels(totals, np.zeros((2, 200), np.uint32), bounds)
+    expected = isotonic_regression(means, sample_weight=masses)
+    assert bounds == pytest.approx(expected.repeat(2))
+    assert gain == pytest.approx(masses @ (expected - last) ** 2)

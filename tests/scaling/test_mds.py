@@ -225,3 +225,32 @@ def test_unlabelled_rows_with_equal_totals_may_come_in_any_order():
     shuffled = pm.Dissimilarities(delta).take(order).condensed()
     first, second = (pm.mds(pm.Dissimilarities(x), start="random") for x in (delta, shuffled))
     assert second.coordinates == pytest.approx(first.coordinates[order], abs=1e-6)
+
+
+def heavy_tailed(objects):
+    return np.random.default_rng(0).standard_t(2, size=(objects, 8))
+
+
+def test_every_seed_finds_the_best_sides_for_many_outliers():
+    d = pm.Dissimilarities(pdist(heavy_tailed(700)))
+    found = [pm.mds(d, seed=seed).stress1 for seed in range(3)]
+    assert max(found) < 1.002 * min(found)
+    assert max(found) < 0.999 * pm.mds(d, starts=1).stress1
+
+
+def test_a_summarised_search_ignores_row_order_unit_and_threads():
+    rows, order = heavy_tailed(700), np.random.default_rng(1).permutation(700)
+    plain = pm.mds(pm.Dissimilarities(pdist(rows)), n_jobs=1).coordinates
+    other = pm.mds(pm.Dissimilarities(1000 * pdist(rows[order])), n_jobs=3).coordinates
+    assert other / 1000 == pytest.approx(plain[order], abs=1e-6)
+
+
+def test_a_perfect_classical_map_ends_the_search_of_a_large_table():
+    found = pm.mds(np.random.default_rng(0).normal(size=(1400, 4)), 9)
+    assert found.starts == 1 and found.stress1 < 1e-6
+
+
+def test_many_copies_of_a_few_objects_get_the_map_of_those():
+    few = heavy_tailed(6)
+    found = pm.mds(pm.Dissimilarities(pdist(few.repeat(30, axis=0))))
+    assert found.stress1 <= pm.mds(pm.Dissimilarities(pdist(few))).stress1 * (1 + 1e-6)

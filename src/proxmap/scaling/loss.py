@@ -37,7 +37,7 @@ ZERO_LOSS = 1e-10
 #: A `cap` that no weight reaches.
 UNCAPPED = 1e30
 # These keep the distance of coincident points, and 1 − L, from dividing by 0.
-_NEARLY_ZERO, _LEAST_EXPLAINED = 1e-30, 1e-6
+_NEARLY_ZERO, LEAST_EXPLAINED = 1e-30, 1e-6
 # The coordinates and forces of so many vectors stay in the first cache together. Such a strip of a
 # row is too short for the processor to foresee, so the targets are fetched some rows ahead.
 _STRIP_VECTORS, _ROWS_AHEAD = 96, 2
@@ -151,7 +151,7 @@ class Loss:
         targets, loss, size = work.cells[source], 0.0, work.squares[source]
         if refit is not None:
             targets, (loss, size) = refit.targets, self._refit_on_threads(refit, source)
-        reach, share = 1 / max(1 - loss, _LEAST_EXPLAINED), work.shares[source]
+        reach, share = 1 / max(1 - loss, LEAST_EXPLAINED), work.shares[source]
         over = partial(stress_pass, work.axes, targets, work.weights[source])
         misfit = sum(run_tasks(lambda part: over(part.rows, reach, UNCAPPED, part.forces), parts))
         for part in parts:
@@ -224,7 +224,7 @@ def evaluate(work: Work, refit: Refit | None, points: Floats, gradient: Floats) 
                 loss = misfit / size
                 if not cone.has_ties or gain <= _UNSETTLED_LEVELS * misfit:
                     break
-        reach, part = 1 / max(1 - loss, _LEAST_EXPLAINED), work.shares[source]
+        reach, part = 1 / max(1 - loss, LEAST_EXPLAINED), work.shares[source]
         misfit = stress_pass(axes, targets, weights, rows, reach, UNCAPPED, work.forces)
         unwrap(work.forces, work.ones, 2 / reach / size * part, 0.0, gradient[source])
         whole += part * (misfit / size if refit is None else loss)

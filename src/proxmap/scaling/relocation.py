@@ -9,7 +9,7 @@ import numpy as np
 
 from proxmap.core.arrays import Floats, Integers
 from proxmap.core.compiling import bare_kernel
-from proxmap.scaling.loss import Loss, unwrap, wrap
+from proxmap.scaling.loss import LEAST_EXPLAINED, Loss, unwrap, wrap
 from proxmap.scaling.monotone import Cells
 from proxmap.scaling.problem import square_rows
 from proxmap.scaling.vectors import LANES, as_written, filled, load, root, store, total
@@ -29,8 +29,12 @@ _NEARLY_ZERO, _ALIGNED = 1e-30, 1e-12
 def relocated(loss: Loss, points: Floats, random: np.random.Generator) -> tuple[Floats, float]:
     """Return a single source's points with some moved, and the share of misfit gained."""
     problem, work, (dims, n) = loss.problem, loss.work, points.shape
-    targets, weights = loss.disparities(points), problem.weights[0]
-    wrap(points - (points @ problem.degrees / problem.degrees.sum())[:, None], work.axes)
+    targets, weights, shrunk = problem.cells[0], problem.weights[0], 1.0
+    if loss.refit is not None:
+        # At a minimum of the loss L, it is the map times 1 − L that fits its disparities best.
+        targets, shrunk = loss.refit.targets, max(1 - loss.at(points), LEAST_EXPLAINED)
+    centre = points @ problem.degrees / problem.degrees.sum()
+    wrap(shrunk * (points - centre[:, None]), work.axes)
     sampled, misfits = min(_SAMPLED_ROWS, len(targets)), np.zeros((1, n))
     _add_misfits(work.axes, targets, weights, sampled, work.forces)
     unwrap(work.forces, work.ones, len(targets) / sampled, 0.0, misfits)
@@ -39,7 +43,7 @@ def relocated(loss: Loss, points: Floats, random: np.random.Generator) -> tuple[
     rows = (square_rows(each, suspects, n, padded=True) for each in (targets, weights))
     across, spots = random.normal(size=(count, dims)), np.empty((_SPOTS, dims))
     gain = _move(work.axes[:dims], suspects, *rows, across, spots, work.forces[-1:])
-    return work.axes[:dims, :n].astype(float), gain / (misfits.sum() / 2 + _NEARLY_ZERO)
+    return work.axes[:dims, :n].astype(float) / shrunk, gain / (misfits.sum() / 2 + _NEARLY_ZERO)
 
 
 @bare_kernel

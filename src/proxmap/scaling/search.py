@@ -66,6 +66,8 @@ _FEW_OBJECTS, _RELOCATIONS = 128, 4
 # Their search then begins on a coarse summary, with so many starts, unless the classical map leaves
 # no more than this loss. A fine summary comes between, where it would halve the objects.
 _COARSE_GROUPS, _COARSE_STARTS, _NEARLY_FLAT, _FINE_GROUPS = 96, 24, 1e-3, 320
+# That search is repeated, up to so many times, while few starts come within this share of its best.
+_COARSE_SEARCHES, _SAME_BASIN = 5, 5e-3
 _BRIEF = Limits(steps=100, tolerance=1e-4, floor=1e-13)
 # A summary's maps are leads if their losses differ by the first share, and are within the second
 # of the best: summaries misjudge a basin by less.
@@ -73,6 +75,8 @@ _OTHER_LEAD, _PROMISING = 1e-3, 0.05
 # Unless most starts from leads agree, so many run, or so many starts times pairs. Above this many
 # pairs they run two at a time. Where the usual budget allows, half of them run in any case.
 _LED_STARTS, _LED_PAIR_BUDGET, _LARGE_PAIRS = 16, 32_000_000, 500_000
+# After all of them, so many finds of the best map end the search.
+_LED_FINDS = 4
 # Above this many pairs one start at a time runs, on all threads, to save memory.
 _ONE_AT_A_TIME = 2**23
 
@@ -306,10 +310,19 @@ class Solver(Search):
         brief = replace(Solver.of(summary.problem, request), limits=_BRIEF)
         if brief.may_relocate:
             brief = brief._led(summary.sizes, request)
-        trials = brief.trials(None if brief.leads else _COARSE_STARTS, request.seed)
+        trials = brief.trials(None, request.seed) if brief.leads else brief._explored(random)
         found = _distinct(trials, _OTHER_LEAD)
         close = [each for each in found if each.loss <= (1 + _PROMISING) * found[0].loss]
         return replace(self, leads=tuple(each.parameters[:, summary.groups] for each in close))
+
+    def _explored(self, random: np.random.Generator) -> list[_Trial]:
+        """Run short searches that know nothing of each other, until the best basin recurs."""
+        trials: list[_Trial] = []
+        for solver in [self] + [replace(self, first="random")] * (_COARSE_SEARCHES - 1):
+            trials += solver.trials(_COARSE_STARTS, int(random.integers(2**32)))
+            if len(_finds(trials, _SAME_BASIN)) >= _LED_FINDS:
+                break
+        return trials
 
     @property
     def pairs(self) -> int:
@@ -342,7 +355,9 @@ class Solver(Search):
             again = descend(loss, self.configuration, points, self.limits)
             if again.loss >= found.loss:
                 break
-            found = again
+            found, last = again, found
+            if found.loss > (1 - _SAME) * last.loss:
+                break
         return found
 
     def _proof_of_ease(self) -> tuple[int, int]:
@@ -374,6 +389,8 @@ class Solver(Search):
         if self.leads and len(trials) >= self.fewest_starts:
             bound = _best(trials).loss * (1 + _OTHER_LEAD)
             if 2 * sum(trial.minimum.loss <= bound for trial in trials) > len(trials):
+                return True
+            if len(trials) >= _LED_STARTS and len(_finds(trials, _SAME)) >= _LED_FINDS:
                 return True
         return super()._has_enough(trials, most)
 

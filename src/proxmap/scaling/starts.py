@@ -127,9 +127,7 @@ class Starter:
 
     def _spread(self, lead: Floats) -> Floats:
         points = self._at_scale(lead) + _PARTING_NOISE * self._cloud()
-        if self.loss.refit is not None:
-            return points  # Annealing towards δ would undo what the level has gained.
-        self.anneal(points, _SPREADING_STEPS, _SPREADING)
+        self.anneal(points, _SPREADING_STEPS, _SPREADING, self.loss.disparities(points))
         return relocated(self.loss, points, self.random)[0]
 
     def _fresh(self) -> Floats:
