@@ -1,5 +1,6 @@
 """From checked pairs to the map of lowest stress, for any transformation and configuration.
 
+Many objects are first searched in `summaries`, whose best maps lead the way.
 The search runs in rounds: fresh starts first, then mostly disturbed copies of the best maps so far.
 Each round is planned from the rounds before it and split by the problem's size alone, so the result
 does not depend on who runs the tasks.
@@ -65,7 +66,7 @@ _FEW_PAIRS = 5000
 _FEW_OBJECTS, _RELOCATIONS = 128, 4
 # Their search then begins on a coarse summary, with so many starts, unless the classical map leaves
 # no more than this loss. A fine summary comes between, where it would halve the objects.
-_COARSE_GROUPS, _COARSE_STARTS, _NEARLY_FLAT, _FINE_GROUPS = 96, 24, 1e-3, 320
+_COARSE_GROUPS, _COARSE_STARTS, _NEARLY_FLAT, _FINE_GROUPS = 96, 16, 1e-3, 320
 # That search is repeated, up to so many times, while few starts come within this share of its best.
 _COARSE_SEARCHES, _SAME_BASIN = 5, 5e-3
 _BRIEF = Limits(steps=100, tolerance=1e-4, floor=1e-13)
@@ -307,8 +308,8 @@ class Solver(Search):
         summary = summarize(self.problem, sizes, count, request.transformation, random)
         if summary is None:
             return self
-        brief = replace(Solver.of(summary.problem, request), limits=_BRIEF)
-        if brief.may_relocate:
+        brief = replace(Solver.of(summary.problem, request), limits=_BRIEF, may_relocate=True)
+        if len(summary.sizes) > _FEW_OBJECTS:
             brief = brief._led(summary.sizes, request)
         trials = brief.trials(None, request.seed) if brief.leads else brief._explored(random)
         found = _distinct(trials, _OTHER_LEAD)
