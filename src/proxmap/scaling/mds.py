@@ -84,8 +84,8 @@ def mds(
     start : array, data frame or Map of shape (n, dims), "classical" or "random", optional
         The first start, and the only one unless `starts` is a number.
     starts : int or "auto"
-        How many descents to run: from the classical map, from annealed clouds, and from the best
-        maps so far, disturbed. "auto" depends on the size of the problem, never on the clock.
+        How many descents to run: from the classical map or a summary's maps, from annealed clouds,
+        and from the best maps so far, disturbed. "auto" depends on the problem, never on the clock.
     seed : int
         The same seed gives the same map, whatever the threads, the unit or the order of the rows.
     max_iter : int

@@ -1,7 +1,7 @@
 """From checked pairs to the map of lowest stress, for any transformation and configuration.
 
-Many objects are first searched in `summaries`, whose best maps lead the way.
 The search runs in rounds: fresh starts first, then mostly disturbed copies of the best maps so far.
+For many objects the fresh starts are leads: the best maps of a summary, found by the same search.
 Each round is planned from the rounds before it and split by the problem's size alone, so the result
 does not depend on who runs the tasks.
 """
@@ -73,11 +73,11 @@ _BRIEF = Limits(steps=100, tolerance=1e-4, floor=1e-13)
 # A summary's maps are leads if their losses differ by the first share, and are within the second
 # of the best: summaries misjudge a basin by less.
 _OTHER_LEAD, _PROMISING = 1e-3, 0.05
-# Unless most starts from leads agree, so many run, or so many starts times pairs. Above this many
-# pairs they run two at a time. Where the usual budget allows, half of them run in any case.
-_LED_STARTS, _LED_PAIR_BUDGET, _LARGE_PAIRS = 16, 32_000_000, 500_000
-# After all of them, so many finds of the best map end the search.
-_LED_FINDS = 4
+# Unless most starts from leads agree, at least so many run, until the best map has so many finds.
+# Where the usual budget allows, half of them run in any case.
+_LED_STARTS, _LED_FINDS = 16, 4
+# No more of them run, nor more starts times pairs. Above this many pairs they run two at a time.
+_MOST_LED_STARTS, _LED_PAIR_BUDGET, _LARGE_PAIRS = 48, 32_000_000, 500_000
 # Above this many pairs one start at a time runs, on all threads, to save memory.
 _ONE_AT_A_TIME = 2**23
 
@@ -118,7 +118,7 @@ class Found(NamedTuple):
 class Task(NamedTuple):
     """Starts to run in a row."""
 
-    #: The number of its first start. Start 0 is the user's, or the classical one.
+    #: The number of its first start. Start 0 is the user's, the best lead or the classical one.
     number: int
     parents: list[Parents]
     random: np.random.Generator
@@ -272,6 +272,7 @@ class Solver(Search):
     may_relocate: bool
     #: See `Starter`.
     leads: tuple[Floats, ...] = ()
+    #: So many starts run even if those from the leads agree.
     fewest_starts: int = 1
     #: Whether the classical start is known to leave no stress.
     is_solved: bool = False
@@ -372,12 +373,12 @@ class Solver(Search):
     def _most_starts(self) -> int:
         if self.is_solved:
             return 1
-        for_leads = min(_LED_STARTS, 2 * round(_LED_PAIR_BUDGET / self.pairs / 2))
+        for_leads = min(_MOST_LED_STARTS, 2 * round(_LED_PAIR_BUDGET / self.pairs / 2))
         return max(super()._most_starts(), for_leads if self.leads else 0)
 
     def _next_round(self, trials: list[_Trial], most: int, seed: int) -> list[_Couple]:
         done = len(trials)
-        if not self.leads or done >= _LED_STARTS:
+        if not self.leads or done >= _MOST_LED_STARTS:
             return _plan(trials, most, seed)
         size = min(most - done, 2 if self.pairs > _LARGE_PAIRS else 4)
         if done < len(self.leads) and 2 * done < most:

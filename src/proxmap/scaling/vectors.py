@@ -7,7 +7,7 @@ vectors, so loops written with these need neither. Nothing here checks a bound.
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from llvmlite import ir
 from numba import types
@@ -79,7 +79,12 @@ Vector.teach(min, "minnum")
 Vector.teach(max, "maxnum")
 
 
-@intrinsic
+def _operation(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Let kernels call a function that is given types, and returns a signature and its writer."""
+    return cast(Callable[..., Any], intrinsic(function))
+
+
+@_operation
 def as_written(_typing: Any) -> Any:
     """Keep the compiler from unrolling the calling kernel, and from copying it into its callers.
 
@@ -105,7 +110,7 @@ def _is_matrix(kind: Any) -> bool:
     return isinstance(kind, types.Array) and (kind.ndim, kind.layout) == (2, "C")
 
 
-@intrinsic
+@_operation
 def load(_typing: Any, matrix: Any, row: Any, at: Any) -> Any:
     """Return ``matrix[row, at : at + LANES]``."""
 
@@ -117,7 +122,7 @@ def load(_typing: Any, matrix: Any, row: Any, at: Any) -> Any:
     return (Vector(matrix.dtype)(matrix, row, at), write) if _is_matrix(matrix) else None
 
 
-@intrinsic
+@_operation
 def store(_typing: Any, matrix: Any, row: Any, at: Any, value: Any) -> Any:
     """Set ``matrix[row, at : at + LANES]`` to a vector or a number."""
 
@@ -129,7 +134,7 @@ def store(_typing: Any, matrix: Any, row: Any, at: Any, value: Any) -> Any:
     return (types.void(matrix, row, at, value), write) if _is_matrix(matrix) else None
 
 
-@intrinsic
+@_operation
 def prefetch(_typing: Any, matrix: Any, row: Any, at: Any) -> Any:
     """Ask for ``matrix[row, at]`` ahead of its use. It may lie outside the matrix."""
 
@@ -143,7 +148,7 @@ def prefetch(_typing: Any, matrix: Any, row: Any, at: Any) -> Any:
     return types.void(matrix, row, at), write
 
 
-@intrinsic
+@_operation
 def looked_up(_typing: Any, codes: Any, row: Any, at: Any, table: Any) -> Any:
     """Return ``table[codes[row, at : at + LANES]]``."""
 
@@ -159,7 +164,7 @@ def looked_up(_typing: Any, codes: Any, row: Any, at: Any, table: Any) -> Any:
     return (Vector(table.dtype)(codes, row, at, table), write) if _is_matrix(codes) else None
 
 
-@intrinsic
+@_operation
 def filled(_typing: Any, like: Any, number: Any) -> Any:
     """Return a number in every lane, in the number type of an array."""
 
@@ -169,7 +174,7 @@ def filled(_typing: Any, like: Any, number: Any) -> Any:
     return Vector(like.dtype)(like, number), write
 
 
-@intrinsic
+@_operation
 def root(_typing: Any, vector: Any) -> Any:
     """Return the square root of each lane."""
 
@@ -179,7 +184,7 @@ def root(_typing: Any, vector: Any) -> Any:
     return vector(vector), write
 
 
-@intrinsic
+@_operation
 def total(_typing: Any, vector: Any) -> Any:
     """Add up the lanes."""
 
