@@ -249,10 +249,11 @@ def spread_square(d: Dissimilarities, objects: int) -> Floats:
 
 def broken_triples(square: Floats) -> float:
     """Return the share of the triples that break the triangle inequality. The diagonal is NaN."""
-    halves = square / 2
-    excess = halves[:, None, :] - (halves[:, :, None] + halves[None, :, :]) * (1 + _SLACK)
+    halves, seen = square / 2, 1.0 - np.isnan(square)
+    slack = halves * (1 + _SLACK)
+    broken = np.count_nonzero(halves[:, None, :] > slack[:, :, None] + slack[None, :, :])
     # A triple appears six times, and a broken one is broken in two of them.
-    return 3 * int((excess > 0).sum()) / max(1, int((~np.isnan(excess)).sum()))
+    return 3 * int(broken) / max(1, int((seen @ seen * seen).sum()))
 
 
 def labelled_matrix(

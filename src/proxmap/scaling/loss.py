@@ -355,7 +355,8 @@ def sum_distances(
         weighed = max(0, row - len(cells) + len(weights))
         row_d = row_fd = row_dd = filled(axes, 0)
         if len(axes) > 2:
-            _further_squares(axes, row, np.int64(0), cells.shape[1], distances, row)
+            # A literal 0 would be compiled as a signature of its own.
+            _further_squares(axes, row, 0 * row, cells.shape[1], distances, row)
         for i in range(0, cells.shape[1], LANES):
             j = i + row + 1
             dx, dy = load(axes, 0, i) - load(axes, 0, j), load(axes, 1, i) - load(axes, 1, j)

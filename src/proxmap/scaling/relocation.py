@@ -40,9 +40,9 @@ def relocated(loss: Loss, points: Floats, random: np.random.Generator) -> tuple[
     unwrap(work.forces, work.ones, len(targets) / sampled, 0.0, misfits)
     count = min(n, _MOST_SUSPECTS, _SUSPECTS + n // _SUSPECTED_PART)
     suspects = np.argsort(-misfits[0] / problem.degrees, kind="stable")[:count]
-    rows = (square_rows(each, suspects, n, padded=True) for each in (targets, weights))
+    targets, weights = (square_rows(each, suspects, n, padded=True) for each in (targets, weights))
     across, spots = random.normal(size=(count, dims)), np.empty((_SPOTS, dims))
-    gain = _move(work.axes[:dims], suspects, *rows, across, spots, work.forces[-1:])
+    gain = _move(work.axes[:dims], suspects, targets, weights, across, spots, work.forces[-1:])
     return work.axes[:dims, :n].astype(float) / shrunk, gain / (misfits.sum() / 2 + _NEARLY_ZERO)
 
 

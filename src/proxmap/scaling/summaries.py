@@ -46,7 +46,7 @@ def summarize(
     """
     cells = problem.cells[0]
     groups = _groups(cells, sizes, count, random)
-    totals = np.bincount(groups, sizes)
+    totals = np.bincount(groups, sizes).astype(float)
     if (count := len(totals)) < _BATCHES:
         return None
 
