@@ -98,16 +98,16 @@ def test_spss_categories_become_words_and_scales_stay_numbers(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "module", "extra"),
-    [("comm.biom", "biom", "biom"), ("comm.dta", "pyreadstat", "stata")],
+    ("name", "module", "package"),
+    [("comm.biom", "biom", r"proxmap\[biom\]"), ("comm.dta", "pyreadstat", "pyreadstat")],
 )
 def test_a_damaged_file_and_a_missing_library_are_named(
-    read_bytes, monkeypatch, name, module, extra
+    read_bytes, monkeypatch, name, module, package
 ):
     with pytest.raises(pm.InputError, match=r"cannot be read as a (BIOM|Stata) file"):
         read_bytes((CASES / name).read_bytes()[:300])
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(pm.InputError, match=rf"proxmap\[{extra}\]"):
+    with pytest.raises(pm.InputError, match=f'pip install "{package}"'):
         pm.read(CASES / name)
 
 

@@ -27,14 +27,12 @@ _ORANGE_NO_FEATURE = {"class", "meta", "ignore", "weight", *"cmiw"}
 
 
 @contextmanager
-def _library(module: str, extra: str, name: str) -> Iterator[Any]:
-    """Yield an optional library, and make a refusal of its absence and of its failures."""
+def _library(module: str, package: str, name: str) -> Iterator[Any]:
+    """Yield a library, and make a refusal of its absence and of its failures."""
     try:
         yield importlib.import_module(module)
     except ImportError:
-        raise InputError(
-            f'This is {name} file. To read it, run: pip install "proxmap[{extra}]"'
-        ) from None
+        raise InputError(f'This is {name} file. To read it, run: pip install "{package}"') from None
     except (InputError, MemoryError):
         raise
     except Exception as error:  # Each library has errors of its own, and lets others through.
@@ -45,7 +43,7 @@ def _library(module: str, extra: str, name: str) -> Iterator[Any]:
 
 def biom_grid(data: bytes) -> Grid:
     """Return a BIOM table, in JSON or HDF5, with a row for each sample."""
-    with _library("biom", "biom", "a BIOM") as biom:
+    with _library("biom", "proxmap[biom]", "a BIOM") as biom:
         if data.startswith(HDF5_MAGIC):
             with importlib.import_module("h5py").File(io.BytesIO(data)) as file:
                 table = biom.Table.from_hdf5(file)
@@ -67,16 +65,16 @@ def biom_grid(data: bytes) -> Grid:
 
 def spss_grid(data: bytes) -> Grid:
     """Return the cases of an SPSS file."""
-    return _cases(data, "read_sav", "spss", "an SPSS")
+    return _cases(data, "read_sav", "an SPSS")
 
 
 def stata_grid(data: bytes) -> Grid:
     """Return the observations of a Stata file."""
-    return _cases(data, "read_dta", "stata", "a Stata")
+    return _cases(data, "read_dta", "a Stata")
 
 
-def _cases(data: bytes, reader: str, extra: str, name: str) -> Grid:
-    with _library("pyreadstat", extra, name) as library:
+def _cases(data: bytes, reader: str, name: str) -> Grid:
+    with _library("pyreadstat", "pyreadstat", name) as library:
         read = getattr(library, reader)
         _, about = read(io.BytesIO(data), metadataonly=True, output_format="dict")
         check_shape(about.number_rows or 0, about.number_columns, bytes_per_cell=150)
