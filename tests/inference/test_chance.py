@@ -153,3 +153,17 @@ def test_auto_dims_says_why():
 @pytest.mark.parametrize("n", [1, 2, 3])
 def test_auto_dims_takes_the_fewest_objects(n):
     assert pm.mds(pm.Table([[0, 0], [3, 0], [0, 4]][:n]), dims="auto").dims == max(1, n - 1)
+
+
+@pytest.mark.parametrize("held", [np.array, csr_array])
+def test_rows_of_one_length_are_compared_with_random_rows_of_that_length(held):
+    random = np.random.default_rng(0)
+    topics = np.repeat(np.eye(3), 30, axis=1)[np.arange(60) % 3]
+
+    def p_value(rates):
+        words = random.random((60, 300)) < 0.04 + np.pad(rates, [(0, 0), (0, 210)])
+        table = pm.Table(held(words / np.linalg.norm(words, axis=1, keepdims=True)))
+        return pm.chance_test(pm.mds(table, starts=1), permutations=19).p_value
+
+    assert p_value(0.3 * topics) == 0.05
+    assert p_value(np.full_like(topics, 0.1)) > 0.05

@@ -16,9 +16,10 @@ from proxmap.core.seeds import Stream, generator
 from proxmap.core.table import Table
 from proxmap.core.threads import one_blas_thread, run_tasks, spans
 from proxmap.distances.choosing import numeric_features
-from proxmap.distances.columns import stored_cells
+from proxmap.distances.columns import have_one_length, is_binary, stored_cells
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.distances.measures import are_zero
+from proxmap.distances.recipe import Recipe
 from proxmap.distances.transforms import Rarefy, row_totals
 from proxmap.errors import check_count
 from proxmap.scaling.recipe import MapRecipe
@@ -186,6 +187,7 @@ class _ShuffledColumns(NullModel):
         # Only the columns that a sparse sample uses are made dense.
         self._stored = np.unique(values.indices) if table.is_sparse else slice(None)
         self._values = dense(values[:, self._stored])
+        self._length = _common_length(self._values, self._measure)
         self._bands = _bands_of_depth(d, sample.positions)
         self._gapped = np.flatnonzero(np.isnan(self._values).any(axis=0))
         self._texts = {name: np.array(x, dtype=object) for name, x in table.metadata.items()}
@@ -197,7 +199,10 @@ class _ShuffledColumns(NullModel):
     ) -> tuple[Floats, Floats | None]:
         values = np.repeat(self._values[None], count, axis=0)
         texts = {name: np.tile(cells, (count, 1)) for name, cells in self._texts.items()}
-        self._shuffle(values[observed_first:], random)
+        self._shuffle(shuffled := values[observed_first:], random)
+        if self._length:
+            lengths = np.linalg.norm(shuffled, axis=2, keepdims=True)
+            shuffled *= self._length / np.where(lengths > 0, lengths, 1)
         for name, cells in self._texts.items():
             texts[name][observed_first:] = _shuffles(
                 cells, cells != "", count - observed_first, random
@@ -271,6 +276,17 @@ class _ShuffledColumns(NullModel):
                 if not self._undefined(swapped).any():
                     values[both] = swapped
                     break
+
+
+def _common_length(values: Floats, measure: Recipe) -> float | None:
+    """Return the length to which the rows were scaled, as embeddings are, if they were.
+
+    Shuffled rows must have it too: unequal lengths would give random data a centre and a rim,
+    which a map fits better than it does any data on a sphere.
+    """
+    if measure.definition.p is None or measure.standardize != "none" or is_binary(values):
+        return None
+    return float(np.linalg.norm(values, axis=1).max()) if have_one_length(values) else None
 
 
 def _bands_of_depth(d: ComputedDissimilarities, positions: Integers) -> list[Integers | slice]:
