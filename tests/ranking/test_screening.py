@@ -92,3 +92,12 @@ def test_an_aggregate_does_not_make_features_look_alike():
     frame = pd.DataFrame(cells, ["Peru", "Chad", "Fiji", "Oman", "World"], ["jobs", "pay"])
     assert pm.screen(frame).suggested == ["jobs", "pay"]
     assert pm.screen(frame, keep_totals=True).redundant == ["jobs", "pay"]
+
+
+def test_a_row_with_only_text_does_not_stop_an_analysis_by_gower():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": random.random(24), "b": random.random(24), "kind": list("xyz") * 8})
+    frame.loc[3, ["a", "b"]] = np.nan
+    found = pm.analyze(frame, measure="gower")
+    assert len(found.to_pandas()) == 24
+    assert found.screening.correlations[0, 1] == pytest.approx(frame["a"].corr(frame["b"]))

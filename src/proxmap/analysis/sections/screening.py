@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from proxmap.analysis.result import Analysis
 from proxmap.analysis.section import (
     DETAIL,
@@ -16,6 +18,7 @@ from proxmap.analysis.section import (
     attributes,
 )
 from proxmap.analysis.tables import aligned, titled
+from proxmap.core.arrays import dense
 from proxmap.core.samples import simple_sample
 from proxmap.core.table import Table
 from proxmap.distances.computed import ComputedDissimilarities
@@ -55,7 +58,11 @@ class ScreeningSection(Section):
         ):
             return analysis
         sample = simple_sample(d.labels, _MOST_OBJECTS, settings.seed)
-        table = Table(d.table.values[sample.positions], columns=d.table.columns)
+        values = dense(d.table.values[sample.positions])
+        # Gower's measure also takes a row that has only text.
+        if len(values := values[~np.isnan(values).all(axis=1)]) < _FEWEST_OBJECTS:
+            return analysis
+        table = Table(values, columns=d.table.columns)
         found = screen(table, missing="pairwise", **settings.given("min_variation"))
         text = f"The features were screened on a sample of {len(sample):,} objects."
         return replace(analysis, screening=replace(found, notes=sample.notes(self.topic, text)))
