@@ -97,3 +97,9 @@ def test_a_leader_by_one_feature_is_named_with_it():
     assert (
         "Behind this is its high value of tourists, without which it would be 22nd and 22nd" in said
     )
+
+
+def test_one_feature_is_not_called_firm_for_agreeing_with_itself():
+    verdict = pm.rank_ranges(pm.hellwig(pm.Table([[1, 7], [3, 7], [2, 7], [5, 7]]))).summary()
+    assert "Only one feature varies" in verdict
+    assert "firm" not in verdict and "stays first" not in verdict

@@ -167,6 +167,8 @@ class RankRanges(Result):
             leaders = listed([ranking.name_of(at) for at in first], 4)
             return f"By {ranking.name}, first place{when} is shared by {leaders}."
         lead = f"By {ranking.name}, {self._name(first[0])} ranks first{when}"
+        if self._has_one_feature:
+            return f"{lead}."
         if self.worst[first[0]] == 1:
             return f"{lead}, and stays first under the other methods and weights tried."
         rivals = [ranking.name_of(at) for at in order[1:][self.best[order[1:]] == 1]]
@@ -175,7 +177,15 @@ class RankRanges(Result):
         lowest = self.worst[first[0]]
         return f"{lead}; other methods or weights move it down to rank {lowest:,}{instead}."
 
+    @property
+    def _has_one_feature(self) -> bool:
+        """Whether methods and weights cannot differ, so that their agreement says nothing."""
+        criteria = self.ranking.criteria
+        return np.count_nonzero(~criteria.moments.constant) == 1 and criteria.ideal is None
+
     def _firmness(self) -> str:
+        if self._has_one_feature:
+            return "Only one feature varies, so the ranking is its order, by any method or weights."
         order = self.ranking.latest
         widths = (self.worst - self.best)[order]
         tried = (
