@@ -12,7 +12,7 @@ from proxmap.core.arrays import as_floats
 from proxmap.core.columns import Keys
 from proxmap.core.dissimilarities import Dissimilarities, is_distance_matrix
 from proxmap.core.frames import Frame, is_frame, is_series, rows_where
-from proxmap.core.graphs import shortest_paths
+from proxmap.core.graphs import shortest_paths, with_integer_nodes
 from proxmap.core.labels import chosen_index
 from proxmap.core.questionnaires import from_answers
 from proxmap.core.result import Note, Result
@@ -153,7 +153,8 @@ def _listed_pairs(data: Any, options: dict[str, Any]) -> Dissimilarities | Sourc
         return None
     from proxmap.io.read import listed_pairs
 
-    return listed_pairs(data, options)
+    found = listed_pairs(data, options)
+    return with_integer_nodes(found, data) if isinstance(found, Dissimilarities) else found
 
 
 def _is_several(data: Any) -> bool:

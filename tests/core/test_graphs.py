@@ -120,3 +120,11 @@ def test_an_analysis_takes_the_paths_of_a_graph_in_memory():
 def test_different_objects_are_not_called_identical():
     analysis = pm.analyze(pm.Dissimilarities(RING[:30, :30]), permutations=9, starts=1)
     assert "identical" not in repr(analysis)
+
+
+@pytest.mark.parametrize("measured", [pm.shortest_paths, lambda pairs: pairs])
+def test_integer_nodes_join_back(measured):
+    ends = {"source": [0, 0, 0, 7, 7, 12], "target": [7, 12, 30, 12, 30, 30]}
+    pairs = pd.DataFrame({**ends, "distance": [3.0, 4, 5, 5, 4, 3]})
+    nodes = pd.DataFrame(index=[30, 0, 12, 7]).join(pm.classical(measured(pairs)).to_pandas())
+    assert np.linalg.norm(nodes.loc[0] - nodes.loc[30]) == pytest.approx(5)

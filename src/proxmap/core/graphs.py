@@ -9,7 +9,7 @@ from proxmap.core import vocabulary
 from proxmap.core.arrays import Floats, Integers, as_floats
 from proxmap.core.dissimilarities import Dissimilarities, labelled_matrix
 from proxmap.core.frames import cell_text, is_frame
-from proxmap.core.labels import Labels, make_labels
+from proxmap.core.labels import Labels, index_of, make_labels
 from proxmap.core.memory import require_memory
 from proxmap.core.result import Note
 from proxmap.errors import InputError, check_choice, counted, listed
@@ -93,7 +93,21 @@ def shortest_paths(
         text = f"The graph has {count:,} parts, and no path leads from the largest to"
         notes.append(Note("separate-parts", f"{text} {listed(apart)}. Map one part at a time."))
     # The two directions add the same lengths in another order.
-    return Dissimilarities(paths, nodes, asymmetry="upper").replace(notes=notes)
+    found = Dissimilarities(paths, nodes, asymmetry="upper").replace(notes=notes)
+    return with_integer_nodes(found, graph)
+
+
+def with_integer_nodes(found: Dissimilarities, pairs: Any) -> Dissimilarities:
+    """Index results by integers, so that they join back, if a pandas frame's nodes are such."""
+    if index_of(pairs) is None or not is_frame(pairs) or found.labels.frame_index is not None:
+        return found
+    ends = [column for _, column in pairs.items() if column.dtype.kind in "iu"]
+    if len(ends) < 2 or not {str(x) for end in ends for x in end.unique()} >= set(found.labels):
+        return found
+    import pandas
+
+    index = pandas.Index(list(map(int, found.labels)))
+    return found._with(labels=Labels(found.labels, frame_index=index, spell_index=True))
 
 
 def _edges(graph: Any, labels: Iterable[object] | None) -> _Edges:
