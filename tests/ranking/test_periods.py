@@ -180,3 +180,49 @@ def test_such_rows_may_stand_at_the_top_or_in_a_frame(tmp_path):
 def test_a_measured_weight_stays_an_object():
     table = pm.Table([[170, 182], [31, 45], [64, 80]], labels=["Height", "Age", "Weight"])
     assert len(pm.topsis(table).labels) == 3
+
+
+def towns():
+    pay, jobs = np.random.default_rng(0).uniform(1, 9, (2, 12))
+    names, years = np.repeat(["Ash", "Elm", "Fir", "Oak"], 3), [2010, 2015, 2020] * 4
+    return pd.DataFrame({"town": names, "year": years, "pay": pay, "jobs": jobs})
+
+
+@pytest.mark.parametrize(
+    "held",
+    [
+        lambda x: x,
+        lambda x: x.set_index(["town", "year"]),
+        lambda x: x.set_index(["year", "town"]),
+        lambda x: x.astype({"year": "category"}),
+        lambda x: x.assign(year=[f"{year}/{year - 1999}" for year in x["year"]]),
+        lambda x: x.assign(date=pd.to_datetime(x.pop("year").astype(str))),
+    ],
+)
+def test_a_frame_is_a_panel_however_it_holds_its_years_and_the_ranks_join_back(held):
+    frame = held(towns())
+    joined = frame.join(pm.hellwig(frame).to_pandas()[["score", "rank"]])
+    within = joined["score"].groupby(towns()["year"].to_numpy()).rank(ascending=False)
+    assert joined["rank"].tolist() == within.tolist()
+
+
+def test_period_names_a_level_of_the_index_and_none_turns_it_off():
+    frame = towns().rename(columns={"year": "wave"}).set_index(["town", "wave"])
+    assert pm.hellwig(frame, period="wave").panel.periods == ["2010", "2015", "2020"]
+    assert pm.hellwig(towns().set_index(["town", "year"]), period="none").panel is None
+
+
+def test_dates_of_events_make_no_panel_and_a_year_of_floats_is_named():
+    days = pd.date_range("2020-12-25", periods=12)
+    assert pm.hellwig(towns().drop(columns="year").assign(date=days)).panel is None
+    assert "year-as-feature" in codes(pm.hellwig(towns().astype({"year": float})))
+
+
+@pytest.mark.parametrize("column", [{"weight": [0.5, 0.3, 0.2]}, {"type": ["min", "max", "max"]}])
+def test_criteria_in_the_rows_are_not_ranked_as_objects(column):
+    cells = {"Ash": [25.0, 163, 700], "Elm": [41.0, 198, 807]} | column
+    frame = pd.DataFrame(cells, index=["price", "range", "load"])
+    for costs in None, ["price"]:
+        with pytest.raises(pm.InputError, match="`transpose`"):
+            pm.topsis(frame, costs=costs)
+    assert len(pm.topsis(frame, weights={"Ash": 1}).ranks) == 3

@@ -10,7 +10,7 @@ import numpy as np
 from proxmap.core import vocabulary
 from proxmap.core.arrays import dense
 from proxmap.core.frames import cell_text, is_frame, names_given
-from proxmap.core.labels import Labels, loosely, make_labels, matches, unknown
+from proxmap.core.labels import Labels, loosely, matches, row_labels, unknown
 from proxmap.core.panels import Panel
 from proxmap.core.preferences import with_preferences
 from proxmap.core.result import Note, withdrawn
@@ -26,6 +26,8 @@ _YEAR = re.compile(r"(?<!\d)((?:19|20)\d\d)(?:\d?\)|\*+|(?!\d))")
 _OBJECTS = Rule("panel-objects", Role.LABEL, "it names the objects of a panel")
 # The heading of a lone feature that has none but its years.
 _VALUE = "value"
+# Headings, besides those of years, under which periods stand.
+_DATED = ("date", "period")
 
 
 def as_read(
@@ -46,6 +48,8 @@ def with_periods(table: Table, period: Any = None, named: Iterable[Any] = ()) ->
 
     `named` are the values of the options that name features.
     """
+    if table.panel is None and period != NONE and (indexed := _from_index(table, period)):
+        return indexed
     headings = [*table.metadata, *table.columns]
     if period is not None and (found := matches([period], headings)[str(period)]):
         name = headings[found[0]]
@@ -57,6 +61,9 @@ def with_periods(table: Table, period: Any = None, named: Iterable[Any] = ()) ->
         years = [x.name for x in table.roles if x.rule == PANEL_YEAR.name and x.name in headings]
         if years:
             return _from_long(table, years[0], insists=False)
+        for name, cells in table.metadata.items():
+            if _are_annual(name, cells) and (dated := _from_long(table, name, False)).panel:
+                return dated
         return _from_wide(table) if are_crossed(table.columns) else table
     is_wide = period == COLUMNS or vocabulary.YEAR.fullmatch(str(period))
     if is_wide and len({year for _, year in map(split_year, table.columns)} - {""}) > 1:
@@ -90,10 +97,38 @@ def are_crossed(names: Sequence[str]) -> bool:
     return is_full and min(len(stems), len(years)) > 1 and 2 * len(dated) > len(names)
 
 
+def _are_annual(heading: str, cells: Sequence[str]) -> bool:
+    """Whether a column of text has one name for each of some years, as 2019/20 or a date is."""
+    if not (vocabulary.YEAR.fullmatch(heading) or loosely(heading) in _DATED):
+        return False
+    years = set()
+    for cell in set(cells):
+        if not (year := _YEAR.search(cell)) or year[1] in years:
+            return False
+        years.add(year[1])
+    return True
+
+
+def _from_index(table: Table, period: Any) -> Table | None:
+    """Make a panel of a pandas frame whose index has a level for the periods, if it has one."""
+    if (index := table.labels.frame_index) is None or index.nlevels == 1:
+        return None
+    levels = {
+        str(name or "object"): list(map(cell_text, index.get_level_values(at)))
+        for at, name in enumerate(index.names)
+    }
+    for name, cells in levels.items():
+        if _are_annual(name, cells) if period is None else loosely(period) == loosely(name):
+            texts = {**levels, **table.metadata}
+            found = _from_long(table.replace(metadata=texts), name, insists=period is not None)
+            return found if found.panel or period is not None else None
+    return None
+
+
 def _from_long(table: Table, heading: str, insists: bool) -> Table:
     is_feature = heading in table.columns
     cells = table.to_dict()[heading] if is_feature else table.metadata[heading]
-    periods = [cell_text(cell).removesuffix(".0") for cell in cells]
+    periods = [cell_text(cell).removesuffix(".0").removesuffix(" 00:00:00") for cell in cells]
     plain = table.without([heading]) if is_feature else table
     if len(set(periods)) == 1:
         return plain
@@ -211,7 +246,8 @@ def _finished(table: Table, panel: Panel, found: str, labels: Labels | None = No
     notes = withdrawn(table.notes, "panel")
     if labels is None:
         notes = withdrawn(notes, "label-column", "repeated-labels")
-        labels = make_labels(map(" ".join, zip(objects, periods, strict=True)), len(objects))[0]
+        names = map(" ".join, zip(objects, periods, strict=True))
+        labels = row_labels(table.labels.frame_index, names, len(objects))[0]
     text = (
         f"Read as a panel of {panel}, {found}. An object's rows are not independent, so a test "
         "of all rows overstates its evidence. `period` none turns this off."

@@ -7,7 +7,7 @@ from proxmap.core.arrays import Floats
 from proxmap.core.result import Note
 from proxmap.core.roles import Role, Rule
 from proxmap.core.table import Table
-from proxmap.errors import listed
+from proxmap.errors import InputError, listed
 
 #: Such rows stand among so many at either end of the table.
 END_ROWS = 3
@@ -50,7 +50,35 @@ def with_preferences(table: Table) -> Table:
     return found
 
 
+def refuse_criteria_in_rows(table: Table) -> None:
+    """Stop at a decision table with a column of weights or directions: its rows are no objects."""
+    found = [
+        f"{name!r} holds directions"
+        for name, cells in table.metadata.items()
+        if vocabulary.DIRECTION.fullmatch(name) and all(map(_is_direction, cells))
+    ] + [
+        f"{name!r} adds up as weights do"
+        for at, name in enumerate(table.columns)
+        if vocabulary.FEATURE_WEIGHTS.fullmatch(name) and _add_up(table.values[:, [at]])
+    ]
+    if found:
+        raise InputError(
+            f"Column {found[0]}, so the rows seem to be criteria and the columns the objects. "
+            "Set `transpose` (of a data frame, pass its transpose). If the columns are the "
+            "features, name one in `costs` or `weights`."
+        )
+
+
+def _is_direction(cell: str) -> bool:
+    # A single letter under Type is more often a category.
+    is_word = len(cell) > 1 or not cell.isalpha()
+    return is_word and any(x.fullmatch(cell) for x in (vocabulary.BENEFIT, vocabulary.COST))
+
+
+def _add_up(cells: Floats) -> bool:
+    return bool(cells.shape[0] > 1 and np.isclose(cells.sum(), [1, 100], rtol=_ROUNDING).any())
+
+
 def _are_weights(label: str, cells: Floats) -> bool:
     """Tell weights from a row such as Weight among Height and Age."""
-    adds_up = len(cells) > 1 and np.isclose(cells.sum(), [1, 100], rtol=_ROUNDING).any()
-    return bool(adds_up or not vocabulary.MASS.fullmatch(label))
+    return _add_up(cells) or not vocabulary.MASS.fullmatch(label)

@@ -8,11 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from proxmap.core import vocabulary
 from proxmap.core.arrays import Floats, Integers, as_floats, dense, read_only
-from proxmap.core.labels import Labels, choose_many, chosen_index
+from proxmap.core.frames import names_given
+from proxmap.core.labels import Labels, choose_many, chosen_index, matches
 from proxmap.core.memory import require_memory
 from proxmap.core.panels import Panel
 from proxmap.core.periods import year_columns
+from proxmap.core.preferences import refuse_criteria_in_rows
 from proxmap.core.result import Note
 from proxmap.core.table import Table
 from proxmap.distances.columns import Moments, feature_weights, moments, take_columns
@@ -107,6 +110,9 @@ def make_criteria(
     """Check a ranking's options against its table."""
     if not table.columns:
         raise InputError("A ranking needs at least one column of numbers.")
+    named = [name for option in (costs, targets, weights) for name in names_given(option)]
+    if table.weights is None and not any(matches(named, table.columns).values()):
+        refuse_criteria_in_rows(table)
     less, best = _named(costs, table, "costs"), _target_ranges(targets, table)
     if both := [name for name in best if name in less]:
         raise InputError(f"{listed(both)} cannot be in both `costs` and `targets`. Choose one.")
@@ -131,6 +137,10 @@ def make_criteria(
 
 
 def _year_notes(table: Table) -> list[Note]:
+    for name, cells in zip(table.columns, table.values.T, strict=True):
+        if vocabulary.YEAR.fullmatch(name) and vocabulary.are_years(cells).all():
+            text = f"{name!r} counts as a feature. To rank within each year, set `period` to it."
+            return [Note("year-as-feature", text)]
     text = "The features are years, and were combined into one score. To rank within each, set"
     return (
         [Note("years-as-features", f"{text} `period` to columns.")] if year_columns(table) else []
