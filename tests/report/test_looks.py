@@ -19,6 +19,7 @@ from matplotlib.figure import Figure
 from report_cases import awkward, awkward_pictures
 
 import proxmap as pm
+from proxmap.analysis import pipeline
 from proxmap.options import Settings
 from proxmap.plot.looks import COLOURS
 from proxmap.plot.panel import Panel, blank_axes
@@ -162,12 +163,31 @@ def test_a_continuous_colour_has_a_bar_and_turns_the_groups_into_shapes():
         ({"colour_by": "pH", "variables": "sex"}, "no column in use: 'pH'.*`variables`"),
         ({"shape_by": "pH"}, "24 categories"),
         ({"by": "sex", "group_order": "m,x"}, "`group_order` names no group: 'x'"),
+        ({"colour_by": "Stres"}, "'Stres'. Choose from: Stress, Group"),
+        ({"colour_by": "Score"}, "no column in use: 'Score'"),
+        ({"colour_by": "Group", "group_order": "2"}, "`group_order` names no group: '2'"),
         ({"group_order": "m"}, "no effect without `by`"),
     ],
 )
-def test_wrong_choices_are_refused(options, message):
+def test_wrong_choices_are_refused_before_the_map_is_made(options, message, monkeypatch):
+    monkeypatch.setattr(pipeline, "make_map", lambda *_: pytest.fail("the map was begun"))
     with pytest.raises(pm.InputError, match=message):
         analysed(**options)
+
+
+def test_options_may_name_the_results_that_are_to_come():
+    analysis = analysed(rank=True, base="range", colour_by="score", shape_by="Class of the ranking")
+    assert drawn(analysis).child_axes[0].get_xlabel() == "Score"
+    promised = {name for section in pipeline.SECTIONS for name in section.results}
+    came = {each.name for x in (analysis, awkward()) for each in pipeline.columns_of(x)}
+    assert promised <= came
+    with pytest.raises(pm.InputError, match="no column in use: 'Group'"):
+        analysed(colour_by="Group")  # noise has none
+
+
+def test_numbers_that_are_shapes_follow_the_chosen_order():
+    ax = drawn(analysed(by="sex", shape_by="dose", group_order="44"))
+    assert legends(ax)["dose"] == ["44", "0", "0.1", "6"]
 
 
 def test_figures_follow_the_style_under_which_they_were_made():

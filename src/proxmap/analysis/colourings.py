@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxmap.analysis.result import Analysis
+from proxmap.analysis.result import Study
 from proxmap.analysis.section import Colouring
 from proxmap.core.arrays import Floats, Integers, dense
 from proxmap.core.factors import categories, in_order
@@ -39,29 +39,31 @@ class Column(NamedTuple):
     #: Whether it is the user's own, and no result.
     is_given: bool
     read: Callable[[], Grouping | Quantity]
+    tier: int
 
 
-def singly(colourings: Iterable[Colouring], analysis: Analysis) -> Iterator[Column]:
+def singly(colourings: Iterable[Colouring], study: Study, *, is_given: bool) -> Iterator[Column]:
     """Take tables apart into their columns."""
-    for heading, name, values, digits, _ in colourings:
+    for heading, name, values, digits, tier in colourings:
         if isinstance(values, Table):
-            cells = _Cells(values, analysis.data if values is analysis.table else None)
+            cells = _Cells(values, study.data if values is study.table else None)
             for each in values.columns:
-                yield Column(heading, each, _ALL_DIGITS, True, partial(cells.column, each))
-        elif isinstance(values, Grouping | np.ndarray):
-            is_given = values is analysis.by
-            yield Column(heading, name, digits, is_given, partial(_as_it_is, name, values))
+                yield Column(
+                    heading, each, _ALL_DIGITS, is_given, partial(cells.column, each), tier
+                )
         else:
-            yield Column(heading, name, digits, True, partial(_texts, analysis, name, values))
+            yield Column(heading, name, digits, is_given, partial(_read, study, name, values), tier)
 
 
-def column_named(columns: Sequence[Column], name: str, option: str) -> Column:
+def column_named(
+    columns: Sequence[Column], name: str, option: str, to_come: Sequence[str] = ()
+) -> Column:
     """Find the column that an option names. The user's own come before results of that name."""
     columns = sorted(columns, key=lambda column: not column.is_given)
     names = [column.name for column in columns]
     if positions := matches([name], names)[name]:
         return columns[positions[0]]
-    refusal = unknown(option, [name], names, "column in use")
+    refusal = unknown(option, [name], [*to_come, *names], "column in use")
     raise InputError(f"{refusal} To use another outside column, name it in `variables`.")
 
 
@@ -77,19 +79,31 @@ def as_shapes(column: Grouping | Quantity, labels: Labels, option: str) -> Group
     return column
 
 
-def check_choices(analysis: Analysis, columns: Sequence[Column]) -> None:
-    """Refuse options of the figures that name what the analysis does not have."""
-    shown: list[Any] = [analysis.by]
-    for option, name in analysis.settings.given("colour_by", "shape_by").items():
-        column = column_named(columns, name, option).read()
-        shown.append(as_shapes(column, analysis.labels, option) if option == "shape_by" else column)
-    if (order := analysis.settings.group_order) is not None:
-        names = [name for each in shown if isinstance(each, Grouping) for name in each.names]
+def check_choices(study: Study, columns: Sequence[Column], to_come: Sequence[str] = ()) -> None:
+    """Refuse options of the figures that name none of the columns, and no result `to_come`."""
+    ordered: list[Any] = [study.by]
+    for option, name in study.settings.given("colour_by", "shape_by").items():
+        places = matches([name], [*(each.name for each in columns), *to_come])[name]
+        if places and places[0] >= len(columns):
+            continue
+        shown = (column := column_named(columns, name, option, to_come)).read()
+        if option == "shape_by":
+            shown = as_shapes(shown, study.dissimilarities.labels, option)
+        # The groups that were found keep the order that every other figure gives them.
+        ordered += [shown] * column.is_given
+    if (order := study.settings.group_order) is not None:
+        names = [name for each in ordered if isinstance(each, Grouping) for name in each.names]
         choose_many("group_order", order, names, "group")
 
 
-def _as_it_is(name: str, values: Grouping | Floats) -> Grouping | Quantity:
-    return values if isinstance(values, Grouping) else Quantity(name, values.astype(float))
+def _read(study: Study, name: str, values: Any) -> Grouping | Quantity:
+    if isinstance(values, Grouping):
+        return values
+    if isinstance(values, np.ndarray):
+        return Quantity(name, values.astype(float))
+    declared = study.metadata.orders.get(name, ()) if study.metadata else ()
+    groups = _grouping(name, values, study.dissimilarities.labels)
+    return in_order(groups, study.settings.group_order, declared)
 
 
 class _Cells:
@@ -117,13 +131,6 @@ class _Cells:
         if not isinstance(data, Table) or not has_gaps(data.values):
             return None
         return _Cells(data), self._table.labels.rows_in(data.labels, "The table")
-
-
-def _texts(analysis: Analysis, name: str, cells: Sequence[str]) -> Grouping:
-    declared = analysis.metadata.orders.get(name, ()) if analysis.metadata else ()
-    return in_order(
-        _grouping(name, cells, analysis.labels), analysis.settings.group_order, declared
-    )
 
 
 def _grouping(name: str, cells: Sequence[Any], labels: Labels) -> Grouping:

@@ -131,18 +131,22 @@ def analysis_of(source: Any, settings: Settings, watch: Watcher = lambda part: N
     for section in sections_of(analysis):
         if section.applies(settings):
             analysis = _contained(section, partial(_with_paragraph, section), analysis)
+    # A result that an option names may not have come.
     if settings.given(FigureOptions):
         check_choices(analysis, columns_of(analysis))
     return replace(analysis, notes=_notes(analysis))
 
 
-def sections_of(analysis: Analysis) -> tuple[Section, ...]:
+def sections_of(study: Study) -> tuple[Section, ...]:
     """Return the sections that show an analysis."""
-    return UNFOLDING if analysis.unfolding else SECTIONS
+    return UNFOLDING if isinstance(study, Analysis) and study.unfolding else SECTIONS
 
 
 def _mapped(study: Study, settings: Settings, watch: Watcher) -> Analysis:
     sections = [section for section in SECTIONS if section.applies(settings)]
+    if settings.given(FigureOptions):
+        to_come = [name for section in sections for name in section.results]
+        check_choices(study, columns_of(study), to_come)
     if ranked_items(study.data):
         sections = [section for section in sections if not isinstance(section, FeaturesSection)]
         study = replace(study, notes=(*study.notes, NO_ARROWS))
@@ -228,10 +232,14 @@ def tables_of(analysis: Analysis) -> list[TitledTable]:
     return [table for table in tables if row_count(table.columns)]
 
 
-def columns_of(analysis: Analysis) -> list[Column]:
-    """Return all that the map can be coloured by."""
-    found = (each for section in sections_of(analysis) for each in section.colourings(analysis))
-    return list(singly(by_tier(found), analysis))
+def columns_of(study: Study) -> list[Column]:
+    """Return all that the map can be coloured by. Before the map, there are no results."""
+    found: list[Column] = []
+    for section in sections_of(study):
+        found += singly(section.columns(study), study, is_given=True)
+        if isinstance(study, Analysis):
+            found += singly(section.colourings(study), study, is_given=False)
+    return sorted(found, key=lambda column: column.tier)
 
 
 def working_of(analysis: Analysis) -> Working:

@@ -125,6 +125,8 @@ class Section:
     topic = heading = ""
     #: The name of the CSV file that gets its first table, if one does.
     file = ""
+    #: The names of its `colourings` that options may choose, known before there is a map.
+    results: tuple[str, ...] = ()
 
     def applies(self, settings: Settings) -> bool:
         """Whether these options ask for its computation."""
@@ -166,8 +168,12 @@ class Section:
         """Give its figures."""
         return ()
 
+    def columns(self, study: "Study") -> Iterable[Colouring]:
+        """Give the user's own columns to colour the map by."""
+        return ()
+
     def colourings(self, analysis: "Analysis") -> Iterable[Colouring]:
-        """Give what it has to colour the page's map by."""
+        """Give its results to colour the map by."""
         return ()
 
     def layers(self, analysis: "Analysis") -> Iterable[Layer]:
@@ -175,7 +181,7 @@ class Section:
         return ()
 
 
-Part = TypeVar("Part", TitledTable, Figure, Colouring)
+Part = TypeVar("Part", TitledTable, Figure)
 
 
 def by_tier(parts: Iterable[Part]) -> list[Part]:

@@ -375,9 +375,9 @@ def marks_of(
     result: Any, fitted: Map, groups: Any = None, colour: Any = None, shape: Any = None
 ) -> tuple[Grouping | None, Quantity | None, Grouping | None]:
     """Return what the colours show, as groups or as a quantity, and what the shapes show."""
-    by = None
+    by = order = None
     if isinstance(result, Analysis):
-        by, settings = result.by, result.settings
+        by, settings, order = result.by, result.settings, result.settings.group_order
         colour = settings.colour_by if colour is None and groups is None else colour
         shape = settings.shape_by if shape is None else shape
     shown: Grouping | Quantity | None = _grouping(result, groups, fitted)
@@ -391,7 +391,10 @@ def marks_of(
             shape = displaced
     markers = None
     if shape is not None and shape is not False:
-        markers = as_shapes(_column(result, fitted, shape, "shape"), fitted.labels, "shape")
+        column = _column(result, fitted, shape, "shape")
+        markers = as_shapes(column, fitted.labels, "shape")
+        # Other groups come in their order, and numbers have only now become groups.
+        markers = in_order(markers, order) if isinstance(column, Quantity) else markers
         markers = replace(markers, method=_heading(markers))
     return (None, shown, markers) if isinstance(shown, Quantity) else (shown, None, markers)
 

@@ -217,7 +217,7 @@ def _density(plane: Floats) -> Json:
 
 def _columns(columns: list[Column], shown: Integers, room: int) -> Iterator[Json]:
     counts: Counter[str] = Counter()
-    for heading, name, digits, _, read in columns:
+    for heading, name, digits, _, read, _ in columns:
         counts[heading] += 1
         if counts[heading] > _MOST_COLUMNS:
             continue

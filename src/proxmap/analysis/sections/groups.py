@@ -59,6 +59,7 @@ class GroupsSection(Section):
     """The chosen groups, and the methods side by side."""
 
     topic, heading, file = "groups", "Groups", "groups"
+    results = "Group", "Convenient division", "Certainty of the group"
 
     # Grouping needs no map, but is too slow to keep the map's refusals waiting.
     def after_map(self, analysis: Analysis) -> Analysis:

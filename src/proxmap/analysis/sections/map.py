@@ -111,6 +111,7 @@ class MapSection(Section):
     """The coordinates, their stress, and the objects and pairs behind it."""
 
     topic, heading, file = "map", "The map", "coordinates"
+    results = ("Stress",)
 
     def after_map(self, analysis: Analysis) -> Analysis:
         from proxmap.inference.diagnostics import diagnose, nearest_neighbours

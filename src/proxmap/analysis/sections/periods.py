@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from proxmap.analysis.result import Analysis
+from proxmap.analysis.result import Analysis, Study
 from proxmap.analysis.section import (
     BRIEF_ROWS,
     MAIN,
@@ -101,8 +101,8 @@ class PeriodsSection(Section):
             if len(features_of(analysis.dissimilarities) or ()) > 1:
                 yield Figure("paths")
 
-    def colourings(self, analysis: Analysis) -> Iterator[Colouring]:
-        if panel := analysis.panel:
+    def columns(self, study: Study) -> Iterator[Colouring]:
+        if panel := study.table and study.table.panel:
             yield Colouring("Groups", "Period", panel.to_dict()["period"])
 
 

@@ -143,8 +143,8 @@ class PermanovaSection(Section):
         if analysis.dbrda:
             yield Figure("dbrda")
 
-    def colourings(self, analysis: Analysis) -> Iterator[Colouring]:
-        if by := analysis.by:
+    def columns(self, study: Study) -> Iterator[Colouring]:
+        if by := study.by:
             yield Colouring("Groups", by.method, by)
 
 

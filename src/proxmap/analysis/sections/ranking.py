@@ -50,6 +50,7 @@ class RankingSection(Section):
     """Scores, classes, and the ranks under other methods and weights."""
 
     topic, heading, file = "ranking", "Ranking", "ranking"
+    results = "Score", "Rank", "Class of the ranking"
 
     def applies(self, settings: Settings) -> bool:
         return settings.wants_ranking

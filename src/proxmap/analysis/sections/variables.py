@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from proxmap.analysis.result import Analysis
+from proxmap.analysis.result import Analysis, Study
 from proxmap.analysis.section import (
     BRIEF_ROWS,
     DETAIL,
@@ -98,9 +98,9 @@ class FeaturesSection(Section):
         if analysis.species and analysis.map.dims > 1:
             yield Figure("species")
 
-    def colourings(self, analysis: Analysis) -> Iterator[Colouring]:
-        if analysis.table:
-            yield Colouring("Features", "features", analysis.table, tier=INPUT)
+    def columns(self, study: Study) -> Iterator[Colouring]:
+        if study.table:
+            yield Colouring("Features", "features", study.table, tier=INPUT)
 
 
 class VariablesSection(Section):
@@ -175,10 +175,10 @@ class VariablesSection(Section):
             about = "The centre of each category of the outside variables."
             yield TitledTable("centroids", "Centroids", about, _centroids(found, analysis.map.dims))
 
-    def colourings(self, analysis: Analysis) -> Iterator[Colouring]:
-        if metadata := analysis.metadata:
+    def columns(self, study: Study) -> Iterator[Colouring]:
+        if metadata := study.metadata:
             for name, cells in metadata.metadata.items():
-                if name != _by(analysis):
+                if name != _by(study):
                     yield Colouring(self.heading, name, cells, tier=DETAIL)
             yield Colouring(self.heading, "outside variables", metadata, tier=DETAIL)
 
@@ -187,9 +187,9 @@ def _trend(vectors: list[Vector], verb: str) -> str:
     return f"{joined([vector.name for vector in vectors])} {verb}{'s' * (len(vectors) == 1)}"
 
 
-def _by(analysis: Analysis) -> str | None:
+def _by(study: Study) -> str | None:
     """Return the heading of the column that `by` names, if it names one."""
-    return analysis.by.method if analysis.by and isinstance(analysis.settings.by, str) else None
+    return study.by.method if study.by and isinstance(study.settings.by, str) else None
 
 
 def _centroids(variables: FittedVariables, dims: int) -> Columns:
