@@ -290,7 +290,7 @@ def _search(
                         squares[k] = square
                     least = _ENDLESS
                     for k in range(size):
-                        bits = np.float64(squares[k]).view(np.int64)
+                        bits = int(np.float64(squares[k]).view(np.int64))
                         least = min(least, _ENDLESS if clusters[first + k] == own else bits)
                     nearest = np.int64(least).view(np.float64)
                     floor = nearest if nearest < floor else floor

@@ -50,8 +50,8 @@ class ClassicalMap(Map):
     correction: str | None = None
     constant: float = 0.0
 
-    @cached_property
-    def labels(self) -> Labels:  # type: ignore[override]
+    @cached_property  # type: ignore[misc]
+    def labels(self) -> Labels:
         """The objects' names. Spelling out a million takes longer than their map, so it waits."""
         assert self.dissimilarities is not None
         return self.dissimilarities.labels
