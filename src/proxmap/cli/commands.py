@@ -225,7 +225,7 @@ def run_group(request: Request) -> None:
     """Group the objects, and test whether the groups are real.
 
     The groups are those of 'proxmap analyze'. With --method dendrite or balls, that method runs
-    alone, without the test.
+    alone, on all objects however many.
     """
     from proxmap.analysis.sections.data import listing_features, load, measure
     from proxmap.analysis.sections.groups import groups_step
