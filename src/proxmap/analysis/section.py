@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from proxmap import __version__
 from proxmap.analysis.tables import Columns
 from proxmap.core.arrays import Floats, Integers
 from proxmap.core.result import Note
@@ -187,6 +188,12 @@ Part = TypeVar("Part", TitledTable, Figure)
 def by_tier(parts: Iterable[Part]) -> list[Part]:
     """Put the parts of several sections in the order in which they are shown."""
     return sorted(parts, key=lambda part: part.tier)
+
+
+def methods_paragraph(sentences: Iterable[str], settings: Settings) -> str:
+    """Join the sections' sentences as a paper's methods section would, and name the software."""
+    software = f"The software was proxmap {__version__}, with seed {settings.seed}."
+    return " ".join([*sentences, software])
 
 
 def attributes(result: object, names: str) -> Record:

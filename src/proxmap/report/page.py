@@ -17,6 +17,7 @@ from proxmap import __version__
 from proxmap.analysis.grading import grade
 from proxmap.analysis.pipeline import sections_of, tables_of
 from proxmap.analysis.result import Analysis
+from proxmap.analysis.section import methods_paragraph
 from proxmap.analysis.sections.data import options_shown
 from proxmap.analysis.tables import cell_number, column_decimals, is_number, plain_cells, row_count
 from proxmap.core.arrays import dense
@@ -171,8 +172,7 @@ def _methods(analysis: Analysis) -> str:
     sentences = [
         sentence for section in sections_of(analysis) for sentence in section.methods(analysis)
     ]
-    software = f"The software was proxmap {__version__}, with seed {analysis.settings.seed}."
-    return " ".join([*sentences, software])
+    return methods_paragraph(sentences, analysis.settings)
 
 
 def _python_call(analysis: Analysis) -> str:

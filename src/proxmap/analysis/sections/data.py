@@ -39,7 +39,7 @@ from proxmap.options import MeasureOptions, ReadOptions, ScreeningOptions, Setti
 from proxmap.values import File
 
 if TYPE_CHECKING:
-    from proxmap.analysis.result import Analysis
+    from proxmap.analysis.result import Analysis, Study
     from proxmap.inputs import Data
 
 # Python's objects and the text, for each number of a JSON document.
@@ -65,8 +65,9 @@ class DataSection(Section):
             title = "The outside variables that were used"
             yield input_step(analysis.metadata)._replace(name="outside", title=title)
 
-    def methods(self, analysis: "Analysis") -> Iterator[str]:
-        d, objects = analysis.dissimilarities, counted(len(analysis.labels), "object")
+    def methods(self, analysis: "Study") -> Iterator[str]:
+        d = analysis.dissimilarities
+        objects = counted(len(d), "object")
         if recipe := getattr(d, "recipe", None):
             name = d.measure_title
             name += f" (p = {recipe.p:g})" if recipe.measure == "minkowski" else ""

@@ -68,8 +68,8 @@ class IndicatorsSection(Section):
     def methods(self, analysis: Analysis) -> Iterator[str]:
         if (given := analysis.indicators) and given.permutations:
             yield (
-                "Indicator values (Dufrêne and Legendre) were tested under the same design, with "
-                "Benjamini and Hochberg's adjustment."
+                "Indicator values (IndVal; Dufrêne and Legendre) were tested under the same "
+                "design, with Benjamini and Hochberg's adjustment."
             )
 
     def record(self, analysis: Analysis) -> Record:

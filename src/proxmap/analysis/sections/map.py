@@ -152,11 +152,13 @@ class MapSection(Section):
 
     def methods(self, analysis: Analysis) -> Iterator[str]:
         fitted = analysis.map
-        how = f"multidimensional scaling at {fitted.transformation.description}"
+        kind, short = ("non-metric", "NMDS") if fitted.method == "ordinal" else ("metric", "MDS")
+        how = f"{kind} multidimensional scaling ({short}) at {fitted.transformation.description}"
         how += " and weighted pairs" if fitted.weights is not None else ""
         how += f", taking the best of {fitted.starts:,} starts" if fitted.starts > 1 else ""
         if isinstance(fitted, ClassicalMap):
-            how, correction = "classical scaling", analysis.settings.correction
+            how = "classical scaling (principal coordinates analysis, PCoA)"
+            correction = analysis.settings.correction
             how += f", corrected after {correction.title()}" if correction else ""
         yield f"The objects were mapped in {counted(fitted.dims, 'dimension')} by {how}."
         if fitted.algorithm == "landmarks":

@@ -16,7 +16,9 @@ from proxmap.analysis.section import (
     Step,
     TitledTable,
     attributes,
+    methods_paragraph,
 )
+from proxmap.analysis.sections.data import DataSection
 from proxmap.analysis.tables import aligned, row_count, titled
 from proxmap.core.phrases import joined, p_equals, percent
 from proxmap.core.result import Note, quoted
@@ -166,7 +168,9 @@ def model_step(study: Study) -> Step:
     section = PermanovaSection()
     study = section.before_map(study)
     assert study.permanova is not None
-    verdict, methods = " ".join(section.verdict(study)), " ".join(section.methods(study))
+    verdict = " ".join(section.verdict(study))
+    sentences = *DataSection().methods(study), *section.methods(study)
+    methods = methods_paragraph(sentences, study.settings)
     parts = study.data, study.metadata, study.permanova
     return Step(
         notes=tuple(note for part in parts if part is not None for note in part.notes),

@@ -127,8 +127,8 @@ class ChanceSection(Section):
         if test := analysis.chance:
             sample = f", on a sample of {test.objects:,} objects" if test.sampled else ""
             yield (
-                f"It was compared with the stress of {test.permutations:,} data sets made by "
-                f"permuting the {test.permuted}{sample}."
+                f"In a permutation test, stress was compared with that of {test.permutations:,} "
+                f"data sets made by permuting the {test.permuted}{sample}."
             )
 
     def record(self, analysis: Analysis) -> Record:
@@ -241,6 +241,13 @@ class MisfitSection(Section):
                 f"The least stable point is {named(stability.labels[loosest])}, with a "
                 f"jackknife error of {percent(stability.relative[loosest])} of the map's radius "
                 f"(the median is {percent(np.median(stability.relative))})."
+            )
+
+    def methods(self, analysis: Analysis) -> Iterator[str]:
+        if found := analysis.stability:
+            yield (
+                f"The points' stability was assessed by a jackknife of {found.refits:,} refits, "
+                "each aligned by Procrustes analysis."
             )
 
     def record(self, analysis: Analysis) -> Record:

@@ -160,8 +160,9 @@ class VariablesSection(Section):
     def methods(self, analysis: Analysis) -> Iterator[str]:
         if found := analysis.variables:
             yield (
-                "Outside variables were fitted to the map by least squares, and tested with "
-                f"{found.permutations:,} permutations."
+                "Outside variables were fitted to the map as vectors or centroids (envfit), and "
+                f"tested with {found.permutations:,} permutations and Benjamini and Hochberg's "
+                "adjustment."
             )
 
     def record(self, analysis: Analysis) -> Record:
