@@ -39,7 +39,7 @@ UNCAPPED = 1e30
 # These keep the distance of coincident points, and 1 − L, from dividing by 0.
 _NEARLY_ZERO, LEAST_EXPLAINED = 1e-30, 1e-6
 # The coordinates and forces of so many vectors stay in the first cache together. Such a strip of a
-# row is too short for the processor to foresee, so the targets are fetched some rows ahead.
+# row is too short for the processor to foresee, so its cells are fetched some rows ahead.
 _STRIP_VECTORS, _ROWS_AHEAD = 96, 2
 # From this many cells, a pass takes long enough to be worth sharing among threads.
 _SHARED_CELLS = 2**17
@@ -291,10 +291,12 @@ def stress_pass(
         for turn in range(len(rows)):
             row, coming = rows[turn], rows[min(turn + _ROWS_AHEAD, len(rows) - 1)]
             weighed, part = max(0, row - len(targets) + len(weights)), filled(axes, 0)
+            weighed_next = max(0, coming - len(targets) + len(weights))
             if dims > 2:
                 _further_squares(axes, row, start, end, forces, kept)
             for i in range(start, end, LANES):
                 prefetch(targets, coming, i)
+                prefetch(weights, weighed_next, i)
                 j = i + row + 1
                 dx, dy = load(axes, 0, i) - load(axes, 0, j), load(axes, 1, i) - load(axes, 1, j)
                 square = dx * dx + dy * dy + _NEARLY_ZERO

@@ -62,6 +62,8 @@ _MOST_STARTS, _PAIR_BUDGET = 1280, 3_200_000
 _USUAL_STEPS = 60
 # Below this many pairs a start is so short that a task takes four, to be worth handing over.
 _FEW_PAIRS = 5000
+# Up to this many, starts mostly hold Python's lock, and threads would only wait for each other.
+_TINY_PAIRS = 500
 # Above this many objects, single ones are moved after each descent, up to so many times.
 _FEW_OBJECTS, _RELOCATIONS = 128, 4
 # Their search then begins on a coarse summary, with so many starts, unless the classical map leaves
@@ -221,7 +223,7 @@ class Search(ABC):
                 Task(done + a, parents[a:b], generator(seed, Stream.STARTS, done + a))
                 for a, b in spans(len(plan), task_size)
             ]
-            if self.pairs > _ONE_AT_A_TIME and executor is None:
+            if not _TINY_PAIRS < self.pairs <= _ONE_AT_A_TIME and executor is None:
                 results = [self(task) for task in tasks]
             else:
                 results = run_tasks(self, tasks, executor=executor)
