@@ -173,6 +173,29 @@ def test_a_bad_cell_is_pointed_to_in_the_sheet_that_was_refused(desk):
     assert answers == ["Leave out the row Cor", "Leave out the column jobs"]
 
 
+def test_an_unequal_pair_is_pointed_to(desk):
+    matrix = b",a,a b,c,d\na,0,3,4,5\na b,3,0,52,6\nc,4,25,0,7\nd,5,6,7,0\n"
+    told = desk.run(files=[desk.upload("m.csv", matrix)])
+    assert told["question"]["cell"] == {"line": None, "row": "a b", "column": "c"}
+
+
+def test_both_alternatives_of_a_message_are_in_plain_words():
+    said = words.as_titles("Set `best` to low if 1 is the favourite, or to high if not.")
+    assert "“Low numbers are best” if" in said
+    assert "or to “High numbers are best” if" in said
+
+
+def test_what_was_asked_is_answered_beside_the_map(desk):
+    typed = {"files": [desk.upload("t.csv", TOWNS)]}
+    (alone,) = desk.run("verdict", **typed)["verdict"]
+    asked = {"by": ["coast"], "rank": ["on"], "groups": ["2"]}
+    compared, ranked, grouped, mapped = desk.run("verdict", **typed | asked)["verdict"]
+    assert "PERMANOVA" in compared
+    assert "rank" in ranked
+    assert "2 groups" in grouped
+    assert mapped == alone
+
+
 def test_a_sheet_with_no_clear_table_is_shown_so_that_its_headings_can_be_chosen(desk):
     two = b"a,x,y\np,1,2\nq,3,5\nr,4,4\n\nb,u,v\ns,1,7\nt,2,9\nw,6,3\n"
     typed = {"files": [desk.upload("two.csv", two)]}

@@ -126,6 +126,19 @@ def test_dropped_files_keep_their_choices_through_an_error_a_cancel_and_a_reload
     expect(page.locator("#start")).to_be_visible()
 
 
+def test_a_sheet_opens_at_its_headings_and_an_answer_can_be_taken_back(page):
+    titles = "A title\n" * 12
+    table = "".join(f"r{i},{i % 5}.5,{i * i % 7}.5,{i}\n" for i in range(12)) + "last,,2.5,4\n"
+    page.evaluate(DROP, ["#start", "t.csv", f"{titles}name,x,y,z\n{table.replace(',,', ',1,')}"])
+    expect(page.locator("#sheet .headings")).to_be_in_viewport(**SLOW)
+    page.evaluate(DROP, ["#given", "gap.csv", f"name,x,y,z\n{table}"])
+    press(page, "Fill in")
+    expect(page.locator("#question")).to_be_hidden(**SLOW)
+    press(page, "Take back Empty cells: Fill in the column's mean")
+    expect(page.locator("#question")).to_be_visible(**SLOW)
+    expect(page.locator("#also button")).to_have_count(0)
+
+
 def test_the_keyboard_does_it_all_and_a_phone_needs_no_sideways_scrolling(page):
     def tab_to(selector):
         for _ in range(40):

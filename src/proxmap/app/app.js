@@ -5,6 +5,7 @@ const byId = (id) => document.getElementById(id);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const UNUSED = ["left out", "total"];
 const MAIN_DOWNLOADS = { "results.xlsx": "Workbook", "report.html": "Report" };
+const NO_VERDICT_YET = "The verdict on this map is still to come.";
 // The state is asked for often at first, so that a quick map shows at once.
 const SOON = 40, LATER = 250, QUICK_POLLS = 50;
 
@@ -14,6 +15,7 @@ const files = new Set(setup.files);
 let typed = setup.typed;
 let workable = null; // the last form that gave a map
 let factors = [];
+let sheetShown = null; // the file and the sheet whose scrolling is to be kept
 let turn = 0; // counts the runs asked for, so that an older one's answers are dropped
 let sending = Promise.resolve();
 
@@ -71,7 +73,7 @@ function begin() {
   showForm();
   for (const id of ["trouble", "take", "rest"]) show(id, false);
   byId("frame").replaceChildren();
-  byId("first-verdict").textContent = "";
+  showVerdict([]);
   byId("picture").classList.add("outdated");
   byId("question").classList.add("outdated");
   byId("question").inert = true;
@@ -104,6 +106,7 @@ async function follow(mine) {
 }
 
 function end({ ended, failure }, isAsking) {
+  if (byId("first-verdict").textContent === NO_VERDICT_YET) showVerdict(["This map has no verdict, since the run did not finish."]);
   if (isAsking) return status("Waiting for your answer.", "to-question");
   closeQuestion();
   if (ended === "done") return status("The results are ready.");
@@ -145,7 +148,7 @@ function discardUnused() {
 }
 
 function forget() {
-  [typed, workable, factors] = [{}, null, []];
+  [typed, workable, factors, sheetShown] = [{}, null, [], null];
   for (const id of ["question", "data", "result", "status", "trouble"]) show(id, false);
 }
 
@@ -226,6 +229,17 @@ function buildForm() {
   )));
 }
 
+// An answer to a question would otherwise be out of sight, and a slip hard to take back.
+function undoButton({ name, title, control, values }) {
+  const words = texts(name).map((text) => new Map(values).get(text) ?? text);
+  const text = control === "tick" ? title : `${title}: ${words.join(", ")}`;
+  const undo = () => {
+    byId("more").firstChild.focus();
+    change({ set: { [name]: [] } });
+  };
+  return Object.assign(button(text, undo), { ariaLabel: `Take back ${text}`, title: "Take back" });
+}
+
 function showForm() {
   const hasData = texts("files").length > 0;
   const links = (names) => names.map((name) => element("a", { href: `files/${encodeURIComponent(name)}`, download: name }, name));
@@ -239,6 +253,8 @@ function showForm() {
   byId("data-names").replaceChildren(...links(texts("files")));
   byId("metadata-names").replaceChildren(...metadata.length ? metadata : [quiet("more about the objects, if you have it")]);
   all("[data-option]").forEach(fill);
+  const inView = ["files", "metadata", "sheet", ...setup.common];
+  byId("also").replaceChildren(...Object.keys(typed).filter((name) => !inView.includes(name)).map((name) => undoButton(fields[name])));
   for (const topic of all("#choices details")) {
     const count = all(".set", topic).length;
     topic.querySelector("summary .quiet").textContent = count ? `${count} set` : "";
@@ -276,6 +292,13 @@ function showSheet(sheet) {
   ));
   const head = element("thead", {}, element("tr", {}, element("th"), ...heads));
   byId("sheet").replaceChildren(...rows.length ? [element("table", {}, head, element("tbody", {}, ...rows))] : []);
+  const shown = `${texts("files")}/${sheet.sheet}`;
+  if (shown !== sheetShown) {
+    // Titles can fill the frame, so a new sheet opens at its headings.
+    const headings = rows.find(({ row }) => row.role === "headings");
+    byId("sheet").scrollTo(0, headings ? headings.offsetTop - rows[0].offsetTop : 0);
+    sheetShown = shown;
+  }
   if (focused && byId(focused)) focusRole(byId(focused), { preventScroll: true });
 
   show("sheet-choice", sheet.sheets.length > 1);
@@ -358,11 +381,15 @@ function closeQuestion() {
   byId("question-fields").replaceChildren();
 }
 
+function showVerdict(paragraphs) {
+  byId("first-verdict").replaceChildren(...paragraphs.map((text) => element("p", {}, text)));
+}
+
 function showMap({ map, verdict }) {
   const wasAnswered = !byId("question").hidden && document.activeElement === document.body;
   closeQuestion();
   Object.assign(byId("picture"), { src: map.picture, alt: map.description, className: "" });
-  byId("first-verdict").textContent = verdict ?? "The verdict on this map is still to come.";
+  showVerdict(verdict ?? [NO_VERDICT_YET]);
   show("result", true);
   if (wasAnswered) byId("result").focus({ preventScroll: true });
 }

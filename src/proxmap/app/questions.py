@@ -46,17 +46,24 @@ def question(message: str, form: Form, sheet: Sheet | None) -> dict[str, Any]:
     # An option that was given may be the cause, whatever the message advises.
     given = dict.fromkeys(each[1] for each in mentions if form[each[1]])
     answers += [Answer(f"Clear “{title(name)}”", {"set": {name: []}}) for name in given]
-    line = _LINE.search(message)
     return {
         "text": as_titles(_LIST.sub("choose below", message)),
         "answers": list({answer.text: answer._asdict() for answer in answers}.values()),
         "fields": list(dict.fromkeys(fields)),
-        "cell": {
-            "line": int(line[1]) if line else None,
-            "row": _quoted("Row", message, sheet.rows) if sheet else None,
-            "column": _quoted("column", message, sheet.columns) if sheet else None,
-        },
+        "cell": _cell(message, sheet),
     }
+
+
+def _cell(message: str, sheet: Sheet | None) -> dict[str, Any]:
+    """Return the cell that a message points to: by its line or row and column, or as a pair."""
+    line = _LINE.search(message)
+    rows, columns = (sheet.rows, sheet.columns) if sheet else ({}, {})
+    row, column = _quoted("Row", message, rows), _quoted("column", message, columns)
+    for first in (name for name in rows.values() if f": {name} – " in message):
+        for second in columns.values():
+            if f": {first} – {second} (" in message:
+                row, column = first, second
+    return {"line": int(line[1]) if line else None, "row": row, "column": column}
 
 
 def _about_files(message: str, form: Form) -> Iterator[Answer]:

@@ -24,6 +24,13 @@ from proxmap.report.gallery import figure_bytes
 Tell = Callable[..., None]
 
 
+def _first_verdict(analysis: Analysis, form: Form) -> list[str]:
+    """Return the paragraphs beside the map: the answers to what was asked, and then the map's."""
+    topics = ["permanova", "ranking", *(["groups"] if form["groups"] else []), "unfolding", "map"]
+    said = (" ".join(note for note in analysis.verdict if note.code == each) for each in topics)
+    return [as_titles(text) for text in said if text]
+
+
 class Run:
     """Analyses as `proxmap analyze` does, and writes the same folder."""
 
@@ -47,8 +54,7 @@ class Run:
             values["pair_weights"] = read(matrix, similarity="none")
         progress.report("Reading the file")
         analysis = analysis_of(form.source, Settings(**values), self._watch)
-        said = (note for note in analysis.verdict if note.code in ("map", "unfolding"))
-        self._show_map(analysis, verdict=as_titles(" ".join(said)))
+        self._show_map(analysis, verdict=_first_verdict(analysis, form))
         command = form.command()
         written = write_analysis(
             analysis, self._folder, command=command, wording=as_titles, **writing

@@ -6,7 +6,7 @@ from proxmap.errors import MENTION
 from proxmap.options import Settings
 
 #: The choices that are always in view.
-COMMON = "method", "dims", "measure", "groups", "by", "rank"
+COMMON = "method", "dims", "measure", "groups", "by", "rank", "transpose"
 
 _TITLES = {
     "method": "Kind of map",
@@ -24,7 +24,7 @@ _TITLES = {
     "decimal": "Decimal mark",
     "where": "Only rows with",
     "na_values": "Codes for missing",
-    "transpose": "Objects are in columns",
+    "transpose": "Map the columns, not the rows",
     "similarity": "Similarities",
     "top": "Top of the scale",
     "asymmetry": "Unequal halves",
@@ -108,6 +108,7 @@ ROLES = {
 
 _FOR_PROGRAMS = re.compile(r"(?<=\. )In Python, [^.]*\. | or pass `\w+`(?=\.)")
 _SET_TO = re.compile(r"`(\w+)` to ([\w-]+)(?=[.,;]| if | and | to |$)")
+_OR_TO = re.compile(r"(`(\w+)` to [^.`]*, or to )([\w-]+)")
 
 
 def title(name: str) -> str:
@@ -133,9 +134,14 @@ def as_titles(text: str) -> str:
         words = VALUES.get(found[1], {}).get(found[2])
         return f"`{found[1]}` to “{words}”" if words else found[0]
 
+    def other(found: re.Match[str]) -> str:
+        words = VALUES.get(found[2], {}).get(found[3])
+        return f"{found[1]}“{words}”" if words else found[0]
+
     def option(found: re.Match[str]) -> str:
         if found[1] not in Settings.options and found[1] not in _TITLES:
             return found[0]
         return f"“{title(found[1])}”" + (f" {found[2]}" if found[2] not in (None, "True") else "")
 
-    return MENTION.sub(option, _SET_TO.sub(value, _FOR_PROGRAMS.sub("", text)))
+    text = _OR_TO.sub(other, _FOR_PROGRAMS.sub("", text))
+    return MENTION.sub(option, _SET_TO.sub(value, text))
