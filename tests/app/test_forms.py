@@ -127,6 +127,18 @@ def test_a_click_makes_a_panel(desk):
     assert any("panel" in note for note in sheet["notes"])
 
 
+def test_an_aggregate_that_a_ranking_leaves_out_is_shown_so_and_can_be_kept(desk):
+    rows = b"place,x,y\nEuropean Union,4,6\nArl,1,9\nBex,7,2\nCor,3,5\nDun,8,8\nEck,2,3\n"
+    typed = {"files": [desk.upload("t.csv", rows)]}
+    assert desk.run("sheet", **typed)["sheet"]["rows"][1]["role"] == "object"
+    typed |= {"rank": ["on"]}
+    row = desk.run("sheet", **typed)["sheet"]["rows"][1]
+    assert row["role"] == "total"
+    sheet = desk.run("sheet", **changed(typed, row["changes"]["object"]))["sheet"]
+    assert sheet["rows"][1]["role"] == "object"
+    assert "6 objects" in sheet["summary"]
+
+
 def test_a_matrix_has_objects_both_ways(desk):
     typed = {"files": [desk.upload("m.csv", example_path("cities").read_bytes())]}
     column = desk.run("sheet", **typed)["sheet"]["columns"][2]
@@ -191,7 +203,7 @@ def test_what_was_asked_is_answered_beside_the_map(desk):
     asked = {"by": ["coast"], "rank": ["on"], "groups": ["2"]}
     compared, ranked, grouped, mapped = desk.run("verdict", **typed | asked)["verdict"]
     assert "PERMANOVA" in compared
-    assert "rank" in ranked
+    assert ranked.startswith("More is better in every feature. By multidimensional mean")
     assert "2 groups" in grouped
     assert mapped == alone
 

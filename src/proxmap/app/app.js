@@ -253,8 +253,11 @@ function showForm() {
   byId("data-names").replaceChildren(...links(texts("files")));
   byId("metadata-names").replaceChildren(...metadata.length ? metadata : [quiet("more about the objects, if you have it")]);
   all("[data-option]").forEach(fill);
-  const inView = ["files", "metadata", "sheet", ...setup.common];
-  byId("also").replaceChildren(...Object.keys(typed).filter((name) => !inView.includes(name)).map((name) => undoButton(fields[name])));
+  byId("common-costs").closest(".field").hidden = !byId("common-rank").checked;
+  const inView = ["metadata", "sheet", ...setup.common];
+  const others = Object.values(fields).filter(({ name }) => typed[name] && !inView.includes(name)).map(undoButton);
+  // Tab may be on its way to one of them.
+  if (others.map((each) => each.textContent).join("") !== byId("also").textContent) byId("also").replaceChildren(...others);
   for (const topic of all("#choices details")) {
     const count = all(".set", topic).length;
     topic.querySelector("summary .quiet").textContent = count ? `${count} set` : "";

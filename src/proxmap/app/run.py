@@ -27,8 +27,11 @@ Tell = Callable[..., None]
 def _first_verdict(analysis: Analysis, form: Form) -> list[str]:
     """Return the paragraphs beside the map: the answers to what was asked, and then the map's."""
     topics = ["permanova", "ranking", *(["groups"] if form["groups"] else []), "unfolding", "map"]
-    said = (" ".join(note for note in analysis.verdict if note.code == each) for each in topics)
-    return [as_titles(text) for text in said if text]
+    said = {each: [str(note) for note in analysis.verdict if note.code == each] for each in topics}
+    if analysis.ranking is not None:
+        # One tick asks for a ranking, and its winner may be the worst polluter.
+        said["ranking"].insert(0, f"{analysis.ranking.stated_directions()}.")
+    return [as_titles(" ".join(texts)) for texts in said.values() if texts]
 
 
 class Run:

@@ -229,6 +229,9 @@ class Sheet:
         if self._names_it("exclude", name) or is_passed:
             return _LEFT_OUT, _CHOSEN, changes
         if decision := self._of_row.get(name):
+            # A ranking leaves out what is only likely to be a total.
+            if decision.role == Role.POSSIBLE_TOTAL and not self._is_object(name):
+                decision = decision._replace(role=Role.TOTAL)
             if decision.role == Role.TOTAL:
                 for kept in changes.keys() - {"headings", _LEFT_OUT}:
                     changes[kept]["set"] = {"keep_totals": [ON]}
@@ -236,6 +239,11 @@ class Sheet:
         elif self._is_turned and self._names_it("costs", name):
             role, reason = "cost", _CHOSEN
         return role, reason, changes
+
+    def _is_object(self, name: str) -> bool:
+        if (table := self.table) is None:
+            return True
+        return name in (table.panel.to_dict()["object"] if table.panel else table.labels)
 
     def levels(self, heading: str) -> list[str]:
         """Return the different cells of a column."""

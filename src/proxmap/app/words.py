@@ -5,8 +5,8 @@ import re
 from proxmap.errors import MENTION
 from proxmap.options import Settings
 
-#: The choices that are always in view.
-COMMON = "method", "dims", "measure", "groups", "by", "rank", "transpose"
+#: The choices that are not folded away.
+COMMON = "kind", "method", "dims", "measure", "groups", "by", "rank", "costs"
 
 _TITLES = {
     "method": "Kind of map",
@@ -24,7 +24,7 @@ _TITLES = {
     "decimal": "Decimal mark",
     "where": "Only rows with",
     "na_values": "Codes for missing",
-    "transpose": "Map the columns, not the rows",
+    "transpose": "Objects are in columns",
     "similarity": "Similarities",
     "top": "Top of the scale",
     "asymmetry": "Unequal halves",
@@ -70,7 +70,7 @@ VALUES = {
         "long": "A row for each value",
         "matrix": "A matrix of all pairs",
         "pairs": "A row for each pair",
-        "questionnaire": "Answers to a questionnaire",
+        "questionnaire": "A questionnaire: map its items",
         "sorts": "A card sort",
     },
     "similarity": {
