@@ -234,3 +234,20 @@ def test_the_estimate_of_a_long_table_s_stress_is_close_in_any_unit():
     assert (maps[0].stress1, maps[0].fit.r_squared) == pytest.approx(
         (exact.stress1, exact.r_squared), rel=0.01
     )
+
+
+@pytest.mark.parametrize(("objects", "period"), [(5000, 2), (5000, 10), (4500, 5)])
+def test_the_estimate_of_stress_is_not_misled_by_rows_that_cycle_through_groups(objects, period):
+    random = np.random.default_rng(0)
+    centres = 8 * random.normal(size=(period, 6))
+    rows = random.normal(size=(objects, 6)) + centres[np.arange(objects) % period]
+    d = pm.dissimilarities(rows, standardize="none")
+    found = pm.classical(d)
+    assert found.stress1 == pytest.approx(pm.stress(d, found).stress1, rel=0.03)
+
+
+def test_a_long_table_with_few_distinct_rows_is_not_called_a_single_point():
+    rows = np.zeros((100_000, 2))
+    assert "identical" in codes(pm.classical(pm.dissimilarities(rows, standardize="none")))
+    rows[[5, 700]] = [[1, 0], [0, 2]]
+    assert not codes(pm.classical(pm.dissimilarities(rows, standardize="none")))

@@ -12,9 +12,11 @@ from proxmap.core.labels import Labels
 from proxmap.core.matrices import pair_name
 from proxmap.core.result import Note
 from proxmap.core.samples import simple_sample
+from proxmap.core.seeds import Stream, generator
 from proxmap.core.threads import one_blas_thread, using_threads
 from proxmap.errors import InputError, check_choice, check_count, counted
 from proxmap.inputs import as_dissimilarities
+from proxmap.options import choices_of
 from proxmap.scaling import landmarks, spectrum
 from proxmap.scaling.degenerate import SOLVERS, check_dims, is_arbitrary, shape_notes
 from proxmap.scaling.pairs import WeightedPairs
@@ -23,7 +25,7 @@ from proxmap.scaling.result import Map
 from proxmap.scaling.scoring import estimated, score, score_groups
 from proxmap.scaling.transformations import Ratio
 
-CORRECTIONS = ("lingoes", "cailliez")
+CORRECTIONS = choices_of("correction")
 # A larger table's stress, and its spectrum, are estimated, lest they take more than a second.
 _SCORED_ROWS, _SPECTRUM_ROWS = 4000, 2000
 # The estimate of stress takes pairs within so many groups of so many rows.
@@ -188,8 +190,12 @@ def _exact(d: Dissimilarities, dims: int, correction: str | None, seed: int) -> 
     if pairs is None:
         objects = len(d) if spectrum.is_numbered(d) else d.labels
         drawn = simple_sample(objects, _GROUPS * _GROUP_ROWS, seed).positions
+        # Dealt in order, rows that cycle through treatments or years would be sorted by those.
+        drawn = generator(seed, Stream.SCORED_GROUPS).permutation(drawn)
         fit, widest = score_groups(d, coordinates, [drawn[k::_GROUPS] for k in range(_GROUPS)])
-        fit, pairs = estimated(fit, len(d), dims), WeightedPairs(d.take(widest))
+        # The farthest object keeps a sample of twins from passing for the whole table.
+        shown = np.union1d(widest, coordinates[:, 0].argmax())
+        fit, pairs = estimated(fit, len(d), dims), WeightedPairs(d.take(shown))
     else:
         fit = score(pairs, coordinates, Ratio())
     found = ClassicalMap(
