@@ -104,3 +104,17 @@ def test_saved_row_numbers_are_no_feature(library, tmp_path):
         assert "label-column" in codes(table)
     for frame in {"week": np.arange(1.0, 13)}, {"week": np.arange(1, 5)}:
         assert pm.Table(library.DataFrame({**frame, "x": frame["week"]})).columns == ["week", "x"]
+
+
+def test_a_table_does_not_change_with_the_buffer_that_it_was_made_from():
+    cells = np.ones((3, 2))
+    table = pm.Table(memoryview(cells))
+    cells[0, 0] = np.nan
+    assert (table.values == 1).all() and table.extremes == (0, 1, False)
+
+
+@pytest.mark.parametrize("labels", [None, "ab"])
+def test_rows_are_numbered_anew_whether_or_not_their_labels_were_read(labels):
+    table = pm.Table([[8, 7], [3, 5]], labels)
+    before = table.labels
+    assert table.numbered_from(7).labels == ["7", "8"] and table.labels == before

@@ -15,7 +15,7 @@ from proxmap.core.panels import Panel
 from proxmap.core.result import Frozen, FrozenDict, Note, Result
 from proxmap.core.roles import Decision, Evidence
 from proxmap.core.threads import run_tasks, spans
-from proxmap.errors import InputError, counted
+from proxmap.errors import InputError, check_count, counted
 
 # A larger array is used in place: a copy would double the memory of the whole job.
 COPIED_BYTES = 256 * 2**20
@@ -78,6 +78,8 @@ class Table(Frozen, Result):
     ----------
     values : ndarray or scipy.sparse.csr_array of shape (n, p)
         The features, as float64.
+    extremes : named tuple of (lowest, highest, has_gaps)
+        The least and the greatest of the features' cells and 0, and whether any cell is missing.
 
     Examples
     --------
@@ -166,8 +168,17 @@ class Table(Frozen, Result):
         return Labels(map(str, range(first, first + len(self))), counted_from=first)
 
     def numbered_from(self, first: int) -> "Table":
-        """Return a table without labels as the part of a longer one that starts at a number."""
-        return self._with(_first_number=first)
+        """Return the table with its rows labelled `first`, `first` + 1, …, as part of a longer one.
+
+        Examples
+        --------
+        >>> import proxmap as pm
+        >>> pm.Table([[8, 7], [3, 5]]).numbered_from(101).labels
+        ('101', '102')
+        """
+        part = self._with(_first_number=check_count("first", first, lowest=0))
+        vars(part).pop("labels", None)
+        return part
 
     @property
     def is_numbered(self) -> bool:
@@ -287,9 +298,8 @@ def _own_values(values: Any) -> tuple[Any, Extremes]:
         array = array[:, None]
     if array.ndim != 2:
         raise InputError(f"A table has rows and columns, but this array has shape {array.shape}.")
-    is_users = isinstance(values, np.ndarray) and np.may_share_memory(array, values)
-    is_ready = array.dtype == np.float64 and array.flags.c_contiguous
-    is_kept = is_ready and not (is_users and array.nbytes <= COPIED_BYTES)
+    # A tensor or a buffer lends its memory as an array does, so only size spares the copy.
+    is_kept = array.dtype == np.float64 and array.flags.c_contiguous and array.nbytes > COPIED_BYTES
     own = array if is_kept else np.empty(array.shape)
 
     def take_in(span: tuple[int, int]) -> Extremes:
