@@ -467,7 +467,7 @@ def declared(topic: type) -> dict[str, Option]:
 def choices_of(name: str) -> tuple[str, ...]:
     """Return the words that an option takes, for the method that checks them."""
     kind = declared(AnalysisOptions)[name].kind
-    assert isinstance(kind, Choice)
+    assert isinstance(kind, Choice | Number)
     return kind.words
 
 

@@ -11,9 +11,7 @@ from worked import T, V
 import proxmap as pm
 from proxmap.cli.main import cli
 from proxmap.cli.request import Request
-from proxmap.clustering.balls import BALL_TIES, RADII
 from proxmap.clustering.cluster import CLUSTERERS
-from proxmap.clustering.cuts import RULES
 from proxmap.core.dissimilarities import SIMILARITY_RULES
 from proxmap.distances.measures import MEASURES
 from proxmap.options import AnalysisOptions, MapOptions, ReadOptions, names_in
@@ -21,9 +19,6 @@ from proxmap.ranking.criteria import BASES
 from proxmap.ranking.methods import RANKINGS
 from proxmap.report.exchange import CSV_STYLES
 from proxmap.report.folder import FIGURE_FORMATS
-from proxmap.scaling.classical import CORRECTIONS
-from proxmap.scaling.mds import COLLAPSE_CHOICES
-from proxmap.scaling.scoring import TIE_RULES
 from proxmap.scaling.transformations import TRANSFORMATIONS
 
 
@@ -46,12 +41,6 @@ def test_the_declared_choices_are_the_methods():
         "similarity": (*SIMILARITY_RULES, "cooccurrence", "none"),
         "measure": MEASURES,
         "method": ["classical", *TRANSFORMATIONS],
-        "ties": TIE_RULES,
-        "collapse": COLLAPSE_CHOICES,
-        "correction": CORRECTIONS,
-        "rule": RULES,
-        "radius": RADII,
-        "tie": BALL_TIES,
         "grouping": CLUSTERERS,
         "ranking": RANKINGS,
         "base": BASES,

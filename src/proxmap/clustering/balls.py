@@ -20,9 +20,10 @@ from proxmap.core.threads import run_tasks, spans, using_threads
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.errors import InputError, check_choice, check_number, counted
 from proxmap.inputs import as_dissimilarities
+from proxmap.options import choices_of
 
-RADII = ("max", "deviation")
-BALL_TIES = ("sum", "origin")
+RADII = choices_of("radius")
+BALL_TIES = choices_of("tie")
 # Every round's counts are kept for up to this many objects, since they take n × rounds.
 _COUNTS_KEPT_UP_TO = 100
 # A sum from which distances were subtracted is known to this share of its first value.

@@ -14,8 +14,9 @@ from proxmap.core.grouping import Grouping, by_size, group_names
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note
 from proxmap.errors import InputError, check_count, counted, listed
+from proxmap.options import choices_of
 
-RULES = ("gap", "natural", "deviation")
+RULES = choices_of("rule")
 # Successive arcs within one cloud often differ by a smaller ratio, so that is no clear gap.
 _CLEAR_GAP = 1.5
 # An arc below this share of the longest is a zero that rounding has disturbed.

@@ -15,11 +15,12 @@ from proxmap.core.labels import Labels
 from proxmap.core.matrices import pair_name, pair_objects
 from proxmap.core.result import Note
 from proxmap.errors import InputError, check_count, counted, listed
+from proxmap.options import choices_of
 from proxmap.scaling import monotone
 from proxmap.scaling.pairs import EQUAL, Band, WeightedPairs
 from proxmap.scaling.search import POLISHED_PAIRS, Found, Request, best_map
 
-SOLVERS = ("auto", "exact", "landmarks")
+SOLVERS = choices_of("solver")
 #: Placing an object costs the square of the dimensions.
 MOST_DIMS = 100
 # The shortest distance that float32 holds, as a share of the longest.

@@ -14,6 +14,7 @@ from proxmap.core.result import Note
 from proxmap.core.threads import using_threads
 from proxmap.errors import InputError, check_choice, check_count, counted
 from proxmap.inputs import as_dissimilarities
+from proxmap.options import choices_of
 from proxmap.scaling import landmarks
 from proxmap.scaling.constrained import ConstrainedMap
 from proxmap.scaling.constraints import checked_constraint
@@ -35,7 +36,7 @@ from proxmap.scaling.scoring import checked_coordinates, checked_transformation,
 from proxmap.scaling.search import MAX_ITER, Found, Request
 from proxmap.scaling.transformations import Ratio
 
-COLLAPSE_CHOICES = ("refit", "keep")
+COLLAPSE_CHOICES = choices_of("collapse")
 #: Every start's map is kept until the search ends.
 MOST_STARTS = 100_000
 

@@ -14,12 +14,13 @@ from proxmap.core.table import Table, as_table
 from proxmap.core.threads import run_tasks, using_threads
 from proxmap.errors import InputError, check_choice
 from proxmap.inputs import as_dissimilarities
+from proxmap.options import choices_of
 from proxmap.scaling.pairs import EQUAL, PairFit, Sums, WeightedPairs, chosen_weights, unit_axes
 from proxmap.scaling.result import Fit, Map
 from proxmap.scaling.transformations import TRANSFORMATIONS, Ratio, Transformation
 
 LEVELS = tuple(TRANSFORMATIONS)
-TIE_RULES = ("primary", "secondary")
+TIE_RULES = choices_of("ties")
 # A variance below this share of the mean square is rounding error.
 _CONSTANT = 1e-14
 

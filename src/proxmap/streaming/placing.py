@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from proxmap.core.arrays import axis_columns
 from proxmap.core.result import Note, Result
 from proxmap.core.roles import Decision
 from proxmap.core.threads import using_threads
@@ -200,7 +201,7 @@ def _place_part(
             **({} if labels is None else {"label": labels.gather(kept)}),
             "file": pl.repeat(part.name, len(kept), dtype=pl.String, eager=True),
             "row": numbers,
-            **{f"dim{axis}": values for axis, values in enumerate(placer.on_map(found).T, 1)},
+            **axis_columns(placer.on_map(found)),
             "misfit": misfit,
         }
     )

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from proxmap.core.arrays import Floats, Integers
+from proxmap.core.arrays import Floats, Integers, axis_columns
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.frames import cell_text
 from proxmap.core.labels import Labels, chosen_index
@@ -191,8 +191,7 @@ class Placed(np.ndarray):
 
     def to_dict(self) -> dict[str, Any]:
         """Return the labels, the coordinates as dim1, dim2, …, and the misfit."""
-        axes = {f"dim{axis}": values for axis, values in enumerate(self.coordinates.T, 1)}
-        return {"label": self.labels, **axes, "misfit": self.misfit}
+        return {"label": self.labels, **axis_columns(self.coordinates), "misfit": self.misfit}
 
     to_pandas, to_polars = Result.to_pandas, Result.to_polars
 
