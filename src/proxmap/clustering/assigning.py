@@ -8,16 +8,22 @@ import numpy as np
 from proxmap.clustering.centres import Mixture, spheres
 from proxmap.clustering.space import Space
 from proxmap.clustering.spanning import SLACK, TILE_CELLS
-from proxmap.core.arrays import Floats, Integers, as_floats
+from proxmap.core.arrays import Floats, Integers, dense
 from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.labels import Labels
+from proxmap.core.result import Note, quoted
 from proxmap.core.threads import run_tasks, spans
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.distances.recipe import Recipe
 from proxmap.errors import InputError
+from proxmap.scaling.placing.newcomers import Newcomers, newcomers
+from proxmap.scaling.placing.rows import OR_NAN, unseen_categories
 
 # Assigning costs a dissimilarity per object and prototype. Prototypes are thinned to this many
 # pairs, but to no fewer than the second number; a rare group keeps the third.
 _PAIR_BUDGET, _PROTOTYPES, _LEAST_PROTOTYPES = 2 * 10**8, 300, 10
+# A user must hear of these, since they bear on the groups that come back.
+_WARNINGS = "absent-columns", "taken-as-dissimilarities"
 # So many numbers stay in the cache.
 _BLOCK_CELLS = 2**16
 # K-means takes up to so many steps on all rows, until no centre moves by this share of their range.
@@ -106,10 +112,12 @@ class Assigner:
     #: The objects whose group a new one takes, and the group of each one or of each component.
     prototypes: Integers
     groups: Integers
-    objects: int
-    recipe: Recipe | None
-    features: Any
-    components: Components | None
+    labels: Labels
+    recipe: Recipe | None = None
+    features: Any = None
+    components: Components | None = None
+    #: Prepared rows that have every category between them.
+    examples: Any = None
 
     @classmethod
     def of(
@@ -117,20 +125,42 @@ class Assigner:
     ) -> Self:
         """Keep the prototypes' rows, if there is a table."""
         if not isinstance(d, ComputedDissimilarities):
-            return cls(prototypes, groups, len(d), None, None, None)
-        return cls(prototypes, groups, len(d), d.recipe, d.features[prototypes], model)
+            return cls(prototypes, groups, d.labels)
+        rows, recipe, firsts = d.features, d.recipe, set[int]()
+        ordered = {order.column for order in recipe.orders}
+        for at, name in enumerate(recipe.text_columns, len(recipe.columns)):
+            if name not in ordered:
+                firsts.update(np.unique(dense(rows[:, [at]]), return_index=True)[1])
+        examples = rows[np.array(sorted(firsts), dtype=np.int64)]
+        return cls(prototypes, groups, d.labels, recipe, rows[prototypes], model, examples)
 
-    def __call__(self, new: Any) -> Integers:
-        """Return the group of each new row."""
-        if self.recipe is None:
-            tile = np.atleast_2d(as_floats(new, "The new objects' dissimilarities"))
-            if tile.shape[1:] != (self.objects,):
-                raise InputError(
-                    "These groups come from a matrix, so give a row for each new object with its "
-                    f"dissimilarities to all {self.objects:,} objects, not shape {tile.shape}."
-                )
-            return self._of_nearest(tile.T[self.prototypes], 0)
-        rows, recipe = self.recipe.prepare(new), self.recipe
+    def __call__(self, new: Any) -> tuple[Integers, list[Note]]:
+        """Return the group of each new object, and what the user should be warned of."""
+        _, rows, deltas, notes, table = self._read(new)
+        warned = list(quoted(notes, *_WARNINGS))
+        if deltas is not None:
+            if not len(self.prototypes):
+                raise InputError("These groups have centres, so give the new objects' features.")
+            return self._of_nearest(deltas.T, 0), warned
+        assert self.recipe is not None and table is not None
+        warned += unseen_categories(self.recipe, table, rows, self.examples, "grouped object")
+        return self._of_rows(rows, self.recipe), warned
+
+    def _read(self, new: Any) -> Newcomers:
+        """Understand new objects as a map does, by their columns' labels where they have any."""
+        n = len(self.labels)
+        if self.recipe is None and isinstance(new, np.ndarray) and new.shape[-1:] != (n,):
+            raise InputError(
+                "These groups come from a matrix, so give a row for each new object with its "
+                f"dissimilarities to all {n:,} objects, not shape {new.shape}."
+            )
+        try:
+            return newcomers(new, self.recipe, self.labels, self.prototypes, None)
+        except InputError as error:
+            # Groups have no NaN to offer.
+            raise InputError(str(error).removesuffix(OR_NAN).rstrip()) from None
+
+    def _of_rows(self, rows: Any, recipe: Recipe) -> Integers:
         if self.components is not None:
             if not (incomplete := np.isnan(rows).any(axis=1)).any():
                 return self.groups[self.components(rows)[0]]
@@ -146,7 +176,7 @@ class Assigner:
     def _of_nearest(self, tile: Floats, first: int) -> Integers:
         if (lost := ~(np.fmin.reduce(tile, axis=0) >= 0)).any():
             raise InputError(
-                f"New row {first + lost.argmax() + 1} has a negative dissimilarity, or none to any "
-                "object that stands for a group."
+                f"New row {first + lost.argmax() + 1} has no dissimilarity to any object that "
+                "stands for a group."
             )
         return self.groups[_nearest(tile)]

@@ -1,5 +1,6 @@
 """Groups together with how far to trust them, and their verdict in a few sentences."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -13,6 +14,7 @@ from proxmap.core.arrays import TIE, Floats, Integers, tie_ranks
 from proxmap.core.factors import categories
 from proxmap.core.grouping import Grouping
 from proxmap.core.threads import one_blas_thread, using_threads
+from proxmap.distances.columns import stored_cells
 from proxmap.errors import listed
 
 if TYPE_CHECKING:
@@ -89,9 +91,10 @@ class Clustering(Grouping):
 
         Parameters
         ----------
-        new : table, array or data frame
+        new : table, array, data frame, series or mapping
             Rows of the same features. For groups from a matrix, each new object's dissimilarities
-            to all the grouped ones, in their order.
+            to the grouped ones. Columns are matched by label if they have any, as in `Map.place`.
+            An absent object's column or an unseen category brings a warning.
         n_jobs : int, optional
             The number of threads; all available by default.
 
@@ -102,7 +105,10 @@ class Clustering(Grouping):
         array([1, 0])
         """
         with using_threads(n_jobs), one_blas_thread():
-            return self._assigner(new)
+            groups, notes = self._assigner(new)
+        for note in notes:
+            warnings.warn(str(note), stacklevel=2)
+        return groups
 
     @property
     def evidence(self) -> str:
@@ -170,8 +176,21 @@ def _of_numbers(names: Sequence[str], values: Any, membership: Integers, groups:
     between = np.bincount(membership, minlength=groups) @ offsets**2 / len(membership)
     scores = offsets * np.sqrt(np.nan_to_num(shares) / np.where(between > 0, between, 1))
     high, low = (np.array([f"{way} {x}" for x in names], dtype=object) for way in ("high", "low"))
-    by_name = dict(zip(names, shares.tolist(), strict=True))
-    return _Marks(abs(scores), np.where(scores > 0, high, low), by_name)
+    words = np.where(scores > 0, high, low)
+    for at in _yes_or_no(values, overall, scores):
+        words[:, at] = [f"{names[at]} {_how_often(share)}" for share in means[:, at]]
+    return _Marks(abs(scores), words, dict(zip(names, shares.tolist(), strict=True)))
+
+
+def _yes_or_no(values: Any, means: Floats, scores: Floats) -> list[int]:
+    """Find the columns that hold only 0 and 1, among those that may describe a group."""
+    marked = np.flatnonzero((means > 0) & (means < 1) & (abs(scores) >= _MARKED).any(axis=0))
+    columns = ((at, stored_cells(values[:, at : at + 1])) for at in marked)
+    return [at for at, x in columns if ((x == 0) | (x == 1) | np.isnan(x)).all()]
+
+
+def _how_often(share: float) -> str:
+    return "no" if share < TIE else "yes" if share > 1 - TIE else f"yes in {share:.0%}"
 
 
 def _of_categories(
