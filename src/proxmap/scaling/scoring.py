@@ -10,6 +10,7 @@ from proxmap.core.arrays import Floats, Integers, as_floats, read_only
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.frames import is_frame
 from proxmap.core.labels import Labels
+from proxmap.core.matrices import pair_count
 from proxmap.core.table import Table, as_table
 from proxmap.core.threads import run_tasks, using_threads
 from proxmap.errors import InputError, check_choice
@@ -103,31 +104,38 @@ def score_sample(pairs: PairFit, coordinates: int, transformation: Transformatio
 
 
 def score_groups(
-    d: Dissimilarities, coordinates: Floats, groups: Sequence[Integers]
+    d: Dissimilarities, coordinates: Floats, groups: Sequence[Integers], far: Integers
 ) -> tuple[Fit, Integers]:
     """Score, at ratio level, the pairs across the halves of each group; return the widest too.
 
     An estimate's error comes from the few objects drawn, far more than from the few pairs. So many
-    small groups beat one large one, at a fraction of its cost.
+    small groups beat one large one, at a fraction of its cost. They stand for all objects but the
+    `far` ones, each of which is scored against the others and against the first group.
     """
-    blocks = run_tasks(lambda group: d.block(group[::2], group[1::2]).ravel(), groups)
+    rest, sides = len(d) - len(far), [(group[::2], group[1::2]) for group in groups]
+    weights = [pair_count(rest) / sum(len(a) * len(b) for a, b in sides)] * len(groups)
+    if len(far):
+        # The square block holds each pair twice, and a diagonal of zeros.
+        sides += [(far, groups[0]), (far, far)]
+        weights += [rest / len(groups[0]), 0.5]
+    blocks = run_tasks(lambda side: d.block(*side).ravel(), sides)
     largest = [float(block.max()) for block in blocks]
     unit = max(largest) or 1.0
 
-    def on_map(group: Integers) -> Floats:
-        axes = coordinates[group].T / unit
-        return np.sqrt(sum((axis[::2, None] - axis[1::2]) ** 2 for axis in axes)).ravel()
+    def on_map(side: tuple[Integers, Integers]) -> Floats:
+        axes = zip(*(coordinates[rows].T / unit for rows in side), strict=True)
+        return np.sqrt(sum((a[:, None] - b) ** 2 for a, b in axes)).ravel()
 
-    listed = list(zip(blocks, run_tasks(on_map, groups), strict=True))
+    listed = list(zip(blocks, run_tasks(on_map, sides), strict=True))
 
     def total(by: float) -> Sums:
         sums = [Sums.of(deltas, distances, EQUAL, 0.0, by / unit) for deltas, distances in listed]
-        return Sums(*np.sum(sums, axis=0).tolist())
+        return Sums(*np.average(sums, axis=0, weights=weights).tolist())
 
     unscaled = total(1.0)
     sums = total(_ratio(unscaled.fd, unscaled.ff))
-    fit = _figures(sums, sums, round(sums.mass), coordinates.size, Ratio())
-    return fit, groups[int(np.argmax(largest))]
+    fit = _figures(sums, sums, sum(map(len, blocks)), coordinates.size, Ratio())
+    return fit, groups[int(np.argmax(largest[: len(groups)]))]
 
 
 def estimated(fit: Fit, objects: float, dims: int) -> Fit:
