@@ -53,12 +53,15 @@ class Inputs:
         self.n, self.folder = n, Path(tempfile.mkdtemp(dir=folder))
 
     def random(self):
+        """Return a generator with the same seed each time."""
         return np.random.default_rng(self.n)
 
     def new(self, name):
+        """Return a path that is not taken."""
         return Path(tempfile.mkdtemp(dir=self.folder), name)
 
     def saved(self, name, write):
+        """Write a new file, and return its path."""
         write(path := self.new(name))
         return path
 
@@ -80,13 +83,19 @@ class Inputs:
     frame = cached_property(lambda s: pl.DataFrame(s.x, schema=[f"x{j}" for j in range(FEATURES)]))
     csv = cached_property(lambda s: s.saved("rows.csv", s.frame.write_csv))
     parquet = cached_property(lambda s: s.saved("rows.parquet", s.frame.write_parquet))
-    grouped = cached_property(lambda s: s.saved("kinds.csv", s.frame.with_columns(kind=s.groups).write_csv))
+    grouped = cached_property(
+        lambda s: s.saved("kinds.csv", s.frame.with_columns(kind=s.groups).write_csv)
+    )
     ranked = cached_property(lambda s: s.saved("ranks.csv", pl.DataFrame(s.ranks).write_csv))
     map = cached_property(lambda s: pm.mds(s.d))
     classical = cached_property(lambda s: pm.classical(s.table))
     base = cached_property(lambda s: pm.mds(s.frame[:300]))
-    base_file = cached_property(lambda s: s.saved("base.proxmap", lambda path: pm.save_map(s.base, path)))
-    map_file = cached_property(lambda s: s.saved("all.proxmap", lambda path: pm.save_map(s.classical, path)))
+    base_file = cached_property(
+        lambda s: s.saved("base.proxmap", lambda path: pm.save_map(s.base, path))
+    )
+    map_file = cached_property(
+        lambda s: s.saved("all.proxmap", lambda path: pm.save_map(s.classical, path))
+    )
     tree = cached_property(lambda s: pm.dendrite(s.d))
     cut = cached_property(lambda s: s.tree.cut(groups=GROUPS))
     balls = cached_property(lambda s: pm.balls(s.d))
@@ -106,23 +115,27 @@ class Inputs:
 
     @cached_property
     def sources(self):
+        """Dissimilarities of people who each stretch the axes in their own way."""
         stretches = self.random().uniform(0.3, 1, size=(SOURCES, 3))
         return np.array([pdist(self.x[:, :3] * each) for each in stretches])
 
     @cached_property
     def ranks(self):
+        """Rankings of items by n people."""
         people, items = np.split(self.random().normal(size=(self.n + ITEMS, 2)), [self.n])
         noise = self.random().lognormal(sigma=0.15, size=(self.n, ITEMS))
         return stats.rankdata(spatial.distance.cdist(people, items) * noise, axis=1)
 
     @cached_property
     def graph(self):
+        """A ring of n nodes, with shortcuts."""
         starts = np.tile(np.arange(self.n), 3)
         ends = (starts + np.repeat([1, 7, 31], self.n)) % self.n
         return sparse.csr_array((self.random().uniform(1, 2, len(starts)), (starts, ends)))
 
     @cached_property
     def panel(self):
+        """The rows as objects in four years."""
         row = np.arange(self.n)
         keys = pl.DataFrame({"name": [f"r{i}" for i in row // 4], "year": 2020 + row % 4})
         return pm.read(self.saved("years.csv", keys.hstack(self.frame).write_csv), period="year")
@@ -169,7 +182,13 @@ def with_dask(s):
     """Start a cluster of one worker on this machine, and give it one task."""
     from distributed import LocalCluster
 
-    local = LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None)
+    local = LocalCluster(
+        n_workers=1,
+        processes=False,
+        protocol="tcp",
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+    )
     with local, pm.dask_executor(local.scheduler_address) as executor:
         return executor.submit(abs, -1).result()
 
@@ -309,7 +328,8 @@ JOBS = [
     plain_figure("source_weights", "individual", REFITS),
     plain_figure("unfolding", "unfolding", PEOPLE),
     figure("balls", MIDDLE, 1, lambda s: pm.plot.balls(s.map, balls=s.balls)),
-    figure("dendrite_map", MIDDLE, 1, lambda s: pm.plot.dendrite_map(s.map, tree=s.tree, cut=s.cut)),
+    figure("dendrite_map", MIDDLE, 1,
+        lambda s: pm.plot.dendrite_map(s.map, tree=s.tree, cut=s.cut)),
     figure("look", (100,), 0, with_look),
     Job("proxmap analyze", MIDDLE, 2, command("analyze", "@csv", "-o", ">out")),
     Job("proxmap map", MAPPED, 1, command("map", "@csv", "-o", ">out.csv")),
@@ -357,10 +377,11 @@ class Loads(event.Listener):
     count = 0
 
     def on_start(self, started):
+        """Count."""
         Loads.count += 1
 
     def on_end(self, ended):
-        pass
+        """Do nothing."""
 
 
 def measure(job, inputs):

@@ -126,7 +126,8 @@ class _ProgressLine:
                 self.clear()
                 sys.stderr.write(f"{task}...\n")
             elif sys.stderr.isatty() and time.monotonic() >= self._due:
-                self._draw("Compiling" if task == progress.COMPILING else task, done, total)
+                shown = f"Compiling, step {done}" if task == progress.COMPILING else task
+                self._draw(shown, done, total)
 
     def clear(self) -> None:
         with self._lock:

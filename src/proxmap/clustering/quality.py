@@ -171,9 +171,17 @@ def adjusted_rand(first: Any, second: Any) -> float:
     >>> pm.adjusted_rand([1, 1, 2, 2], ["b", "b", "a", "a"])
     1.0
     """
+    if _are_codes(first) and _are_codes(second) and len(first) == len(second):
+        return agreement(*(np.searchsorted(np.unique(x), x) for x in (first, second)))
     labels = first.labels if isinstance(first, Grouping) else group_cells(first, "`first`")[0]
     a, b = (as_grouping(groups, labels) for groups in (first, second))
     return agreement(a.membership, b.membership)
+
+
+def _are_codes(groups: Any) -> bool:
+    """Whether groups are a bare array of integers, which has no labels to join and no blanks."""
+    is_array = type(groups) is np.ndarray and groups.ndim == 1
+    return is_array and groups.size > 0 and groups.dtype.kind in "iu"
 
 
 def agreement(first: Integers, second: Integers) -> float:

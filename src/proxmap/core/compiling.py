@@ -162,13 +162,16 @@ def _names(code: CodeType) -> Iterator[str]:
 
 
 class _Announcer(event.Listener):
-    """Says why the first run pauses."""
+    """Says why the first run pauses, and counts the kernels, whose total is not known ahead."""
+
+    _begun = 0
 
     def on_start(self, started: Any) -> None:
         function = started.data["dispatcher"].py_func
         if (function.__module__ or "").startswith("proxmap."):
             logging.getLogger("proxmap").info("%s: %s", progress.COMPILING, function.__name__)
-            progress.report(progress.COMPILING)
+            self._begun += 1
+            progress.report(progress.COMPILING, self._begun)
 
     def on_end(self, ended: Any) -> None:
         pass

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,11 +87,15 @@ def factor(values: Any, labels: Labels, what: str) -> Categories:
 
 def categories(cells: Sequence[Any]) -> Categories:
     """Number the distinct values in the order of their names, or of the numbers in front."""
-    texts = [cell_text(cell) for cell in cells]
-    names = Labels(set(texts) - {""})
+    # Equal cells of these types are spelled alike, as 1 and True are not, so each is spelled once.
+    kinds = set(map(type, cells))
+    is_plain = len(kinds) == 1 and issubclass(kinds.pop(), str | Integral | np.bool_)
+    keys = cells if is_plain else list(map(cell_text, cells))
+    texts = {key: cell_text(key) for key in set(keys)}
+    names = Labels(set(texts.values()) - {""})
     names = Labels(sorted(names.take(names.order), key=_leading_number))
-    codes = np.array([names.positions.get(text, -1) for text in texts], dtype=np.int64)
-    return Categories(tuple(names), codes)
+    codes = {key: names.positions.get(text, -1) for key, text in texts.items()}
+    return Categories(tuple(names), np.fromiter(map(codes.get, keys), np.int64, len(keys)))
 
 
 def _leading_number(name: str) -> float:

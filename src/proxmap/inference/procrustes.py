@@ -138,13 +138,15 @@ def procrustes(target: Any, other: Any, *, scale: bool = True) -> Alignment:
     dims = max(fixed.shape[1], moving.shape[1])
     fixed, moving = (np.pad(x, [(0, 0), (0, dims - x.shape[1])]) for x in (fixed, moving))
     in_fixed, in_moving, notes = shared_objects(fixed_labels, labels)
-    for name, points in ("target", fixed[in_fixed]), ("other", moving[in_moving]):
+    # Sums over objects are several times faster where each axis is contiguous.
+    fixed, shared = fixed.T.take(in_fixed, axis=1).T, moving.T.take(in_moving, axis=1).T
+    for name, points in ("target", fixed), ("other", shared):
         if not np.ptp(points, axis=0).any():
             raise InputError(f"The shared objects lie on one spot of `{name}`: it has no shape.")
-    motion = best_motion(fixed[in_fixed], moving[in_moving], scale=scale)
+    motion = best_motion(fixed, shared, scale=scale)
     moved = motion.apply(moving)
     residuals = np.full(len(labels), np.nan)
-    residuals[in_moving] = np.hypot.reduce(moved[in_moving] - fixed[in_fixed], axis=1, initial=0)
+    residuals[in_moving] = np.hypot.reduce(moved.T.take(in_moving, axis=1) - fixed.T, initial=0)
     return Alignment(
         labels=labels,
         coordinates=moved,
