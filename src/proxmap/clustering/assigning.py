@@ -42,12 +42,17 @@ class Components:
     def of(cls, model: Mixture, rows: Floats, space: Space) -> Self:
         """Recover the map from the rows of the space's objects."""
         origin, axes = rows.mean(axis=0), space.coordinates[:, : model.means.shape[1]]
-        centred = rows - origin
-        unit = np.abs(centred).max() or 1.0
-        # The axes are orthogonal, so each has its own regression on the rows.
-        loadings = (centred / unit).T @ axes
+        assert space.rows is not None
+        own = space.rows - space.rows.mean(axis=0)
+        # The axes are orthogonal, so each has its own regression on the space's rows.
+        loadings = own.T @ axes
         squares = np.square(loadings).sum(axis=0)
-        return cls(model, origin, loadings * (np.square(axes).sum(axis=0) / squares / unit))
+        # Those have another unit, and may have been spread over their steps.
+        centred = rows - origin
+        largest = np.abs(centred).max() or 1.0
+        centred /= largest
+        scale = np.vdot(own, centred) / np.vdot(centred, centred) / largest
+        return cls(model, origin, loadings * (np.square(axes).sum(axis=0) / squares * scale))
 
     def refitted(self, rows: Floats) -> "Components":
         """Move the centres of k-means from those of a sample to those of all rows."""

@@ -16,6 +16,7 @@ from proxmap.clustering.hierarchy import LINKAGES, hierarchy
 from proxmap.clustering.methods import METHODS, Divider, Division
 from proxmap.clustering.quality import agreement
 from proxmap.clustering.result import Clustering, Evidence, describe
+from proxmap.clustering.rounding import with_copies_united
 from proxmap.clustering.space import Space, renumbered, small_groups
 from proxmap.clustering.stability import Stability, resample
 from proxmap.clustering.structure import LEVEL, structure_test, widest_step
@@ -96,7 +97,7 @@ def _linked(task: GroupingTask, groups: int | None = None, *, method: str) -> Pr
 
 def _divided(task: GroupingTask, groups: int | None = None, *, method: str) -> Proposal:
     """Divide the task's space, which "auto" and "density" do without its outliers."""
-    d, space = task.d, task.core if method in ("auto", "density") else task.space
+    d, space = task.d, task.kept if method in ("auto", "density") else task.space
     if groups is not None and check_count("groups", groups) > space.distinct:
         space = task.space
         if groups > space.distinct:
@@ -105,7 +106,7 @@ def _divided(task: GroupingTask, groups: int | None = None, *, method: str) -> P
                 f"`groups` cannot be {groups:,}: there are only "
                 f"{counted(space.distinct, 'different object')}{where}."
             )
-    division, reason = Divider(space, task.seed).best(method, groups)
+    division, reason, space = _best_division(task, space, method, groups)
     notes = task.space.notes
     if groups is not None and division.count < groups:
         text = f"The fit left {groups - division.count:,} of the {groups:,} groups without members."
@@ -116,6 +117,18 @@ def _divided(task: GroupingTask, groups: int | None = None, *, method: str) -> P
         labels=d.labels, membership=membership, names=names, method=name, notes=notes
     )
     return Proposal(grouping, division=(division, space), reason=reason)
+
+
+def _best_division(
+    task: GroupingTask, space: Space, method: str, groups: int | None
+) -> tuple[Division, str, Space]:
+    """Divide a space. Methods that follow density take it without steps, if that loses no group."""
+    if method in ("auto", "density") and space is task.kept and task.core is not space:
+        division, reason = Divider(task.core, task.seed).best(method, groups)
+        united = with_copies_united(division.membership, task.core, space)
+        if len(np.unique(united)) == division.count:
+            return replace(division, membership=united), reason, task.core
+    return *Divider(space, task.seed).best(method, groups), space
 
 
 def _clusterer(name: str, subject: str, full_name: str = "") -> Clusterer:

@@ -9,6 +9,7 @@ import numpy as np
 
 from proxmap.clustering.methods import Division
 from proxmap.clustering.quality import mean_distances, silhouettes
+from proxmap.clustering.rounding import unrounded
 from proxmap.clustering.space import Space, renumbered
 from proxmap.core.arrays import Floats, Integers
 from proxmap.core.dissimilarities import Dissimilarities
@@ -97,9 +98,14 @@ class GroupingTask:
         return Space.of(self.d, _stratified_sample(self.d, self.seed).positions)
 
     @cached_property
-    def core(self) -> Space:
+    def kept(self) -> Space:
         """The `space` without its outliers."""
         return self.space.take(np.flatnonzero(~self.space.outliers))
+
+    @cached_property
+    def core(self) -> Space:
+        """The `kept` objects as their density is judged: without the steps of coarse columns."""
+        return unrounded(self.d, self.kept)
 
     def silhouette(self, membership: Integers) -> float:
         """Return the mean silhouette of a grouping of `d`; NaN for a single group."""

@@ -1,0 +1,88 @@
+"""Undoing the steps of ratings and small counts, which would pass for gaps between groups.
+
+A rating of 3 stands for anything from 2.5 to 3.5. Spread over that step, a column has the density
+of its histogram, which dips only where some values are rarer than those on both sides.
+"""
+
+import zlib
+from dataclasses import replace
+
+import numpy as np
+
+from proxmap.clustering.space import Space
+from proxmap.core.arrays import Floats, Integers, dense, read_only
+from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.seeds import generator
+from proxmap.distances.choosing import numeric_features
+from proxmap.distances.computed import ComputedDissimilarities
+
+# Two values are kinds of object, and not steps on a scale.
+_LEAST_LEVELS = 3
+# A step below this share of the distance between neighbours cannot be seen.
+_VISIBLE = 0.1
+# Steps that differ by this share differ by rounding error.
+_SAME_STEP = 1e-6
+
+
+def unrounded(d: Dissimilarities, space: Space) -> Space:
+    """Return the space's objects with coarse columns spread over their steps, if there are any.
+
+    That needs a measure that adds up differences in columns. Others rely on `Space.grid_step`,
+    as does a square grid, which then gets the same groups as its matrix.
+    """
+    if not isinstance(d, ComputedDissimilarities) or space.distinct <= _LEAST_LEVELS:
+        return space
+    recipe, measure = d.recipe, d.recipe.definition
+    if recipe.sparse or measure.whitened or (measure.p is None and not measure.mixed):
+        return space
+    table, rows = d.table.take(space.positions), d.features[space.positions]
+    columns = dict(
+        enumerate(dense(numeric_features(table, recipe.columns, recipe.table_columns)).T)
+    )
+    for order in recipe.orders:
+        at = len(recipe.columns) + recipe.text_columns.positions[order.column]
+        columns[at] = rows[:, at]
+    if _is_square_grid(rows):
+        return space
+    least = _VISIBLE * np.median(space.radii(space.smoothing)) * space.unit / recipe.unit
+    spread = rows.copy()
+    for at, cells in columns.items():
+        known = ~np.isnan(cells)
+        spread[known, at] = _spread(cells[known], rows[known, at], least)
+    if np.array_equal(spread, rows, equal_nan=True):
+        return space
+    found = Space.of(ComputedDissimilarities(table, recipe, read_only(spread), ()))
+    return replace(found, positions=space.positions[found.positions])
+
+
+def _is_square_grid(rows: Floats) -> bool:
+    """Whether the smallest step is the same in every column."""
+    gaps = np.diff(np.sort(rows, axis=0), axis=0)
+    steps = np.where(gaps > 0, gaps, np.inf).min(axis=0)
+    return bool(steps.max() <= steps.min() * (1 + _SAME_STEP))
+
+
+def _spread(cells: Floats, prepared: Floats, least: float) -> Floats:
+    """Spread a column over the step of its cells, on the scale that they have once prepared."""
+    levels, firsts, codes = np.unique(cells, return_index=True, return_inverse=True)
+    places = prepared[firsts]
+    # A transform by rows leaves no steps.
+    if not _LEAST_LEVELS <= len(levels) <= len(cells) / 2 or (places[codes] != prepared).any():
+        return prepared
+    if np.median(np.diff(places)) <= least:
+        return prepared
+    step = np.quantile(np.diff(levels), 0.5, method="lower")
+    # The space's order and the column's contents fix the draws, whatever the table's order.
+    random = generator(zlib.crc32(codes.astype("<i8").tobytes()))
+    moved = cells + step * random.uniform(-0.5, 0.5, len(cells))
+    # Mirrored at both ends, the scale reaches beyond the lowest and the highest value.
+    scale = (np.pad(x, len(x) - 1, "reflect", reflect_type="odd") for x in (levels, places))
+    return np.asarray(np.interp(moved, *scale))
+
+
+def with_copies_united(membership: Integers, spread: Space, plain: Space) -> Integers:
+    """Give the objects that were equal before they were spread the group of the first of them."""
+    groups = np.empty(plain.positions.max() + 1, dtype=np.int64)
+    groups[spread.positions] = membership
+    groups[plain.positions] = groups[plain.positions[(plain.square == 0).argmax(axis=1)]]
+    return groups[spread.positions]

@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+
+import proxmap as pm
+
+SIDE = np.arange(150) % 2
+
+
+def noise(kind, seed=0):
+    random = np.random.default_rng(seed)
+    steps = random.integers(1, 6, 150) if kind == "ratings" else random.poisson(1, 150)
+    return np.c_[steps, random.normal(size=150)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("ratings", {}),
+        ("ratings", {"measure": "gower"}),
+        ("counts", {"measure": "manhattan"}),
+        ("counts", {"transform": "log1p"}),
+    ],
+)
+def test_steps_alone_make_no_groups(kind, options):
+    table = pm.Table(noise(kind) + np.array([0, 9]))
+    assert pm.cluster(pm.dissimilarities(table, **options)).structure == "none"
+
+
+@pytest.mark.parametrize("groups", [None, 2])
+def test_real_groups_are_not_cut_at_the_steps(groups):
+    found = pm.cluster(pm.Table(noise("ratings") + np.outer(SIDE, [0, 8])), groups)
+    assert found.structure != "none" and pm.adjusted_rand(found, SIDE) == 1
+
+
+def test_a_column_of_two_values_still_splits():
+    found = pm.cluster(pm.Table(np.c_[noise("ratings") + np.outer(SIDE, [0, 1]), SIDE]))
+    assert (found.structure, pm.adjusted_rand(found, SIDE)) == ("clear", 1)
+
+
+def test_polarised_ratings_are_groups_and_equal_rows_stay_together():
+    values = np.random.default_rng(0).normal(1.7 + 2.6 * SIDE, 0.7, (2, 150)).T.round().clip(1, 5)
+    for method in "auto", "density":
+        found = pm.cluster(pm.Table(values), 2, method)
+        assert found.structure != "none" and pm.adjusted_rand(found, SIDE) > 0.8
+        assert found.assign(values).tolist() == found.membership.tolist()
+
+
+def test_the_spread_does_not_depend_on_order_or_unit():
+    values = noise("ratings")
+    found, other = pm.cluster(pm.Table(values)), pm.cluster(pm.Table(values[::-1, ::-1] / 7 + 3))
+    assert other.p_value == pytest.approx(found.p_value)
+    assert pm.adjusted_rand(found, other.membership[::-1]) == 1
