@@ -182,13 +182,17 @@ def _table_or_matrix(data: Any) -> Table | Dissimilarities:
 
 
 def _unless_graph(table: Table) -> Table:
-    """Refuse a square that is mostly zeros, as its diagonal is unless it is symmetric."""
+    """Refuse a square that is mostly zeros, unless it looks like a table of amounts."""
     values = table.values
     if not _is_square(values) or len(table) < _FEWEST_NODES:
         return table
     loops = np.count_nonzero(values.diagonal())
     edges = (values != 0).sum() - loops
-    if 0 < 2 * edges < len(table) ** 2 and not (loops and (values != values.T).sum()):
+    if 0 < 2 * edges < len(table) ** 2 and (
+        loops in (0, len(table))
+        or (values == 1).sum() == edges + loops
+        or not (values != values.T).sum()
+    ):
         raise InputError(
             "This square of mostly zeros seems to be a graph's adjacency matrix, along whose edges "
             "`shortest_paths` measures. If its columns are features, pass it as a `Table`."

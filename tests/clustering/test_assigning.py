@@ -49,3 +49,11 @@ def test_true_and_false_are_not_described_as_high_and_low():
     assert sorted(found.descriptions) == ["wet no, low size", "wet yes, high size"]
     found = pm.cluster(MIXED[["size"]].assign(wet=(SIDE == 1) | (MIXED.index < 6)), 2, "kmeans")
     assert not any("low wet" in text or "high wet" in text for text in found.descriptions)
+
+
+def test_a_gap_in_a_mixed_frame_suggests_gower():
+    gapped = MIXED.assign(size=MIXED["size"].where(MIXED.index > 0))
+    with pytest.raises(pm.InputError, match=r"is missing.*`measure` to gower"):
+        pm.cluster(gapped)
+    with pytest.raises(pm.InputError, match=r"is missing(?!.*gower)"):
+        pm.cluster(gapped[["size", "wet"]])

@@ -88,6 +88,8 @@ def test_a_sparse_or_directed_adjacency_matrix_is_not_taken_for_features():
         sparse.csr_array(RING),
         sparse.csr_array(RING + np.eye(90)),
         np.eye(90, k=1) + np.eye(90, k=-7),
+        np.eye(90, k=1) + np.diag(np.arange(90) % 9 == 0),
+        sparse.csr_array(3 * np.eye(90, k=1) + np.eye(90)),
     ):
         with pytest.raises(pm.InputError, match="shortest_paths"):
             pm.mds(graph)

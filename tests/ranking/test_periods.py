@@ -12,6 +12,7 @@ from worked import codes
 import proxmap as pm
 from proxmap.analysis.pipeline import tables_of
 from proxmap.cli.main import cli
+from proxmap.report.page import _subtitle
 
 CASES = Path(__file__).parents[1] / "cases"
 LONG = pd.read_csv(CASES / "long_panel.csv").drop(columns="zone")
@@ -226,3 +227,8 @@ def test_criteria_in_the_rows_are_not_ranked_as_objects(column):
         with pytest.raises(pm.InputError, match="`transpose`"):
             pm.topsis(frame, costs=costs)
     assert len(pm.topsis(frame, weights={"Ash": 1}).ranks) == 3
+
+
+def test_a_panels_page_counts_objects_and_periods():
+    found = pm.analyze(LONG, rank=True, **QUICK)
+    assert _subtitle(found).startswith(f"{LONG.country.nunique()} objects in 3 periods · ")

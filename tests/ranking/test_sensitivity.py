@@ -95,7 +95,7 @@ def test_a_leader_by_one_feature_is_named_with_it():
     said = pm.rank_ranges(pm.multidimensional_mean(table)).summary()
     assert "but not at the top" in said and "The place of R8 depends on the method: 1st by" in said
     assert (
-        "Behind this is its high value of tourists, without which it would be 22nd and 22nd" in said
+        "Behind this is its high value of tourists, without which it would be 22nd by both" in said
     )
 
 

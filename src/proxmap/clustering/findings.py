@@ -193,7 +193,7 @@ def _searched(found: GroupFindings) -> list[str]:
         return [f"The {n:,} objects fall into {count:,} groups {sizes}, real but touching."]
     if found.structure == "weak":
         return [
-            f"The {n:,} objects hold groups, and the best division is into {count:,} {sizes}.",
+            f"The {n:,} objects hold groups, and the best division has {count:,} groups {sizes}.",
             _borders(found),
         ]
     if n < _FEW_OBJECTS:

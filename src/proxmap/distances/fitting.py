@@ -8,7 +8,7 @@ import numpy as np
 from proxmap.core.arrays import Floats
 from proxmap.core.labels import Labels
 from proxmap.core.matrices import looks_like_matrix
-from proxmap.core.result import Note
+from proxmap.core.result import Note, quoted
 from proxmap.core.table import Extremes, Table
 from proxmap.distances.choosing import choose_features, numeric_features
 from proxmap.distances.columns import (
@@ -49,6 +49,8 @@ _LARGEST_CELL = 1e300
 # Squares are safe for cells from 2⁻²⁰⁰ to 2²⁰⁰; outside that, the rows get a unit of their own.
 _SAFE_EXPONENT = 200
 
+_OR_GOWER = " Or set `measure` to gower, which allows gaps and also compares the text columns."
+
 
 def fit_recipe(
     table: Table,
@@ -75,7 +77,8 @@ def fit_recipe(
     missing = missing_choice(missing, choices)
     if missing is None and definition.missing and not has_blanks_for_zeros(table):
         missing = definition.missing
-    kept = handle_missing(table, missing, used=chosen, choices=choices)
+    gower = _OR_GOWER if quoted(notes, "text-left-out") else ""
+    kept = handle_missing(table, missing, used=chosen, choices=choices, otherwise=gower)
     columns = Labels(column for column in chosen if column in kept.columns.positions)
     texts = Labels(column for column in chosen if column in kept.metadata and definition.mixed)
     if definition.geographic and len(columns) < 2:

@@ -66,6 +66,7 @@ def handle_missing(
     *,
     used: Collection[str] | None = None,
     choices: Sequence[str] = MISSING_CHOICES,
+    otherwise: str = "",
 ) -> Table:
     """Return the table with its missing cells dealt with, and a note that says how.
 
@@ -79,6 +80,8 @@ def handle_missing(
         The columns whose gaps matter, text columns among them; by default, all numeric ones.
     choices : sequence of str
         The choices that the caller supports.
+    otherwise : str
+        A further remedy for the refusal to offer.
     """
     missing = missing_choice(missing, choices)
     names = [*table.columns, *table.metadata]
@@ -96,7 +99,7 @@ def handle_missing(
         raise InputError(
             f"Row {table.labels[rows[0]]!r}, column {names[columns[0]]!r} is missing"
             f"{others if len(rows) > 1 else ''}. {advice}, or set `missing` to one of: "
-            f"{', '.join(choices)}.{causes}"
+            f"{', '.join(choices)}.{otherwise}{causes}"
         )
     gaps = np.bincount(columns, minlength=len(names))
     dropped = np.flatnonzero(gaps if missing == "drop-columns" else gaps == len(table))

@@ -237,9 +237,10 @@ class RankRanges(Result):
         way = (
             "" if criteria.directions[column].target else "high " if scores[column] > 0 else "low "
         )
+        then = f"{ordinal(one)} by both" if one == other else f"{ordinal(one)} and {ordinal(other)}"
         return (
             f"{text}. Behind this is its {way}value of {criteria.columns[column]}, without which "
-            f"it would be {ordinal(one)} and {ordinal(other)}."
+            f"it would be {then}."
         )
 
     def _dominance(self) -> str:

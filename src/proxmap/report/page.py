@@ -163,7 +163,7 @@ def _subtitle(analysis: Analysis) -> str:
     if unfolding := analysis.unfolding:
         return f"{unfolding.title} in {dims}"
     doubt = ", which the verdict qualifies" if grade(analysis).is_warning else ""
-    size = counted(len(fitted.labels), "object")
+    size = analysis.panel or counted(len(fitted.labels), "object")
     return f"{size} · {fitted.method} map in {dims} · stress-1 {fitted.stress1:.3f}{doubt}"
 
 
