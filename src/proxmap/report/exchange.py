@@ -62,7 +62,7 @@ def table_csv(columns: Columns, style: str = "comma") -> Iterator[str]:
     for start, stop in spans(rows, _CELLS_PER_PIECE // len(columns)):
         block = [column[start:stop] for column in columns.values()]
         if rows < _MANY_NUMBERS:
-            cells = [_cells(column, marks, rows) for column in block]
+            cells = [_cells(column, marks, rows * len(block)) for column in block]
             yield "\n".join(map(marks.separator.join, zip(*cells, strict=True))) + "\n"
         else:
             yield _many_rows(block, marks)
@@ -165,7 +165,9 @@ def _named_rows(names: Sequence[str], rows: list[str], marks: CsvStyle) -> str:
 def _cells(column: Any, marks: CsvStyle, total: int) -> Sequence[str]:
     if isinstance(column[0], str):
         return _text_cells(column)
-    return _number_rows(np.asarray(column)[:, None], marks, total)
+    # Only fractions are slow to spell.
+    numbers = np.asarray(column)[:, None]
+    return _number_rows(numbers, marks, total if numbers.dtype == np.float64 else 0)
 
 
 def _many_rows(columns: list[Any], marks: CsvStyle) -> str:
