@@ -186,7 +186,7 @@ def _yes_or_no(values: Any, means: Floats, scores: Floats) -> list[int]:
     """Find the columns that hold only 0 and 1, among those that may describe a group."""
     marked = np.flatnonzero((means > 0) & (means < 1) & (abs(scores) >= _MARKED).any(axis=0))
     columns = ((at, stored_cells(values[:, at : at + 1])) for at in marked)
-    return [at for at, x in columns if ((x == 0) | (x == 1) | np.isnan(x)).all()]
+    return [int(at) for at, x in columns if ((x == 0) | (x == 1) | np.isnan(x)).all()]
 
 
 def _how_often(share: float) -> str:

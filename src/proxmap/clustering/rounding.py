@@ -76,8 +76,8 @@ def _spread(cells: Floats, prepared: Floats, least: float) -> Floats:
     random = generator(zlib.crc32(codes.astype("<i8").tobytes()))
     moved = cells + step * random.uniform(-0.5, 0.5, len(cells))
     # Mirrored at both ends, the scale reaches beyond the lowest and the highest value.
-    scale = (np.pad(x, len(x) - 1, "reflect", reflect_type="odd") for x in (levels, places))
-    return np.asarray(np.interp(moved, *scale))
+    xs, ys = (np.pad(x, len(x) - 1, "reflect", reflect_type="odd") for x in (levels, places))
+    return np.asarray(np.interp(moved, xs, ys))
 
 
 def with_copies_united(membership: Integers, spread: Space, plain: Space) -> Integers:
