@@ -108,6 +108,25 @@ def test_auto_follows_rings_and_moons(groups):
         assert (pm.adjusted_rand(found, truth), found.structure) == (1, "clear")
 
 
+@pytest.mark.parametrize("arms", [2, 3])
+@pytest.mark.parametrize("is_told", [True, False])
+def test_auto_follows_thin_spirals(arms, is_told):
+    along, truth = np.tile(np.linspace(0, 1, 100), arms), np.arange(100 * arms) // 100
+    points = (along + 1 / 3) * np.exp(2j * np.pi * (along + truth / arms))
+    noise = np.random.default_rng(0).normal(0, 0.02, (len(truth), 2))
+    d = raw(np.column_stack([points.real, points.imag]) + noise)
+    assert pm.adjusted_rand(pm.cluster(d, arms if is_told else None), truth) == 1
+
+
+def test_auto_counts_the_parts_of_a_face_though_their_silhouette_is_poor():
+    random = np.random.default_rng(0)
+    outline = 1.7 * np.exp(1j * random.uniform(0, 2 * np.pi, 200))
+    mouth = np.exp(1j * random.uniform(3.6, 5.8, 80))
+    points = np.concatenate([outline, mouth, np.repeat([0.6 + 0.5j, -0.6 + 0.5j], 40)])
+    values = np.column_stack([points.real, points.imag]) + random.normal(0, 0.06, (360, 2))
+    assert pm.adjusted_rand(pm.cluster(raw(values)), np.repeat(range(4), [200, 80, 40, 40])) == 1
+
+
 def test_a_density_cut_withstands_a_bridge_and_strays():
     random = np.random.default_rng(0)
     clouds = random.normal(size=(200, 2)) + np.repeat([[0, 0], [12, 0]], 100, axis=0)

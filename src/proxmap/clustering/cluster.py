@@ -36,7 +36,12 @@ _RESAMPLED, _RESAMPLED_A_GROUP, _RESAMPLED_FOR_CHAINS = 400, 30, 1500
 # Borders are measured for up to so many groups, at a cost of n × their square.
 _MOST_BORDERED = 200
 # What users call the variants that only "auto" takes.
-_PUBLIC_NAMES = {"robust": "mixture", "longest": "density", "single": "dendrite"}
+_PUBLIC_NAMES = {
+    "robust": "mixture",
+    "longest": "density",
+    "single": "dendrite",
+    "curves": "dendrite",
+}
 
 
 def cluster(

@@ -44,20 +44,21 @@ def density_cuts(space: Space, least: int) -> Iterator[Integers]:
         yield parts[places]
 
 
-def longest_cuts(space: Space, groups: int, least: int) -> Integers:
+def longest_cuts(tree: Links, groups: int, least: int) -> Integers:
     """Delete the longest arcs that leave `least` objects on either side, as far as there are any.
 
     Noise all around the groups carries more links than a cut through a thin group, and then the
     lengths of the arcs are the better guide.
     """
-    places, _, ends = _preorder(tree := space.dense_tree)
-    lengths, parts = np.zeros(len(space)), np.zeros(len(space), dtype=np.int64)
+    places, _, ends = _preorder(tree)
+    n = len(places)
+    lengths, parts = np.zeros(n), np.zeros(n, dtype=np.int64)
     lengths[places[tree.targets]] = tree.lengths
     for new in range(1, groups):
         members = np.argsort(parts, kind="stable")
-        keys = parts[members] * (len(space) + 1)
+        keys = parts[members] * (n + 1)
         stops = np.searchsorted(keys + members, keys + ends[members])
-        sizes = stops - np.arange(len(space))
+        sizes = stops - np.arange(n)
         is_allowed = np.minimum(sizes, np.bincount(parts)[parts[members]] - sizes) >= least
         if not is_allowed.any():
             break

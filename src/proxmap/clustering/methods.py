@@ -12,10 +12,10 @@ from proxmap.clustering.centres import MIXTURE_AXES, Mixture, group_means
 from proxmap.clustering.density import density_cuts, longest_cuts
 from proxmap.clustering.hierarchy import LINKAGES, cut_merges, merge
 from proxmap.clustering.quality import agreement, mean_distances, silhouettes
-from proxmap.clustering.space import Space, least_group, renumbered
+from proxmap.clustering.space import NEIGHBOURS, Space, least_group, renumbered
 from proxmap.clustering.spanning import Links
 from proxmap.clustering.structure import LEVEL, structure_test, widest_step
-from proxmap.clustering.valleys import VALLEY, Landscape
+from proxmap.clustering.valleys import VALLEY, Landscape, depth
 from proxmap.core.arrays import TIE, Floats, Integers, tie_ranks
 from proxmap.core.seeds import Stream, generator
 
@@ -36,8 +36,10 @@ _MIXTURE_MEMBERS = 6
 _MIXTURE_HANDICAP = 0.5
 # Groups that keep all but this share of their links are parted, even if one of them is sparse.
 _ISOLATED = 0.002
-# A search finds shallower valleys than this in one cloud now and then. They refine a division
-# only if that also raises its silhouette.
+# On a thin curve only so many neighbours are surely its own; more reach across to the next.
+_ALONG_CURVE = 3
+# A search finds shallower valleys than this in one cloud now and then. Between convex groups that
+# touch, which a silhouette can judge, they refine a division only if that raises the silhouette.
 _SURE = 3.0
 # Beyond so many axes many valleys go unseen, and a group with this share of all may hide some.
 _FEW_AXES, _LOPSIDED = 3, 0.6
@@ -140,15 +142,20 @@ class Divider:
     def _choose(self, rivals: list[list[Division]], is_open: bool) -> tuple[Division, str]:
         """Take the finest division whose groups are all parted, and failing that the mixture."""
         best, every = None, [each for some in rivals for each in some]
-        for found, depth in filter(None, map(self._parted, rivals)):
-            if best is None or depth > _SURE or self._silhouette(found) > self._silhouette(best):
-                best = found
+        highest = -np.inf
+        for found, is_sure in filter(None, map(self._parted, rivals)):
+            if (silhouette := self._silhouette(found)) > highest or is_sure:
+                best, highest = found, max(highest, silhouette)
         if best is not None:
             if (finer := self._beyond_bulk(best, every)) is not best:
                 return finer, _REASONS["lopsided"]
             return best, _REASONS["finest" if is_open else "parted"]
-        if self.space.normalised_cut((least := min(every, key=self._cost)).membership) < _ISOLATED:
+        if self._is_isolated(least := min(every, key=self._cost)):
             return least, _REASONS["isolated"]
+        if curves := [
+            found for some in rivals if len(some) > 1 and (found := self._curves(some[0]))
+        ]:
+            return max(curves, key=lambda each: (each[1], each[0].count))[0], _REASONS["curves"]
         most = max(2, len(self.space) // _MIXTURE_MEMBERS) if is_open else np.inf
         every = [each for each in every if each.count <= most] or every
         if mixtures := [each for each in every if each.method in ("robust", "mixture")]:
@@ -169,16 +176,39 @@ class Divider:
             return roundest
         return best
 
-    def _parted(self, rivals: list[Division]) -> tuple[Division, float] | None:
-        """Return the division of least cost that has valleys throughout, and its shallowest."""
+    def _parted(self, rivals: list[Division]) -> tuple[Division, bool] | None:
+        """Return the division of least cost with valleys throughout, and whether those suffice."""
         costs = [self._cost(each) for each in rivals]
         found = []
         for each, cost in zip(rivals, costs, strict=True):
             if each.method in _TREE_CUTS or cost == min(costs):
-                depth = self.landscape.shallowest(each.membership, self._is_convex(each, rivals))
-                found += [(each, depth, cost)] * (depth > VALLEY)
+                is_convex = self._is_convex(each, rivals)
+                valley = self.landscape.shallowest(each.membership, is_convex)
+                is_sure = valley > _SURE or not is_convex or self._is_isolated(each)
+                found += [(each, is_sure, cost)] * (valley > VALLEY)
         tied = [each[:2] for each in found if each[2] == min(cost for *_, cost in found)]
         return max(tied, key=lambda each: self._silhouette(each[0]), default=None)
+
+    def _curves(self, rival: Division) -> tuple[Division, float] | None:
+        """Return thin curves that `rival` cuts across, if there are any, and their shallowest pass.
+
+        A ball on a curve gains objects only with its radius, so even an empty gap between curves
+        makes a shallow valley, and smoothing bridges it. It shows in the plain dendrite instead,
+        as a border that the very nearest neighbours do not cross.
+        """
+        found, space = self.divide("curves", rival.count), self.space
+        if found.count < rival.count or not self._is_isolated(found, _ALONG_CURVE):
+            return None
+        # On one line a chance gap parts no neighbours, but then no other cut parts many.
+        theirs, ours = (
+            space.leaving_links(each.membership, _ALONG_CURVE)[0].sum() / 2
+            for each in (rival, found)
+        )
+        shallowest = self.landscape.shallowest(found.membership, are_convex=False)
+        return (found, shallowest) if shallowest > 0 and depth(theirs, ours) > _SURE else None
+
+    def _is_isolated(self, division: Division, neighbours: int = NEIGHBOURS) -> bool:
+        return self.space.normalised_cut(division.membership, neighbours) < _ISOLATED
 
     def _is_convex(self, division: Division, rivals: list[Division]) -> bool:
         """Whether groups lie around centres, or agree with a division that does."""
@@ -263,9 +293,10 @@ class Divider:
         self._cuts.extend(islice(self._further_cuts, max(0, groups - len(self._cuts))))
         return Division("", self._cuts[groups - 1])
 
-    def _longest(self, groups: int, effort: float) -> Division:
+    def _longest(self, groups: int, effort: float, is_smoothed: bool) -> Division:
         least = max(least_group(len(self.space)), int(_FAIR_SHARE * len(self.space) / groups))
-        return Division("", longest_cuts(self.space, groups, least))
+        tree = self.space.dense_tree if is_smoothed else self.space.tree
+        return Division("", longest_cuts(tree, groups, least))
 
     def _linkage(self, groups: int, effort: float, linkage: str) -> Division:
         return Division("", cut_merges(self.merges(linkage), groups))
@@ -282,7 +313,7 @@ def _before_falls(gains: Floats) -> set[int]:
     return set((widest + _EVERY_NUMBER + 1).tolist())
 
 
-#: How each method divides. The last three serve "auto"; "robust" is a mixture with heavier tails.
+#: How each method divides. The last four serve "auto"; "robust" is a mixture with heavier tails.
 METHODS: dict[str, Callable[[Divider, int, float], Division]] = {
     "density": Divider._density,
     **{name: partial(Divider._linkage, linkage=name) for name in LINKAGES},
@@ -290,7 +321,8 @@ METHODS: dict[str, Callable[[Divider, int, float], Division]] = {
     "kmedoids": Divider._kmedoids,
     "mixture": partial(Divider._mixture, freedom=centres.NORMAL),
     "robust": partial(Divider._mixture, freedom=centres.ROBUST),
-    "longest": Divider._longest,
+    "longest": partial(Divider._longest, is_smoothed=True),
+    "curves": partial(Divider._longest, is_smoothed=False),
     "single": Divider._single,
 }
 _REASONS = {
@@ -298,6 +330,7 @@ _REASONS = {
     "parted": "it has a valley in density at every border",
     "lopsided": "valleys leave one large group, and of finer divisions it has the best silhouette",
     "isolated": "hardly any near neighbours lie across its borders",
+    "curves": "its borders part hardly any very near neighbours, as between thin curves",
     "step": "the arcs between its groups are all far longer than those within them",
     "overlap": "no candidate has a valley in density at every border",
     "icl": "no division has a valley in density at every border, and this one has the best ICL",

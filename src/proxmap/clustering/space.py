@@ -201,12 +201,16 @@ class Space:
         is_lonelier = is_small | is_clear_gap(radii / np.maximum(around, TIE))
         return is_lone & is_lonelier & (arcs[parts] == 1) & np.isin(parts, far)
 
-    def normalised_cut(self, membership: Integers) -> float:
+    def normalised_cut(self, membership: Integers, neighbours: int = NEIGHBOURS) -> float:
         """Return the share of a group's links in `graph` that leave it, averaged over groups."""
-        ends = membership[np.stack(self.graph)]
-        links = np.bincount(ends.ravel())
-        leaving = np.bincount(ends[:, ends[0] != ends[1]].ravel(), minlength=len(links))
+        leaving, links = self.leaving_links(membership, neighbours)
         return float((leaving / links).mean())
+
+    def leaving_links(self, membership: Integers, neighbours: int) -> tuple[Integers, Integers]:
+        """Count each group's links to so many neighbours at most: those that leave it, and all."""
+        ends = membership[np.reshape(self.graph, (2, len(self), -1))[:, :, :neighbours]]
+        links = np.bincount(ends.ravel())
+        return np.bincount(ends[:, ends[0] != ends[1]].ravel(), minlength=len(links)), links
 
 
 def spanning_tree(square: Floats, radii: Floats) -> Links:
