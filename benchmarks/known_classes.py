@@ -1,7 +1,8 @@
 """Tables with known classes, each as (name, rows, answers). Class 0 is noise.
 
 The rules of "auto" were shaped on `shapes` and `real`, and revised after checks on the two "other"
-collections. The two from R's package mlbench have shaped nothing: keep it so, or replace them.
+collections and on the shapes of R's package mlbench. Its real tables have shaped nothing: keep it
+so, or replace them.
 """
 
 import numpy as np
