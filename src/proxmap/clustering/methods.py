@@ -152,9 +152,7 @@ class Divider:
             return best, _REASONS["finest" if is_open else "parted"]
         if self._is_isolated(least := min(every, key=self._cost)):
             return least, _REASONS["isolated"]
-        if curves := [
-            found for some in rivals if len(some) > 1 and (found := self._curves(some[0]))
-        ]:
+        if curves := list(filter(None, (self._curves(r[0]) for r in rivals if len(r) > 1))):
             return max(curves, key=lambda each: (each[1], each[0].count))[0], _REASONS["curves"]
         most = max(2, len(self.space) // _MIXTURE_MEMBERS) if is_open else np.inf
         every = [each for each in every if each.count <= most] or every
