@@ -1,6 +1,6 @@
 """Every public function and command at two sizes: how its time grows, and how its rival does.
 
-Times are processor seconds with BLAS on one thread, so neither side gains from idle cores.
+Times are processor seconds. BLAS and OpenMP get one thread, since their waiting would count.
 Commands run in this process, where starting Python does not hide their growth.
 `python benchmarks/sweep.py mds "proxmap rank"` runs the named jobs only.
 """
@@ -403,7 +403,7 @@ def rows(names=()):
     yield Row("public names without a job", ", ".join(missing) or "none", "none", not missing)
     with (
         tempfile.TemporaryDirectory() as folder,
-        threadpool_limits(1, "blas"),
+        threadpool_limits(1),
         event.install_listener("numba:compiler_lock", Loads()),
     ):
         inputs = {n: Inputs(n, folder) for n in {n for job in JOBS for n in job.sizes}}
