@@ -83,7 +83,11 @@ def test_a_square_table_is_not_taken_for_a_matrix():
     random = np.random.default_rng(0)
     assert looks_like_matrix(DP.square()) and looks_like_matrix(np.tril(DP.square()))
     assert not looks_like_matrix(random.normal(size=(6, 6)))
-    assert not looks_like_matrix(random.poisson(0.3, size=(12, 12)) * (1.0 - np.eye(12)))
+    # Sparse counts with a zero diagonal could as well be a directed graph.
+    sparse = random.poisson(0.3, size=(12, 12)) * (1.0 - np.eye(12))
+    with pytest.raises(pm.InputError, match=r"adjacency matrix.*pass it as a `Table`"):
+        pm.classical(sparse)
+    assert not looks_like_matrix(pm.Table(sparse))
 
 
 def test_results_pickle_with_their_notes():

@@ -22,7 +22,7 @@ FLAT = RANDOM.normal(size=(70, 2))
 def fitted(data, method, **options):
     if method == "classical":
         return pm.classical(data, **options)
-    return pm.mds(data, level=method, starts=2, **options)
+    return pm.mds(data, level=method, **{"starts": 2, **options})
 
 
 def raw(rows, measure="euclidean"):
@@ -63,7 +63,10 @@ def test_beyond_the_fitted_range_farther_stays_farther(level):
     assert (np.abs(np.log(reach)) < 0.5).all()
 
 
-def test_mapped_rows_land_on_themselves(table_map):
+@pytest.mark.parametrize("method", [*LEVELS, "classical"])
+def test_mapped_rows_land_on_themselves(method):
+    # After a shorter search, placing may rightly find an object a better place than it has.
+    table_map = fitted(pm.Table(OLD), method, **{} if method == "classical" else {"starts": "auto"})
     np.testing.assert_allclose(table_map.place(OLD), table_map.coordinates, atol=1e-12)
     # A nudge rules out the shortcut for copies: the search itself must stay there.
     np.testing.assert_allclose(table_map.place(OLD + 1e-8), table_map.coordinates, atol=2e-3)

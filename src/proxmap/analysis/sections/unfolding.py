@@ -1,12 +1,12 @@
 """The unfolding of rankings or ratings, which takes the place of all other sections."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from proxmap.analysis.preferences import as_preferences, ranked_items, stated_end
-from proxmap.analysis.result import Analysis
+from proxmap.analysis.result import Analysis, Study
 from proxmap.analysis.section import (
     BRIEF_ROWS,
     DETAIL,
@@ -59,8 +59,8 @@ class UnfoldingSection(DataSection):
         table = as_preferences(analysis.data, analysis.settings)
         yield input_step(table, list(_of(analysis).column_labels))
 
-    def methods(self, analysis: Analysis) -> Iterator[str]:
-        found = _of(analysis)
+    def methods(self, analysis: Study) -> Iterator[str]:
+        found = _of(cast(Analysis, analysis))
         whose = "each person" if found.conditionality == "row" else "the whole table"
         loss = "stress-2 with penalties against degeneracy" if found.penalty else "stress-1"
         yield (
