@@ -127,8 +127,6 @@ class Form:
         """Return the program that repeats the run."""
         values = self.values()
         shown = {name: f"{name}={value!r}" for name, value in values.items()}
-        if isinstance(matrix := values.get("pair_weights"), str):
-            shown["pair_weights"] = f"pair_weights=pm.read({matrix!r}, similarity='none')"
         written = ["analysis", "'results'", *(shown.pop(n) for n in self.writing if n in shown)]
         return (
             "import proxmap as pm\n\n"

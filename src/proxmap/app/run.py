@@ -15,7 +15,6 @@ from proxmap.app.words import as_titles
 from proxmap.core import progress
 from proxmap.errors import InputError
 from proxmap.inputs import Data
-from proxmap.io.read import read
 from proxmap.options import Settings
 from proxmap.report.folder import write_analysis
 from proxmap.report.gallery import figure_bytes
@@ -28,9 +27,6 @@ def _first_verdict(analysis: Analysis, form: Form) -> list[str]:
     """Return the paragraphs beside the map: the answers to what was asked, and then the map's."""
     topics = ["permanova", "ranking", *(["groups"] if form["groups"] else []), "unfolding", "map"]
     said = {each: [str(note) for note in analysis.verdict if note.code == each] for each in topics}
-    if analysis.ranking is not None:
-        # One tick asks for a ranking, and its winner may be the worst polluter.
-        said["ranking"].insert(0, f"{analysis.ranking.stated_directions()}.")
     return [as_titles(" ".join(texts)) for texts in said.values() if texts]
 
 
@@ -53,8 +49,6 @@ class Run:
     def _analyze(self) -> None:
         form, values = self._form, self._form.values()
         writing = {name: values.pop(name) for name in form.writing if name in values}
-        if isinstance(matrix := values.get("pair_weights"), str):
-            values["pair_weights"] = read(matrix, similarity="none")
         progress.report("Reading the file")
         analysis = analysis_of(form.source, Settings(**values), self._watch)
         self._show_map(analysis, verdict=_first_verdict(analysis, form))

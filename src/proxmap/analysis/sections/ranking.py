@@ -60,7 +60,10 @@ class RankingSection(Section):
         return replace(study, ranking=ranges.ranking, rank_ranges=ranges)
 
     def verdict(self, analysis: Analysis) -> tuple[str, ...]:
-        return analysis.rank_ranges.verdict if analysis.rank_ranges else ()
+        if not (ranges := analysis.rank_ranges):
+            return ()
+        # One word asks for a ranking, and its winner may be the worst polluter.
+        return (f"{ranges.ranking.stated_directions()}.", *ranges.verdict)
 
     def text(self, analysis: Analysis) -> Iterator[str]:
         if ranges := analysis.rank_ranges:
