@@ -260,11 +260,16 @@ class App:
 
     async def _upload(self, request: Request) -> Response:
         name = self._safe_name(request.query_params.get("name", ""))
-        room = UPLOAD_BYTES - sum(size for other, size in self._uploaded.items() if other != name)
+
+        def room() -> int:
+            return UPLOAD_BYTES - sum(n for other, n in self._uploaded.items() if other != name)
+
         with tempfile.TemporaryDirectory(dir=self._folder) as place:
             with (draft := Path(place, name)).open("wb") as file:
-                async for piece in _within(request, room, _too_large()):
+                async for piece in _within(request, room(), _too_large()):
                     file.write(piece)
+            if draft.stat().st_size > room():  # another upload ended meanwhile
+                raise _too_large()
             self._uploaded[name] = draft.stat().st_size
             draft.replace(self.worker.inputs / name)
         return _json({"name": name})

@@ -18,8 +18,12 @@ from proxmap.distances.computed import ComputedDissimilarities
 
 # Two values are kinds of object, and not steps on a scale.
 _LEAST_LEVELS = 3
-# A step below this share of the distance between neighbours cannot be seen.
-_VISIBLE = 0.1
+# A step below this share of the distance between neighbours leaves no gap, and spreading
+# it would only add noise.
+_VISIBLE = 0.5
+# A step of more standard deviations marks a nearly constant column, which spreading would turn
+# into noise: it would add over a third to the variance.
+_WIDEST = 2
 # Steps that differ by this share differ by rounding error.
 _SAME_STEP = 1e-6
 
@@ -69,7 +73,7 @@ def _spread(cells: Floats, prepared: Floats, least: float) -> Floats:
     # A transform by rows leaves no steps.
     if not _LEAST_LEVELS <= len(levels) <= len(cells) / 2 or (places[codes] != prepared).any():
         return prepared
-    if np.median(np.diff(places)) <= least:
+    if not least < np.median(np.diff(places)) <= _WIDEST * prepared.std():
         return prepared
     step = np.quantile(np.diff(levels), 0.5, method="lower")
     # The space's order and the column's contents fix the draws, whatever the table's order.
