@@ -253,12 +253,15 @@ def test_a_long_table_with_few_distinct_rows_is_not_called_a_single_point():
     assert not codes(pm.classical(pm.dissimilarities(rows, standardize="none")))
 
 
-@pytest.mark.parametrize("kind", ["outliers", "long tails"])
+@pytest.mark.parametrize("kind", ["outliers", "long tails", "off the axes"])
 def test_the_estimate_of_stress_misses_no_far_row_at_any_seed(kind):
     rows = np.random.default_rng(0).normal(size=(9000, 6))
     if kind == "outliers":
         rows[:3, :3] += np.diag([900, 800, 700])
-    d = pm.dissimilarities(rows if kind == "outliers" else np.exp(2 * rows), standardize="none")
+    elif kind == "off the axes":
+        rows[:, :2] *= 10
+        rows[17, 5] = 500
+    d = pm.dissimilarities(np.exp(2 * rows) if kind == "long tails" else rows, standardize="none")
     maps = [pm.classical(d, seed=seed) for seed in range(3)]
     exact = pm.stress(d, maps[0]).stress1
     assert [each.stress1 for each in maps] == pytest.approx([exact] * 3, rel=0.02)

@@ -30,9 +30,8 @@ CORRECTIONS = choices_of("correction")
 _SCORED_ROWS, _SPECTRUM_ROWS = 4000, 2000
 # The estimate of stress takes pairs within so many groups of so many rows.
 _GROUPS, _GROUP_ROWS = 10, 500
-# Where a sample misjudges an axis's variance by this share, five standard errors of a normal one,
-# so many of the farthest rows are all scored.
-_UNFAITHFUL, _FAR_ROWS = 0.1, 1000
+# So many of the farthest rows are all scored.
+_FAR_ROWS = 1000
 #: The whole spectrum of a larger matrix takes longer than its map.
 WHOLE_SPECTRUM = 1000
 
@@ -191,7 +190,7 @@ def _exact(d: Dissimilarities, dims: int, correction: str | None, seed: int) -> 
         pairs, constant = WeightedPairs(d, stored=True), spectrum.additive_constant(d, correction)
         coordinates, values, unit = spectrum.from_pairs(d, pairs, dims, correction, constant)
     if pairs is None:
-        fit, pairs = _sampled_fit(d, coordinates, np.sqrt(values[:dims] / len(d)) * unit, seed)
+        fit, pairs = _sampled_fit(d, coordinates, seed)
     else:
         fit = score(pairs, coordinates, Ratio())
     found = ClassicalMap(
@@ -211,22 +210,17 @@ def _exact(d: Dissimilarities, dims: int, correction: str | None, seed: int) -> 
     return found
 
 
-def _sampled_fit(
-    d: Dissimilarities, coordinates: Floats, spreads: Floats, seed: int
-) -> tuple[Fit, WeightedPairs]:
-    """Estimate the fit of a map whose axes have some spreads. Return some pairs to judge it by."""
+def _sampled_fit(d: Dissimilarities, coordinates: Floats, seed: int) -> tuple[Fit, WeightedPairs]:
+    """Estimate the fit of a map, and return some pairs to judge it by."""
     objects = len(d) if spectrum.is_numbered(d) else d.labels
     drawn = simple_sample(objects, _GROUPS * _GROUP_ROWS, seed).positions
     # Dealt in order, rows that cycle through treatments or years would be sorted by those.
     drawn = generator(seed, Stream.SCORED_GROUPS).permutation(drawn)
-    squares, far = (coordinates[drawn, : len(spreads)] / spreads) ** 2, drawn[:0]
-    # Each axis's mean square is 1. A sample that misses that, or owes it to a few rows, misjudges
-    # long tails, which decide the stress. Only then is a pass to find the far rows worth its time.
-    errors = np.abs(squares.mean(axis=0) - 1), squares.max(axis=0) / len(drawn) * _GROUPS
-    if np.max(errors, initial=0) > _UNFAITHFUL:
-        reach = d.block(drawn[[squares.sum(axis=1).argmin()]], np.arange(len(d)))[0]
-        is_far = reach > np.partition(reach, -_FAR_ROWS)[-_FAR_ROWS] * (1 + TIE)
-        far, drawn = np.flatnonzero(is_far), drawn[~is_far[drawn]]
+    # A few far rows can decide the stress, and neither a sample nor the map's axes need show them.
+    central = drawn[[np.abs(coordinates[drawn]).max(axis=1).argmin()]]
+    reach = d.block(central, np.arange(len(d)))[0]
+    is_far = reach > np.partition(reach, -_FAR_ROWS)[-_FAR_ROWS] * (1 + TIE)
+    far, drawn = np.flatnonzero(is_far), drawn[~is_far[drawn]]
     fit, widest = score_groups(d, coordinates, [drawn[k::_GROUPS] for k in range(_GROUPS)], far)
     # The farthest object keeps a sample of twins from passing for the whole table.
     shown = d.take(np.union1d(widest, coordinates[:, 0].argmax()))
