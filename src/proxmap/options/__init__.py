@@ -1,0 +1,45 @@
+"""The options: `topics` declares each one, and `Settings` holds those of a run."""
+
+from proxmap.options.settings import Settings
+from proxmap.options.topics import (
+    TOPICS,
+    AnalysisOptions,
+    FigureOptions,
+    GroupOptions,
+    MapOptions,
+    MeasureOptions,
+    Option,
+    OutsideOptions,
+    RankingOptions,
+    ReadOptions,
+    RunOptions,
+    ScreeningOptions,
+    UnfoldingOptions,
+    When,
+    choices_of,
+    declared,
+    flag,
+    names_in,
+)
+
+__all__ = [
+    "TOPICS",
+    "AnalysisOptions",
+    "FigureOptions",
+    "GroupOptions",
+    "MapOptions",
+    "MeasureOptions",
+    "Option",
+    "OutsideOptions",
+    "RankingOptions",
+    "ReadOptions",
+    "RunOptions",
+    "ScreeningOptions",
+    "Settings",
+    "UnfoldingOptions",
+    "When",
+    "choices_of",
+    "declared",
+    "flag",
+    "names_in",
+]
