@@ -14,6 +14,7 @@ class Settings:
 
     Examples
     --------
+    >>> from proxmap.options import MapOptions
     >>> settings = Settings(method="ordinal", dims=2, groups=3)
     >>> settings.ties, settings.given(), settings.given(MapOptions)
     ('primary', {'method': 'ordinal', 'groups': 3}, {'method': 'ordinal'})
