@@ -21,6 +21,8 @@ from proxmap.errors import InputError, listed
 _MOST_NUMERIC_LEVELS = 12
 _LEADING_NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d+)?|\.\d+)(?:e[-+]\d+)?")
 _NO_GROUP = "(none)"
+# Up to so many groups, a matrix product adds up wide rows faster than counting does.
+_FEW_GROUPS = 48
 
 
 class Categories(NamedTuple):
@@ -131,6 +133,18 @@ def group_sums(codes: Integers, values: Floats, groups: int) -> Floats:
     addends = np.broadcast_to(values, codes.shape).ravel()
     sums = np.bincount(bins.ravel(), addends, groups * len(codes))
     return np.asarray(sums, dtype=np.float64).reshape(-1, groups)
+
+
+def group_means(values: Floats, groups: Integers) -> Floats:
+    """Average the rows of each group. None may be empty."""
+    sizes, columns = np.bincount(groups), values.shape[1]
+    if not columns:
+        return np.empty((len(sizes), 0))
+    if len(sizes) <= min(columns, _FEW_GROUPS):
+        members = groups == np.arange(len(sizes))[:, None]
+        return members.astype(np.float64) @ values / sizes[:, None]
+    codes = np.broadcast_to(groups, values.T.shape)
+    return group_sums(codes, values.T, len(sizes)).T / sizes[:, None]
 
 
 def is_continuous(found: Categories, is_text: bool) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from proxmap.core.arrays import Floats, Integers, Mask
-from proxmap.core.factors import categories, factor, joined_groups
+from proxmap.core.factors import categories, factor, group_means, joined_groups
 from proxmap.core.labels import Labels
 from proxmap.core.phrases import joined
 from proxmap.core.result import Note
@@ -23,7 +23,6 @@ from proxmap.inference.model import (
     column_of,
     crossed,
     effect_name,
-    group_means,
     headings_of,
     is_constant_within,
     read_terms,

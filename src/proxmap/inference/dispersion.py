@@ -17,7 +17,7 @@ import numpy as np
 
 from proxmap.core.arrays import TIE, Floats, Integers, read_only
 from proxmap.core.compiling import finite_kernel
-from proxmap.core.factors import group_sums
+from proxmap.core.factors import group_means, group_sums
 from proxmap.core.result import Note
 from proxmap.core.samples import Sample
 from proxmap.core.seeds import Stream, generator
@@ -163,10 +163,8 @@ def _between(values: Floats, groupings: Integers, sizes: Integers) -> Floats:
 
 def _residual_products(products: Floats, codes: Integers) -> Floats:
     """Return the inner products of the vectors from centroids to objects, given −δ²/2."""
-    sizes = np.bincount(codes)
-    averaging = np.eye(len(sizes))[codes].T / sizes[:, None]
     for _ in range(2):
-        products = (products - (averaging @ products)[codes]).T
+        products = (products - group_means(products, codes)[codes]).T
     return products
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from proxmap.core.arrays import Floats, Integers
+from proxmap.core.factors import group_means
 from proxmap.core.grouping import Grouping
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note, Result
@@ -15,7 +16,7 @@ from proxmap.core.table import Table, as_table
 from proxmap.core.threads import one_blas_thread, spans, using_threads
 from proxmap.errors import InputError, counted, listed
 from proxmap.inference.design import Design, Scheme, read_design
-from proxmap.inference.model import Variable, group_means, outside_columns, read_model
+from proxmap.inference.model import Variable, outside_columns, read_model
 from proxmap.inference.permutations import SIGNIFICANT, Runs, benjamini_hochberg, check_permutations
 from proxmap.inference.species import totals_notes
 from proxmap.inference.variables import dense_parts

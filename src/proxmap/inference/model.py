@@ -10,7 +10,7 @@ import numpy as np
 
 from proxmap.core.arrays import Floats, Integers, Mask
 from proxmap.core.dissimilarities import Dissimilarities
-from proxmap.core.factors import Categories, categories, factor, group_sums, is_continuous
+from proxmap.core.factors import Categories, categories, factor, group_means, is_continuous
 from proxmap.core.labels import Labels
 from proxmap.core.memory import require_memory
 from proxmap.core.phrases import joined
@@ -87,15 +87,6 @@ def is_constant_within(values: np.ndarray, groups: Integers) -> bool:
     one = np.empty(groups.max() + 1, dtype=values.dtype)
     one[groups] = values
     return bool((one[groups] == values).all())
-
-
-def group_means(values: Floats, groups: Integers) -> Floats:
-    """Average the rows of each group."""
-    sizes = np.bincount(groups)
-    if not values.size:
-        return np.empty((len(sizes), 0))
-    codes = np.broadcast_to(groups, values.T.shape)
-    return group_sums(codes, values.T, len(sizes)).T / sizes[:, None]
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from proxmap.core.arrays import Floats, Integers
+from proxmap.core.factors import group_means
 from proxmap.core.threads import spans
 from proxmap.inference.design import Design, Scheme
-from proxmap.inference.model import Model, Variable, cells_of, group_means, is_constant_within
+from proxmap.inference.model import Model, Variable, cells_of, is_constant_within
 from proxmap.inference.permutations import Runs, SquaredPairs, as_is
 
 # This bounds the memory of a task's permuted columns.

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from proxmap.core.arrays import TIE, Floats, Integers, Mask, axis_columns, dense, read_only
-from proxmap.core.factors import as_variables, categories, group_sums
+from proxmap.core.factors import as_variables, categories, group_means, group_sums
 from proxmap.core.result import Note, Result
 from proxmap.core.samples import Sample, simple_sample
 from proxmap.core.table import Table
@@ -319,11 +319,10 @@ class _Fitter:
         if not 2 <= len(levels) <= _MOST_LEVELS * len(codes) or not np.ptp(points, axis=0).any():
             return []
         sizes = np.bincount(codes)
-        centroids = np.hstack([group_sums(codes[None], x, len(sizes)).T for x in points.T])
         scaled = unit_sized(points)[0]
         r_squared = min(1.0, float(_between_centroids(scaled, codes, as_is(codes))[0, 0]))
         (p,) = [None] if is_own else self._test(_between_centroids, [name], scaled, codes, known)
-        centroids = read_only(centroids / sizes[:, None])
+        centroids = read_only(group_means(points, codes))
         return [Factor(name, levels, read_only(sizes), centroids, r_squared, p, len(codes))]
 
     def _regress(self, names: list[str], values: Floats, is_own: bool) -> Iterator[Vector]:

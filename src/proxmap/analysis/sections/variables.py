@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from proxmap.analysis.result import Analysis, Study
 from proxmap.analysis.section import (
     BRIEF_ROWS,
@@ -19,6 +21,7 @@ from proxmap.analysis.sections.map import has_shape
 from proxmap.analysis.sections.permanova import runs_of
 from proxmap.analysis.sections.soundness import is_noise
 from proxmap.analysis.tables import Columns, aligned, from_rows, titled
+from proxmap.core.arrays import axis_columns
 from proxmap.core.phrases import joined, p_equals
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.inference.permutations import SIGNIFICANT
@@ -194,10 +197,10 @@ def _by(study: Study) -> str | None:
 
 
 def _centroids(variables: FittedVariables, dims: int) -> Columns:
-    headings = "variable", "category", "size", *(f"dim{axis + 1}" for axis in range(dims))
-    rows = (
-        (factor.name, level, int(size), *centroid.tolist())
+    rows = [
+        (factor.name, level, int(size))
         for factor in variables.factors
-        for level, size, centroid in zip(factor.levels, factor.sizes, factor.centroids, strict=True)
-    )
-    return from_rows(headings, rows)
+        for level, size in zip(factor.levels, factor.sizes, strict=True)
+    ]
+    centroids = np.vstack([np.empty((0, dims)), *(x.centroids for x in variables.factors)])
+    return {**from_rows(("variable", "category", "size"), rows), **axis_columns(centroids)}
