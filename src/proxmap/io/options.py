@@ -2,7 +2,7 @@
 
 import codecs
 import sys
-from dataclasses import dataclass
+from dataclasses import make_dataclass
 from typing import Any
 
 from proxmap.core.columns import Keys
@@ -11,7 +11,8 @@ from proxmap.core.graphs import shortest_paths
 from proxmap.core.memory import require_memory
 from proxmap.core.sorts import from_cooccurrences
 from proxmap.errors import InputError, check_choice, check_count
-from proxmap.options import Settings
+from proxmap.options import ReadOptions, declared
+from proxmap.values import Choice
 
 #: The choice of `similarity` that insists on dissimilarities.
 NO_SIMILARITY = "none"
@@ -31,39 +32,30 @@ SPARSE_CELLS = 5_000_000
 USE_PARQUET = "Save the table as Parquet and map it in parts, or read a sample of its rows."
 
 
-@dataclass
-class Options:
-    """The options of `read`, checked. None leaves a choice to the reader."""
+_DECLARED = declared(ReadOptions)
+_Fields: Any = make_dataclass(
+    "_Fields",
+    [*((name, Any, each.default) for name, each in _DECLARED.items()), ("keys", Keys | None, None)],
+)
 
-    kind: str | None = None
-    sheet: str | int | None = None
-    encoding: str | None = None
-    separator: str | None = None
-    decimal: str | None = None
-    header: int | None = None
-    label_column: str | int | None = None
-    features: Any = None
-    exclude: Any = None
-    where: Any = None
-    period: str | None = None
-    na_values: Any = None
-    keep_totals: bool = False
-    transpose: bool = False
-    asymmetry: str | None = None
-    ignore_diagonal: bool = False
-    zero_negatives: bool = False
-    similarity: str | None = None
-    top: float | None = None
-    lengths: str | None = None
-    #: No option, but what the metadata offers to join by.
-    keys: Keys | None = None
 
-    def __post_init__(self) -> None:
+class Options(_Fields):
+    """The options of `read`, checked. None leaves a choice to the reader.
+
+    `keys` is no option, but what the metadata offers to join by.
+    """
+
+    separator: str | None
+    decimal: str | None
+    header: int | None
+
+    def __init__(self, **given: Any) -> None:
+        super().__init__(**given)
         self.separator = _MARKS.get(str(self.separator).lower(), self.separator)
         self.decimal = _MARKS.get(str(self.decimal).lower(), self.decimal)
-        for name in "kind", "asymmetry", "similarity", "lengths":
-            if (value := getattr(self, name)) is not None and (kind := Settings.options[name].kind):
-                kind.check(name, value)
+        for name, option in _DECLARED.items():
+            if isinstance(option.kind, Choice) and (value := getattr(self, name)) is not None:
+                option.kind.check(name, value)
         if self.decimal is not None:
             check_choice("decimal", self.decimal, (".", ","))
         if self.header is not None:
