@@ -17,7 +17,7 @@ from proxmap.core.labels import chosen_index
 from proxmap.core.questionnaires import from_answers
 from proxmap.core.result import Note, Result
 from proxmap.core.roles import Evidence
-from proxmap.core.similarities import refuse_adjacency, sign_in_numbers
+from proxmap.core.similarities import refuse_adjacency, sign_in_numbers, unless_adjacency
 from proxmap.core.sorts import Cells, recognised_sorts, sorts_in
 from proxmap.core.sources import Sources
 from proxmap.core.table import Table, as_table
@@ -27,8 +27,6 @@ Data = Table | Dissimilarities | Sources
 
 # The options of `read` that also apply to a bare array or frame.
 _IN_MEMORY_OPTIONS = ("kind", "asymmetry", "ignore_diagonal", "zero_negatives", "similarity", "top")
-# A smaller table of features can look like a graph's matrix by chance.
-_FEWEST_NODES = 8
 # Those that apply to a frame of features, besides `where`.
 _FRAME_OPTIONS = {"kind", "label_column", "features", "na_values"}
 
@@ -169,7 +167,7 @@ def _table_or_matrix(data: Any) -> Table | Dissimilarities:
         return Dissimilarities(data)
     is_feature = is_series(data) and (data.name not in (None, "") or chosen_index(data) is not None)
     if is_feature or hasattr(data, "tocsr"):
-        return _unless_graph(Table(data))
+        return unless_adjacency(Table(data))
     if is_frame(data):
         return _frame_table_or_matrix(Frame(data), None)
     values = data if isinstance(data, np.ndarray) else as_floats(data, "A table or matrix")
@@ -178,26 +176,7 @@ def _table_or_matrix(data: Any) -> Table | Dissimilarities:
         return _as_matrix(values, f"A flat list of {count} was taken as a matrix's triangle")
     if _is_square(values) and matrices.looks_like_matrix(values):
         return _as_matrix(values)
-    return _unless_graph(Table(values))
-
-
-def _unless_graph(table: Table) -> Table:
-    """Refuse a square that is mostly zeros, unless it looks like a table of amounts."""
-    values = table.values
-    if not _is_square(values) or len(table) < _FEWEST_NODES:
-        return table
-    loops = np.count_nonzero(values.diagonal())
-    edges = (values != 0).sum() - loops
-    if 0 < 2 * edges < len(table) ** 2 and (
-        loops in (0, len(table))
-        or (values == 1).sum() == edges + loops
-        or not (values != values.T).sum()
-    ):
-        raise InputError(
-            "This square of mostly zeros seems to be a graph's adjacency matrix, along whose edges "
-            "`shortest_paths` measures. If its columns are features, pass it as a `Table`."
-        )
-    return table
+    return unless_adjacency(Table(values))
 
 
 def _keys(metadata: Any) -> Keys | None:
@@ -229,7 +208,7 @@ def _frame_table_or_matrix(frame: Frame, keys: Keys | None) -> Table | Dissimila
             parts.has_matrix_labels() or matrices.looks_like_matrix(parts.values)
         ):
             return _as_matrix(parts)
-    return Table(frame.table(keys=keys))
+    return unless_adjacency(Table(frame.table(keys=keys)))
 
 
 def _is_square(values: np.ndarray) -> bool:

@@ -96,6 +96,22 @@ def test_a_sparse_or_directed_adjacency_matrix_is_not_taken_for_features():
     assert len(pm.classical(pm.Table(sparse.csr_array(RING))).labels) == 90
 
 
+def test_a_weighted_directed_graph_with_some_loops_is_not_taken_for_features(tmp_path):
+    random = np.random.default_rng(0)
+    graph = random.uniform(1, 9, (20, 20)).round(1) * (random.random((20, 20)) < 0.2)
+    assert 0 < np.count_nonzero(graph.diagonal()) < 20
+    np.savetxt(bare := tmp_path / "bare.csv", graph, delimiter=",")
+    pd.DataFrame(graph).to_csv(numbered := tmp_path / "numbered.csv")
+    for source in graph, sparse.csr_array(graph), pd.DataFrame(graph), bare, numbered:
+        with pytest.raises(pm.InputError, match=r"adjacency matrix\. Set `lengths`"):
+            pm.analyze(source)
+    for path in bare, numbered:
+        assert np.array_equal(pm.read(path, kind="table").values, graph)
+        paths = pm.read(path, lengths="values")
+        assert np.array_equal(paths.condensed(), pm.shortest_paths(graph).condensed())
+    assert len(pm.classical(pd.DataFrame(graph).add_prefix("species ")).labels) == 20
+
+
 @pytest.mark.parametrize(
     ("text", "lengths", "paths"),
     [

@@ -234,3 +234,12 @@ class Keys:
         heading, leads, cells = self._columns[0] if self._columns else ("", False, set())
         if leads and heading and heading == loosely(first.name) and first.distinct == 1:
             Labels(first.cells(slice(None))).find_in(sorted(cells), "The metadata")
+
+
+def are_numbered(columns: Sequence[str]) -> bool:
+    """Whether columns have the names that an array or an unnamed frame gives them."""
+    patterns = ("X", 1), ("", 0), ("column_", 0)
+    return bool(columns) and any(
+        all(name == f"{prefix}{number}" for number, name in enumerate(columns, first))
+        for prefix, first in patterns
+    )

@@ -1,11 +1,13 @@
-"""Telling similarities that were given as dissimilarities, which would be mapped inside out."""
+"""Telling similarities and graphs that were given as something else, and would be misread."""
 
 import re
 
 import numpy as np
 
 from proxmap.core.arrays import TIE, Floats, tie_ranks
+from proxmap.core.columns import are_numbered
 from proxmap.core.dissimilarities import Dissimilarities, broken_triples, spread_square
+from proxmap.core.table import Table
 from proxmap.errors import InputError
 
 _UNLIKE = re.compile(
@@ -100,6 +102,24 @@ def refuse_adjacency(d: Dissimilarities) -> None:
             "along the edges. To use the values as they are, set `similarity` to none or pass "
             "`Dissimilarities`."
         )
+
+
+def unless_adjacency(table: Table) -> Table:
+    """Refuse a square of mostly zeros whose headings name no features.
+
+    Nothing in its cells tells a directed graph with weights and loops from a table of amounts.
+    """
+    values, columns, n = table.values, table.columns, len(table)
+    if len(columns) != n or n < _FEWEST_TO_TELL:
+        return table
+    edges = (values != 0).sum() - np.count_nonzero(values.diagonal())
+    if 0 < 2 * edges < n**2 and (are_numbered(columns) or set(columns) == set(table.labels)):
+        raise InputError(
+            "This square of mostly zeros may be a graph's adjacency matrix. Set `lengths`, or call "
+            "`shortest_paths`, to measure along its edges. If its columns are features, set `kind` "
+            "to table or pass it as a `Table`."
+        )
+    return table
 
 
 def _transitivity(square: Floats) -> float:

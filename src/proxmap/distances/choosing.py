@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from proxmap.core.arrays import Floats
+from proxmap.core.columns import are_numbered
 from proxmap.core.frames import is_frame
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note
@@ -186,15 +187,6 @@ def category_codes(table: Table, columns: Sequence[str], orders: Sequence[Order]
 def _code(text: str) -> float:
     digest = blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
     return float(int.from_bytes(digest) >> 11) if text else np.nan
-
-
-def are_numbered(columns: Labels) -> bool:
-    """Whether columns have the names that an array or an unnamed frame gives them."""
-    patterns = ("X", 1), ("", 0), ("column_", 0)
-    return bool(columns) and any(
-        all(name == f"{prefix}{number}" for number, name in enumerate(columns, first))
-        for prefix, first in patterns
-    )
 
 
 def _other_count(table: Table, fitted: Labels) -> str:

@@ -19,7 +19,12 @@ from proxmap.core.missing_codes import MissingCodes
 from proxmap.core.periods import NONE
 from proxmap.core.questionnaires import from_answers
 from proxmap.core.result import Note, withdrawn
-from proxmap.core.similarities import refuse_adjacency, sign_in_numbers, sign_in_words
+from proxmap.core.similarities import (
+    refuse_adjacency,
+    sign_in_numbers,
+    sign_in_words,
+    unless_adjacency,
+)
 from proxmap.core.sorts import Cells, recognised_sorts, sorts_in
 from proxmap.core.sources import Sources
 from proxmap.core.table import Table
@@ -298,7 +303,8 @@ def _table(layout: Layout, options: Options) -> Table:
             f"`{option}` needs a square, a triangle or a list of pairs (a, b, value), but there "
             f"are {size} that are none of these. Check `header` and `label_column`."
         )
-    return table_or_panel(layout, options)
+    table = table_or_panel(layout, options)
+    return table if options.kind else unless_adjacency(table)
 
 
 def _sheets_alike(
