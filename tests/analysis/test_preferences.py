@@ -112,4 +112,51 @@ def test_the_verdict_owns_to_heavy_ties():
     top_two = pm.unfold(np.minimum(np.tile(RANKS, (2, 1)), 3), best="low", starts=1)
     assert top_two.tied == pytest.approx(15 / 28)
     assert "54% tie" in " ".join(top_two.verdict)
-    assert pm.unfold(np.where(RANKS > 6, np.nan, RANKS), best="low", starts=1).tied == 0
+    top_six = np.where(RANKS > 6, np.nan, RANKS)
+    assert pm.unfold(top_six, best="low", starts=1).tied == pytest.approx(1 / 28)
+    assert pm.unfold(top_six, best="low", gaps="unknown", starts=1).tied == 0
+
+
+def top_five():
+    """Two people put a ninth item first, and nobody else ranks it."""
+    niche = np.where(np.arange(16) < 2, -1, 99)
+    ranks = rankdata(np.column_stack([DISTANCES, niche]), axis=1)
+    return np.where(ranks > 5, np.nan, ranks)
+
+
+@pytest.mark.parametrize(
+    ("best", "shift", "sign"), [("low", 0, 1), ("low", -1, 1), ("high", 6, -1)]
+)
+def test_items_left_out_of_a_top_five_come_last(best, shift, sign):
+    table = pm.Table(shift + sign * top_five(), columns=[*ITEMS, "niche"])
+    analysis = pm.analyze(table, best=best, starts=1)
+    filled = np.nan_to_num(top_five(), nan=7.5)
+    assert analysis.unfolding.mean_places == pytest.approx((filled.mean(axis=0) - 1) / 8)
+    assert f"{ITEMS[filled.mean(axis=0).argmin()]} is liked most" in analysis.verdict[0]
+    assert "64 gaps counted as worse" in " ".join(analysis.notes)
+    unseen = pm.analyze(table, best=best, gaps="unknown", starts=1)
+    assert "niche is liked most" in unseen.verdict[0]
+
+
+def test_new_peoples_gaps_mean_what_the_maps_did(tmp_path):
+    pm.save_map(pm.unfold(top_five(), best="low", starts=1), tmp_path / "u.proxmap")
+    loaded = pm.load_map(tmp_path / "u.proxmap")
+    assert np.array_equal(loaded.place(top_five()), loaded.place(np.nan_to_num(top_five(), nan=6)))
+
+
+def test_a_single_choice_is_an_answer_and_none_is_not():
+    few = np.full((2, 9), np.nan)
+    few[0, 0] = 1
+    assert len(pm.unfold(np.vstack([top_five(), few]), best="low", starts=1).row_labels) == 17
+
+
+def test_gaps_stay_unknown_within_rankings_and_in_balanced_blocks():
+    skipped = np.where(np.add.outer(np.arange(16), np.arange(8)) % 8 < 3, np.nan, RANKS)
+    blocks = rankdata(skipped, axis=1, nan_policy="omit")
+    for values in skipped[:-3], blocks:
+        assert pm.unfold(values, best="low", starts=1).gaps == "unknown"
+
+
+def test_gaps_has_no_effect_without_an_unfolding():
+    with pytest.raises(pm.InputError, match="`gaps` has no effect without `best`"):
+        pm.analyze(DISTANCES, gaps="worst")

@@ -46,6 +46,20 @@ def rewrite(path, change):
             new.writestr(name, content)
 
 
+@pytest.mark.parametrize("index", [pd.RangeIndex(9), pd.Index(range(90, 0, -10), name="plot")])
+def test_a_loaded_map_has_the_index_of_integers_that_it_was_fitted_with(tmp_path, index):
+    fitted = pm.classical(pd.DataFrame(ROWS[:9] + 0.5, index=index))
+    pm.save_map(fitted, path := tmp_path / "a.proxmap")
+    loaded = pm.load_map(path)
+    pd.testing.assert_frame_equal(loaded.to_pandas(), fitted.to_pandas())
+    assert loaded.labels.numbered == fitted.labels.numbered
+    pm.save_map(loaded, again := tmp_path / "b.proxmap")
+    assert again.read_bytes() == path.read_bytes()
+    assert archive.read_archive(path, newest=1)["version"] == 1
+    rewrite(path, lambda record, _: record.pop("index"))
+    assert list(pm.load_map(path).to_pandas().index) == list(map(str, index))
+
+
 def npy(array):
     np.save(content := io.BytesIO(), array)
     return content.getvalue()

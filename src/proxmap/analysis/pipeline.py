@@ -49,6 +49,7 @@ from proxmap.options import (
     FigureOptions,
     RankingOptions,
     Settings,
+    UnfoldingOptions,
     declared,
 )
 
@@ -195,8 +196,8 @@ def _contained(
 def study_of(source: Any, settings: Settings, data: Data | None = None) -> Study:
     """Measure the input, which is read unless `data` has it, and join what is known besides."""
     data = load(source, settings) if data is None else data
-    if settings.given("conditionality"):
-        settings.refuse("conditionality", reason="without `best`")
+    if unused := settings.given(UnfoldingOptions):
+        settings.refuse(*unused, reason="without `best`")
     features, taken = outside.set_aside(data, settings)
     d = measure(features, settings)
     known = outside.gather(data, taken, d, settings)

@@ -14,6 +14,8 @@ MOST = 0.8
 _CODES = 9, 66, 77, 88, 97, 98, 99, 777, 888, 997, 998, 999, 9999, -66, -77, -88, -97, -98, -99
 # A scale ends abruptly, with this share of the answers at its top. Counts thin out towards 9.
 _AT_THE_TOP = 0.05
+# Choices among equally liked items vary as counts do. A design stays under this share of that.
+_DEALT = 0.1
 
 
 def share_of_rankings(values: Floats, least_rows: int = 1) -> float:
@@ -39,7 +41,32 @@ def _unranked(values: Floats) -> Mask:
     is_counted = (np.isnan(ranks) | (ranks == np.arange(1, values.shape[1] + 1))).all(axis=1)
     # A lone 0 is the first of ranks that are counted from 0.
     is_top = is_counted & (zeros.sum(axis=1) > 1) & np.isfinite(ranks[:, LEAST_ITEMS - 1])
-    return np.asarray(zeros & (is_top.mean() >= MOST))
+    answering = (np.isfinite(values).sum(axis=1) > 1).sum()
+    return np.asarray(zeros & (is_top.sum() >= MOST * answering > 0))
+
+
+def are_favourites(values: Floats, best: str) -> bool:
+    """Whether people number only their first choices, so that their gaps can only come after.
+
+    Balanced incomplete blocks are numbered alike, but have every item answered equally often.
+    """
+    deltas = (values if best == "low" else -values)[np.isfinite(values).any(axis=1)]
+    gaps = np.isnan(deltas)
+    if len(deltas) < LEAST_ROWS or not gaps.any():
+        return False
+    if gaps.sum(axis=0).var() < _DEALT * len(gaps) * gaps.var():
+        return False
+    places = deltas - np.median(np.nanmin(deltas, axis=1)) + 1
+    after = (~gaps).sum(axis=1, keepdims=True) + gaps.cumsum(axis=1)
+    whole = np.where(gaps, after, places)
+    return min(share_of_rankings(whole), share_of_rankings(whole[gaps.any(axis=1)])) >= MOST
+
+
+def with_gaps_last(values: Floats, best: str) -> Floats:
+    """Give each row's gaps the mean of the places that follow its worst answer, if it has one."""
+    gaps, sign = np.isnan(values), 1 if best == "low" else -1
+    worst = np.fmax.reduce(sign * values, axis=1, keepdims=True)
+    return np.where(gaps, sign * (worst + (gaps.sum(axis=1, keepdims=True) + 1) / 2), values)
 
 
 def refuse_misread_rankings(table: Table, best: str) -> None:

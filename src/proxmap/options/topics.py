@@ -335,6 +335,13 @@ class UnfoldingOptions(TypedDict, total=False):
     best: Annotated[
         str | None, Option("Unfold people and items; the end liked best: {}.", Choice("low high"))
     ]
+    gaps: Annotated[
+        str | None,
+        Option(
+            "What a blank answer is: {}. Default: worst where people rank only their favourites.",
+            Choice("worst unknown"),
+        ),
+    ]
     conditionality: Annotated[
         str | None,
         Option("What has a transformation of its own: {}.", Choice("row table"), "row"),

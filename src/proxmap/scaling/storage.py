@@ -7,13 +7,13 @@ import math
 import os
 import zipfile
 import zlib
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
-from proxmap.core.arrays import read_only
+from proxmap.core.arrays import Integers, read_only
 from proxmap.core.labels import Labels, make_labels
 from proxmap.core.matrices import pair_count
 from proxmap.core.memory import require_memory
@@ -30,7 +30,7 @@ from proxmap.scaling.placing.placer import Placer, Projection, Trilateration
 from proxmap.scaling.result import Fit, Map
 from proxmap.scaling.scoring import TIE_RULES
 from proxmap.scaling.transformations import TRANSFORMATIONS, Curve
-from proxmap.scaling.unfolding.result import BEST, CONDITIONALITIES, Unfolding
+from proxmap.scaling.unfolding.result import BEST, CONDITIONALITIES, GAPS, Unfolding
 
 RECORD = "proxmap.json"
 #: The most bytes that a file may unpack to.
@@ -49,6 +49,24 @@ _OF_AN_UNFOLDING: dict[str, type] = {"best": str, "conditionality": str, "shuffl
 _OF_AN_UNFOLDING |= dict.fromkeys(("chance_spearman", "shared_spearman", "p_value"), float)
 _OF_AN_UNFOLDING |= dict.fromkeys(("variation", "tied", "penalty", "top"), float)
 _LANDMARK_ARRAYS = ("landmarks", "cell_ends", "points", "masses", "signatures", "origin", "axes")
+
+
+@dataclass(frozen=True, eq=False)
+class _SavedIndex:
+    """Stands in for a pandas index of integers, so that opening a map needs no pandas."""
+
+    values: Integers
+    name: Any
+    dtype, hasnans = np.dtype(np.int64), False
+
+    def take(self, rows: list[int]) -> "_SavedIndex":
+        return replace(self, values=self.values[rows])
+
+    def copy(self) -> Any:
+        """Return the index itself, for a data frame."""
+        import pandas
+
+        return pandas.Index(self.values, name=self.name, copy=True)
 
 
 def write_archive(record: dict[str, Any], file: IO[bytes]) -> None:
@@ -232,13 +250,18 @@ def _map_record(fitted: Map) -> dict[str, Any]:
         "coordinates": fitted.coordinates,
         "placer": None if unfolding else _placer_record(fitted.placer),
         "labels": None if labels.numbered and not labels.indexed else list(labels),
+        **({"index": _index_record(labels.frame_index)} if labels.indexed else {}),
         **unfolding,
         **({"calibrated": True} if not unfolding and _is_traced_on_sample(fitted) else {}),
     }
 
 
+def _index_record(index: Any) -> dict[str, Any]:
+    return {"name": index.name if isinstance(index.name, int | None) else str(index.name)}
+
+
 def _unfolding_record(fitted: Unfolding) -> dict[str, Any]:
-    names = *_OF_AN_UNFOLDING, "spearman", "p_values", "mean_places", "curve"
+    names = *_OF_AN_UNFOLDING, "gaps", "spearman", "p_values", "mean_places", "curve"
     return {
         **{name: getattr(fitted, name) for name in names},
         "row_labels": list(fitted.row_labels),
@@ -263,9 +286,7 @@ def _placer_record(placer: Placer) -> dict[str, Any]:
 def _map_from(record: dict[str, Any]) -> Map:
     _require(record["format"] == _FORMAT and record["version"] in range(1, VERSION + 1), "format")
     count, dims = record["coordinates"].shape
-    names = record["labels"]
-    _require(names is None or len(set(names)) == count, "labels")
-    labels = make_labels(names, count)[0]
+    labels = _labels_from(record, count)
     fit = Fit(**{field.name: field.type(record["fit"][field.name]) for field in fields(Fit)})  # type: ignore[operator]
     _require(fit.level in TRANSFORMATIONS and fit.ties in TIE_RULES, "fit")
     _require(record["method"] in ("classical", *TRANSFORMATIONS) and dims > 0, "method")
@@ -290,6 +311,19 @@ def _map_from(record: dict[str, Any]) -> Map:
     fitted = Map(**common)
     is_sound = "calibrated" in record or not _is_traced_on_sample(fitted)
     return fitted if is_sound else _mended(fitted)
+
+
+def _labels_from(record: dict[str, Any], count: int) -> Labels:
+    names = record["labels"]
+    _require(names is None or len(set(names)) == count, "labels")
+    labels = make_labels(names, count)[0]
+    if "index" not in record:
+        return labels
+    _require(isinstance(name := record["index"]["name"], str | int | None), "index")
+    index = _SavedIndex(np.array(labels, dtype=np.int64), name)
+    counts_rows = np.array_equal(index.values, np.arange(count))
+    origin = {"numbered": True, "counted_from": 0} if counts_rows else {}
+    return Labels(labels, frame_index=index, spell_index=True, **origin)
 
 
 def _mended(fitted: Map) -> Map:
@@ -322,6 +356,7 @@ def _unfolding_from(record: dict[str, Any], labels: Labels) -> dict[str, Any]:
     _require(0 < people < len(labels), "row_labels")
     _require(record["best"] in BEST and 0 <= record["penalty"] <= 1, "unfolding")
     _require(record["conditionality"] == CONDITIONALITIES[curve is not None], "conditionality")
+    _require((gaps := record.get("gaps", "unknown")) in GAPS, "gaps")
     if curve is not None:
         knots = _numbers(record, "curve", 2, max(1, curve.shape[1]))[0]
         _require((np.diff(knots) > 0).all(), "curve")
@@ -331,6 +366,7 @@ def _unfolding_from(record: dict[str, Any], labels: Labels) -> dict[str, Any]:
     return {
         **{name: kind(record[name]) for name, kind in _OF_AN_UNFOLDING.items()},
         **{name: record[name] for name in ("spearman", "p_values", "curve")},
+        "gaps": gaps,
         "row_labels": make_labels(record["row_labels"], people)[0],
         "column_labels": Labels(labels[people:]),
         "first_choice_kept": _numbers(record, "first_choice_kept", people, kind="i") > 0,

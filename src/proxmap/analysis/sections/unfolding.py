@@ -1,12 +1,12 @@
 """The unfolding of rankings or ratings, which takes the place of all other sections."""
 
 from collections.abc import Iterator
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from proxmap.analysis.preferences import as_preferences, ranked_items, stated_end
-from proxmap.analysis.result import Analysis, Study
+from proxmap.analysis.result import Analysis
 from proxmap.analysis.section import (
     BRIEF_ROWS,
     DETAIL,
@@ -16,6 +16,7 @@ from proxmap.analysis.section import (
     Layer,
     Points,
     Record,
+    Section,
     Step,
     TitledTable,
     Working,
@@ -33,7 +34,16 @@ from proxmap.scaling.unfolding.result import Unfolding
 from proxmap.scaling.unfolding.unfold import unfold
 
 #: The options of an analysis that `unfold` takes under the same name.
-PASSED = "conditionality", "dims", "ties", "starts", "max_iter", "tol", *names_in(RunOptions)
+PASSED = (
+    "gaps",
+    "conditionality",
+    "dims",
+    "ties",
+    "starts",
+    "max_iter",
+    "tol",
+    *names_in(RunOptions),
+)
 _DRAWN_PEOPLE = 10_000
 _LEGEND = {
     "item": "The item.",
@@ -43,7 +53,7 @@ _LEGEND = {
 }
 
 
-class UnfoldingSection(DataSection):
+class UnfoldingSection(Section):
     """People and items on one map, and how well it keeps each person's order."""
 
     topic, heading, file = "unfolding", "The unfolding", "coordinates"
@@ -52,15 +62,15 @@ class UnfoldingSection(DataSection):
         return _of(analysis).verdict
 
     def text(self, analysis: Analysis) -> Iterator[str]:
-        yield from super().text(analysis)
+        yield from DataSection().text(analysis)
         yield from _text(_of(analysis), BRIEF_ROWS)
 
     def working(self, analysis: Analysis) -> Working:
         table = as_preferences(analysis.data, analysis.settings)
         yield input_step(table, list(_of(analysis).column_labels))
 
-    def methods(self, analysis: Study) -> Iterator[str]:
-        found = _of(cast(Analysis, analysis))
+    def methods(self, analysis: Analysis) -> Iterator[str]:
+        found = _of(analysis)
         whose = "each person" if found.conditionality == "row" else "the whole table"
         loss = "stress-2 with penalties against degeneracy" if found.penalty else "stress-1"
         yield (
@@ -70,6 +80,8 @@ class UnfoldingSection(DataSection):
             f", with a transformation for {whose}, by minimising {loss} from "
             f"{counted(found.starts, 'start')}."
         )
+        if found.gaps == "worst":
+            yield "The items that a person left blank were tied for the last place."
         yield (
             f"Spearman's correlation of answers and distances was compared with that of "
             f"{found.shuffles:,} tables in which each person's answers were shuffled."
@@ -78,7 +90,7 @@ class UnfoldingSection(DataSection):
     def record(self, analysis: Analysis) -> Record:
         found = _of(analysis)
         about = {"objects": len(found.row_labels), "columns": found.column_labels, "measure": None}
-        return super().record(analysis) | about | {"unfolding": _record(found)}
+        return DataSection().record(analysis) | about | {"unfolding": _record(found)}
 
     def tables(self, analysis: Analysis) -> Iterator[TitledTable]:
         found = _of(analysis)
@@ -147,7 +159,7 @@ def _of(analysis: Analysis) -> Unfolding:
 
 def _record(found: Unfolding) -> Record:
     return {
-        **attributes(found, "level ties conditionality best dims stress1 stress2 r_squared"),
+        **attributes(found, "level ties conditionality best gaps dims stress1 stress2 r_squared"),
         **attributes(found, "mean_spearman chance_spearman shared_spearman p_value shuffles"),
         **attributes(found, "variation tied penalty converged starts best_found seed verdict"),
     }

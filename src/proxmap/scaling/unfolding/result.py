@@ -5,19 +5,22 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
+from proxmap.core.answers import with_gaps_last
 from proxmap.core.arrays import Floats, Integers, Mask, dense
+from proxmap.core.columns import are_numbered
 from proxmap.core.labels import Labels
 from proxmap.core.phrases import joined, named, p_equals, percent
 from proxmap.core.result import Note
 from proxmap.core.table import Table, as_table
 from proxmap.core.threads import using_threads
 from proxmap.errors import InputError, check_choice, counted, listed
+from proxmap.options import choices_of
 from proxmap.scaling.result import Map
 
 if TYPE_CHECKING:
     from proxmap.scaling.placing.newcomers import Placed
 
-BEST, CONDITIONALITIES = ("low", "high"), ("row", "table")
+BEST, GAPS, CONDITIONALITIES = map(choices_of, ("best", "gaps", "conditionality"))
 #: An order is kept better than by chance at this p-value or below.
 KEPT = 0.05
 # Sound maps vary by 0.4 to 0.5. Below this, a person is about as far from every item.
@@ -40,6 +43,7 @@ class Unfolding(Map):
     row_coordinates, column_coordinates : ndarray of shape (people, dims) and (items, dims)
     row_labels, column_labels : sequence of str
     best : {"low", "high"}
+    gaps : {"worst", "unknown"}
     conditionality : {"row", "table"}
     spearman : ndarray of shape (people,)
         Each person's rank correlation of preference and nearness; NaN if all their answers tie.
@@ -73,6 +77,7 @@ class Unfolding(Map):
     row_labels: Labels
     column_labels: Labels
     best: str
+    gaps: str
     conditionality: str
     spearman: Floats
     p_values: Floats
@@ -170,7 +175,8 @@ class Unfolding(Map):
         Parameters
         ----------
         new : table, array or data frame of shape (m, items)
-            Answers on the same scale, matched to the items by name. NaN is a gap.
+            Answers on the same scale, matched to the items by name. NaN is a gap, which means
+            what the map's `gaps` says.
         on_error : {"raise", "nan"}
             What becomes of a person with too few distinct answers to be placed: an error that
             names them, or NaN for their coordinates and misfit, with a note.
@@ -234,8 +240,6 @@ class Unfolding(Map):
         }
 
     def _in_item_order(self, table: Table) -> tuple[Table, tuple[Note, ...]]:
-        from proxmap.distances.choosing import are_numbered
-
         items, given = self.column_labels, table.columns
         columns = np.array([given.positions.get(item, -1) for item in items])
         if (columns < 0).any() and (are_numbered(given) or are_numbered(items)):
@@ -249,6 +253,8 @@ class Unfolding(Map):
             # A spare column beside an absent one suggests a misspelling, which this lists.
             items.find_in(given, "The table of new answers")
         values = np.where(columns < 0, np.nan, dense(table.values)[:, columns])
+        if self.gaps == "worst" and (asked := columns >= 0).any():
+            values[:, asked] = with_gaps_last(values[:, asked], self.best)
         absent = items.take(np.flatnonzero(columns < 0))
         text = f"There is no column for {listed(absent)}, so people were placed by the others."
         notes = (Note("absent-columns", text),) * bool(absent)

@@ -5,7 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.core.answers import refuse_codes, refuse_misread_rankings
+from proxmap.core.answers import (
+    are_favourites,
+    refuse_codes,
+    refuse_misread_rankings,
+    with_gaps_last,
+)
 from proxmap.core.arrays import Floats, Integers
 from proxmap.core.labels import Labels, make_labels
 from proxmap.core.memory import require_memory
@@ -27,7 +32,7 @@ from proxmap.scaling.unfolding.answers import (
     spearman_by_row,
 )
 from proxmap.scaling.unfolding.fitting import Curve, best_unfolding, squared_stress2, variation
-from proxmap.scaling.unfolding.result import BEST, CONDITIONALITIES, Unfolding, deltas_of
+from proxmap.scaling.unfolding.result import BEST, CONDITIONALITIES, GAPS, Unfolding, deltas_of
 
 # The peak, while the answers are ranked and laid out.
 _BYTES_A_CELL = 200
@@ -39,6 +44,7 @@ def unfold(
     *,
     level: str = "ordinal",
     best: str | None = None,
+    gaps: str | None = None,
     conditionality: str = "row",
     ties: str = "primary",
     starts: int | str = "auto",
@@ -67,6 +73,9 @@ def unfold(
     best : {"low", "high"}, optional
         Which end is liked most. By default low, as in ranks, with a note. At ratio level, high
         answers are subtracted from the highest.
+    gaps : {"worst", "unknown"}, optional
+        Whether a person's gaps share the places after their last answer, or say nothing. By default
+        worst where people number only their first few choices, and otherwise unknown, with a note.
     conditionality : {"row", "table"}
         Whether each person has a transformation of their own, or an answer means the same distance
         for everybody.
@@ -100,22 +109,25 @@ def unfold(
     [1.0, 1.0, 1.0, 1.0, 1.0]
     """
     check_choice("best", "low" if best is None else best, BEST)
+    check_choice("gaps", "unknown" if gaps is None else gaps, GAPS)
     check_choice("conditionality", conditionality, CONDITIONALITIES)
     model = Model(checked_transformation(level, ties), conditionality == "row")
     effort = checked_effort(starts, seed, max_iter, tol, executor)
     request = Request(check_dims(dims), model.transformation, **effort)
-    table = _answered(as_table(table))
+    _check_shape(table := as_table(table))
     refuse_codes(table, table.values)
     refuse_misread_rankings(table, best or "low")
     if best is None:
         text = "Low values were taken as best, as in ranks. If high ones are, set `best` to high."
         table = table.with_notes(Note("best-assumed", text))
+    best = best or "low"
+    gaps = gaps or ("worst" if are_favourites(table.values, best) else "unknown")
+    table = _answered(_completed(table, best) if gaps == "worst" else table)
     with using_threads(n_jobs), one_blas_thread():
-        return _unfolded(table, best or "low", model, request)
+        return _unfolded(table, best, gaps, model, request)
 
 
-def _answered(table: Table) -> Table:
-    """Leave out the people who gave fewer than two answers."""
+def _check_shape(table: Table) -> None:
     if len(table.columns) < 3:
         raise InputError(
             f"An unfolding needs three or more items, as columns of numbers, and this table has "
@@ -128,6 +140,22 @@ def _answered(table: Table) -> Table:
         raise InputError(
             "An empty cell of a sparse matrix may be a 0 or a gap. Pass an array with NaN for gaps."
         )
+
+
+def _completed(table: Table, best: str) -> Table:
+    """Put the items that a person left out after all those that they answered."""
+    values = with_gaps_last(table.values, best)
+    if not (filled := int(np.isnan(table.values).sum() - np.isnan(values).sum())):
+        return table
+    text = (
+        f"{counted(filled, 'gap')} counted as worse than all that the person ranked. If people "
+        "did not see or know those items, set `gaps` to unknown."
+    )
+    return table.replace(values=values).with_notes(Note("gaps-worst", text))
+
+
+def _answered(table: Table) -> Table:
+    """Leave out the people who gave fewer than two answers."""
     enough = np.isfinite(table.values).sum(axis=1) > 1
     if has_preference(table.values).sum() < 2:
         raise InputError("An unfolding needs two or more people who prefer one item to another.")
@@ -138,7 +166,7 @@ def _answered(table: Table) -> Table:
     return table.take(np.flatnonzero(enough)).with_notes(Note("few-answers", text))
 
 
-def _unfolded(table: Table, best: str, model: Model, request: Request) -> Unfolding:
+def _unfolded(table: Table, best: str, gaps: str, model: Model, request: Request) -> Unfolding:
     is_ratio, count = model.transformation.is_proportional, len(table.columns)
     top = float(np.nanmax(table.values)) if is_ratio and best == "high" else 0.0
     deltas = deltas_of(table, best, top, is_ratio)
@@ -186,6 +214,7 @@ def _unfolded(table: Table, best: str, model: Model, request: Request) -> Unfold
         row_labels=table.labels,
         column_labels=table.columns,
         best=best,
+        gaps=gaps,
         conditionality="row" if model.by_row else "table",
         spearman=by_person(spearman, np.nan),
         p_values=by_person(p_values, np.nan),
@@ -257,7 +286,7 @@ def _notes(table: Table, told: Integers, settled: bool) -> list[Note]:
     if gaps := int(np.isnan(table.values).sum()):
         text = (
             f"{counted(gaps, 'gap')} counted as unknown, and not as disliked. If people marked "
-            "only their favourites, fill the gaps with one worst value."
+            "only their favourites, set `gaps` to worst."
         )
         notes.append(Note("gaps", text))
     if not settled:
