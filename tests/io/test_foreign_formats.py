@@ -83,6 +83,28 @@ def test_qiime_artifacts(read_bytes):
         read_bytes(artifact("tree.nwk", "(a,b);"))
 
 
+@pytest.mark.parametrize("way", ["link", "storage", "virtual"])
+def test_a_biom_file_that_points_to_another_file_is_refused(read_bytes, tmp_path, way):
+    import biom
+    import h5py
+
+    other, name = str(tmp_path / "other"), "sample/matrix/data"
+    np.arange(12.0).tofile(other)
+    with h5py.File(tmp_path / "table.biom", "w") as file:
+        biom.Table(np.ones((3, 4)), list("abc"), list("wxyz")).to_hdf5(file, "test")
+        del file[name]
+        if way == "link":
+            file[name] = h5py.ExternalLink(other, "data")
+        elif way == "storage":
+            file.create_dataset(name, (12,), "f8", external=[(other, 0, 96)])
+        else:
+            layout = h5py.VirtualLayout((12,), "f8")
+            layout[:] = h5py.VirtualSource(other, "data", (12,))
+            file.create_virtual_dataset(name, layout)
+    with pytest.raises(pm.InputError, match=f"keeps '{name}' in another file"):
+        read_bytes((tmp_path / "table.biom").read_bytes())
+
+
 def test_spss_categories_become_words_and_scales_stay_numbers(tmp_path):
     import pyreadstat
 

@@ -46,6 +46,7 @@ def biom_grid(data: bytes) -> Grid:
     with _library("biom", "proxmap[biom]", "a BIOM") as biom:
         if data.startswith(HDF5_MAGIC):
             with importlib.import_module("h5py").File(io.BytesIO(data)) as file:
+                _refuse_other_files(file)
                 table = biom.Table.from_hdf5(file)
         else:
             table = biom.Table.from_json(_BIOM_DEFAULTS | json.loads(data))
@@ -61,6 +62,22 @@ def biom_grid(data: bytes) -> Grid:
     grid.notes.append(Note("format", "Read as BIOM: the objects are its samples; see `transpose`."))
     grid.notes += notes
     return grid
+
+
+def _refuse_other_files(file: Any) -> None:
+    """HDF5 can name any file of this machine as the place of its numbers, and would read it."""
+    import h5py
+
+    def elsewhere(name: str, link: Any) -> str | None:
+        part = file[name] if isinstance(link, h5py.HardLink) else None
+        is_borrowed = isinstance(part, h5py.Dataset) and (part.external or part.is_virtual)
+        return name if is_borrowed or isinstance(link, h5py.ExternalLink) else None
+
+    if name := file.visititems_links(elsewhere):
+        raise InputError(
+            f"This BIOM file keeps {name!r:.100} in another file, which is not opened. Save the "
+            "table as one file."
+        )
 
 
 def spss_grid(data: bytes) -> Grid:
