@@ -15,6 +15,8 @@ from proxmap.options import choices_of
 MISSING_CHOICES = choices_of("missing")
 # Few surveys lack this share of their answers, and few tables of species have fewer absences.
 _MANY_BLANKS = 0.25
+# Ratings end here at the latest.
+_HIGHEST_RATING = 10
 _NO_GAPS = np.empty(0, dtype=np.int64), np.empty(0, dtype=np.int64)
 
 
@@ -50,6 +52,12 @@ def _counts_without_zeros(table: Table) -> bool:
     if not isinstance(table.values, np.ndarray) or not np.fmin.reduce(cells, None, initial=1) > 0:
         return False
     return has_gaps(cells) and not (cells % 1 > 0).any()
+
+
+def _may_be_ratings(table: Table) -> bool:
+    """Whether small whole numbers are blank as seldom as answers are. Ticks, all 1, are none."""
+    highest, blank = np.nanmax(table.values, initial=0), np.isnan(table.values).mean()
+    return bool(1 < highest <= _HIGHEST_RATING and blank <= _MANY_BLANKS)
 
 
 def has_blanks_for_zeros(table: Table) -> bool:
@@ -93,7 +101,8 @@ def handle_missing(
         others = f", as {'is' if len(rows) == 2 else 'are'} {counted(len(rows) - 1, 'other cell')}"
         causes = "".join(f" {note}" for note in quoted(table.notes, "missing-codes"))
         advice = "Fill the table in"
-        if "zero" in choices and not causes and _counts_without_zeros(table):
+        are_counts = _counts_without_zeros(table) and not _may_be_ratings(table)
+        if "zero" in choices and not causes and are_counts:
             advice = "If a blank means none, set `missing` to zero. Otherwise fill the table in"
             choices = [choice for choice in choices if choice != "zero"]
         raise InputError(

@@ -130,6 +130,7 @@ class MapSection(Section):
             yield f"{objects}, so the map is a single point."
             return
         yield conclusion(analysis)
+        yield from lone_feature(map)
         stress = f"below {PERFECT}" if map.stress1 < PERFECT else f"of {map.stress1:.3f}"
         figures = f"R² = {map.r_squared:.{2 if map.r_squared < 0.99 else 3}f}"
         figures += f", estimated from {map.fit.pairs:,} pairs" if map.fit.sampled else ""
@@ -228,6 +229,16 @@ def measure_phrase(d: Any) -> str:
     scaled = _SCALED.get(recipe.standardize, f"{recipe.standardize}-scaled features")
     done = f" (the features {recipe.transform.phrase})" if recipe.transform.names else ""
     return f"{name}{f' of {scaled}' if scaled and recipe.columns else ''}{done}"
+
+
+def lone_feature(map: Map) -> Iterator[str]:
+    """Say why the map of one column of numbers is a line."""
+    recipe = getattr(map.dissimilarities, "recipe", None)
+    if recipe and len(recipe.columns) == 1 and not recipe.text_columns and map.stress1 < PERFECT:
+        yield (
+            f"There is only one feature, {recipe.columns[0]}, so the map merely lines the objects "
+            "up by it, and its fit says nothing."
+        )
 
 
 def _guide(map: Map) -> str:
