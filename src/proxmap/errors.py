@@ -1,13 +1,17 @@
 """The error that bad input raises, and the checks and wording that its messages share."""
 
 import math
+import os
 import re
+import shlex
 from collections.abc import Collection, Iterable
 from itertools import islice
 from numbers import Integral, Real
 
 # Control characters, line separators and changes of direction.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+# What neither of the terminals of Windows takes for syntax.
+_BARE_WORD = re.compile(r"[\w.:/\\=+-]+")
 
 #: An option as a message names it, perhaps with a value. Each front words it in its own way.
 MENTION = re.compile(r"""`(\w+)(?:=["']?([\w.-]+)["']?)?`""")
@@ -43,6 +47,15 @@ def inert(text: str) -> str:
     if text.isprintable():
         return text
     return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def shell_line(words: Iterable[str], *, on_windows: bool = os.name == "nt") -> str:
+    """Write a command as this system's terminal reads it."""
+    if not on_windows:
+        return shlex.join(words)
+    # A backslash before the closing quote would escape it.
+    safe = (re.sub(r'(\\+)(?="|$)', r"\1\1", word).replace('"', '""') for word in words)
+    return " ".join(word if _BARE_WORD.fullmatch(word) else f'"{word}"' for word in safe)
 
 
 def check_choice(option: str, value: object, choices: Iterable[str]) -> None:

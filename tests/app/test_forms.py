@@ -24,6 +24,7 @@ Eck,50667,18,33,1,no
 Fal,60311,27,29,2,yes
 Total,,125,186,9,
 """
+PLACES = ["Arl", "Bex", "Cor", "Dun", "Eck", "Fal"]
 
 
 class Enough(BaseException):
@@ -45,7 +46,8 @@ class Desk:
 
         told = {}
         with suppress(Enough):
-            Run(Form(typed, {}), Path("results"), tell).perform()
+            self.last = Run(Form(typed, {}), Path("results"), tell)
+            self.last.perform()
         return told
 
 
@@ -177,6 +179,15 @@ def test_a_refusal_is_a_question_whose_answer_sets_the_option(desk, name, answer
     assert desk.run("sheet", **typed | options)["sheet"]["summary"]
 
 
+def test_a_skipped_rating_is_not_first_taken_for_zero(desk):
+    def answers(rows):
+        asked = desk.run(files=[desk.upload("t.csv", b"who,a,b,c\n" + rows)])["question"]
+        return [each["text"] for each in asked["answers"]]
+
+    assert answers(b"p,1,5,3\nq,4,,2\nr,2,4,5\ns,5,1,1\n")[-1] == "A blank means zero"
+    assert answers(b"p,1,,3\nq,4,,\nr,,1,5\ns,,1,1\n")[0] == "A blank means zero"
+
+
 def test_a_bad_cell_is_pointed_to_in_the_sheet_that_was_refused(desk):
     told = desk.run(files=[desk.upload("t.csv", TOWNS.replace(b",31,", b",3l1,"))])
     assert told["sheet"]["rows"][4]["cells"][:3] == ["Cor", "30159", "3l1"]
@@ -232,7 +243,32 @@ def test_of_two_tables_one_may_be_the_metadata(desk):
     change = desk.run(files=names)["question"]["answers"][1]["change"]
     typed = changed({"files": names}, change)
     assert typed == {"files": names[:1], "metadata": names[1:]}
-    assert "management" in desk.run("sheet", **typed)["sheet"]["factors"]
+    assert "management" in desk.run("sheet", **typed)["factors"]
+
+
+def test_each_click_on_the_metadata_gives_the_role_that_it_offers(desk):
+    def columns(typed):
+        assert "map" in desk.run("map", **typed)
+        return desk.last.page("metadata", 0, 0)["columns"]
+
+    rows = [f"{at}7{at},{x},{at * at}.5,{at % 2}" for at, x in enumerate(PLACES)]
+    known = desk.upload("k.csv", "\n".join(["phone,town,rain,side", *rows]).encode())
+    typed = {"files": [desk.upload("t.csv", TOWNS)], "metadata": [known], "method": ["classical"]}
+    before = columns(typed)
+    roles = [column["role"] for column in before]
+    assert roles == ["left out", "label", "variable", "variable"]
+    for at, role in (0, "variable"), (2, "left out"), (3, "group"):
+        after = columns(changed(typed, before[at]["changes"][role]))
+        assert [column["role"] for column in after] == [*roles[:at], role, *roles[at + 1 :]]
+    assert "coast" in before[2]["changes"]["left out"]["set"]["variables"]
+
+
+def test_a_bad_cell_of_the_metadata_is_pointed_to_there(desk):
+    rows = [f"{x},{at}.5" for at, x in enumerate(PLACES)]
+    known = desk.upload("k.csv", "\n".join(["town,rain", *rows]).replace("3.5", "3.5l1").encode())
+    asked = desk.run(files=[desk.upload("t.csv", TOWNS)], metadata=[known], by=["rain"])["question"]
+    assert asked["cell"] == {"line": 5, "row": None, "column": "rain"}
+    assert asked["page"]["of"] == "metadata"
 
 
 def test_every_example_gives_a_map(app):

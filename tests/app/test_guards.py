@@ -1,11 +1,16 @@
 """What the server refuses, and what it leaves behind. Each test asks only the server it started."""
 
+import asyncio
+import http.client
 import json
 import os
+import shlex
 import signal
 import socket
 import sys
 import time
+from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import quote, urlsplit
 
 import psutil
@@ -13,8 +18,9 @@ import pytest
 from app_cases import PATIENCE, running
 from click.testing import CliRunner
 
-from proxmap.app.server import UPLOAD_BYTES
+from proxmap.app.server import UPLOAD_BYTES, Guard, kept_name
 from proxmap.cli.main import cli
+from proxmap.errors import shell_line
 from proxmap.examples import example_path
 from proxmap.options import AnalysisOptions, declared
 from proxmap.values import File
@@ -82,7 +88,36 @@ def test_an_uploads_name_is_no_path(app):
         assert app.send("GET", f"files/{quote(kept)}")[2] == TABLE
     (inputs,) = app.scratch.glob("*/inputs")
     assert {path.name for path in inputs.parent.iterdir()} <= {"inputs", "results"}
-    assert sum(path.is_file() for path in inputs.iterdir()) == 5
+    assert sum(path.is_file() for path in inputs.iterdir()) == 6
+
+
+@posix
+@pytest.mark.parametrize("name", ["Опрос " * 20 + "2024.csv", "-aux: a*b?.csv"], ids=len)
+def test_the_command_has_the_name_that_the_file_has(app, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    Path(name).write_bytes(TABLE)
+    assert app.upload(quote(name), TABLE) == name
+    command = app.run(files=[name], method=["classical"], permutations=["1"])["command"]
+    assert CliRunner().invoke(cli, [*shlex.split(command)[1:], "--no-report"]).exit_code == 0
+
+
+def test_windows_gets_no_name_of_a_device_and_no_path_that_is_too_long(tmp_path):
+    def kept(name):
+        return kept_name(tmp_path, name, on_windows=True)
+
+    devices = ["CON", "nul.csv", "Com1.tar.gz", "LPT¹ .txt", "conin$"]
+    assert list(map(kept, devices)) == [f"_{name}" for name in devices]
+    assert [kept(name) for name in ("a:b.csv", "a\\b", "t.csv.")] == ["a_b.csv", "a_b", "t.csv_"]
+    ordinary = ["control.csv", "comm.csv", "null.csv", "my con.csv", "x" * 100 + ".csv"]
+    assert list(map(kept, ordinary)) == ordinary
+    assert len(str(tmp_path / kept("x" * 300))) == 259
+
+
+def test_a_command_is_quoted_for_the_systems_terminal():
+    words = ["proxmap", "C:\\a\\t.csv", "my towns.csv", "--by", "factor(zone)", "R&D's", 'a"b', ""]
+    assert shlex.split(shell_line(words, on_windows=False)) == words
+    quoted = 'proxmap C:\\a\\t.csv "my towns.csv" --by "factor(zone)" "R&D\'s" "a""b" ""'
+    assert shell_line(words, on_windows=True) == quoted
 
 
 def test_only_the_newest_results_are_served_and_in_a_sandbox(app):
@@ -94,7 +129,9 @@ def test_only_the_newest_results_are_served_and_in_a_sandbox(app):
     climbing = "../../inputs/t.csv", "..%2F..%2Finputs%2Ft.csv"
     for path in *(f"results/{run}/{name}" for name in climbing), "server.py", "files/..":
         assert app.send("GET", path)[0] == 404
+    assert app.ask("GET", "sheets/data/9/9")["sheet"]["rows"][1]["name"] == "p"
     app.ask("POST", "clear")
+    assert app.ask("GET", "sheets/data/0/0")["sheet"] is None
     assert app.send("GET", f"results/{run}/report.html")[0] == 404
     assert app.send("GET", "files/t.csv")[0] == 404
 
@@ -105,6 +142,17 @@ def test_an_upload_past_the_limit_is_refused_unread(app):
     status, _, text = app.send("POST", "files?name=big.csv", **length)
     assert (status, b"200 MB" in text) == (413, True)
     assert app.ask("GET", "setup")["files"] == ["t.csv"]
+
+
+def test_uploads_at_the_same_time_share_the_limit(app):
+    slow = http.client.HTTPConnection("127.0.0.1", app.port, timeout=PATIENCE)
+    slow.request("POST", f"{app.secret}files?name=t.csv", TABLE[:1], {"Content-Length": len(TABLE)})
+    wait_until(lambda: any(app.scratch.glob("*/*/draft")))
+    app.upload("big.csv", bytes(UPLOAD_BYTES - len(TABLE) + 1))
+    slow.send(TABLE[1:])
+    status = slow.getresponse().status
+    slow.close()
+    assert (status, app.ask("GET", "setup")["files"]) == (413, ["big.csv"])
 
 
 def test_a_body_of_unstated_length_is_counted(app):
@@ -160,6 +208,21 @@ def test_the_browser_is_given_an_address_that_works_once(tmp_path):
         assert app.secret.strip("/") not in path
         assert app.send("GET", path)[1]["location"] == app.address
         assert app.send("GET", path)[0] == 403
+
+
+@pytest.mark.parametrize(("seconds", "status"), [(10, 307), (60, 403)])
+def test_that_address_lapses_soon_after_the_start(monkeypatch, seconds, status):
+    guard, sent = Guard(SimpleNamespace(routes=list), 1), []
+    later = time.monotonic() + seconds
+    monkeypatch.setattr("proxmap.app.server.time", SimpleNamespace(monotonic=lambda: later))
+
+    async def send(message):
+        sent.append(message)
+
+    address = urlsplit(guard.invitation)
+    scope = {"type": "http", "path": address.path, "headers": [(b"host", address.netloc.encode())]}
+    asyncio.run(guard(scope, None, send))
+    assert sent[0]["status"] == status
 
 
 def test_a_port_in_use_is_refused():

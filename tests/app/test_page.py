@@ -77,9 +77,7 @@ def test_an_ambiguous_workbook_gives_what_the_command_line_gives(page, tmp_path,
     page.select_option("#common-method", label="Classical (PCoA)")
 
     archive = ZipFile(downloaded(page, "Everything"))
-    options = (
-        "--decimal point --missing mean --costs crime --by 'factor(`zone`)' --exclude 'Town C'"
-    )
+    options = "--decimal point --missing mean --costs crime --by 'factor(zone)' --exclude 'Town C'"
     command = f"proxmap analyze towns.xlsx {options} --method classical"
     assert page.inner_text("#command") == command
     assert CliRunner().invoke(cli, shlex.split(command)[1:]).exit_code == 0
@@ -106,6 +104,8 @@ def test_dropped_files_keep_their_choices_through_an_error_a_cancel_and_a_reload
         page.evaluate(DROP, [zone, f"{name}.csv", example_path(name).read_text()])
         page.get_by_role("link", name=f"{name}.csv").wait_for()
     page.select_option("#common-by", "management")
+    page.select_option("#page-of", "metadata")
+    expect(page.locator("#sheet [data-role=group]")).to_have_count(1, **SLOW)
     page.fill("#common-groups", "many")
     page.keyboard.press("Enter")
     expect(page.locator("#question")).to_contain_text("'many' is not a whole number", **SLOW)
@@ -137,6 +137,23 @@ def test_a_sheet_opens_at_its_headings_and_an_answer_can_be_taken_back(page):
     press(page, "Take back Empty cells: Fill in the column's mean")
     expect(page.locator("#question")).to_be_visible(**SLOW)
     expect(page.locator("#also button")).to_have_count(0)
+
+
+def test_every_row_and_column_of_a_large_sheet_is_in_reach(page):
+    rows = [[f"r{i}", *(f"{(i * k) % 17}.5" for k in range(1, 71))] for i in range(230)]
+    rows[205][65] = "1l2"
+    lines = map(",".join, [["name", *(f"x{k}" for k in range(1, 71))], *rows])
+    page.evaluate(DROP, ["#start", "wide.csv", "\n".join(lines)])
+    expect(page.locator("td.asked")).to_have_text("1l2", **SLOW)
+    expect(page.locator("#page-columns :checked")).to_have_text("x60 to x70")
+    expect(page.locator("#page-rows :checked")).to_have_text("201 to 231")
+    give_role(page, "Row-207", "left out")
+    give_role(page, "Column-BS", "cost")
+    expect(page.locator("#common-costs")).to_have_value("x70")
+    page.select_option("#page-rows", index=0)
+    expect(page.locator("#sheet .headings td")).to_have_text(
+        ["name", *(f"x{k}" for k in range(60, 71))]
+    )
 
 
 def test_the_keyboard_does_it_all_and_a_phone_needs_no_sideways_scrolling(page):

@@ -6,6 +6,7 @@ const all = (selector, within = document) => [...within.querySelectorAll(selecto
 const UNUSED = ["left out", "total"];
 const MAIN_DOWNLOADS = { "results.xlsx": "Workbook", "report.html": "Report" };
 const NO_VERDICT_YET = "The verdict on this map is still to come.";
+const FIRST_PAGE = { of: "data", rows: 0, columns: 0 };
 // The state is asked for often at first, so that a quick map shows at once.
 const SOON = 40, LATER = 250, QUICK_POLLS = 50;
 
@@ -15,7 +16,8 @@ const files = new Set(setup.files);
 let typed = setup.typed;
 let workable = null; // the last form that gave a map
 let factors = [];
-let sheetShown = null; // the file and the sheet whose scrolling is to be kept
+let page = FIRST_PAGE; // which part of which sheet is in view
+let sheetShown = null; // the file, sheet and page whose scrolling is to be kept
 let turn = 0; // counts the runs asked for, so that an older one's answers are dropped
 let sending = Promise.resolve();
 
@@ -94,7 +96,11 @@ async function follow(mine) {
     if (total) byId("progress").value = done / total;
     else byId("progress").removeAttribute("value");
     for (const event of events) {
-      if ("sheet" in event) showSheet(event.sheet);
+      if ("sheet" in event) await showReading(event);
+      // The analysis has settled the metadata's roles.
+      if (event.map && page.of === "metadata") await turnTo(page);
+      if (event.question?.cell.column) await turnTo(event.question.page);
+      if (mine !== turn) return;
       if (event.map) showMap(event);
       if (event.question) showQuestion(event.question);
       isAsking ||= "question" in event;
@@ -148,7 +154,7 @@ function discardUnused() {
 }
 
 function forget() {
-  [typed, workable, factors, sheetShown] = [{}, null, [], null];
+  [typed, workable, factors, page, sheetShown] = [{}, null, [], FIRST_PAGE, null];
   for (const id of ["question", "data", "result", "status", "trouble"]) show(id, false);
 }
 
@@ -208,7 +214,7 @@ function fill(input) {
     const isModel = field.name === "by";
     const values = new Map(isModel ? factors.map((name) => [name, name]) : field.values);
     const unset = isModel ? "Nothing" : field.default ? `${field.default} (default)` : "Automatic";
-    if (value && !values.has(value)) values.set(value, value.replace(/factor\(`(.*?)`\)/g, "$1"));
+    if (value && !values.has(value)) values.set(value, value.replace(/factor\((?:`(.*?)`|(.*?))\)/g, "$1$2"));
     const entries = [["", unset], ...values].filter(([word, text]) => text !== field.default || word === value);
     // A menu that is open would close if its entries were replaced.
     if (entries.map(([, text]) => text).join("\n") !== all("option", input).map((entry) => entry.textContent).join("\n")) {
@@ -274,9 +280,40 @@ function roleButton(item, noun, isFirst) {
   return made;
 }
 
+// A run tells of the first page alone, so any other that is in view is asked for.
+async function showReading(event) {
+  ({ factors } = event);
+  byId("factors").replaceChildren(...factors.map((name) => new Option(name)));
+  fill(byId("common-by"));
+  const isFirst = page.of === "data" && !page.rows && !page.columns;
+  if (isFirst || !await turnTo(page)) showSheet(event.sheet);
+}
+
+async function turnTo(wanted) {
+  page = wanted;
+  const { sheet } = await ask(`sheets/${page.of}/${page.rows}/${page.columns}`);
+  if (sheet && page === wanted) showSheet(sheet);
+  return sheet;
+}
+
+function showPages(sheet) {
+  const offer = (id, isUseful, ...entries) => {
+    if (entries.length) byId(id).replaceChildren(...entries);
+    byId(id).parentElement.hidden = !isUseful;
+  };
+  offer("page-of", typed.metadata);
+  offer("sheets", sheet.sheets.length > 1, new Option(typed.sheet ? "Automatic" : `Automatic (${sheet.sheet})`, ""),
+    ...sheet.sheets.map((name) => new Option(name, name, false, Boolean(typed.sheet) && name === sheet.sheet)));
+  for (const [axis, names] of Object.entries(sheet.pages)) {
+    offer(`page-${axis}`, names.length > 1, ...names.map((name, at) => new Option(name, at)));
+  }
+  for (const [key, value] of Object.entries(page)) byId(`page-${key}`).value = value;
+}
+
 function showSheet(sheet) {
   show("data", sheet);
   if (!sheet) return;
+  ({ page } = sheet);
   const focused = byId("sheet").contains(document.activeElement) && document.activeElement.id;
   const header = (item, noun, items, scope, text) => element(
     "th", { scope }, element("span", {}, text),
@@ -295,7 +332,7 @@ function showSheet(sheet) {
   ));
   const head = element("thead", {}, element("tr", {}, element("th"), ...heads));
   byId("sheet").replaceChildren(...rows.length ? [element("table", {}, head, element("tbody", {}, ...rows))] : []);
-  const shown = `${texts("files")}/${sheet.sheet}`;
+  const shown = `${texts("files")}/${sheet.sheet}/${Object.values(page)}`;
   if (shown !== sheetShown) {
     // Titles can fill the frame, so a new sheet opens at its headings.
     const headings = rows.find(({ row }) => row.role === "headings");
@@ -304,16 +341,10 @@ function showSheet(sheet) {
   }
   if (focused && byId(focused)) focusRole(byId(focused), { preventScroll: true });
 
-  show("sheet-choice", sheet.sheets.length > 1);
-  byId("sheets").replaceChildren(new Option(typed.sheet ? "Automatic" : `Automatic (${sheet.sheet})`, ""),
-    ...sheet.sheets.map((name) => new Option(name, name, false, Boolean(typed.sheet) && name === sheet.sheet)));
+  showPages(sheet);
   byId("sheet-summary").textContent = sheet.summary ? `How it was read: ${sheet.summary}.` : "Not read yet.";
-  byId("sheet-extent").textContent = sheet.extent;
   const notes = sheet.notes.length ? sheet.notes : [sheet.summary ? "Nothing had to be guessed." : "The roles are guesses so far."];
   byId("sheet-notes").replaceChildren(...notes.map((note) => element("li", {}, note)));
-  ({ factors } = sheet);
-  byId("factors").replaceChildren(...factors.map((name) => new Option(name)));
-  fill(byId("common-by"));
 }
 
 // The columns' roles are one stop for Tab, and so are the rows'. Arrows move within each.
@@ -448,6 +479,8 @@ function listen() {
   for (const each of all("[data-copy]")) each.onclick = () => copy(each);
   byId("no-metadata").onclick = () => Promise.all([change({ set: { metadata: [] } }), discardUnused()]);
   byId("sheets").onchange = ({ target }) => change({ set: { sheet: read(target) } });
+  byId("page-of").onchange = ({ target }) => turnTo({ ...FIRST_PAGE, of: target.value });
+  for (const axis of ["rows", "columns"]) byId(`page-${axis}`).onchange = ({ target }) => turnTo({ ...page, [axis]: Number(target.value) });
   byId("again").onclick = () => run();
   byId("to-question").onclick = () => byId("question").focus();
   byId("cancel").onclick = async () => {

@@ -1,13 +1,12 @@
 """The form: its fields, made from the options' declarations, and what was typed into them."""
 
 import os
-import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from proxmap.app.words import VALUES, as_titles, plain, title
-from proxmap.errors import InputError
+from proxmap.errors import InputError, shell_line
 from proxmap.options import TOPICS, Option, declared
 from proxmap.values import Choice, File, Flag, Formula, Kind, Names, Numbers
 
@@ -65,7 +64,7 @@ def _control(kind: Kind) -> str:
 def is_within(folder: Path, name: str) -> bool:
     """Whether a text, taken as a path from a folder, stays below it. The disk is not asked."""
     path = Path(os.path.abspath(folder / name))  # noqa: PTH100
-    climbs = ".." in Path(name).parts or name.startswith(("~", "-")) or "\0" in name
+    climbs = ".." in Path(name).parts or name.startswith("~") or name == "-" or "\0" in name
     return not climbs and folder in path.parents
 
 
@@ -117,11 +116,12 @@ class Form:
 
     def command(self) -> str:
         """Return the command that repeats the run."""
-        words = ["proxmap", "analyze", *self.files]
+        files = [f"./{name}" if name.startswith("-") else name for name in self.files]
+        words = ["proxmap", "analyze", *files]
         for name, value in self.values().items():
             flag = "--" + name.replace("_", "-")
             words += [flag] if value is True else [x for text in self[name] for x in (flag, text)]
-        return shlex.join(words)
+        return shell_line(words)
 
     def python(self) -> str:
         """Return the program that repeats the run."""

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from proxmap.app.form import FILES, ON, Change, Form, words_of
 from proxmap.app.sheet import Sheet
+from proxmap.app.view import Metadata, View
 from proxmap.app.words import VALUES, as_titles, plain, title
 from proxmap.errors import MENTION
 from proxmap.values import Choice, File, Flag, Number
@@ -27,7 +28,9 @@ class Answer(NamedTuple):
     change: Change
 
 
-def question(message: str, form: Form, sheet: Sheet | None) -> dict[str, Any]:
+def question(
+    message: str, form: Form, sheet: Sheet | None, metadata: Metadata | None
+) -> dict[str, Any]:
     """Describe a refusal to the page: its text, its answers, and fields for any others."""
     mentions = [each for each in MENTION.finditer(message) if each[1] in form.options]
     answers, fields = list(_about_files(message, form)), []
@@ -46,15 +49,18 @@ def question(message: str, form: Form, sheet: Sheet | None) -> dict[str, Any]:
     # An option that was given may be the cause, whatever the message advises.
     given = dict.fromkeys(each[1] for each in mentions if form[each[1]])
     answers += [Answer(f"Clear “{title(name)}”", {"set": {name: []}}) for name in given]
+    meant = metadata if metadata and message.startswith(f"{form['metadata'][0]}: ") else sheet
+    cell = _cell(message, meant)
     return {
         "text": as_titles(_LIST.sub("choose below", message)),
         "answers": list({answer.text: answer._asdict() for answer in answers}.values()),
         "fields": list(dict.fromkeys(fields)),
-        "cell": _cell(message, sheet),
+        "cell": cell,
+        "page": meant and meant.page_of(**cell),
     }
 
 
-def _cell(message: str, sheet: Sheet | None) -> dict[str, Any]:
+def _cell(message: str, sheet: View | None) -> dict[str, Any]:
     """Return the cell that a message points to: by its line or row and column, or as a pair."""
     line = _LINE.search(message)
     rows, columns = (sheet.rows, sheet.columns) if sheet else ({}, {})

@@ -11,6 +11,7 @@ from proxmap.analysis.result import Analysis
 from proxmap.app.form import Form
 from proxmap.app.questions import question
 from proxmap.app.sheet import Sheet
+from proxmap.app.view import Metadata, View
 from proxmap.app.words import as_titles
 from proxmap.core import progress
 from proxmap.errors import InputError
@@ -36,6 +37,7 @@ class Run:
     def __init__(self, form: Form, folder: Path, tell: Tell) -> None:
         self._form, self._folder, self._tell = form, folder, tell
         self._sheet: Sheet | None = None
+        self._metadata: Metadata | None = None
 
     def perform(self) -> None:
         """Do the work, or ask about whatever stops it."""
@@ -44,7 +46,12 @@ class Run:
         except InputError as error:
             if self._sheet is None:
                 self._show_sheet(None)
-            self._tell(question=question(str(error), self._form, self._sheet))
+            self._tell(question=question(str(error), self._form, self._sheet, self._metadata))
+
+    def page(self, of: str, rows: int, columns: int) -> dict[str, Any] | None:
+        """Describe a page of the data's sheet or the metadata's, if that has been read."""
+        sheet: View | None = self._metadata if of == "metadata" else self._sheet
+        return sheet.record(rows, columns) if sheet else None
 
     def _analyze(self) -> None:
         form, values = self._form, self._form.values()
@@ -66,6 +73,8 @@ class Run:
 
     def _watch(self, part: Data | Analysis) -> None:
         if isinstance(part, Analysis):
+            if self._metadata:
+                self._metadata.follow(part)
             # It may be coloured by a result that is still to come.
             with suppress(InputError):
                 self._show_map(part)
@@ -78,7 +87,10 @@ class Run:
         # A file that does not even open has no sheet, and its refusal says why.
         with suppress(InputError):
             self._sheet = Sheet(self._form, data)
-        self._tell(sheet=self._sheet and self._sheet.record())
+        with suppress(InputError):
+            self._metadata = Metadata(self._form, data) if self._form["metadata"] else None
+        factors = [name for each in (self._sheet, self._metadata) if each for name in each.factors]
+        self._tell(sheet=self.page("data", 0, 0), factors=list(dict.fromkeys(factors)))
 
     def _show_map(self, analysis: Analysis, **more: Any) -> None:
         png = figure_bytes("unfolding" if analysis.unfolding else "map", analysis, "png")

@@ -1,6 +1,8 @@
 """The server, which answers only its own page, on this machine."""
 
 import json
+import math
+import os
 import re
 import secrets
 import shutil
@@ -8,6 +10,7 @@ import signal
 import socket
 import tempfile
 import threading
+import time
 import webbrowser
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import ExitStack
@@ -39,7 +42,17 @@ HOST = "127.0.0.1"
 UPLOAD_BYTES = 200 * 10**6
 # A form is small, and goes down a pipe that nobody may be reading.
 _FORM_BYTES = 100_000
-_NAME_LENGTH = 60
+# Enough for a browser to start on a slow machine.
+_TICKET_SECONDS = 30
+# The most bytes in a file's name, and on Windows the most signs in its whole path.
+_LONGEST_NAME, _LONGEST_PATH = 255, 259
+_UNFIT = re.compile(r"[/\x00-\x1f]|^~")
+# Windows takes some names for devices, whatever their ending, and drops a final point or space.
+_UNFIT_ON_WINDOWS = re.compile(
+    _UNFIT.pattern
+    + r'|[\\:*?"<>|]|[. ]$|^(?=(con(in\$|out\$)?|prn|aux|nul|(com|lpt)[\d¹²³]) *(\.|$))',
+    re.IGNORECASE,
+)
 _PAGES = {
     "": ("app", "app.html", "text/html"),
     "app.js": ("app", "app.js", "text/javascript"),
@@ -126,12 +139,12 @@ class Guard:
     address : str
         The page's, with the secret in its path. A cookie would go to every port of this machine.
     invitation : str
-        Leads there once. Other users can read the command that starts a browser.
+        Leads there once, soon after the start. Other users can read a browser's command line.
     """
 
     def __init__(self, app: "App", port: int) -> None:
         self._host, self._token = f"{HOST}:{port}", secrets.token_urlsafe(32)
-        self._ticket = secrets.token_urlsafe(32)
+        self._ticket, self._lapses = secrets.token_urlsafe(32), time.monotonic() + _TICKET_SECONDS
         self.address = f"http://{self._host}/{self._token}/"
         self.invitation = f"http://{self._host}/{self._ticket}"
         self._app = Starlette(routes=[Mount(f"/{self._token}", routes=app.routes())])
@@ -153,8 +166,9 @@ class Guard:
         if headers.getlist("host") == [self._host] and headers.get("origin", origin) == origin:
             if secrets.compare_digest(given, self._token.encode()):
                 return self._app
-            if secrets.compare_digest(given, self._ticket.encode()):
-                self._ticket = secrets.token_urlsafe(32)
+            is_ticket = secrets.compare_digest(given, self._ticket.encode())
+            if is_ticket and time.monotonic() < self._lapses:
+                self._lapses = -math.inf
                 return RedirectResponse(self.address)
         return PlainTextResponse("Open the whole address that 'proxmap app' printed.", 403)
 
@@ -173,6 +187,7 @@ class App:
         return [
             Route("/setup", self._setup),
             Route("/state", self._state),
+            Route("/sheets/{of}/{rows:int}/{columns:int}", self._sheet),
             Route("/run", self._run, methods=["POST"]),
             Route("/cancel", self._cancel, methods=["POST"]),
             Route("/clear", self._clear, methods=["POST"]),
@@ -192,7 +207,7 @@ class App:
 
     def copied(self, paths: list[Path]) -> list[str]:
         """Take copies of some files of this machine, and return their names."""
-        names = [self._safe_name(path.name) for path in paths]
+        names = [kept_name(self.worker.inputs, path.name) for path in paths]
         if len(set(names)) < len(names):
             raise InputError("Two of the files have the same name. Rename one.")
         for path, name in zip(paths, names, strict=True):
@@ -223,6 +238,10 @@ class App:
         seen = asked.get("seen", "") if asked.get("run") == str(worker.number) else ""
         events = worker.events[int(seen) if seen.isdecimal() else 0 :]
         return _json({"run": worker.number, "events": events, "progress": worker.progress})
+
+    def _sheet(self, request: Request) -> Response:
+        sheet = self.worker.sheet(**request.path_params) if self._typed else None
+        return _json({"sheet": sheet})
 
     async def _run(self, request: Request) -> Response:
         refusal = HTTPException(413, "The choices are too long. Name fewer rows or columns.")
@@ -259,13 +278,13 @@ class App:
         return _json({"typed": {FILES: files[:1]} | reading | typed, "files": files})
 
     async def _upload(self, request: Request) -> Response:
-        name = self._safe_name(request.query_params.get("name", ""))
+        name = kept_name(self.worker.inputs, request.query_params.get("name", ""))
 
         def room() -> int:
             return UPLOAD_BYTES - sum(n for other, n in self._uploaded.items() if other != name)
 
         with tempfile.TemporaryDirectory(dir=self._folder) as place:
-            with (draft := Path(place, name)).open("wb") as file:
+            with (draft := Path(place, "draft")).open("wb") as file:
                 async for piece in _within(request, room(), _too_large()):
                     file.write(piece)
             if draft.stat().st_size > room():  # another upload ended meanwhile
@@ -307,10 +326,14 @@ class App:
         (self.worker.inputs / name).unlink()
         self._uploaded.pop(name, None)
 
-    def _safe_name(self, name: str) -> str:
-        """Return a name that is no path and no flag, and that any system's folders take."""
-        name = re.sub(r'[\\/:*?"<>|\x00-\x1f]', "_", name)[-_NAME_LENGTH:].strip(". ").lstrip("-~")
-        return name if is_within(self.worker.inputs, name) else "data"
+
+def kept_name(folder: Path, name: str, *, on_windows: bool = os.name == "nt") -> str:
+    """Return a file's own name, which the commands shown need, unless a folder cannot take it."""
+    name = name[len(str(folder)) + 1 - _LONGEST_PATH :] if on_windows else name[-_LONGEST_NAME:]
+    while len(os.fsencode(name)) > _LONGEST_NAME and not on_windows:
+        name = name[1:]
+    name = (_UNFIT_ON_WINDOWS if on_windows else _UNFIT).sub("_", name)
+    return name if is_within(folder, name) else "data"
 
 
 async def _within(request: Request, most: int, refusal: HTTPException) -> AsyncIterator[bytes]:

@@ -1,46 +1,32 @@
-"""The sheet as the page shows it: its cells, each row's and column's role, and the other roles.
+"""The sheet of the data: each row's and column's role, and the other roles that it could have.
 
 A role is no state of its own. It is read off the options, and a click changes those.
 """
 
-from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
-from xlsxwriter.utility import xl_col_to_name
 
-from proxmap.app.form import ON, Change, Form, Typed
-from proxmap.app.words import as_titles
-from proxmap.core.labels import loosely, name_list
+from proxmap.app.form import ON, Change, Form
+from proxmap.app.view import CHOSEN, DATA, LEFT_OUT, NAMING, Standing, View, as_factor
 from proxmap.core.roles import TURNED, Decision, Evidence, Role, Roles
 from proxmap.core.table import Table
 from proxmap.distances.measures import MEASURES
-from proxmap.errors import InputError, counted
-from proxmap.inference.formula import Headings, columns_in
+from proxmap.errors import InputError
 from proxmap.inputs import Data
 from proxmap.io.cells import Grid
 from proxmap.io.formats import Contents, open_file
-from proxmap.io.layout import QUOTED_CELL, Layout, find_layout
+from proxmap.io.layout import Layout
 from proxmap.io.options import Options
 from proxmap.io.read import layout_of, main_sheet
 from proxmap.io.table import describe_columns, find_roles
 
-# So much of a sheet is shown. Totals and footnotes are among its last rows.
-_FIRST_ROWS, _LAST_ROWS, _COLUMNS = 200, 10, 60
 _OPENING = "kind", "sheet", "encoding", "separator", "decimal", "header", "label_column"
-_LEFT_OUT, _CHOSEN = "left out", "you chose so"
-# The role of what holds pairs or answers, which cannot be taken out one by one.
-_DATA = "data"
-_SHOWN_AS = {Role.IDENTIFIER: "text", Role.EMPTY: _LEFT_OUT, Role.STRAY: _LEFT_OUT}
-_SHOWN_AS |= {Role.DROPPED: _LEFT_OUT, Role.POSSIBLE_TOTAL: "object"}
-_NAMING = "exclude", "features", "costs", "by", "period", "label_column"
-
-#: A role, the reason for it, and the change that would give each other role.
-Standing = tuple[str, str, dict[str, Change]]
+_SHOWN_AS = {Role.IDENTIFIER: "text", Role.EMPTY: LEFT_OUT, Role.STRAY: LEFT_OUT}
+_SHOWN_AS |= {Role.DROPPED: LEFT_OUT, Role.POSSIBLE_TOTAL: "object"}
 
 
-class Sheet:
+class Sheet(View):
     """The first file of a form, as far as it can be read.
 
     Parameters
@@ -50,19 +36,18 @@ class Sheet:
         What the file gave. Where it was refused, the roles are those that the rules would give.
     """
 
+    of = "data"
+
     def __init__(self, form: Form, data: Data | None) -> None:
-        self.form, self.data = form, data
-        self.table = data if isinstance(data, Table) else None
         contents, options = _opened(form)
-        self.sheets, self.name = contents.sheets, _main_sheet(contents)
-        self.grid: Grid | None = contents.grids.get(self.name)
-        self.layout = _layout(self.grid, options) if self.grid else None
-        #: By place, what the options call each column. By row, what they call each of the body.
-        self.columns: dict[int, str] = {}
-        self.rows: dict[int, str] = {}
-        self._label: int | None = None
+        name = _main_sheet(contents)
+        grid = contents.grids.get(name)
+        super().__init__(form, grid, _layout(grid, options) if grid else None)
+        self.sheets, self.name, self.data = contents.sheets, name, data
+        self.table = data if isinstance(data, Table) else None
+        if data is not None:
+            self.summary, self.notes = data.summary(), data.notes
         if self.layout:
-            self.grid = self.layout.grid
             self._judge(self.layout, options)
 
     @property
@@ -82,7 +67,6 @@ class Sheet:
         except InputError:
             guess = Roles(described, Evidence.WEAK)
         self._texts = guess.texts
-        self.columns = {place: layout.names[place] for place in layout.columns}
         if not layout.header:
             self.columns |= {
                 at: f"X{number}" for number, at in enumerate(guess.of(Role.FEATURE), 1)
@@ -92,12 +76,8 @@ class Sheet:
         self._of_column = {at: by_name.get(layout.heading(at)) for at in layout.columns}
         self._of_row = {each.name: each for each in decisions if each.axis == "row"}
         self._label = next(iter(self._places(Role.LABEL)), None)
-        numbers = map(str, range(1, len(layout.body) + 1))
-        names = numbers if self._label is None else layout.cells(self._label, layout.body)
-        self.rows = dict(zip(layout.body.tolist(), names, strict=True))
-        self._names = list(dict.fromkeys([*self.columns.values(), *self.rows.values()]))
-        self._headings = Headings(self.columns.values())
-        self._named = {option: self._parts(option) for option in _NAMING}
+        self._name_rows(layout)
+        self.factors = self._named_columns(at for at in self.columns if at in self._texts)
         shared = set(self.columns.values()) & set(self.rows.values())
         self._is_matrix = not self.table and 2 * len(shared) > len(self.rows)
         is_turned = self.form["transpose"] or (self.table and TURNED in self.table.notes)
@@ -108,31 +88,6 @@ class Sheet:
 
     def _places(self, role: Role) -> list[int]:
         return [at for at, each in self._of_column.items() if each and each.role == role]
-
-    def _parts(self, option: str) -> dict[str, list[str]]:
-        """Return the names in each text of an option."""
-        found = {}
-        for text in self.form[option]:
-            with suppress(InputError):
-                is_model = option == "by"
-                names = (
-                    columns_in(text, self._headings) if is_model else name_list(text, self._names)
-                )
-                found[text] = names
-        return found
-
-    def _names_it(self, option: str, name: str) -> bool:
-        return any(loosely(name) in map(loosely, x) for x in self._named[option].values())
-
-    def _change(self, name: str, *, off: Iterable[str] = _NAMING, **add: list[str]) -> Change:
-        """Take a name out of some options, and add texts to others."""
-        remove: Typed = {}
-        for option in off:
-            for text, names in self._named[option].items():
-                if len(others := [x for x in names if loosely(x) != loosely(name)]) < len(names):
-                    remove.setdefault(option, []).append(text)
-                    add[option] = [*add.get(option, ()), *others]
-        return {"remove": remove, "add": add}
 
     def _as_feature(self, name: str, is_one: bool, features: list[str]) -> dict[str, Change]:
         """Return the changes that make a feature and a cost. Only `features` overrules a rule."""
@@ -150,7 +105,7 @@ class Sheet:
         if self._is_matrix or self._is_turned or self._is_item(name):
             if name and role not in ("label", "text"):
                 changes["object"] = self._change(name)
-                changes[_LEFT_OUT] = self._change(name, exclude=[name])
+                changes[LEFT_OUT] = self._change(name, exclude=[name])
         elif name and self._is_list:
             changes["period"] = self._change(name) | {"set": {"period": [name]}}
         elif name:
@@ -175,29 +130,29 @@ class Sheet:
             is_one = at in features or (not self._of_column[at] and self._names_it("exclude", name))
             changes = self._as_feature(name, is_one, [self.columns[each] for each in features])
         # Numbers stand for groups too, if the user says that they do.
-        term = name if at in self._texts else f"factor(`{name}`)"
+        term = name if at in self._texts else as_factor(name)
         chosen = [name] if self.form["features"] and at not in self._texts else []
         changes["group"] = self._change(name, by=[term], features=chosen)
         changes["period"] = self._change(name, features=chosen) | {"set": {"period": [name]}}
-        return changes | {_LEFT_OUT: self._change(name, exclude=[name])}
+        return changes | {LEFT_OUT: self._change(name, exclude=[name])}
 
     def _column_role(self, at: int, name: str) -> tuple[str, str]:
         decision, panel = self._of_column[at], self.table.panel if self.table else None
-        for option, role in ("exclude", _LEFT_OUT), ("by", "group"), ("period", "period"):
+        for option, role in ("exclude", LEFT_OUT), ("by", "group"), ("period", "period"):
             if self._names_it(option, name):
-                return role, _CHOSEN
+                return role, CHOSEN
         if panel and name == panel.headings[1]:
             return "period", "each object has a row for each of its values"
         if at != self._label and (self._is_matrix or self._is_item(name)):
             return "object", ""
         if self.data is not None and not (self.table or self._is_matrix):
-            return _DATA, ""
+            return DATA, ""
         if decision is None:
-            return _LEFT_OUT, "it is not among the chosen features"
+            return LEFT_OUT, "it is not among the chosen features"
         if decision.role == Role.FEATURE and self._is_turned:
             return "object", "the objects are in the columns"
         if decision.role == Role.FEATURE and self._names_it("costs", name):
-            return "cost", _CHOSEN
+            return "cost", CHOSEN
         if decision.role == Role.TEXT and self._reads_text():
             return "feature", "the measure compares categories too"
         return _shown(decision)
@@ -214,30 +169,30 @@ class Sheet:
         if not layout:
             return "unread", "", changes
         if row not in self.rows:
-            return _LEFT_OUT, _why_unread(row, layout), changes
+            return LEFT_OUT, _why_unread(row, layout), changes
         if self._is_list or not (name := self.rows[row]):
-            return _DATA if self._is_list else "object", "", changes
+            return DATA if self._is_list else "object", "", changes
         role, reason = "feature" if self._is_turned else "object", ""
         if self._is_turned:
             changes = self._as_feature(name, True, []) | changes
         else:
             changes = {"object": self._change(name, off=["exclude"])} | changes
-        changes[_LEFT_OUT] = self._change(name, exclude=[name], off=_NAMING[: 3 * self._is_turned])
+        changes[LEFT_OUT] = self._change(name, exclude=[name], off=NAMING[: 3 * self._is_turned])
         is_passed = (
             self._is_turned and self.form["features"] and not self._names_it("features", name)
         )
         if self._names_it("exclude", name) or is_passed:
-            return _LEFT_OUT, _CHOSEN, changes
+            return LEFT_OUT, CHOSEN, changes
         if decision := self._of_row.get(name):
             # A ranking leaves out what is only likely to be a total.
             if decision.role == Role.POSSIBLE_TOTAL and not self._is_object(name):
                 decision = decision._replace(role=Role.TOTAL)
             if decision.role == Role.TOTAL:
-                for kept in changes.keys() - {"headings", _LEFT_OUT}:
+                for kept in changes.keys() - {"headings", LEFT_OUT}:
                     changes[kept]["set"] = {"keep_totals": [ON]}
             role, reason = _shown(decision)
         elif self._is_turned and self._names_it("costs", name):
-            role, reason = "cost", _CHOSEN
+            role, reason = "cost", CHOSEN
         return role, reason, changes
 
     def _is_object(self, name: str) -> bool:
@@ -255,45 +210,6 @@ class Sheet:
     def row_at(self, line: int) -> str | None:
         """Return the name of the row at a line of the file."""
         return self.rows.get(int(np.searchsorted(self.grid.lines, line))) if self.grid else None
-
-    def record(self) -> dict[str, Any]:
-        """Describe the sheet to the page."""
-        height, width = self.grid.kinds.shape if self.grid else (0, 0)
-        end = max(_FIRST_ROWS, height - _LAST_ROWS)
-        rows = [*range(min(height, _FIRST_ROWS)), *range(end, height)]
-        is_part = len(rows) < height or width > _COLUMNS
-        size = f"{counted(height, 'row')} and {counted(width, 'column')}"
-        texts = [self.columns[at] for at in self.columns if at in self._texts and at != self._label]
-        return {
-            "sheets": self.sheets,
-            "sheet": self.name,
-            "summary": self.data.summary() if self.data is not None else "",
-            "extent": f"This is a part of the sheet's {size}." if is_part else "",
-            "notes": [as_titles(note) for note in self.data.notes] if self.data is not None else [],
-            "factors": list(dict.fromkeys(filter(None, [*texts, *_metadata_headings(self.form)]))),
-            "columns": [self._column_record(at) for at in range(min(width, _COLUMNS))],
-            "rows": [self._row_record(row) for row in rows],
-        }
-
-    def _column_record(self, at: int) -> dict[str, Any]:
-        standing = _standing(self._column(at)) if at in self.columns else {}
-        standing = {} if standing.get("role") == _DATA else standing
-        return {"place": xl_col_to_name(at), "name": self.columns.get(at, "")} | standing
-
-    def _row_record(self, row: int) -> dict[str, Any]:
-        assert self.grid is not None
-        cells = [cell[:QUOTED_CELL] for cell in self.grid.row(row)[:_COLUMNS]]
-        record = {
-            "place": int(self.grid.lines[row]),
-            "name": self.rows.get(row, ""),
-            "cells": cells,
-        }
-        return record | (_standing(self._row(row)) if self.grid.kinds[row].any() else {})
-
-
-def _standing(standing: Standing) -> dict[str, Any]:
-    role, reason, changes = standing
-    return {"role": role, "reason": as_titles(reason), "changes": changes}
 
 
 def _shown(decision: Decision) -> tuple[str, str]:
@@ -328,13 +244,3 @@ def _layout(grid: Grid, options: Options) -> Layout | None:
         with suppress(InputError):
             return layout_of(grid, attempt)
     return None
-
-
-def _metadata_headings(form: Form) -> list[str]:
-    """Return the headings of the metadata, but for the first, which is that of its labels."""
-    with suppress(InputError):
-        if name := form.values("metadata").get("metadata"):
-            contents = open_file(name, Options(kind="table"))
-            layout = find_layout(contents.grids[main_sheet(contents)])
-            return [layout.names[at] for at in layout.columns[1:_COLUMNS]]
-    return []

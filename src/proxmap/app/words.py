@@ -102,6 +102,7 @@ ROLES = {
     "group": "Colours the map, and its groups are tested for a difference.",
     "period": "Says which year or wave a row belongs to.",
     "text": "Is kept beside the map, and does not shape it.",
+    "variable": "Is fitted onto the finished map, and does not shape it.",
     "headings": "Names the columns.",
     "left out": "Takes no part.",
 }

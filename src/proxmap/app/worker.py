@@ -12,6 +12,7 @@ import tempfile
 import threading
 import traceback
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -48,7 +49,7 @@ class Worker:
         self.number = 0
         self.events: list[dict[str, Any]] = [{"ended": "cancelled"}]
         self.progress: tuple[str, int, int | None] = ("", 0, None)
-        self._lock = threading.Lock()
+        self._lock, self._asking = threading.Lock(), threading.Lock()
         self._request: tuple[int, Typed | None] = (0, None)
         #: The number of the run that the process is busy with.
         self._running: int | None = None
@@ -73,6 +74,13 @@ class Worker:
             timer.start()
             self._send()
 
+    def sheet(self, **page: Any) -> dict[str, Any] | None:
+        """Return a page of one of the newest run's sheets, if it has read it. The run goes on."""
+        with self._asking, suppress(EOFError, OSError):
+            (pages := self._pages).send(page)
+            return pages.recv()
+        return None
+
     def close(self) -> None:
         """End the process, after which nothing more is written."""
         with self._lock:
@@ -82,10 +90,12 @@ class Worker:
 
     def _start(self) -> None:
         context = multiprocessing.get_context("spawn")
-        self._connection, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(theirs, self._folder, self._writing))
+        (self._connection, runs), (self._pages, pages) = context.Pipe(), context.Pipe()
+        arguments = runs, pages, self._folder, self._writing
+        self._process = context.Process(target=_serve, args=arguments)
         self._process.start()
-        theirs.close()
+        runs.close()
+        pages.close()
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
 
@@ -125,7 +135,7 @@ class _Outdated(BaseException):
     """Ends a run. It is no Exception, which an analysis would take for one section's fault."""
 
 
-def _serve(connection: Any, folder: Path, writing: Options) -> None:
+def _serve(connection: Any, pages: Any, folder: Path, writing: Options) -> None:
     """Do the runs that are asked for, until the server is gone."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server decides what Ctrl-C does
     warnings.filterwarnings("ignore", FAILED)  # a note says so
@@ -134,6 +144,10 @@ def _serve(connection: Any, folder: Path, writing: Options) -> None:
     from proxmap.app.run import Run
 
     lock, results = threading.Lock(), folder / "results"
+    run: Run | None = None
+
+    def page_of(asked: dict[str, Any]) -> dict[str, Any] | None:
+        return run.page(**asked) if run else None
 
     def tell(number: int, **event: Any) -> None:
         with lock:
@@ -148,6 +162,7 @@ def _serve(connection: Any, folder: Path, writing: Options) -> None:
     with suppress(EOFError, OSError):
         os.chdir(folder / "inputs")
         tempfile.tempdir = str(folder)
+        threading.Thread(target=_answer, args=(pages, page_of), daemon=True).start()
         while True:
             number, typed = connection.recv()
             shutil.rmtree(results, ignore_errors=True)
@@ -166,6 +181,13 @@ def _serve(connection: Any, folder: Path, writing: Options) -> None:
     # The server was killed outright, and could not clear up.
     os.chdir(folder.parent)
     shutil.rmtree(folder, ignore_errors=True)
+
+
+def _answer(connection: Any, reply: Callable[[Any], Any]) -> None:
+    # A fault closes the connection, so that nobody is left waiting.
+    with suppress(EOFError, OSError), connection:
+        while True:
+            connection.send(reply(connection.recv()))
 
 
 def _failure(error: Exception) -> str:

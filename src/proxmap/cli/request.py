@@ -1,6 +1,5 @@
 """What was typed: the options that only commands have, and the request that a command gets."""
 
-import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Annotated, Any, ClassVar, TypedDict
 
 import click
 
-from proxmap.errors import InputError
+from proxmap.errors import InputError, shell_line
 from proxmap.examples import EXAMPLES, example_path, reading_options
 from proxmap.options import (
     AnalysisOptions,
@@ -149,7 +148,7 @@ def repeating_command() -> str:
             words += [word for each in value for word in (spelled, each)]
         else:
             words += [spelled, shown.get(value, value) if name in named else value]
-    return shlex.join(words)
+    return shell_line(words)
 
 
 def _portable(names: list[str]) -> dict[str, str]:

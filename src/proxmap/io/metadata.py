@@ -14,7 +14,7 @@ from proxmap.core.result import Note, withdrawn
 from proxmap.core.table import Table
 from proxmap.errors import InputError, counted, listed
 from proxmap.io.formats import STANDARD_INPUT, FileName, open_file
-from proxmap.io.layout import find_layout
+from proxmap.io.layout import Layout, find_layout
 from proxmap.io.numbers import OR_EXCLUDE
 from proxmap.io.options import Options
 from proxmap.io.read import main_sheet, reading
@@ -58,9 +58,9 @@ def keys_of(source: Any) -> Keys | None:
     return Keys(describe_columns(layout, layout.body, layout.columns[:KEY_COLUMNS], True))
 
 
-def _read_table(path: FileName, labels: Labels, needed: Collection[str] | None) -> Table:
-    options = Options(kind="table", keep_totals=True)
-    contents = open_file(path, options)
+def keyed_layout(path: FileName, labels: Labels) -> tuple[Layout, int | None]:
+    """Find the sheet and the column that have the labels; or else the main sheet, and None."""
+    contents = open_file(path, Options(kind="table"))
     main = contents.grids[main_sheet(contents)]
     others = (grid for grid in contents.grids.values() if grid is not main and grid.kinds.any())
     for grid in main, *others:
@@ -72,9 +72,16 @@ def _read_table(path: FileName, labels: Labels, needed: Collection[str] | None) 
                 key_matches(labels, key.cells(slice(None))).values()
             ):
                 layout = find_layout(grid, 0)
-            return build_table(layout, options, as_metadata=True, key=key.place, needed=needed)
-    table = build_table(find_layout(main), options, as_metadata=True, needed=needed)
-    return table.with_notes(_BY_ORDER) if table.labels.numbered and labels.numbered else table
+            return layout, key.place
+    return find_layout(main), None
+
+
+def _read_table(path: FileName, labels: Labels, needed: Collection[str] | None) -> Table:
+    layout, key = keyed_layout(path, labels)
+    options = Options(kind="table", keep_totals=True)
+    table = build_table(layout, options, as_metadata=True, key=key, needed=needed)
+    is_by_order = key is None and table.labels.numbered and labels.numbered
+    return table.with_notes(_BY_ORDER) if is_by_order else table
 
 
 def _joined(table: Table, labels: Labels, needed: Collection[str]) -> Table:
