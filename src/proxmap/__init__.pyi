@@ -35,11 +35,14 @@ from .distances.computed import ComputedDissimilarities as ComputedDissimilariti
 from .distances.computed import dissimilarities as dissimilarities
 from .errors import InputError as InputError
 from .examples import example as example
+from .inference.anova import Contrast as Contrast
+from .inference.anova import DepthCheck as DepthCheck
+from .inference.anova import Permanova as Permanova
+from .inference.anova import Term as Term
 from .inference.chance import ChanceTest as ChanceTest
 from .inference.chance import chance_test as chance_test
 from .inference.dbrda import RedundancyMap as RedundancyMap
 from .inference.dbrda import dbrda as dbrda
-from .inference.depth import DepthCheck as DepthCheck
 from .inference.diagnostics import Diagnostics as Diagnostics
 from .inference.diagnostics import Pair as Pair
 from .inference.diagnostics import Shepard as Shepard
@@ -49,9 +52,6 @@ from .inference.indicators import Indicators as Indicators
 from .inference.indicators import indicators as indicators
 from .inference.mantel import Mantel as Mantel
 from .inference.mantel import mantel as mantel
-from .inference.permanova import Contrast as Contrast
-from .inference.permanova import Permanova as Permanova
-from .inference.permanova import Term as Term
 from .inference.permanova import permanova as permanova
 from .inference.procrustes import Alignment as Alignment
 from .inference.procrustes import procrustes as procrustes

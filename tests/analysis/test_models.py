@@ -207,12 +207,44 @@ def test_shares_are_not_checked_against_themselves():
     assert analyze(amounts, by=RUN, measure="bray", transform="shares").depth is None
 
 
-def test_the_functions_say_when_totals_vary_with_the_groups():
-    for depths, is_said in ((3000, 300), True), ((300, 300), False):
-        counts = pm.Table(sequenced(depths=depths))
-        test = pm.permanova(pm.dissimilarities(counts, "bray"), RUN, permutations=9)
-        for found in test, pm.indicators(counts, RUN, permutations=9):
-            assert ("unequal-totals" in codes(found)) == is_said
+@pytest.mark.parametrize("measure", ["bray", "euclidean"])
+@pytest.mark.parametrize("shift", [0, 1.5])
+def test_the_functions_judge_the_totals_as_an_analysis_does(measure, shift):
+    counts = pm.Table(sequenced(shift))
+    d = pm.dissimilarities(counts, measure, standardize="none")
+    test = pm.permanova(d, RUN, permutations=99)
+    found = analyze(counts, by=RUN, measure=measure, standardize="none")
+    assert test.depth.explained == found.depth.explained == (() if shift else ("groups",))
+    assert test.p_value == 0.01 and (test.to_dict()["p_one_total"][0] <= 0.05) == bool(shift)
+    for result in test, pm.dbrda(d, RUN, permutations=99):
+        assert ("no difference in composition" in result.summary()) == (not shift)
+
+
+def test_indicators_of_depth_alone_are_called_so():
+    deep, real = (pm.indicators(sequenced(shift), RUN, permutations=199) for shift in (0, 1.5))
+    assert deep.p_adjusted[0] <= 0.05 < deep.p_one_total.min() and "unequal-totals" in codes(deep)
+    assert all("not at one total" in line for line in deep.summary().splitlines()[1:])
+    assert real.p_one_total.min() <= 0.05
+    even = pm.indicators(sequenced(depths=(300, 300)), RUN, permutations=9)
+    assert even.p_one_total is None and "unequal-totals" not in codes(even)
+
+
+@pytest.mark.parametrize("shift", [0, 1.5])
+def test_outside_variables_and_found_groups_are_checked_against_the_totals(shift):
+    facts = {"run": RUN, "hours": np.arange(20) + 0.5}
+    found = analyze(pm.Table(sequenced(shift)), metadata=facts, measure="bray", groups=2)
+    alone = pm.fit_variables(found.map, facts, permutations=99)
+    assert set(alone.by_totals) == set(found.variables.by_totals) == set(() if shift else facts)
+    for words in said(found, "variables"), said(found, "indicators"), alone.summary():
+        assert ("no difference in composition" in words) == (not shift)
+    assert ("2 follow the map" in said(found, "variables")) == bool(shift)
+
+
+def test_a_sites_measurement_is_a_covariate_of_the_sites():
+    facts = STUDY[["cage_id"]].assign(ph=np.linspace(4.1, 7.9, 12).round(2)[CAGE * 5 % 12])
+    found, told = (analyze(ROWS, metadata=facts, by=by) for by in ("ph", "numeric(ph)"))
+    assert found.permanova.to_polars().equals(told.permanova.to_polars())
+    assert "so it is a covariate" in said(found) and "12 replicates" in said(found)
 
 
 def test_a_formula_may_name_its_data_as_in_r():

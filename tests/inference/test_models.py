@@ -324,6 +324,89 @@ def test_a_covariate_measured_once_for_each_unit_has_only_those_replicates():
     assert fit("numeric(warmth)", facts[["warmth"]], units="auto").units is None
 
 
+PH = np.array([5.3, 6.1, 4.8, 7.2, 6.6, 5.9, 4.4, 7.7, 5.1, 6.9, 6.3, 5.6])
+DOSES = np.array([0, 0.1, 0.9, 6, 44])
+
+
+@pytest.mark.parametrize("units", ["auto", "cage"])
+@pytest.mark.parametrize("ph", [PH[CAGE], PH[CAGE % 10]], ids=["distinct", "tied"])
+def test_a_number_with_a_value_for_most_units_is_a_covariate(ph, units):
+    facts = STUDY.assign(ph=ph, rounded=FACTS.x.round(1), blank=np.nan)
+    found, told = (fit(x, facts, CAGED, units=units) for x in ("ph * week", "numeric(ph) * week"))
+    assert found.terms["ph"] == told.terms["ph"] and found.terms["ph"].permuted == "whole units"
+    assert "covariate" in codes(found) and "covariate" not in codes(told)
+
+
+@pytest.mark.parametrize(
+    ("facts", "units"),
+    [
+        ({"x": PH[CAGE], "cage": STUDY.cage}, None),
+        ({"x": PH[CAGE]}, "auto"),
+        ({"x": PH[CAGE // 2], "site": CAGE // 2}, "auto"),
+        ({"x": PH[CAGE // 2], "site": CAGE // 2, "cage": STUDY.cage}, "auto"),
+        ({"x": (PH[CAGE] * 100).round(), "cage": STUDY.cage}, "auto"),
+        ({"x": np.repeat(DOSES, [15, 6, 6, 6, 3]), "c": CAGE}, "auto"),
+    ],
+    ids=["units unasked", "no sites", "few sites", "plots in sites", "whole", "a lone unit"],
+)
+def test_numbers_that_may_be_sites_or_treatments_must_be_spelled_out(facts, units):
+    with pytest.raises(pm.InputError, match=r"numeric\(x\) and set `units`.*factor\(x\)"):
+        fit("x", facts, units=units)
+    levels = len(set(facts["x"]))
+    assert fit("factor(x)", facts).df[0] == fit("x", facts, units="none").df[0] == levels - 1
+
+
+def test_a_measurement_of_few_sites_needs_its_units():
+    facts = {"ph": PH[CAGE // 2], "site": CAGE // 2}
+    with pytest.raises(pm.InputError, match="set `units` to site, or to none"):
+        fit("numeric(ph)", facts, units="auto")
+    assert fit("ph", facts, units="site").terms["ph"].among_units[1:] == (1, 4)
+    assert fit("numeric(ph)", {"ph": facts["ph"]}, units="ph").terms["ph"].among_units[1:] == (1, 4)
+    with pytest.raises(pm.InputError, match="a column x of `metadata`"):
+        fit(facts["ph"], None)
+
+
+@pytest.mark.parametrize(
+    "facts",
+    [
+        {"x": DOSES[CAGE % 5], "cage": STUDY.cage},
+        {"x": DOSES[CAGE % 5], "name": [f"dose {dose}" for dose in CAGE % 5]},
+        {"x": PH[CAGE % 4], "cage": STUDY.cage},
+        {"x": CAGE + 1, "name": STUDY.cage},
+        {"x": CAGE // 3 * 10 + CAGE % 3},
+        {"x": 6.8 + 0.2 * (CAGE % 4)},
+        {"x": 1.3 / 2 ** (CAGE % 4)},
+    ],
+    ids=["doses", "named doses", "replicated", "named codes", "codes", "steps", "dilutions"],
+)
+def test_treatments_stay_factors(facts):
+    for units in None, "auto":
+        assert fit("x", facts, units=units, permutations=1).df[0] == len(set(facts["x"])) - 1
+
+
+def test_pairs_and_dispersion_have_the_f_of_the_units():
+    # Each cage's rows are alike, so the cages alone must give the same tests.
+    feed, cages = np.array(list("abc"))[CAGE % 3], CAGED[::3]
+    found = fit(feed, None, cages[CAGE], units=CAGE, pairwise=True).comparisons()
+    alone = fit(feed[::3], None, cages, pairwise=True).comparisons()
+    assert found["test"] == alone["test"] and len(found["f"]) == 5
+    assert found["f"] == pytest.approx(alone["f"])
+
+
+def test_mantel_under_units_is_that_of_their_mean_dissimilarities():
+    kept = np.flatnonzero(np.arange(36) % 7)
+    study, cage = STUDY.iloc[kept].reset_index(drop=True), CAGE[kept]
+    both = [pdist(rows[kept]) for rows in (CAGED, ROWS)]
+    means = [pd.DataFrame(squareform(x)).groupby(cage).mean().T.groupby(cage).mean() for x in both]
+    among = [x.to_numpy()[np.triu_indices(12, 1)] for x in means]
+    found = pm.mantel(*both, metadata=study, units="cage", strata="diet")
+    alone = pm.mantel(*among, strata=STUDY.diet[::3].tolist())
+    assert (found.objects, found.r, found.p_value) == pytest.approx((12, alone.r, alone.p_value))
+    for options, message in ({"units": "auto"}, "Name"), ({"units": cage, "strata": cage}, "one"):
+        with pytest.raises(pm.InputError, match=message):
+            pm.mantel(*both, **options)
+
+
 def test_a_bad_cell_of_the_metadata_matters_only_in_a_column_that_is_named(tmp_path):
     facts = STUDY.assign(depth=["1.5x", *ROWS[1:, 0]]).set_axis([f"s{at}" for at in range(36)])
     facts.to_csv(path := tmp_path / "facts.csv")

@@ -28,6 +28,7 @@ GLOSSARY = {
     "f": "F: its mean square over that of the residual.",
     "p_value": "The chance of so large a figure if there were no effect, by permutation.",
     "p_adjusted": "The p-value, adjusted for the number of tests.",
+    "p_one_total": "The p on rows of one total, where the totals vary; for a pair, adjusted.",
     "silhouette": "The mean silhouette, from −1 (misplaced) to 1 (compact and far from the rest).",
     "certainty": "The share of resamples in which the object stays with its group.",
     "stability": "How well the group is found again in resamples: its mean Jaccard index, up to 1.",

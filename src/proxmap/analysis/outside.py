@@ -26,7 +26,8 @@ from proxmap.distances.measures import MEASURES
 from proxmap.errors import InputError
 from proxmap.inference.design import Plan, is_word, read_design, units_of_each
 from proxmap.inference.formula import Headings, columns_in, parse
-from proxmap.inference.model import headings_of, read_model, unused_texts
+from proxmap.inference.model import headings_of, unused_texts
+from proxmap.inference.quantities import read_study
 from proxmap.inputs import Data
 from proxmap.options import Settings
 
@@ -115,9 +116,11 @@ def gather(data: Data, taken: Columns, d: Dissimilarities, settings: Settings) -
 
 def _plan(chosen: dict[str, Any], table: Table | None, labels: Labels) -> Plan:
     """Read the model and the design. Unless the units are given, they are looked for."""
-    model = read_model(chosen["by"], table, labels, "by") if "by" in chosen else None
-    units = chosen.get("units", True)
-    design = read_design(units, chosen.get("strata"), table, labels, model)
+    units, strata, model = chosen.get("units", True), chosen.get("strata"), None
+    if "by" in chosen:
+        model, design = read_study(chosen["by"], units, strata, table, labels, "by")
+    else:
+        design = read_design(units, strata, table, labels)
     is_open = design.units is None and is_word(units, "auto", table)
     return Plan(model, design, units_of_each(table) if table and is_open else {})
 

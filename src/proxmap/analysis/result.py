@@ -18,14 +18,13 @@ from proxmap.scaling.unfolding.result import Unfolding
 
 if TYPE_CHECKING:
     from proxmap.clustering.search import GroupFindings
+    from proxmap.inference.anova import DepthCheck, Permanova
     from proxmap.inference.chance import ChanceTest
     from proxmap.inference.dbrda import RedundancyMap
-    from proxmap.inference.depth import DepthCheck
     from proxmap.inference.design import Plan
     from proxmap.inference.diagnostics import Diagnostics, Neighbours
     from proxmap.inference.indicators import Indicators
     from proxmap.inference.influence import Outliers, Ties
-    from proxmap.inference.permanova import Permanova
     from proxmap.inference.resampling import Regions, Stability
     from proxmap.inference.species import WeightedAverages
     from proxmap.inference.variables import FittedVariables

@@ -12,10 +12,11 @@ from proxmap.core.samples import Sample
 from proxmap.core.table import Table, side_by_side
 from proxmap.core.threads import one_blas_thread, using_threads
 from proxmap.errors import InputError, check_choice, check_count, counted
-from proxmap.inference.design import read_design
-from proxmap.inference.model import outside_columns, read_model, unused_texts
-from proxmap.inference.permanova import TESTS, Permanova, Problem
+from proxmap.inference.anova import Permanova
+from proxmap.inference.model import outside_columns, unused_texts
+from proxmap.inference.permanova import TESTS, Problem
 from proxmap.inference.permutations import Runs, check_permutations
+from proxmap.inference.quantities import read_study
 from proxmap.inference.variables import FittedVariables, describe
 from proxmap.inputs import as_dissimilarities
 from proxmap.scaling.orientation import settle_axes
@@ -128,8 +129,8 @@ def dbrda(
         table = outside_columns(
             metadata, d.labels, unused_texts(d), formula, condition, units, strata
         )
-        model = read_model(formula, table, d.labels, "formula", condition)
-        problem = Problem.of(d, model, read_design(units, strata, table, d.labels, model), None, 0)
+        model, design = read_study(formula, units, strata, table, d.labels, "formula", condition)
+        problem = Problem.of(d, model, design, None, 0)
         found = redundancy_map(d, problem, problem.test(tests, runs, spreads=False), dims)
     if found is None:
         raise InputError("The model accounts for none of the variation, so it has no axis to map.")
@@ -182,9 +183,8 @@ def redundancy_map(
 
 def _variables(problem: Problem) -> Table:
     """Return the variables of the tested terms as a table."""
-    model = problem.model
-    variables = {x.name: x for at in model.tested for x in model.terms[at]}
-    numbers = {name: x.values for name, x in variables.items() if x.values is not None}
-    texts = {name: [x.levels[at] for at in x.codes] for name, x in variables.items() if x.levels}
+    variables = problem.model.tested_variables
+    numbers = {x.name: x.values for x in variables if x.values is not None}
+    texts = {x.name: [x.levels[at] for at in x.codes] for x in variables if x.levels}
     values = side_by_side(numbers, len(problem.labels))
     return Table(values, problem.labels, numbers, metadata=texts)

@@ -4,101 +4,88 @@ A deeper sample has larger counts and more rare species, so that almost any meas
 Rarefied to one total, samples of one community are exchangeable again, whatever their depths.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from proxmap.core.arrays import TIE, Floats, Integers
+from proxmap.core.arrays import TIE, Floats
 from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.samples import simple_sample
 from proxmap.core.table import Table
+from proxmap.distances.abundances import recognise
 from proxmap.distances.columns import stored_cells
 from proxmap.distances.computed import ComputedDissimilarities, dissimilarities
 from proxmap.distances.transforms import LARGEST_TOTAL, Chain, Rarefy, Sampling, Shares, row_totals
-from proxmap.errors import InputError
+from proxmap.inference import partition
+from proxmap.inference.anova import DepthCheck
+from proxmap.inference.design import Design
 from proxmap.inference.model import Model
-from proxmap.inference.permanova import Permanova, Problem, Term
-from proxmap.inference.permutations import SIGNIFICANT, Runs
+from proxmap.inference.permutations import Runs, SquaredPairs
 
 # A row with less than this share of a shallow group's usual total has failed. Rarefying the others
 # to its depth would discard nearly all that they show.
 _FAILED = 0.25
 # Totals are suspect up to this p. A difference too slight to be significant can still tip a test.
 _SUSPECT = 0.2
+# So many rows and permutations settle that, at a fraction of the cost of the test itself.
+_JUDGED_ROWS, _JUDGED_PERMUTATIONS = 5000, 199
 
 
-class DepthCheck(NamedTuple):
-    """A model tested again on rows of one total, since their totals vary with its terms.
-
-    Attributes
-    ----------
-    uneven : tuple of str
-        The terms with which the totals seem to vary.
-    explained : tuple of str
-        Those of them that were significant, and are so no longer.
-    depth : int or None
-        The total to which counts were rarefied; None for other amounts, which became shares.
-    table : Table
-        The rows of one total.
-    test : Permanova or None
-        The test on them; None if they leave nothing to test.
-    """
-
-    uneven: tuple[str, ...]
-    explained: tuple[str, ...]
-    depth: int | None
-    table: Table
-    test: Permanova | None
+def feels_totals(d: Dissimilarities) -> bool:
+    """Whether these are measured on abundances, whose totals no transform has taken out."""
+    if not isinstance(d, ComputedDissimilarities):
+        return False
+    table, first = d.table, d.recipe.transform.names[:1]
+    # Shares still leave small counts noisier than large ones.
+    if first == (Rarefy.name,) or (first == (Shares.name,) and not _are_counts(table)):
+        return False
+    if d.recipe.definition.ecological:
+        return True
+    filled = np.flatnonzero((table.values != 0).sum(axis=1))
+    found = recognise(table.take(filled)) if len(filled) else None
+    return found is not None and not found.doubt
 
 
-def check_depth(
-    d: ComputedDissimilarities, problem: Problem, found: Permanova, runs: Runs, paired: range
+def even_totals(
+    table: Table, model: Model, design: Design, tests: str, runs: Runs
 ) -> DepthCheck | None:
-    """Repeat a test on rows of one total, if the totals vary with any of its terms."""
-    if Rarefy.name in d.recipe.transform.names:
-        return None
-    table = d.table.take(problem.positions)
+    """Bring abundances to one total, if their totals vary with any term. Nothing is tested yet.
+
+    The rows are those of the model and the design, in canonical order.
+    """
     totals, cells = row_totals(table.values), np.nan_to_num(stored_cells(table.values))
     # The total of presences is no effort, but the richness that the test is about.
     if not (cells >= 0).all() or np.isin(cells, (0, 1)).all():
         return None
-    if np.ptp(totals) <= TIE * totals.max():
-        return None
-
-    def again(measured: Dissimilarities, rows: Integers) -> Problem:
-        model, design = problem.model.take(rows), problem.design.take(rows)
-        return Problem.of(measured, model, design, None, runs.seed)
-
-    sizes = Table(np.log(np.maximum(totals, totals[totals > 0].min() / 2)), table.labels)
-    of_totals = again(dissimilarities(sizes), np.arange(len(table)))
-    terms = of_totals.test(found.tests, runs, spreads=False).terms
-    if not (uneven := tuple(name for name, x in terms.items() if (x.p_value or 1) <= _SUSPECT)):
+    if not (uneven := _uneven(totals, model, design, tests, runs)):
         return None
     rows, depth = np.flatnonzero(totals), None
-    if not (cells % 1).any() and totals.max() < LARGEST_TOTAL:
-        rows = np.flatnonzero(totals >= max(1, _FAILED * _shallow(totals, problem.model)))
+    if _are_counts(table):
+        rows = np.flatnonzero(totals >= max(1, _FAILED * _shallow(totals, model)))
         depth = int(totals[rows].min())
-    elif d.recipe.transform.names[:1] == (Shares.name,):
-        return None  # the test was on shares already
     even = table.take(rows)
     if not even.is_sparse:
         even = even.replace(values=cells[rows])
-    even = _evened(even, depth, runs.seed)
-    try:
-        measured = ComputedDissimilarities(even, d.recipe, d.recipe.prepare(even), ())
-        test = again(measured, rows).test(found.tests, runs, paired=paired)
-    except InputError:  # such as rows that were multiples of each other, and are now identical
-        test = None
-    explained = tuple(
-        name
-        for name in uneven
-        if is_significant(found.terms[name]) and not (test and is_significant(test.terms[name]))
-    )
-    return DepthCheck(uneven, explained, depth, even, test)
+    return DepthCheck(uneven, (), depth, _evened(even, depth, runs.seed), None)
 
 
-def is_significant(term: Term) -> bool:
-    """Whether a term was tested, and found to matter."""
-    return term.p_value is not None and term.p_value <= SIGNIFICANT
+def _are_counts(table: Table) -> bool:
+    is_whole = not (stored_cells(table.values) % 1 > 0).any()
+    return is_whole and row_totals(table.values).max() < LARGEST_TOTAL
+
+
+def _uneven(
+    totals: Floats, model: Model, design: Design, tests: str, runs: Runs
+) -> tuple[str, ...]:
+    """Name the terms that the logarithms of the totals seem to follow."""
+    rows = simple_sample(len(totals), _JUDGED_ROWS, runs.seed).positions
+    if np.ptp(totals[rows]) <= TIE * totals.max():
+        return ()
+    sizes = Table(np.log(np.maximum(totals, totals[totals > 0].min() / 2)))
+    pairs = SquaredPairs(dissimilarities(sizes), rows)
+    model, design = model.take(rows), design.take(rows)
+    runs = runs._replace(permutations=_JUDGED_PERMUTATIONS)
+    found = partition.test(pairs, model, design, partition.hypotheses(model, design, tests), runs)
+    names = model.names[model.conditions :]
+    return tuple(name for name, x in zip(names, found, strict=True) if x and x.p_value <= _SUSPECT)
 
 
 def _shallow(totals: Floats, model: Model) -> float:

@@ -32,8 +32,8 @@ from proxmap.inference.model import (
 _FILLED = 0.9
 # With more different values for each row than this, a column mostly names single rows.
 _MOST_VALUES = 0.75
-# A covariate may have a value for each unit. Fewer names of its values are more likely treatments.
-_FEWEST_SITES = 8
+#: A covariate may have a value for each unit. Fewer names of its values may be treatments.
+FEWEST_SITES = 8
 
 
 class Scheme(NamedTuple):
@@ -163,18 +163,11 @@ class Plan(NamedTuple):
     nested: Mapping[str, Variable]
 
 
-def read_design(
-    units: Any, strata: Any, table: Table | None, labels: Labels, model: Model | None = None
-) -> Design:
-    """Join the units and strata to the objects. `units` may be "auto" or "none"."""
-    design = Design(strata=_grouping(strata, table, labels, "strata"))
-    if is_word(units, "none", table):
-        return design
-    if units is not None and not is_word(units, "auto", table):
-        design = replace(design, units=_grouping(units, table, labels, "units"))
-    if table is None or model is None:
-        return design
-    return _with_units(design, model, table, may_act=units is not None)
+def read_design(units: Any, strata: Any, table: Table | None, labels: Labels) -> Design:
+    """Join the units and strata to the objects. "auto" and "none" give no units."""
+    is_open = is_word(units, "none", table) or is_word(units, "auto", table)
+    blocks = _grouping(strata, table, labels, "strata")
+    return Design(None if is_open else _grouping(units, table, labels, "units"), blocks)
 
 
 def is_word(units: Any, word: str, table: Table | None) -> bool:
@@ -215,7 +208,8 @@ class Candidate(NamedTuple):
     @property
     def is_name(self) -> bool:
         """Whether it holds texts or running numbers, as a measurement does not."""
-        levels = self.variable.levels
+        if not (levels := self.variable.levels):
+            return False
         if self.is_text or not all(level.isdecimal() for level in levels):
             return self.is_text
         return int(levels[-1]) - int(levels[0]) == len(levels) - 1
@@ -225,17 +219,29 @@ class Candidate(NamedTuple):
         rows = rows & (self.variable.codes >= 0) & (other.codes >= 0)
         return bool(rows.any()) and is_constant_within(other.codes[rows], self.variable.codes[rows])
 
+    def is_nested_with(self, other: "Candidate", rows: Mask) -> bool:
+        """Whether either lies inside the other."""
+        return self.holds(other.variable, rows) or other.holds(self.variable, rows)
+
+    def fills(self, rows: Mask) -> bool:
+        """Whether nearly all of some rows have a value."""
+        return bool((self.variable.codes[rows] >= 0).mean() >= _FILLED)
+
+    def in_each(self, held: Variable, rows: Mask) -> Integers:
+        """Count its values within each value of a variable that it holds."""
+        known = rows & (self.variable.codes >= 0)
+        codes = held.codes[known][np.unique(self.variable.codes[known], True)[1]]
+        return np.bincount(codes, minlength=held.codes.max() + 1)[np.unique(held.codes[rows])]
+
     def replicates(self, tested: Variable, rows: Mask) -> bool:
         """Whether it is no measurement, all its values repeat, and each level has two or more."""
-        known = rows & (self.variable.codes >= 0)
-        is_filled = known.sum() >= _FILLED * rows.sum()
-        if not (self.variable.is_factor and is_filled and self.holds(tested, rows)):
+        if not (self.variable.is_factor and self.holds(tested, rows) and self.fills(rows)):
             return False
         is_site = not tested.is_factor and self.is_name and self.variable.name != tested.name
-        _, firsts, sizes = np.unique(self.variable.codes[known], True, return_counts=True)
-        in_level = np.bincount(tested.codes[known][firsts], minlength=tested.codes.max() + 1)
-        are_enough = in_level[tested.codes[rows]].min() > 1
-        return bool(sizes.min() > 1 and (are_enough or (is_site and len(sizes) >= _FEWEST_SITES)))
+        codes = self.variable.codes[rows]
+        sizes = np.unique(codes[codes >= 0], return_counts=True)[1]
+        are_enough = self.in_each(tested, rows).min() > 1
+        return bool(sizes.min() > 1 and (are_enough or (is_site and len(sizes) >= FEWEST_SITES)))
 
 
 def candidates_in(table: Table) -> list[Candidate]:
@@ -268,7 +274,7 @@ def units_of_each(table: Table) -> dict[str, Variable]:
         # Numbers are fitted as a vector, however few their values.
         if not column.is_text:
             tested = column_of(table, Name(tested.name, "numeric"))
-            fewest = min(fewest, _FEWEST_SITES)
+            fewest = min(fewest, FEWEST_SITES)
         rows = tested.codes >= 0
         finer = (each for each in candidates if len(each.variable.levels) >= fewest)
         if nested := [each for each in finer if each.replicates(tested, rows)]:
@@ -276,14 +282,11 @@ def units_of_each(table: Table) -> dict[str, Variable]:
     return found
 
 
-def _with_units(design: Design, model: Model, table: Table, may_act: bool) -> Design:
+def with_units(design: Design, model: Model, columns: list[Candidate], may_act: bool) -> Design:
     """Look for columns that are nested in a tested variable, and take them as units or subunits."""
-    rows = design.known(model.known)
-    if not rows.any():
-        return design
-    tested = list({x.name: x for at in model.tested for x in model.terms[at]}.values())
+    rows, tested = design.known(model.known), model.tested_variables
     strata = design.strata and design.strata.name
-    others = [each for each in candidates_in(table) if each.variable.name != strata]
+    others = [each for each in columns if each.variable.name != strata]
     nested = [
         each
         for each in others
@@ -363,7 +366,7 @@ def _doubts(
             each.variable.name
             for each in holding
             if each.variable.name not in alike
-            and (each.variable.codes[rows] >= 0).mean() >= _FILLED
+            and each.fills(rows)
             and not _is_a_cell(each, model, rows)
         ]
         if finer:

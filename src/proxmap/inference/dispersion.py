@@ -42,7 +42,8 @@ class Dispersion(NamedTuple):
     Attributes
     ----------
     f, p_value : float
-        The analysis of variance of the objects' distances to their groups' centroids.
+        The analysis of variance of the objects' distances to their groups' centroids; of the
+        units' distances, where whole units are permuted.
     spreads : ndarray of shape (groups,)
         Each group's mean distance to its centroid.
     """
@@ -57,13 +58,13 @@ def dispersion(
 ) -> tuple[Dispersion | None, tuple[Note, ...]]:
     """Test the spreads of some groups, unless there is no group in which they vary."""
     spreads = tested = Spreads(pairs, codes)
-    if not spreads.vary:
-        return None, ()
     groups, least = len(spreads.means), scheme.least_p(codes, are_groups=True)
-    f = Share(groups - 1, spreads.share).f(Share(len(codes) - groups, 1 - spreads.share))
     if scheme.units is not None:
         pairs, codes = pairs.like(pairs.mean_squares(scheme.units)), scheme.pick(codes)
         tested = Spreads(pairs, codes)
+    if not tested.vary:
+        return None, ()
+    f = Share(groups - 1, tested.share).f(Share(len(codes) - groups, 1 - tested.share))
     sample, blocks = affordable_sample(codes, runs.seed), scheme.blocks
     if sample.is_partial:
         rows = sample.positions

@@ -1,8 +1,10 @@
 """Which features mark which groups: Dufrêne and Legendre's indicator values."""
 
 from concurrent.futures import Executor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -15,10 +17,12 @@ from proxmap.core.result import Note, Result
 from proxmap.core.table import Table, as_table
 from proxmap.core.threads import one_blas_thread, spans, using_threads
 from proxmap.errors import InputError, counted, listed
-from proxmap.inference.design import Design, Scheme, read_design
-from proxmap.inference.model import Variable, outside_columns, read_model
+from proxmap.inference.anova import BY_TOTALS
+from proxmap.inference.depth import even_totals
+from proxmap.inference.design import Design, Scheme
+from proxmap.inference.model import Variable, outside_columns
 from proxmap.inference.permutations import SIGNIFICANT, Runs, benjamini_hochberg, check_permutations
-from proxmap.inference.species import totals_notes
+from proxmap.inference.quantities import read_study
 from proxmap.inference.variables import dense_parts
 
 # This bounds the memory of the groups' means under a task's permutations.
@@ -37,6 +41,9 @@ class Indicators(Result):
         From 0 to 1, which is a feature found in all objects of its group and in no others.
     p_values, p_adjusted : ndarray of shape (features,)
         The permutation p of each value, and Benjamini and Hochberg's; NaN without a test.
+    p_one_total : ndarray of shape (features,) or None
+        Where the totals vary with the groups, the adjusted p on rows of one total; 1 for a feature
+        that marks another group there, or none.
     permutations : int
     notes : tuple of Note
     """
@@ -46,21 +53,26 @@ class Indicators(Result):
     values: Floats
     p_values: Floats
     p_adjusted: Floats
+    p_one_total: Floats | None = None
     permutations: int
     notes: tuple[Note, ...]
 
     def summary(self) -> str:
         """List the best indicators."""
         lines = [f"Indicator values of {counted(len(self.features), 'feature')}"]
-        rows = zip(self.features[:_LISTED], self.groups, self.values, self.p_adjusted, strict=False)
-        for feature, group, value, p in rows:
+        even = self.p_adjusted if self.p_one_total is None else self.p_one_total
+        rows = zip(self.features, self.groups, self.values, self.p_adjusted, even, strict=True)
+        for feature, group, value, p, p_even in islice(rows, _LISTED):
             test = "" if np.isnan(p) else f", adjusted p = {p:.3g}"
-            lines.append(f"  {feature}: {value:.3f} in {group}{test}")
+            doubt = BY_TOTALS if p <= SIGNIFICANT < p_even else ""
+            lines.append(f"  {feature}: {value:.3f} in {group}{test}{doubt}")
         return "\n".join(lines)
 
     def to_dict(self) -> dict[str, Any]:
         """Return a row for each feature."""
         figures = {"value": self.values, "p_value": self.p_values, "p_adjusted": self.p_adjusted}
+        if self.p_one_total is not None:
+            figures["p_one_total"] = self.p_one_total
         return {"feature": self.features, "group": self.groups, **figures}
 
 
@@ -85,7 +97,7 @@ def indicators(
     Parameters
     ----------
     counts : Table, array, sparse matrix or data frame of shape (n, features)
-        Abundances, taken as they are: rarefy counts whose totals are only the sampling effort.
+        Abundances. If their totals vary with the groups, the tests are repeated at one total.
     groups : str, sequence, mapping by label, or Grouping
         Each object's group, or the name of a column. Objects without a group are left out.
     metadata, units, strata, permutations, seed, executor, n_jobs : optional
@@ -105,18 +117,27 @@ def indicators(
     """
     table, runs = as_table(counts), Runs(check_permutations(permutations), seed, executor)
     outside = outside_columns(metadata, table.labels, table.metadata, groups, units, strata)
-    model = read_model(groups, outside, table.labels, "groups")
+    model, design = read_study(groups, units, strata, outside, table.labels, "groups")
     if not model.is_one_way or len(model.variables) > 1:
         raise InputError("`groups` must name one factor. If it has numbers, write factor(x).")
-    design = read_design(units, strata, outside, table.labels, model)
     if isinstance(groups, Grouping) and type(groups) is not Grouping:
         text = "If these groups were found in the same table, the p-values mean nothing."
         design = replace(design, notes=(*design.notes, Note("found-groups", text)))
-    rows = np.flatnonzero(model.known)
-    notes = totals_notes(table.take(rows), model.take(rows))
-    design = replace(design, notes=(*design.notes, *notes))
-    with using_threads(n_jobs):
-        return indicators_under(table, model.variables[0], design, runs)
+    order, (factor,) = table.labels.order, model.variables
+    rows = order[design.known(model.known)[order]]
+    with using_threads(n_jobs), one_blas_thread():
+        found = indicators_under(table, factor, design, runs)
+        check = even_totals(table.take(rows), model.take(rows), design.take(rows), "marginal", runs)
+        if check is None:
+            return found
+        rows, p = check.table.labels.find_in(table.labels, "The table"), {}
+        with suppress(InputError):  # only one group may have rows left
+            even = indicators_under(check.table, factor.take(rows), design.take(rows), runs)
+            p = dict(
+                zip(zip(even.features, even.groups, strict=True), even.p_adjusted, strict=True)
+            )
+    held = [p.get(key, 1.0) for key in zip(found.features, found.groups, strict=True)]
+    return replace(found, p_one_total=np.nan_to_num(held, nan=1), notes=(*found.notes, check.note))
 
 
 @one_blas_thread()

@@ -9,13 +9,13 @@ import numpy as np
 
 from proxmap.core.arrays import TIE, Floats, Integers, tie_ranks
 from proxmap.core.compiling import finite_kernel
-from proxmap.core.factors import factor
 from proxmap.core.labels import Labels
 from proxmap.core.memory import require_memory
 from proxmap.core.result import Note, Result
 from proxmap.core.threads import one_blas_thread, using_threads
 from proxmap.errors import InputError, check_choice, counted
-from proxmap.inference.design import Scheme
+from proxmap.inference.design import Design, Scheme, is_word, read_design
+from proxmap.inference.model import outside_columns, unused_texts
 from proxmap.inference.permutations import SIGNIFICANT, Runs, as_is, check_permutations
 from proxmap.inputs import as_dissimilarities
 
@@ -35,6 +35,7 @@ class Mantel(Result):
     partial : bool
         Whether a third set was held constant.
     objects, permutations : int
+        With `units`, the objects are those.
     notes : tuple of Note
     """
 
@@ -65,6 +66,8 @@ def mantel(
     *,
     method: str = "pearson",
     given: Any = None,
+    metadata: Any = None,
+    units: Any = None,
     strata: Any = None,
     permutations: int = 999,
     seed: int = 0,
@@ -85,9 +88,10 @@ def mantel(
     method : {"pearson", "spearman"}
     given : Dissimilarities, Table, array or data frame, optional
         What to hold constant, such as geographic distance.
-    strata : sequence or mapping by label, optional
-        Blocks, within which alone objects are permuted.
-    permutations, seed, executor, n_jobs : optional
+    units : str, sequence or mapping by label, optional
+        What rows share if they belong together. The units then take the objects' place, and two
+        are as far apart as their rows are on average.
+    metadata, strata, permutations, seed, executor, n_jobs : optional
         As in `permanova`.
 
     Returns
@@ -106,26 +110,27 @@ def mantel(
     runs = Runs(check_permutations(permutations), seed, executor)
     with using_threads(n_jobs), one_blas_thread():
         d = as_dissimilarities(data)
-        labels, n = d.labels, len(d)
-        if n < 3:
-            raise InputError("Mantel's test needs three objects or more.")
-        require_memory(40 * n * n, f"Mantel's test of {n:,} objects", "Test a sample of them.")
+        labels = d.labels
+        table = outside_columns(metadata, labels, unused_texts(d), units, strata)
+        if is_word(units, "auto", table):
+            raise InputError("Mantel's test has no model in which to look for `units`. Name them.")
+        scheme = _scheme(read_design(units, strata, table, labels), labels)
+        if (n := len(scheme.pick(labels.order))) < 3:
+            raise InputError("Mantel's test needs three objects, or `units`, or more.")
+        what = f"Mantel's test of {len(d):,} objects"
+        require_memory(40 * len(d) ** 2, what, "Test a sample of them.")
         named = {"data": d, "other": other} | ({} if given is None else {"given": given})
         sets = {name: as_dissimilarities(each) for name, each in named.items()}
-        x, y, *held = (_pairs(each, labels, name, method) for name, each in sets.items())
+        x, y, *held = (_pairs(each, labels, scheme, name, method) for name, each in sets.items())
         if held:
             x, y = (_residuals(each, held[0]) for each in (x, y))
         square = np.zeros((n, n))
         square[np.tri(n, k=-1, dtype=bool)] = x
         statistic = partial(_correlations, square + square.T, np.array([y, *held]))
-        blocks = None if strata is None else factor(strata, labels, "`strata`").codes
-        if blocks is not None and (blocks < 0).any():
-            raise InputError(f"`strata` has no value for {labels[blocks.argmin()]!r}.")
-        scheme = Scheme(None, None if blocks is None else blocks[labels.order])
         (p,) = runs.p_values(statistic, n, scheme.blocks)
         r = float(np.clip(statistic(as_is(square))[0, 0], -1, 1))
     notes = [note for each in sets.values() for note in each.notes]
-    if (least := runs.least_p(scheme.least_p(np.arange(n), are_groups=False))) > SIGNIFICANT:
+    if (least := runs.least_p(scheme.least_p(np.arange(len(d)), are_groups=False))) > SIGNIFICANT:
         text = f"Too few permutations exist to reach {SIGNIFICANT}: no p is below {least:.2g}."
         notes.append(Note("few-permutations", text))
     return Mantel(
@@ -139,7 +144,18 @@ def mantel(
     )
 
 
-def _pairs(d: Any, labels: Labels, option: str, method: str) -> Floats:
+def _scheme(design: Design, labels: Labels) -> Scheme:
+    """Say how to permute the objects in canonical order, or their units."""
+    for option, variable in ("units", design.units), ("strata", design.strata):
+        if variable and (variable.codes < 0).any():
+            raise InputError(f"`{option}` has no value for {labels[variable.codes.argmin()]!r}.")
+    design = design.take(labels.order)
+    if scheme := design.scheme(design.units.codes if design.units else labels.order):
+        return scheme
+    raise InputError("Each of the `strata` holds one object or unit, so nothing can be permuted.")
+
+
+def _pairs(d: Any, labels: Labels, scheme: Scheme, option: str, method: str) -> Floats:
     """Return the lower triangle in canonical order, centred and of unit length."""
     rows = labels.rows_in(d.labels, f"`{option}`")[labels.order]
     square = d.block(rows, rows)
@@ -149,7 +165,8 @@ def _pairs(d: Any, labels: Labels, option: str, method: str) -> Floats:
             f"Mantel's test needs every pair, but `{option}` lacks {a} – {b}. Fill in the missing "
             "pairs or leave out their objects."
         )
-    values = square[np.tri(len(rows), k=-1, dtype=bool)]
+    square = scheme.average(scheme.average(square).T).T
+    values = square[np.tri(len(square), k=-1, dtype=bool)]
     if np.ptp(values) <= TIE * values.max():
         raise InputError(f"All pairs of `{option}` are equal, so they correlate with nothing.")
     if method == "spearman":

@@ -1,6 +1,7 @@
 """A linear model of the objects: its variables, its terms, and the spaces that they span."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import combinations, islice, product
 from math import prod
@@ -35,11 +36,13 @@ class Variable(NamedTuple):
     codes: Integers
     levels: tuple[str, ...] = ()
     values: Floats | None = None
+    #: Whether it is a factor only by the rule for numbers, since nobody said so.
+    is_guessed: bool = False
 
     @classmethod
-    def of_groups(cls, name: str, found: Categories) -> "Variable":
+    def of_groups(cls, name: str, found: Categories, is_guessed: bool = False) -> "Variable":
         """Make a factor."""
-        return cls(name, found.codes, found.names)
+        return cls(name, found.codes, found.names, is_guessed=is_guessed)
 
     @classmethod
     def of_numbers(cls, name: str, values: Floats) -> "Variable":
@@ -51,6 +54,14 @@ class Variable(NamedTuple):
     def is_factor(self) -> bool:
         """Whether its values are mere names."""
         return self.values is None
+
+    @property
+    def numbers(self) -> Floats:
+        """Each object's number; NaN where it has none, and for a factor that is known to be one."""
+        if self.values is not None:
+            return self.values
+        numbers = _spelled(self.levels)[self.codes]
+        return numbers if self.is_guessed else numbers * np.nan
 
     def take(self, rows: Integers) -> "Variable":
         """Return the variable of some objects that have a value, with only their levels."""
@@ -113,9 +124,14 @@ class Model:
         return list({each.name: each for term in terms for each in term}.values())
 
     @property
+    def tested_variables(self) -> list[Variable]:
+        """Each variable of the tested terms once."""
+        return list({x.name: x for at in self.tested for x in self.terms[at]}.values())
+
+    @property
     def first_factor(self) -> Variable | None:
         """The factor whose groups a figure shows."""
-        return next((x for at in self.tested for x in self.terms[at] if x.is_factor), None)
+        return next((x for x in self.tested_variables if x.is_factor), None)
 
     @property
     def known(self) -> Mask:
@@ -129,8 +145,12 @@ class Model:
 
     def take(self, rows: Integers) -> "Model":
         """Return the model of some objects that are `known`."""
-        taken = {variable.name: variable.take(rows) for variable in self.variables}
-        return replace(self, terms=tuple(tuple(taken[x.name] for x in t) for t in self.terms))
+        return self.with_variables(*(variable.take(rows) for variable in self.variables))
+
+    def with_variables(self, *variables: Variable) -> "Model":
+        """Put some variables in the place of those with their names."""
+        new = {variable.name: variable for variable in variables}
+        return replace(self, terms=tuple(tuple(new.get(x.name, x) for x in t) for t in self.terms))
 
     def contains(self, outer: int, inner: int) -> bool:
         """Whether one term has all variables of another."""
@@ -238,7 +258,7 @@ def read_model(
     if isinstance(model, str):
         terms = read_terms(model, table, option)
     else:
-        terms = [(Variable.of_groups("groups", factor(model, labels, f"`{option}`")),)]
+        terms = [(Variable.of_groups("groups", factor(model, labels, f"`{option}`"), True),)]
     kinds: dict[str, bool] = {}
     for variable in (variable for term in (*first, *terms) for variable in term):
         if kinds.setdefault(variable.name, variable.is_factor) != variable.is_factor:
@@ -264,7 +284,13 @@ def column_of(table: Table, name: Name) -> Variable:
     if column in table.metadata:
         found = categories(table.metadata[column])
         if kind == "numeric" or (not kind and is_continuous(found, True)):
-            return Variable.of_numbers(column, _numbers(found.names, column)[found.codes])
+            numbers = _spelled(found.names)
+            if (wrong := np.isnan(numbers[:-1])).any():
+                raise InputError(
+                    f"Column {column!r} has {found.names[wrong.argmax()]!r}, which is no number. "
+                    f"Correct the cell, or write factor({column})."
+                )
+            return Variable.of_numbers(column, numbers[found.codes])
         return Variable.of_groups(column, found)
     values = column_cells(table, column)
     if kind != "numeric":
@@ -272,21 +298,14 @@ def column_of(table: Table, name: Name) -> Variable:
         levels, codes = categories(distinct.tolist())
         found = Categories(levels, codes[places])
         if kind or not is_continuous(found, False):
-            return Variable.of_groups(column, found)
+            return Variable.of_groups(column, found, is_guessed=not kind)
     return Variable.of_numbers(column, values)
 
 
-def _numbers(names: Iterable[str], column: str) -> Floats:
-    """Return the number that each level spells, and then NaN."""
-    numbers = []
-    for name in names:
-        try:
-            numbers.append(float(name))
-        except ValueError:
-            numbers.append(np.nan)
-        if not np.isfinite(numbers[-1]):
-            raise InputError(
-                f"Column {column!r} has {name!r}, which is no number. Correct the cell, or write "
-                f"factor({column})."
-            )
-    return np.array([*numbers, np.nan])
+def _spelled(names: Sequence[str]) -> Floats:
+    """Return the number that each level spells, or else NaN, and then one more NaN."""
+    numbers = np.full(len(names) + 1, np.nan)
+    for at, name in enumerate(names):
+        with suppress(ValueError):
+            numbers[at] = float(name)
+    return np.where(np.isinf(numbers), np.nan, numbers)

@@ -1,10 +1,11 @@
 """Whether factors and covariates account for dissimilarities: PERMANOVA."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from concurrent.futures import Executor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,28 +14,27 @@ from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.grouping import Grouping
 from proxmap.core.labels import Labels
 from proxmap.core.phrases import joined
-from proxmap.core.result import FrozenDict, Note, Result
+from proxmap.core.result import FrozenDict, Note
 from proxmap.core.samples import simple_sample
 from proxmap.core.threads import one_blas_thread, using_threads
 from proxmap.distances.computed import ComputedDissimilarities
-from proxmap.distances.transforms import Rarefy
 from proxmap.errors import InputError, check_choice, check_count, counted, listed
 from proxmap.inference import partition
-from proxmap.inference.design import Design, read_design
-from proxmap.inference.dispersion import Dispersion, dispersion
+from proxmap.inference.anova import Contrast, Permanova, Term
+from proxmap.inference.depth import even_totals, feels_totals
+from proxmap.inference.design import Design
+from proxmap.inference.dispersion import dispersion
 from proxmap.inference.model import (
     Model,
     Variable,
     cells_of,
     outside_columns,
-    read_model,
     unused_texts,
 )
 from proxmap.inference.partition import (
     Hypothesis,
     Outcome,
     Share,
-    UnitsF,
     hypotheses,
     residual_of,
     share_of,
@@ -46,189 +46,13 @@ from proxmap.inference.permutations import (
     check_permutations,
     holm,
 )
-from proxmap.inference.species import totals_notes
+from proxmap.inference.quantities import read_study
 from proxmap.inputs import as_dissimilarities
 from proxmap.options import choices_of
 
 TESTS = choices_of("tests")
-
-
-class Contrast(NamedTuple):
-    """The test of two groups alone.
-
-    Attributes
-    ----------
-    a, b : str
-        The groups.
-    f, r_squared, p_value : float
-        As in `Permanova`.
-    p_adjusted : float
-        Holm's, over all pairs of groups.
-    """
-
-    a: str
-    b: str
-    f: float
-    r_squared: float
-    p_value: float
-    p_adjusted: float
-
-
-class Term(NamedTuple):
-    """A row of the table of a `Permanova`.
-
-    Attributes
-    ----------
-    name : str
-    df : int
-        0 for a term that is aliased with others.
-    sum_of_squares, r_squared : float
-        What the term accounts for, and that as a share of the total.
-    f : float or None
-        Its mean square over the residual one.
-    p_value, least_p : float or None
-        The p-value, and the smallest that the design and the number of permutations allow. None
-        where the term cannot be tested.
-    permuted : str
-        What was permuted, such as "rows", "whole units" or "rows within units".
-    levels : tuple of str
-        The groups of a factor's main effect. Only such a term has the following.
-    dispersion : Dispersion or None
-    pairwise : tuple of Contrast
-    least_p_adjusted : float or None
-        The smallest adjusted p that any of the pairs could have had.
-    among_units : tuple or None
-        Where whole units were permuted, the `f` that p belongs to, with `df` and `residual_df`.
-    """
-
-    name: str
-    df: int
-    sum_of_squares: float
-    r_squared: float
-    f: float | None = None
-    p_value: float | None = None
-    least_p: float | None = None
-    permuted: str = ""
-    levels: tuple[str, ...] = ()
-    dispersion: Dispersion | None = None
-    pairwise: tuple[Contrast, ...] = ()
-    least_p_adjusted: float | None = None
-    among_units: UnitsF | None = None
-
-
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Permanova(Result):
-    """A permutation test of each term of a model.
-
-    Attributes
-    ----------
-    terms : mapping of name to Term
-    residual, total : Term
-        The last two rows of the table.
-    tests : {"sequential", "marginal"}
-    f, r_squared, p_value : float
-        The whole model's pseudo-F, share of the sum of squares, and p-value. That is NaN where no
-        one kind of permutation suits all its terms.
-    df : tuple of int
-        The degrees of freedom of the model and of the residual.
-    permutations : int
-    groups : Grouping
-        The objects that were tested, in the groups of the first factor.
-    units : Grouping or None
-        The same objects in their units, with the name of that column as `method`.
-    confounded : tuple of pairs of str
-        The variables that largely vary together.
-    sampled : bool
-        Whether the objects are a sample.
-    notes : tuple of Note
-    """
-
-    terms: Mapping[str, Term]
-    residual: Term
-    total: Term
-    tests: str
-    f: float
-    r_squared: float
-    p_value: float
-    df: tuple[int, int]
-    permutations: int
-    groups: Grouping
-    units: Grouping | None
-    confounded: tuple[tuple[str, str], ...]
-    sampled: bool
-    notes: tuple[Note, ...]
-
-    @property
-    def dispersion(self) -> Dispersion | None:
-        """The test of the first factor's spreads; None where no group has spreads that vary."""
-        return self._first_factor.dispersion
-
-    @property
-    def pairwise(self) -> tuple[Contrast, ...]:
-        """The tests of each two groups of the first factor, if they were asked for."""
-        return self._first_factor.pairwise
-
-    @property
-    def is_one_way(self) -> bool:
-        """Whether the model is a single factor."""
-        return len(self.terms) == 1 and bool(self._first_factor.levels)
-
-    def f_equals(self, term: Term, form: str = ".2f") -> str:
-        """Word a term's F with the degrees of freedom of its true replicates."""
-        f, df, residual = term.among_units or (term.f, term.df, self.residual.df)
-        return f"F({df}, {residual}) = {f:{form}}" + " among units" * bool(term.among_units)
-
-    def summary(self) -> str:
-        """Give each term's test, with its dispersion and its pairs."""
-        runs = counted(self.permutations, "permutation")
-        lines = [] if self.is_one_way else [f"PERMANOVA, {self.tests} tests ({runs})"]
-        for term in self.terms.values():
-            f = "" if term.f is None else f"{self.f_equals(term, '.4g')}, "
-            p = "not tested" if term.p_value is None else f"p = {term.p_value:.3g}"
-            figures = f"{f}R² = {term.r_squared:.3f}, {p}"
-            if self.is_one_way:
-                groups = counted(len(term.levels), "group")
-                lines.append(f"PERMANOVA of {groups}: {figures} ({runs})")
-            else:
-                lines.append(f"{term.name}: {figures}")
-            if spread := term.dispersion:
-                lines.append(f"  Dispersion: F = {spread.f:.4g}, p = {spread.p_value:.3g}")
-            for pair in term.pairwise:
-                figures = f"R² = {pair.r_squared:.3f}, adjusted p = {pair.p_adjusted:.3g}"
-                lines.append(f"  {pair.a} – {pair.b}: {figures}")
-        return "\n".join(lines)
-
-    def table(self) -> dict[str, Any]:
-        """Return the table of the analysis of variance, as columns."""
-        rows = [*self.terms.values(), self.residual, self.total]
-        figures = "sum_of_squares", "r_squared", "f", "p_value"
-        return {
-            "term": [row.name for row in rows],
-            "df": [row.df for row in rows],
-            **{x: np.array([getattr(row, x) for row in rows], dtype=np.float64) for x in figures},
-            "permuted": [row.permuted for row in rows],
-        }
-
-    def comparisons(self) -> dict[str, Any]:
-        """Return, for each factor, a row for its test, for the dispersion and for each pair."""
-        rows = []
-        for term in self.terms.values():
-            if term.levels and term.p_value is not None:
-                name = "" if self.is_one_way else f"{term.name}: "
-                rows.append((f"{name}all groups", term.f, term.r_squared, term.p_value, np.nan))
-                if spread := term.dispersion:
-                    rows.append((f"{name}dispersion", spread.f, np.nan, spread.p_value, np.nan))
-                rows += [(f"{name}{pair.a} – {pair.b}", *pair[2:]) for pair in term.pairwise]
-        names = "test", "f", "r_squared", "p_value", "p_adjusted"
-        return {name: [row[at] for row in rows] for at, name in enumerate(names)}
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return the `comparisons` of a single factor, and the `table` of any other model."""
-        return self.comparisons() if self.is_one_way else self.table()
-
-    @property
-    def _first_factor(self) -> Term:
-        return next((term for term in self.terms.values() if term.levels), self.residual)
+# A side check of many variables takes so many objects and permutations for each.
+_GLANCED_OBJECTS, _GLANCED_PERMUTATIONS = 1000, 199
 
 
 def permanova(
@@ -252,6 +76,7 @@ def permanova(
     sum of squares is its gain in tr(H G), and F is its mean square over the residual one. p comes
     from permuting the residuals of the model without the term (Freedman and Lane). Groups that
     differ only in spread can also give a small p, so each factor has a test of dispersion too.
+    Where the totals of abundances vary with a term, the tests are repeated at one total (`depth`).
     Costs O(permutations × n²) time for one factor, that times the model's degrees of freedom for
     other models, and 8 bytes a pair.
 
@@ -305,24 +130,17 @@ def permanova(
     with using_threads(n_jobs):
         d = as_dissimilarities(data)
         table = outside_columns(metadata, d.labels, unused_texts(d), groups, units, strata)
-        model = read_model(groups, table, d.labels, "groups")
-        design = read_design(units, strata, table, d.labels, model)
+        model, design = read_study(groups, units, strata, table, d.labels, "groups")
         problem = Problem.of(d, model, design, sample, seed)
-        found = problem.test(tests, runs, paired=range(2, len(d) + 1 if pairwise else 0))
-    if not (isinstance(d, ComputedDissimilarities) and d.recipe.definition.ecological):
-        return found
-    if Rarefy.name in d.recipe.transform.names:
-        return found
-    notes = totals_notes(d.table.take(problem.positions), problem.model)
-    return replace(found, notes=(*found.notes, *notes))
+        return problem.test(tests, runs, paired=range(2, len(d) + 1 if pairwise else 0))
 
 
 @dataclass(frozen=True)
 class Problem:
     """The objects under test, in canonical order, with their model and their design."""
 
-    labels: Labels
-    #: Where they stand among all objects.
+    #: The dissimilarities of all objects, and where those under test stand among them.
+    d: Dissimilarities
     positions: Integers
     pairs: SquaredPairs
     model: Model
@@ -348,13 +166,39 @@ class Problem:
         pairs = SquaredPairs(d, rows)
         if not pairs.total:
             raise InputError("All objects are identical, so there is no variation to test.")
-        return cls(d.labels.take(rows), rows, pairs, model, design, drawn.is_partial, notes)
+        return cls(d, rows, pairs, model, design, drawn.is_partial, notes)
+
+    @property
+    def labels(self) -> Labels:
+        """The names of the objects."""
+        return self.d.labels.take(self.positions)
 
     @one_blas_thread()
     def test(
         self, tests: str, runs: Runs, *, paired: range = range(0), spreads: bool = True
     ) -> Permanova:
         """Test each term, and the pairs of each factor whose number of groups is in `paired`."""
+        found, d = self._test(tests, runs, paired, spreads), self.d
+        if not (isinstance(d, ComputedDissimilarities) and feels_totals(d)):
+            return found
+        check = even_totals(d.table.take(self.positions), self.model, self.design, tests, runs)
+        if check is None:
+            return found
+        rows = check.table.labels.find_in(self.labels, "The table")
+        # Rows that were multiples of each other, for one, are now identical and have no test.
+        with suppress(InputError):
+            even = ComputedDissimilarities(check.table, d.recipe, d.recipe.prepare(check.table), ())
+            again = Problem.of(even, self.model.take(rows), self.design.take(rows), None, runs.seed)
+            check = check._replace(test=again._test(tests, runs, paired, spreads))
+        found = replace(found, depth=check, notes=(*found.notes, check.note))
+        explained = tuple(
+            term.name
+            for term in found.terms.values()
+            if term.is_significant and not found.at_one_total(term).is_significant
+        )
+        return replace(found, depth=check._replace(explained=explained))
+
+    def _test(self, tests: str, runs: Runs, paired: range, spreads: bool) -> Permanova:
         pairs, model, design = self.pairs, self.model, self.design
         residual = residual_of(pairs, model)
         if residual.df < 1:
@@ -424,8 +268,9 @@ class Problem:
             (outcome,) = partition.test(pairs, model, self.design.take(rows), [hypothesis], runs)
             if outcome:
                 share = share_of(pairs, model, hypothesis)
+                f = outcome.among_units.f if outcome.among_units else share.f(residual)
                 names = term.levels[a], term.levels[b]
-                found.append(Contrast(*names, share.f(residual), share.r_squared, outcome[0], 1))
+                found.append(Contrast(*names, f, share.r_squared, outcome.p_value, 1))
                 least.append(outcome.least_p)
         adjusted = holm(np.array([pair.p_value for pair in found])).tolist()
         return term._replace(
@@ -479,7 +324,10 @@ class Problem:
     def _obstacle(self, cells: Integers) -> str:
         design = self.design.for_variable(cells)
         if design.units and design.names_units(cells):
-            return f"each of its groups is a single one of the `units` ({design.units.name})"
+            return (
+                f"each of its groups is a single one of the `units` ({design.units.name}). If it "
+                "is a measurement, write numeric(x)"
+            )
         if design.strata and design.scheme(cells) is None:
             return (
                 "each of the `strata` lies inside one group, so permuting within them changes "
@@ -495,6 +343,18 @@ class Problem:
             names=variable.levels,
             method=method,
         )
+
+
+def is_by_totals(d: Dissimilarities, variable: Variable, design: Design, runs: Runs) -> bool:
+    """Whether one variable accounts for some abundances only while their totals are unequal."""
+    runs = runs._replace(permutations=_GLANCED_PERMUTATIONS)
+    with suppress(InputError):
+        problem = Problem.of(d, Model(((variable,),)), design, _GLANCED_OBJECTS, runs.seed)
+        found = problem.test("sequential", runs, spreads=False)
+        return (
+            bool(found.depth) and not found.at_one_total(found.terms[variable.name]).is_significant
+        )
+    return False
 
 
 def _check(variable: Variable, model: Model) -> None:

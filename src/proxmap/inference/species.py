@@ -1,4 +1,4 @@
-"""Where species lie on a map of their sites, and whether the sites' totals follow a model."""
+"""Where species lie on a map of their sites."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,12 +8,8 @@ import numpy as np
 from proxmap.core.arrays import Floats, axis_columns
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note, Result
-from proxmap.core.table import Table, as_table
-from proxmap.distances.columns import stored_cells
-from proxmap.distances.transforms import row_totals
+from proxmap.core.table import as_table
 from proxmap.errors import InputError, counted, listed
-from proxmap.inference.model import Model
-from proxmap.inference.permutations import SIGNIFICANT
 from proxmap.inference.procrustes import as_points, measured_data
 
 
@@ -99,25 +95,3 @@ def weighted_averages(map: Any, abundances: Any = None) -> WeightedAverages:
         totals=totals[present],
         notes=(Note("absent-species", text),) if absent else (),
     )
-
-
-def totals_notes(counts: Table, model: Model) -> list[Note]:
-    """Warn if the logarithms of the totals of counts follow a model, by the usual F test."""
-    from scipy.special import fdtrc
-
-    cells, totals = np.nan_to_num(stored_cells(counts.values)), row_totals(counts.values)
-    if cells.min(initial=0) < 0 or cells.max(initial=0) <= 1 or (cells % 1).any():
-        return []
-    sizes, basis = np.log1p(totals), model.basis(range(len(model.terms)))
-    df, left = basis.shape[1], len(sizes) - 1 - basis.shape[1]
-    if not (np.ptp(totals) and df and left > 0):
-        return []
-    share = ((basis.T @ (sizes - sizes.mean())) ** 2).sum() / (len(sizes) * sizes.var())
-    if share < 1 and fdtrc(df, left, share / df / ((1 - share) / left)) > SIGNIFICANT:
-        return []
-    text = (
-        f"The rows' totals ({totals.min():,.0f} to {totals.max():,.0f}) vary with what is tested, "
-        "which alone can make p small. If they show only how much was sampled, rarefy the counts "
-        "first, or use `analyze`, which tells the two apart."
-    )
-    return [Note("unequal-totals", text)]

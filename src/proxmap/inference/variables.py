@@ -15,10 +15,15 @@ from proxmap.core.samples import Sample, simple_sample
 from proxmap.core.table import Table
 from proxmap.core.threads import one_blas_thread, spans, using_threads
 from proxmap.errors import InputError, check_count, counted, listed
+from proxmap.inference.anova import BY_TOTALS
+from proxmap.inference.depth import feels_totals
 from proxmap.inference.design import Design, Scheme, is_word, read_design, units_of_each
-from proxmap.inference.model import Variable
+from proxmap.inference.formula import Name
+from proxmap.inference.model import Variable, column_of
+from proxmap.inference.permanova import is_by_totals
 from proxmap.inference.permutations import (
     PERMUTATIONS,
+    SIGNIFICANT,
     Runs,
     as_is,
     benjamini_hochberg,
@@ -115,6 +120,9 @@ class FittedVariables(Result):
         Both by falling adjusted r². Their p-values are adjusted together.
     untestable : tuple of str
         The variables that no permutation within the design would change.
+    by_totals : tuple of str
+        Those that vary with the totals of the abundances behind the map, and that PERMANOVA does
+        not find on rows of one total.
     permutations : int
     sampled : bool
         Whether the fits rest on a sample of the objects.
@@ -124,6 +132,7 @@ class FittedVariables(Result):
     vectors: tuple[Vector, ...]
     factors: tuple[Factor, ...]
     untestable: tuple[str, ...] = ()
+    by_totals: tuple[str, ...] = ()
     permutations: int
     sampled: bool
     notes: tuple[Note, ...]
@@ -141,6 +150,7 @@ class FittedVariables(Result):
         lines = [f"{counted(len(self.ranked), 'variable')} fitted onto a map"]
         for fit in self.ranked[:15]:
             test = "" if fit.p_value is None else f", p = {fit.p_value:.3g}"
+            test += BY_TOTALS * (fit.name in self.by_totals)
             lines.append(f"  {fit.name}: r² = {fit.r_squared:.3f}{test}")
         return "\n".join(lines)
 
@@ -158,6 +168,11 @@ class FittedVariables(Result):
             },
             **axis_columns(np.vstack([directions, gaps])),
             "adjusted_r_squared": np.array([fit.adjusted_r_squared for fit in fits]),
+            **(
+                {"by_totals": [fit.name in self.by_totals for fit in fits]}
+                if self.by_totals
+                else {}
+            ),
         }
 
 
@@ -251,6 +266,12 @@ def fit_under(
         for name, units in nested.items()
     }
     found = _Fitter(points[among], design, runs, designs).fit(table, circular, drawn)
+    suspects = [fit.name for fit in found.ranked if (fit.p_value or 1) <= SIGNIFICANT]
+    if suspects and measured is not None and feels_totals(d := measured.take(among)):
+        kinds = dict.fromkeys(table.metadata, "factor")
+        columns = [column_of(table, Name(name, kinds.get(name, "numeric"))) for name in suspects]
+        names = [x.name for x in columns if is_by_totals(d, x, designs.get(x.name, design), runs)]
+        found = replace(found, by_totals=tuple(names))
     notes = _notes(table, found, circular, nested)
     return replace(found, notes=(*notes, *found.notes))
 

@@ -9,14 +9,15 @@ from proxmap.analysis.result import Analysis
 from proxmap.analysis.section import Record, Section, TitledTable, attributes
 from proxmap.analysis.sections.permanova import MOST_TESTED, groups_named, runs_of
 from proxmap.core.phrases import joined
-from proxmap.core.result import Note
+from proxmap.core.result import Note, quoted
 from proxmap.core.samples import simple_sample
 from proxmap.core.table import Table
 from proxmap.distances.computed import ComputedDissimilarities
-from proxmap.inference.depth import is_significant
+from proxmap.inference.depth import feels_totals
 from proxmap.inference.design import Design
 from proxmap.inference.indicators import Indicators, indicators_under
 from proxmap.inference.model import Variable
+from proxmap.inference.permanova import is_by_totals
 from proxmap.inference.permutations import SIGNIFICANT, Runs
 
 # These bound the cost. Of a wider table, the species that occur most often are taken.
@@ -25,6 +26,11 @@ _MOST_GROUPS, _MOST_CELLS = 12, 10**6
 _TELLING = 0.5
 _NAMED = 3
 _LEGEND = {"value": "Its indicator value: 1 if all of the group have it, and no others."}
+_BY_TOTALS = Note(
+    "groups-by-totals",
+    "The rows' totals explain the groups that were found: nothing clear sets them apart at one "
+    "total, so they show no difference in composition.",
+)
 
 
 class IndicatorsSection(Section):
@@ -33,7 +39,11 @@ class IndicatorsSection(Section):
     topic, heading = "indicators", "Indicators"
 
     def after_map(self, analysis: Analysis) -> Analysis:
-        d = analysis.dissimilarities
+        d, runs, own = analysis.dissimilarities, runs_of(analysis.settings), None
+        if (groups := analysis.groups) and (groups.structure != "none" or groups.requested):
+            own = Variable("group", groups.grouping.membership, groups.grouping.names)
+        if own and feels_totals(d) and is_by_totals(d, own, Design(), runs):
+            own, analysis = None, replace(analysis, notes=(*analysis.notes, _BY_TOTALS))
         if not (analysis.species and isinstance(d, ComputedDissimilarities)):
             return analysis
         table, given, found = d.amounts(d.table), None, None
@@ -43,17 +53,17 @@ class IndicatorsSection(Section):
         if model and analysis.permanova and (factor := model.first_factor):
             # Deeper rows have more of everything.
             counts = d.amounts(analysis.depth.table) if analysis.depth else table
-            given = _indicators(analysis, counts, factor, design, runs_of(analysis.settings))
-        if (groups := analysis.groups) and (groups.structure == "clear" or groups.requested):
+            given = _indicators(analysis, counts, factor, design, runs)
+        if own and groups and (groups.structure == "clear" or groups.requested):
             # The same species made these groups, so they have no test.
-            factor = Variable("group", groups.grouping.membership, groups.grouping.names)
-            found = _indicators(analysis, table, factor, Design(), None)
+            found = _indicators(analysis, table, own, Design(), None)
         return replace(analysis, indicators=given, group_indicators=found)
 
     def verdict(self, analysis: Analysis) -> Iterator[str]:
+        yield from quoted(analysis.notes, _BY_TOTALS.code)
         test, given = analysis.permanova, analysis.indicators
         term = test and next((term for term in test.terms.values() if term.levels), None)
-        if given and given.permutations and term and is_significant(term):
+        if given and given.permutations and term and term.is_significant:
             groups = f"one of the {groups_named(term, analysis)}"
             if count := (firm := given.p_adjusted <= SIGNIFICANT).sum():
                 yield (

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from proxmap.analysis.abundances import default_measure
 from proxmap.analysis.result import Analysis, Study
 from proxmap.analysis.section import (
     BRIEF_ROWS,
@@ -22,11 +21,10 @@ from proxmap.analysis.sections.data import DataSection
 from proxmap.analysis.tables import aligned, row_count, titled
 from proxmap.core.phrases import joined, p_equals, percent
 from proxmap.core.result import Note, quoted
-from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.errors import InputError, counted
+from proxmap.inference.anova import Permanova, Term
 from proxmap.inference.dbrda import redundancy_map
-from proxmap.inference.depth import DepthCheck, check_depth, is_significant
-from proxmap.inference.permanova import Permanova, Problem, Term
+from proxmap.inference.permanova import Problem
 from proxmap.inference.permutations import PERMUTATIONS, SIGNIFICANT, Runs, check_permutations
 from proxmap.options import Settings
 
@@ -35,7 +33,8 @@ MOST_TESTED = 5000
 # With more groups, the pairs are too many to read, and Holm's adjustment leaves them no power.
 _PAIRED = range(3, 9)
 # The notes that a reader of the verdict alone must not miss, before and after the findings.
-_FIRST, _LAST = ("replicates",), ("aliased", "untestable", "confounded", "possible-units")
+_FIRST = "covariate", "replicates"
+_LAST = ("aliased", "untestable", "confounded", "possible-units")
 
 
 class PermanovaSection(Section):
@@ -52,11 +51,8 @@ class PermanovaSection(Section):
             return replace(study, notes=(*study.notes, Note("no-permanova", text)))
         problem, runs = Problem.of(d, model, design, MOST_TESTED, settings.seed), runs_of(settings)
         test = problem.test(settings.tests, runs, paired=_PAIRED)
-        depth = None
-        if isinstance(d, ComputedDissimilarities) and _holds_abundances(d):
-            depth = check_depth(d, problem, test, runs, _PAIRED)
         constrained = None if test.is_one_way else redundancy_map(d, problem, test, 2)
-        return replace(study, permanova=test, depth=depth, dbrda=constrained)
+        return replace(study, permanova=test, depth=test.depth, dbrda=constrained)
 
     def verdict(self, analysis: Study) -> Iterator[str]:
         if (test := analysis.permanova) is None:
@@ -112,10 +108,7 @@ class PermanovaSection(Section):
         if any(term.pairwise for term in terms):
             yield "Pairs of groups were tested under the same design, with Holm's adjustment."
         if depth := analysis.depth:
-            yield (
-                f"Since the totals seemed to vary with {joined(depth.uneven)}, the tests were "
-                f"repeated {_on_even(depth)}, and a difference had to hold there too."
-            )
+            yield str(depth.note)
         if analysis.dbrda:
             yield "The fitted model was mapped by distance-based redundancy analysis (dbRDA)."
 
@@ -136,7 +129,7 @@ class PermanovaSection(Section):
         about = "Whether the given groups differ in position, in spread, and two by two."
         yield TitledTable("permanova", "Groups compared", about, test.comparisons())
         if (depth := analysis.depth) and depth.test:
-            about = f"The same model {_on_even(depth)}."
+            about = f"The same model on {depth.rows}."
             even = depth.test
             yield TitledTable("even_model", "PERMANOVA at one total", about, even.table())
             yield TitledTable("even_groups", "Groups at one total", about, even.comparisons())
@@ -182,13 +175,6 @@ def model_step(study: Study) -> Step:
     )
 
 
-def _holds_abundances(d: ComputedDissimilarities) -> bool:
-    if d.recipe.definition.ecological:
-        return True
-    filled = np.flatnonzero((d.table.values != 0).sum(axis=1))
-    return bool(len(filled) and default_measure(d.table.take(filled), Settings())[0])
-
-
 def _record(test: Permanova | None) -> Record | None:
     if test is None:
         return None
@@ -202,12 +188,6 @@ def _record(test: Permanova | None) -> Record | None:
         # The units' own names may be those of people.
         "units": test.units and {"column": test.units.method, "count": len(test.units.names)},
     }
-
-
-def _on_even(depth: DepthCheck) -> str:
-    if depth.depth is None:
-        return "on shares of each row's total"
-    return f"on {len(depth.table):,} rows rarefied to a total of {depth.depth:,}"
 
 
 def _effort(test: Permanova) -> str:
@@ -235,12 +215,11 @@ def _findings(term: Term, test: Permanova, study: Study) -> Iterator[str]:
         how = "" if term.permuted == "rows" else f" of {term.permuted}".removeprefix(" of rows")
         figures = f"PERMANOVA: {figures}, {_effort(test)}{how}{_sample(test)}"
     share = f"{percent(max(0, term.r_squared))} of the variation ({figures})"
-    subject, depth = f"the effect of {term.name}", study.depth
+    subject, depth, even = f"the effect of {term.name}", test.depth, test.at_one_total(term)
     if term.levels:
         subject = f"the {len(term.levels)} {groups_named(term, study)}"
     if depth and term.name in depth.explained:
-        p = depth.test.terms[term.name].p_value if depth.test else None
-        again = _on_even(depth) + (f" ({p_equals(p)})" if p else "")
+        again = f"on {depth.rows}" + (f" ({p_equals(even.p_value)})" if even.p_value else "")
         yield (
             f"The rows' totals explain {'what sets apart ' * bool(term.levels)}{subject}, which is "
             f"{share}. Nothing clear is left {again}, so this shows no difference in composition."
@@ -254,21 +233,18 @@ def _findings(term: Term, test: Permanova, study: Study) -> Iterator[str]:
         )
         return
     if term.levels:
-        verb = "differ" if is_significant(term) else "do not differ clearly"
+        verb = "differ" if term.is_significant else "do not differ clearly"
         yield f"{subject} {verb}, and account for {share}."
     else:
-        verb = "is clear" if is_significant(term) else "is not clear"
+        verb = "is clear" if term.is_significant else "is not clear"
         yield f"{subject} {verb}, and accounts for {share}."
-    even = term
-    if depth and depth.test and term.name in depth.uneven:
-        even = depth.test.terms[term.name]
-        if is_significant(term) and even.p_value:
-            yield (
-                f"Unequal totals are not the cause: the effect stays {_on_even(depth)} "
-                f"({percent(even.r_squared)}, {p_equals(even.p_value)})."
-            )
+    if depth and term.name in depth.uneven and term.is_significant and even.p_value:
+        yield (
+            f"Unequal totals are not the cause: the effect stays on {depth.rows} "
+            f"({percent(even.r_squared)}, {p_equals(even.p_value)})."
+        )
     yield from _spreads(term, even)
-    if is_significant(term) and term.pairwise:
+    if term.is_significant and term.pairwise:
         yield from _pairs(term, even)
 
 
@@ -276,7 +252,7 @@ def _spreads(term: Term, even: Term) -> Iterator[str]:
     """Compare the dispersions. `even` is the same term on rows of one total, as it is below."""
     if (spread := term.dispersion) is None:
         return
-    figures, differ = f"F = {spread.f:.2f}, {p_equals(spread.p_value)}", is_significant(term)
+    figures, differ = f"F = {spread.f:.2f}, {p_equals(spread.p_value)}", term.is_significant
     if spread.p_value > SIGNIFICANT:
         if differ:
             yield f"Their dispersions do not differ clearly ({figures})."

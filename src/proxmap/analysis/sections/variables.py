@@ -34,6 +34,7 @@ _TELLING, _ALONG = 0.4, 0.8
 _NAMED_AXES, _NAMED_FEATURES = 3, 3
 # A factor's r² is a share of all axes together, so two categories seldom reach more than half.
 _TELLING_FACTOR = 0.2
+_LEGEND = {"by_totals": "Whether it follows the map only while the rows' totals are unequal."}
 
 
 class FeaturesSection(Section):
@@ -122,6 +123,12 @@ class VariablesSection(Section):
         if (found := analysis.variables) is None:
             return
         yield from self._tests(analysis, found)
+        in_model = analysis.permanova.terms if analysis.permanova else ()
+        if others := [name for name in found.by_totals if name not in in_model]:
+            yield (
+                f"The rows' totals explain how the map follows {joined(others)}: nothing clear is "
+                "left at one total, so this shows no difference in composition."
+            )
         units = analysis.plan.design.units
         untested = [found[name] for name in found.untestable if not units or name != units.name]
         if untested:
@@ -130,7 +137,7 @@ class VariablesSection(Section):
 
     def _tests(self, analysis: Analysis, found: FittedVariables) -> Iterator[str]:
         # What the totals explain follows the map only because they do.
-        by_totals = analysis.depth.explained if analysis.depth else ()
+        by_totals = {*found.by_totals, *(analysis.depth.explained if analysis.depth else ())}
         fits = [fit for fit in found.ranked if fit.name not in by_totals]
         tested = [(fit, fit.p_adjusted) for fit in fits if fit.p_adjusted is not None]
         # PERMANOVA tests the groups of `by` on the data themselves, which is the better test.
@@ -169,13 +176,13 @@ class VariablesSection(Section):
             )
 
     def record(self, analysis: Analysis) -> Record:
-        names = "vectors factors untestable permutations sampled"
+        names = "vectors factors untestable by_totals permutations sampled"
         return {"variables": analysis.variables and attributes(analysis.variables, names)}
 
     def tables(self, analysis: Analysis) -> Iterator[TitledTable]:
         if found := analysis.variables:
             about = "How well the map accounts for each, with its p-value."
-            yield TitledTable("variables", self.heading, about, found.to_dict())
+            yield TitledTable("variables", self.heading, about, found.to_dict(), legend=_LEGEND)
             about = "The centre of each category of the outside variables."
             yield TitledTable("centroids", "Centroids", about, _centroids(found, analysis.map.dims))
 
