@@ -16,7 +16,7 @@ from proxmap.core.graphs import shortest_paths, with_integer_nodes
 from proxmap.core.labels import chosen_index
 from proxmap.core.questionnaires import from_answers
 from proxmap.core.result import Note, Result
-from proxmap.core.roles import Evidence
+from proxmap.core.rules import Evidence
 from proxmap.core.similarities import refuse_adjacency, sign_in_numbers, unless_adjacency
 from proxmap.core.sorts import Cells, recognised_sorts, sorts_in
 from proxmap.core.sources import Sources

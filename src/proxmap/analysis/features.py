@@ -6,7 +6,7 @@ from typing import Any
 from proxmap.core.labels import loosely, name_list
 from proxmap.core.periods import COLUMNS, with_periods, year_columns
 from proxmap.core.result import Note
-from proxmap.core.roles import Role, Rule
+from proxmap.core.rules import Role, Rule
 from proxmap.core.table import Table
 from proxmap.errors import InputError, listed
 from proxmap.options import Settings

@@ -14,7 +14,7 @@ from proxmap.core.frames import Frame, FrameParts, is_frame
 from proxmap.core.labels import Labels, row_labels
 from proxmap.core.memory import require_memory
 from proxmap.core.result import SHOWN_ROWS, Frozen, Note, Result
-from proxmap.core.roles import Evidence
+from proxmap.core.rules import Evidence
 from proxmap.core.table import COPIED_BYTES, label_heading
 from proxmap.errors import InputError, check_choice, counted, listed
 

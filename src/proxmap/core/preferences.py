@@ -5,7 +5,7 @@ import numpy as np
 from proxmap.core import vocabulary
 from proxmap.core.arrays import Floats
 from proxmap.core.result import Note
-from proxmap.core.roles import Role, Rule
+from proxmap.core.rules import Role, Rule
 from proxmap.core.table import Table
 from proxmap.errors import InputError, listed
 

@@ -6,10 +6,8 @@ any column of text or identifiers gives the labels. `totals` has the rules for r
 """
 
 import re
-from collections.abc import Callable, Collection, Sequence
-from enum import IntEnum, StrEnum
+from collections.abc import Collection, Sequence
 from functools import cached_property, partial
-from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +22,7 @@ from proxmap.core.columns import (
     repeats,
 )
 from proxmap.core.result import Note
+from proxmap.core.rules import STRONG, WEAK, Decision, Evidence, Role, Rule, rule
 from proxmap.core.vocabulary import are_years
 
 # The rows that it takes for a pattern to be no chance. Ten that count up are enough anywhere.
@@ -42,75 +41,6 @@ _NAMES, _UNHEADED_LABELS = 0.9, 0.3
 # Years are tried against so many text columns, since each try spells one out.
 _PANEL_COLUMNS = 5
 MOTHUR_HEADINGS = ["label", "group", "numotus"]
-
-
-class Role(StrEnum):
-    """What a row or a column is."""
-
-    LABEL = "label"
-    FEATURE = "feature"
-    IDENTIFIER = "identifier"
-    TEXT = "text"
-    HEADINGS = "headings"
-    VALUES = "values"
-    EMPTY = "empty"
-    STRAY = "stray"
-    TOTAL = "total"
-    POSSIBLE_TOTAL = "possible total"
-    WEIGHTS = "weights"
-    DIRECTIONS = "directions"
-    DROPPED = "dropped"
-
-
-class Evidence(IntEnum):
-    """How much a rule goes on. Each kind of input says how little it accepts."""
-
-    #: Enough in a file, which cannot declare its labels or its types.
-    WEAK = 1
-    #: Enough in a data frame or a stream.
-    STRONG = 2
-    #: Enough even where the user means every number, as in a matrix or in outside variables.
-    PLAIN = 3
-
-
-WEAK, STRONG, PLAIN = Evidence
-
-
-class Decision(NamedTuple):
-    """The role of a row or a column of the input, with the rule that gave it and its reason."""
-
-    axis: str
-    name: str
-    role: str
-    rule: str
-    reason: str
-
-
-class Rule(NamedTuple):
-    """A named reason to give a role."""
-
-    name: str
-    role: Role
-    reason: str
-    evidence: Evidence = PLAIN
-    #: The test; None for a rule that its caller applies.
-    applies: Any = None
-
-    def decided(self, axis: str, name: str) -> Decision:
-        """Record that this rule applied."""
-        return Decision(axis, name, self.role.value, self.name, self.reason)
-
-
-def rule(
-    rules: list[Rule], role: Role, reason: str, evidence: Evidence = PLAIN
-) -> Callable[[Callable[..., Any]], Rule]:
-    """Append a test to a table, as the rule of its name."""
-
-    def add(test: Callable[..., Any]) -> Rule:
-        rules.append(Rule(test.__name__.strip("_").replace("_", "-"), role, reason, evidence, test))
-        return rules[-1]
-
-    return add
 
 
 class Roles:

@@ -12,7 +12,7 @@ from proxmap.core.columns import are_numbered
 from proxmap.core.frames import is_frame
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note
-from proxmap.core.roles import Role
+from proxmap.core.rules import Role
 from proxmap.core.table import Table, as_table
 from proxmap.distances.columns import feature_weights, take_columns
 from proxmap.distances.measures import measure_of
