@@ -13,7 +13,7 @@ from proxmap.core.frames import is_frame
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note
 from proxmap.core.rules import Role
-from proxmap.core.table import Table, as_table
+from proxmap.core.table import Table, as_table, column_cells
 from proxmap.distances.columns import feature_weights, take_columns
 from proxmap.distances.measures import measure_of
 from proxmap.distances.ordered import Order, is_ordered
@@ -172,7 +172,7 @@ def category_codes(table: Table, columns: Sequence[str], orders: Sequence[Order]
         if name in table.metadata:
             cells: Sequence[str] = table.metadata[name]
         elif name in table.columns:
-            numbers = table.to_dict()[name]
+            numbers = column_cells(table, name)
             cells = ["" if np.isnan(number) else f"{number:.15g}" for number in numbers]
         else:
             raise InputError(f"The new rows have no column {name!r}. Add it, blank where unknown.")

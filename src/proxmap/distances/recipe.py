@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from proxmap.core.arrays import Floats, dense, read_only, sealed
+from proxmap.core.arrays import Floats, Mask, dense, read_only, sealed
 from proxmap.core.labels import Labels
 from proxmap.core.table import Table
 from proxmap.core.threads import run_tasks, spans
@@ -25,7 +25,7 @@ from proxmap.distances.lanes import fill_dense, formula_name
 from proxmap.distances.measures import MEASURES, Measure, are_zero, measure_of, presences, row_sums
 from proxmap.distances.missing import find_gaps
 from proxmap.distances.ordered import Order
-from proxmap.distances.transforms import Chain
+from proxmap.distances.transforms import Chain, stored_pieces
 from proxmap.errors import InputError, counted, listed
 
 _NAMES = ("table_columns", "columns", "text_columns")
@@ -282,11 +282,9 @@ class Preparer:
     def _prepare_sparse(self, values: Any, table: Table) -> Any:
         undefined = np.zeros(values.shape[0], dtype=bool)
         if self.stays_sparse:
-            lengths = np.diff(values.indptr)
-            for start, stop in spans(len(lengths), PIECE_CELLS // max(1, lengths.max())):
-                cells = slice(values.indptr[start], values.indptr[stop])
-                parts = values.data[cells], values.indices[cells], lengths[start:stop]
-                self._prepare_stored(*parts, undefined[start:stop])
+            for piece, cells, stored in stored_pieces(values):
+                parts = values.data[cells], values.indices[cells], stored
+                self._prepare_stored(*parts, undefined[piece])
         elif self._measure.undefined is not None:
             for start, stop in spans(len(undefined), DENSIFIED_CELLS // values.shape[1]):
                 self._mark(self._standardized(values[start:stop].toarray()), undefined[start:stop])
@@ -294,10 +292,9 @@ class Preparer:
         return values
 
     def _prepare_stored(
-        self, cells: Floats, features: np.ndarray, lengths: np.ndarray, undefined: np.ndarray
+        self, cells: Floats, features: np.ndarray, stored: Mask, undefined: np.ndarray
     ) -> None:
         """Prepare some sparse rows in place, by way of short dense rows of their stored cells."""
-        stored = np.arange(max(1, lengths.max())) < lengths[:, None]
         rows, weights = np.zeros(stored.shape), np.ones(stored.shape)
         rows[stored] = cells / self._divisors[features]
         weights[stored] = self._recipe.weights[features]

@@ -4,14 +4,14 @@ A transform is fitted to one table, and then treats every row on its own. It is 
 if it keeps zeros, the stored cells of sparse ones, with the column that each cell stands in.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from proxmap.core.arrays import Floats, Integers, dense
+from proxmap.core.arrays import Floats, Integers, Mask, dense
 from proxmap.core.labels import Labels
 from proxmap.core.memory import require_memory
 from proxmap.core.seeds import Stream, generator
@@ -394,18 +394,23 @@ def check_cells(kind: type[Transform], values: Any, labels: Labels, columns: Lab
             )
 
 
+def stored_pieces(values: Any) -> Iterator[tuple[slice, slice, Mask]]:
+    """Yield sparse rows in pieces, their stored cells, and the cells' places in short rows."""
+    lengths = np.diff(values.indptr)
+    for start, stop in spans(len(lengths), PIECE_CELLS // max(1, lengths.max())):
+        stored = np.arange(max(1, lengths[start:stop].max())) < lengths[start:stop, None]
+        yield slice(start, stop), slice(values.indptr[start], values.indptr[stop]), stored
+
+
 def _in_pieces(step: Transform, values: Any) -> Any:
     """Apply a step to a few rows at a time; to sparse ones, as short rows of their stored cells."""
     if isinstance(values, np.ndarray):
         out, every = np.empty(values.shape), np.arange(values.shape[1])
-        for start, stop in spans(len(values), max(1, PIECE_CELLS // values.shape[1])):
+        for start, stop in spans(len(values), PIECE_CELLS // values.shape[1]):
             out[start:stop] = step(values[start:stop], every)
         return out
-    values, lengths = values.copy(), np.diff(values.indptr)
-    longest = max(1, lengths.max())
-    for start, stop in spans(len(lengths), max(1, PIECE_CELLS // longest)):
-        cells = slice(values.indptr[start], values.indptr[stop])
-        stored = np.arange(longest) < lengths[start:stop, None]
+    values = values.copy()
+    for _, cells, stored in stored_pieces(values):
         rows, columns = np.zeros(stored.shape), np.zeros(stored.shape, dtype=np.int64)
         rows[stored], columns[stored] = values.data[cells], values.indices[cells]
         values.data[cells] = step(rows, columns)[stored]

@@ -14,7 +14,7 @@ from sklearn.metrics.pairwise import PAIRWISE_DISTANCE_FUNCTIONS
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_non_negative, validate_data
 
-from proxmap.core.arrays import Floats
+from proxmap.core.arrays import Floats, dense
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.frames import is_frame
 from proxmap.core.labels import index_of, row_labels
@@ -61,7 +61,7 @@ class _ScikitMetric:
             "Use fewer rows, or one of proxmap's own measures.",
         )
         if self.name not in PAIRWISE_DISTANCE_FUNCTIONS:  # SciPy's take no sparse rows
-            first, second = _dense(first), _dense(second)
+            first, second = dense(first), None if second is None else dense(second)
         found = pairwise_distances(first, second, metric=self.name, **self.params)
         return _without_rounding(found, square=new is None)
 
@@ -186,10 +186,6 @@ class MetricEstimator(BaseEstimator):
         frame = data if is_frame(data) else data.take(np.arange(1)).to_polars()[:, 1:]
         validate_data(self, frame, reset=reset, skip_check_array=True)
         return True
-
-
-def _dense(rows: Any) -> Any:
-    return rows.toarray() if issparse(rows) else rows
 
 
 def _only_scikit_defines(metric: Any, rows: Any) -> bool:
