@@ -35,7 +35,7 @@ def _named(table: Table, settings: Settings, *options: str) -> set[str]:
     from proxmap.inference.formula import columns_in
     from proxmap.inference.model import headings_of
 
-    formulas = [x for x in settings.given("by", "strata", "units").values() if isinstance(x, str)]
+    formulas = settings.texts("by", "strata", "units").values()
     names = [name for x in formulas for name in columns_in(x, headings_of(table))]
     for each in settings.given(*options).values() if options else ():
         names += name_list(each, table.columns)

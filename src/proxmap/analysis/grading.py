@@ -77,13 +77,13 @@ def grade(analysis: Analysis) -> Grade:
     if ties and ties.stress1 > max(USABLE, _OWED * map.stress1):
         return Grade.TIES
     is_owed = far and far.stress1 > max(FAITHFUL, _OWED * map.stress1)
-    if _beats_chance(test) is False and not is_owed:
+    if beats_chance(test) is False and not is_owed:
         return Grade.CHANCE
-    if far and _beats_chance(far.chance) is False:
+    if far and beats_chance(far.chance) is False:
         return Grade.OUTLIER_ON_NOISE
     if is_owed:
         return Grade.OUTLIER
-    if (test and _beats_chance(test) is None) or {"map", "chance", "influence"} & set(
+    if (test and beats_chance(test) is None) or {"map", "chance", "influence"} & set(
         analysis.failed
     ):
         return Grade.UNTESTED
@@ -110,7 +110,7 @@ def is_too_easy(map: Map) -> bool:
     return not map.transformation.is_metric and (map.fit.quotient < 2 or map.collapsed)
 
 
-def _beats_chance(test: "ChanceTest | None") -> bool | None:
+def beats_chance(test: "ChanceTest | None") -> bool | None:
     """Return None without a test, or if it had too few permutations to show anything."""
     from proxmap.inference.permutations import SIGNIFICANT  # a map alone loads no inference
 

@@ -156,7 +156,7 @@ def aligned(
     return lines + left_out(count - shown, len(columns) - len(padded))
 
 
-def left_out(rows: int, columns: int) -> list[str]:
+def left_out(rows: int, columns: int = 0) -> list[str]:
     """Return the line that counts what a table does not show, if there is anything."""
     rest = [counted(*part) for part in ((rows, "more row"), (columns, "more column")) if part[0]]
     return [f"… and {' and '.join(rest)}"] if rest else []

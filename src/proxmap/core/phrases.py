@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 
-from proxmap.core.arrays import TIE
+import numpy as np
+
+from proxmap.core.arrays import TIE, Floats
+from proxmap.core.labels import Labels
 
 
 def joined(names: Sequence[str], limit: int = 5) -> str:
@@ -16,6 +19,16 @@ def joined(names: Sequence[str], limit: int = 5) -> str:
 def named(label: str, noun: str = "object") -> str:
     """Keep a label that is a number from being read as a figure."""
     return f"{noun} {label}" if label.isdigit() else label
+
+
+def foremost(figures: Floats, labels: Labels) -> int:
+    """Return whom to name for the largest figure. Rounding breaks no tie; the labels do."""
+    return int(np.lexsort((labels.ranks, -figures.round(6)))[0])
+
+
+def capitalised(text: str) -> str:
+    """Begin a text with a capital, and leave the names in it as they are."""
+    return text[0].upper() + text[1:]
 
 
 def percent(share: float) -> str:

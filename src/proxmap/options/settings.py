@@ -68,6 +68,10 @@ class Settings:
             or value != option.default
         }
 
+    def texts(self, *names: str) -> dict[str, str]:
+        """Return those of some options that were given as text, such as a column or a formula."""
+        return {name: x for name, x in self.given(*names).items() if isinstance(x, str)}
+
     def refuse(self, *parts: type | str, reason: str, without: Sequence[str] = ()) -> None:
         """Refuse those options of some topics or names (or of all) that were stated in vain."""
         if names := [f"`{name}`" for name in self._stated(parts, without)]:

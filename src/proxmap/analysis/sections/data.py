@@ -17,6 +17,7 @@ from proxmap.analysis.privacy import without_addresses
 from proxmap.analysis.section import Record, Section, Step, TitledTable, Working
 from proxmap.analysis.tables import Columns, aligned, take_rows, titled
 from proxmap.analysis.working.measuring import (
+    AS_READ,
     STANDARDIZED,
     TO_THIS_OBJECT,
     distances_step,
@@ -28,6 +29,7 @@ from proxmap.core.factors import with_one_spelling
 from proxmap.core.frames import is_frame
 from proxmap.core.memory import require_memory
 from proxmap.core.periods import as_read
+from proxmap.core.phrases import capitalised
 from proxmap.core.questionnaires import ItemDissimilarities
 from proxmap.core.result import Note
 from proxmap.core.sorts import CardSorts
@@ -78,7 +80,7 @@ class DataSection(Section):
                 " and weighted" if not isinstance(analysis.settings.weights, str | None) else ""
             )
             yield (
-                f"{name[0].upper()}{name[1:]} among {objects} were computed from "
+                f"{capitalised(name)} among {objects} were computed from "
                 f"{features}{scaled}{weighted}."
             )
             yield f"{_features_line(d)}."
@@ -161,8 +163,7 @@ def chosen_from(data: "Data", settings: Settings) -> "Data":
     data = prepared(data, settings)
     # Metadata are joined by the labels, which are then in use whatever they are.
     data = without_addresses(data) if settings.metadata is None else data
-    formulas = [x for x in settings.given("by", "strata").values() if isinstance(x, str)]
-    if not formulas:
+    if not (formulas := settings.texts("by", "strata").values()):
         return data
     from proxmap.inference.formula import Headings, columns_in
 
@@ -253,7 +254,7 @@ def inspection_step(data: "Data", wording: Callable[[str], str]) -> Step:
         data.to_dict,
         lambda: inspection_record(data),
         lambda rows: inspection_text(data, wording),
-        legend=dict.fromkeys(names, "The value as it was read; empty where it is missing."),
+        legend=dict.fromkeys(names, AS_READ),
     )
 
 

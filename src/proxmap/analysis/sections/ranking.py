@@ -21,7 +21,7 @@ from proxmap.analysis.section import (
     Working,
     attributes,
 )
-from proxmap.analysis.tables import Columns, aligned, number, take_rows, titled
+from proxmap.analysis.tables import Columns, aligned, left_out, number, take_rows, titled
 from proxmap.analysis.working.ranking import ranked_input, ranking_steps
 from proxmap.core.arrays import Floats
 from proxmap.core.table import Table
@@ -255,7 +255,7 @@ def _ranks_text(ranges: RankRanges, rows: int | None) -> list[str]:
     }
     when = [f"In {ranking.panel.periods[-1]}:"] if ranking.panel else []
     about = ranking.title(), f"{ranking.stated_directions()}.", *_choices(ranking)
-    return [*about, "", *when, *aligned(table), *_more(len(ranking.latest) - len(some))]
+    return [*about, "", *when, *aligned(table), *left_out(len(ranking.latest) - len(some))]
 
 
 def _methods_text(ranges: RankRanges, rows: int | None) -> list[str]:
@@ -268,9 +268,5 @@ def _methods_text(ranges: RankRanges, rows: int | None) -> list[str]:
     table = {"label": [ranking.name_of(at) for at in some], **ranks}
     return [
         *titled("Rank correlations of the methods", *aligned({"method": names, **agreement})),
-        *titled("Ranks by method", *aligned(table), *_more(len(ranking.latest) - len(some))),
+        *titled("Ranks by method", *aligned(table), *left_out(len(ranking.latest) - len(some))),
     ]
-
-
-def _more(count: int) -> list[str]:
-    return [f"… and {counted(count, 'more row')}"] if count else []

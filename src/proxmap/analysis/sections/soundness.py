@@ -9,6 +9,7 @@ from proxmap.analysis.grading import (
     FAITHFUL,
     USABLE,
     Grade,
+    beats_chance,
     grade,
     has_shape,
     is_too_easy,
@@ -17,7 +18,7 @@ from proxmap.analysis.result import Analysis
 from proxmap.analysis.section import DETAIL, Figure, Record, Section, TitledTable, attributes
 from proxmap.core.arrays import TIE, Floats
 from proxmap.core.dissimilarities import Dissimilarities
-from proxmap.core.phrases import named, p_equals, percent
+from proxmap.core.phrases import capitalised, named, p_equals, percent
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.errors import counted
 from proxmap.inference.chance import chance_test, compared_level
@@ -114,7 +115,7 @@ class ChanceSection(Section):
                 yield _LOW_BAR
             return
         yield f"The data fit no better than chance ({random}: {figures})."
-        if (1 + test.permutations) * SIGNIFICANT < 1:
+        if beats_chance(test) is None:
             yield "So few permutations cannot show any difference."
         elif len(analysis.labels) < 10:
             yield "With so few objects, this test has little power."
@@ -233,8 +234,7 @@ class MisfitSection(Section):
             faults.append(f"the worst pair, {pair.a} – {pair.b}, is drawn {much} {way}")
         if faults:
             among = f"in a sample of {len(found.labels):,} objects, " if found.sampled else ""
-            sentence = f"{among}{', and '.join(faults)}."
-            yield sentence[0].upper() + sentence[1:]
+            yield capitalised(f"{among}{', and '.join(faults)}.")
         if stability is not None and stability.relative.max() >= _LOOSE:
             loosest = stability.least_stable[0]
             yield (

@@ -21,7 +21,7 @@ from proxmap.analysis.sections.map import map_record, map_step
 from proxmap.analysis.tables import Columns, aligned, titled
 from proxmap.core.arrays import axis_columns
 from proxmap.core.dissimilarities import Dissimilarities
-from proxmap.core.phrases import named, percent
+from proxmap.core.phrases import foremost, named, percent
 from proxmap.core.questionnaires import ItemDissimilarities
 from proxmap.core.result import Note
 from proxmap.core.sorts import CardSorts
@@ -78,7 +78,7 @@ class SourcesSection(Section):
             points, labels = regions.centres / regions.unit, regions.labels
             radius = np.sqrt((points**2).sum(axis=1).mean())
             sizes = regions.half_axes[:, 0] / regions.unit / radius
-            widest = np.lexsort((labels.ranks, -sizes.round(6)))[0]
+            widest = foremost(sizes, labels)
             yield (
                 f"{mean}. A point's {percent(regions.confidence)} bootstrap region typically "
                 f"reaches {percent(np.median(sizes))} of the map's radius, and at most "
@@ -146,7 +146,7 @@ def _people(data: Data) -> str:
 
 def _individuals(individual: "IndividualMap") -> Iterator[str]:
     names, stress = individual.source_names, individual.source_stress
-    worst = np.lexsort((names.ranks, -stress.round(6)))[0]
+    worst = foremost(stress, names)
     fit = f"With each source's own axis weights (INDSCAL), stress-1 is {individual.stress1:.3f}"
     if stress[worst] < PERFECT:
         yield f"{fit}."
@@ -155,7 +155,7 @@ def _individuals(individual: "IndividualMap") -> Iterator[str]:
     if individual.dims < 2:
         return
     shares = individual.source_weights / individual.source_weights.sum(axis=1, keepdims=True)
-    source = np.lexsort((names.ranks, shares.min(axis=1).round(6)))[0]
+    source = foremost(-shares.min(axis=1), names)
     if shares[source].min() * individual.dims < _UNEVEN:
         yield (
             f"The most one-sided is {named(names[source], 'source')}, which gives INDSCAL's axis "

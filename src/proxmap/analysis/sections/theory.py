@@ -15,7 +15,7 @@ from proxmap.analysis.tables import Columns, aligned, titled
 from proxmap.core.arrays import axis_columns, dense
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.labels import Labels
-from proxmap.core.phrases import named, percent
+from proxmap.core.phrases import foremost, named, percent
 from proxmap.core.result import Note, quoted
 from proxmap.core.table import Table
 from proxmap.errors import InputError, listed
@@ -105,7 +105,7 @@ class TheorySection(Section):
             f"{map.free.stress1:.3f} when free."
         )
         moves = _moves(map)
-        farthest = np.lexsort((map.labels.ranks, -moves.round(6)))[0]
+        farthest = foremost(moves, map.labels)
         if added > _COSTS[0][0]:
             yield (
                 f"It moves {named(map.labels[farthest])} most, by {percent(moves[farthest])} of "

@@ -23,7 +23,8 @@ from proxmap.core.table import Table
 if TYPE_CHECKING:
     from proxmap.distances.computed import ComputedDissimilarities
 
-#: What a column of a matrix of dissimilarities means.
+#: What a column of the input means, and one of a matrix of dissimilarities.
+AS_READ = "The value as it was read; empty where it is missing."
 TO_THIS_OBJECT = "The dissimilarity δ of the row's object to this one."
 #: Each way to standardise, as a formula and in words.
 STANDARDIZED = {
@@ -65,7 +66,7 @@ def input_step(table: Table, names: list[str] | None = None) -> TitledTable:
         "Input: the objects, and the columns that were used",
         "",
         labels=table.labels,
-        legend=dict.fromkeys(names, "The value as it was read; empty where it is missing."),
+        legend=dict.fromkeys(names, AS_READ),
         cells=cells,
     )._replace(tier=INPUT)
 

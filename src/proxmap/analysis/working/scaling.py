@@ -9,6 +9,7 @@ from proxmap.analysis.section import WORKING_ROWS, TitledTable
 from proxmap.analysis.working.layout import MOST_CELLS, figure, square_step, step
 from proxmap.core.arrays import Floats, Integers, tie_ranks
 from proxmap.core.labels import Labels
+from proxmap.core.matrices import pair_count
 from proxmap.errors import counted
 from proxmap.scaling.classical import ClassicalMap
 from proxmap.scaling.result import Fit, Map
@@ -134,7 +135,7 @@ def _axes(prefix: str, values: Floats, meaning: str) -> list[Column]:
 def iteration_steps(fitted: "IteratedMap") -> Iterator[TitledTable]:
     """Show each iteration's distances, pooled blocks, disparities, stress and moves."""
     n, made = len(fitted.labels), len(fitted.history)
-    shown = min(made, max(_LEAST_ITERATIONS, _LISTED_PAIRS // max(1, n * (n - 1) // 2)))
+    shown = min(made, max(_LEAST_ITERATIONS, _LISTED_PAIRS // max(1, pair_count(n))))
     for number in range(shown if n > 1 else 0):
         yield _pooling(fitted, number)
         if number < fitted.iterations:

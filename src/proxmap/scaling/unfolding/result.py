@@ -214,7 +214,7 @@ class Unfolding(Map):
             text = f"Too few distinct answers to be placed: {names}."
             if on_error == "raise":
                 raise InputError(f"{text} Leave them out, or set `on_error` to nan.")
-            notes += (Note("unplaced", text),)
+            notes += (Note("not-placed", text),)
         return Placed(found[:, :-1].copy(), table.labels, found[:, -1], (*table.notes, *notes))
 
     def summary(self) -> str:
