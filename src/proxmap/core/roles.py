@@ -103,13 +103,13 @@ class Roles:
         self.wants_key = wants_key
         near = self.filled[: max(len(self.leading), _LABEL_PLACES) + 1] + self.filled[-1:]
         candidates = [c for c in (self.filled if wants_key else near) if self.could_label(c)]
-        for rule in (rule for rule in LABEL_RULES if rule.evidence >= self.least):
-            if column := next((c for c in candidates if rule.applies(c, self)), None):
+        for each in (x for x in LABEL_RULES if x.evidence >= self.least):
+            if column := next((c for c in candidates if each.applies(c, self)), None):
                 # A key is copied to the output, unlike labels, which an analysis can still replace.
                 if wants_key and are_addresses(column.head):
                     self.rules[column.place] = _ADDRESSES
                     return None
-                return self.set_label(column.place, rule)
+                return self.set_label(column.place, each)
 
     def meet(self, keys: Keys) -> bool:
         """Label the rows by a column that the metadata has too, if the labels are none of its own.
