@@ -62,6 +62,19 @@ def test_a_map_outlines_only_groups_that_are_distinct():
     assert caption(ax) == f"From Euclidean distances of z-scores. {fit}"
 
 
+@pytest.mark.parametrize("name", ["map", "dendrite_map", "balls"])
+def test_every_map_names_its_dissimilarity(name):
+    ax = getattr(pm.plot, name)(awkward(), blank_axes())
+    assert caption(ax).startswith("From Euclidean distances of z-scores. ")
+
+
+def test_the_map_of_one_feature_is_explained():
+    analysis = pm.analyze(pm.Table([[1], [2], [4], [8], [9]], columns=["pay"]), permutations=1)
+    said = "only one feature, pay, so the map merely lines the objects up"
+    assert said in str(analysis) and said in caption(pm.plot.map(analysis, blank_axes()))
+    assert "only one feature" not in str(awkward())
+
+
 @pytest.mark.parametrize("name", sorted(set(pm.plot.__all__) - {"look", "species"}))
 @pytest.mark.parametrize("width", [None, 85])
 def test_no_text_overlaps_another_or_leaves_the_sheet(name, width):

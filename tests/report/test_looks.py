@@ -23,6 +23,7 @@ from proxmap.analysis import pipeline
 from proxmap.options import Settings
 from proxmap.plot.looks import COLOURS
 from proxmap.plot.panel import Panel, blank_axes
+from proxmap.plot.style import FAINT
 from proxmap.report.gallery import figure_notes
 
 DOSES = [44, 0.1, 6, 0] * 6
@@ -112,6 +113,27 @@ def test_a_chosen_order_moves_the_colours_with_the_groups():
 def test_palettes(palette, expected):
     with pm.plot.look(palette=palette):
         assert key_colours(drawn(trial()[2], groups=LEVELS * 8)) == expected
+
+
+@pytest.mark.parametrize("name", ["object_stress", "arcs", "eigenvalues", "ranking"])
+def test_bars_take_the_palette(name):
+    palette = [f"#00000{digit}" for digit in range(8)]
+    with pm.plot.look(palette=palette):
+        bars = getattr(pm.plot, name)(awkward(), blank_axes()).collections[0]
+    colours = bars.get_colors() if name == "eigenvalues" else bars.get_facecolor()
+    assert len(found := set(map(to_hex, colours)) - {FAINT}) > (name in ("arcs", "ranking"))
+    assert found <= set(palette)
+
+
+def test_a_narrow_map_has_fewer_arrows_and_says_so():
+    wine = pm.example("wine")
+    fitted = pm.classical(wine)
+    variables = pm.fit_variables(fitted, wine, permutations=1)
+    for width, count in (None, 8), (85, 4):
+        with pm.plot.look(width=width):
+            ax = drawn(fitted, variables=variables)
+        assert len(ax.findobj(matplotlib.patches.FancyArrow)) == count
+        assert f"the best {count} of 13" in ax.texts[0].get_text().replace("\n", " ")
 
 
 def test_a_scale_as_palette_darkens_in_order_and_never_reaches_white():

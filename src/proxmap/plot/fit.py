@@ -12,10 +12,10 @@ from proxmap.errors import InputError
 from proxmap.inference.diagnostics import Diagnostics, diagnose
 from proxmap.plot.labelling import Labelling, Tag, most_telling
 from proxmap.plot.legends import line_key, ring_key
-from proxmap.plot.looks import styled
-from proxmap.plot.panel import Panel, part_of, room_for
+from proxmap.plot.looks import current, styled
+from proxmap.plot.panel import Panel, bar_chart, part_of
 from proxmap.plot.plane import MOST_POINTS, checked_axes, draw_density
-from proxmap.plot.style import BLUE, FAINT, INK, MUTED, RED, SMALL, fitted, series_of, themed
+from proxmap.plot.style import FAINT, INK, MUTED, SMALL, fitted, series_of, themed
 from proxmap.scaling.dimensions import StressByDimension
 from proxmap.scaling.result import Map
 
@@ -79,7 +79,8 @@ def draw_shepard(result: Analysis | Map | Diagnostics, ax: Axes | None = None) -
         panel.draw_dots(
             points, diameter, series[0].colour, alpha=0.9 if count < 60 else 0.5, zorder=1.5
         )
-    panel.ax.plot(pairs.dissimilarities, np.sort(pairs.disparities), color=RED, linewidth=1.2)
+    _, marked = panel.look.contrast()
+    panel.ax.plot(pairs.dissimilarities, np.sort(pairs.disparities), color=marked, linewidth=1.2)
     panel.draw_rings(spots, 6)
     tags = [
         Tag(f"{fitted(pair.a, 52, SMALL)} – {fitted(pair.b, 52, SMALL)}", spot)
@@ -120,13 +121,10 @@ def draw_object_stress(result: Analysis | Map | Diagnostics, ax: Axes | None = N
     caption += "The dashed line is an equal share; objects past twice that are marked."
     if np.nanmax(found.object_stress) < _EXACT:
         caption, shares = "The map fits every pair exactly.", np.zeros(count)
-    size = (260, max(60, 11 * len(rows)))
-    panel = Panel(ax, "Stress per object", caption, size=size, left=room_for(names))
-    panel.draw_bars(shares[rows], [RED if share > 200 / count else BLUE for share in shares[rows]])
-    panel.ax.axvline(100 / count, color=themed(INK), linewidth=0.7, dashes=(4, 2.5))
-    panel.name_rows(names)
-    panel.name_axes("Share of the squared error (%)", None)
-    return panel.ax
+    name, is_marked = "Share of the squared error (%)", shares[rows] > 200 / count
+    bars = bar_chart(ax, "Stress per object", caption, names, shares[rows], name, is_marked)
+    bars.axvline(100 / count, color=themed(INK), linewidth=0.7, dashes=(4, 2.5))
+    return bars
 
 
 @styled
@@ -152,8 +150,9 @@ def draw_dimensions(result: Analysis | StressByDimension, ax: Axes | None = None
     """
     found = part_of(result, StressByDimension, "dimensions", "no stress by dimension")
     dims, stress = np.asarray(found.dims), np.asarray(found.stress)
+    colour, _ = current().contrast()
     keys = [
-        (line_key(BLUE, marker="o", markersize=4), "These data"),
+        (line_key(colour, marker="o", markersize=4), "These data"),
         (line_key(MUTED, dashes=(3, 2)), "Random data"),
         (ring_key(), "Suggested"),
     ]
@@ -164,7 +163,7 @@ def draw_dimensions(result: Analysis | StressByDimension, ax: Axes | None = None
     ax = panel.ax
     ax.fill_between(dims, found.chance_low, found.chance, color=FAINT, alpha=0.3, linewidth=0)
     ax.plot(dims, found.chance, ".", color=themed(MUTED), linewidth=1, markersize=3, dashes=(3, 2))
-    ax.plot(dims, stress, "o-", color=BLUE, linewidth=1.3, markersize=4, clip_on=False)
+    ax.plot(dims, stress, "o-", color=colour, linewidth=1.3, markersize=4, clip_on=False)
     panel.draw_rings(np.column_stack([dims, stress])[dims == found.suggested], 9)
     top = np.nanmax([*stress, *found.chance])
     ax.set(xlim=(dims[0] - 0.4, dims[-1] + 0.4), ylim=(0, max(1.08 * top, 0.01)))
@@ -210,7 +209,8 @@ def draw_eigenvalues(result: "Analysis | ClassicalMap", ax: Axes | None = None) 
         caption += f" {_FIRST_EIGENVALUES} of {len(shares):,} are shown."
         shares, places = shares[:_FIRST_EIGENVALUES], places[:_FIRST_EIGENVALUES]
     panel = Panel(ax, "Eigenvalues of classical scaling", caption, size=(300, 190), shaped=True)
-    colours = np.where(shares < 0, RED, np.where(places <= dims, BLUE, FAINT))
+    usual, marked = panel.look.contrast()
+    colours = np.where(shares < 0, marked, np.where(places <= dims, usual, FAINT))
     width = min(0.7 * panel.size[0] / len(shares), 26) * panel.look.zoom
     panel.ax.vlines(places, 0, shares, colors=list(colours), linewidth=width, capstyle="butt")
     panel.ax.axhline(0, color=FAINT, linewidth=0.6)
@@ -266,7 +266,7 @@ def draw_source_weights(
     panel.name_axes(*(f"Weight on dimension {axis + 1}" for axis in shown))
     panel.ax.plot(limits, limits, color=FAINT, linewidth=0.7, dashes=(4, 2.5))
     diameter = 5.5 if len(points) <= 100 else 3.5
-    panel.draw_dots(points, diameter, BLUE, linewidths=0.4)
+    panel.draw_dots(points, diameter, panel.look.contrast()[0], linewidths=0.4)
     worst = np.argsort(-found.source_stress, kind="stable")[:3].tolist()
     tags = [Tag(names[i], points[i]) for i in most_telling(points, worst, names.order, 50)]
     diagonal = np.array([[(limits[0],) * 2, (limits[1],) * 2]])
@@ -301,13 +301,9 @@ def draw_source_stress(result: "Analysis | IndividualMap", ax: Axes | None = Non
     caption = "Each source against the common map, under its own weights. "
     caption += f"The dashed line is the stress of all together, {found.stress1:.3f}."
     caption += f" The worst {len(rows)} of {len(stress):,} are shown." * (len(rows) < len(stress))
-    size = (260, max(60, 11 * len(rows)))
-    panel = Panel(ax, "Sources that fit worst", caption, size=size, left=room_for(names))
-    panel.draw_bars(stress[rows], BLUE)
-    panel.ax.axvline(found.stress1, color=themed(INK), linewidth=0.7, dashes=(4, 2.5))
-    panel.name_rows(names)
-    panel.name_axes("Stress-1", None)
-    return panel.ax
+    bars = bar_chart(ax, "Sources that fit worst", caption, names, stress[rows], "Stress-1")
+    bars.axvline(found.stress1, color=themed(INK), linewidth=0.7, dashes=(4, 2.5))
+    return bars
 
 
 def _individual(result: Any) -> "IndividualMap":

@@ -17,12 +17,12 @@ from proxmap.core.labels import Labels
 from proxmap.errors import counted
 from proxmap.plot.labelling import Tag
 from proxmap.plot.legends import line_key, ring_key
-from proxmap.plot.looks import styled
+from proxmap.plot.looks import RED, styled
 from proxmap.plot.maps import notable
 from proxmap.plot.panel import part_of
 from proxmap.plot.plane import CROWD, Plane, checked_axes, circle, projected
-from proxmap.plot.style import BACKDROP, MUTED, RED, Series, series_index, series_of
-from proxmap.plot.trees import groups_of_cut, tree_and_cut
+from proxmap.plot.style import BACKDROP, MUTED, Series, series_index, series_of
+from proxmap.plot.trees import PARTS, groups_of_cut, tree_and_cut
 from proxmap.scaling.result import Map
 
 _ALL_LENGTHS_UP_TO = 12
@@ -78,7 +78,7 @@ def draw_dendrite_map(
     )
     series = _series(groups_of_cut(result, cut), where, fitted)
     title = "Dendrite on the map"
-    plane = Plane(ax, fitted, series, title, caption, axes=axes, keys=keys, legend_title="Group")
+    plane = Plane(ax, fitted, series, title, caption, axes=axes, keys=keys, legend_title=PARTS)
     segments = plane.points[where[np.column_stack([arcs.first, arcs.second])]]
     weight = float(np.clip(2 / len(where) ** 0.24, 0.08, 1))
     plane.draw_lines(np.delete(segments, deleted, axis=0), MUTED + "b0", weight)

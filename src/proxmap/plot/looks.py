@@ -20,6 +20,7 @@ COLOURS = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
     *("#332288", "#999933", "#882255", "#000000", "#44aa99", "#cdbb2a"),
 )
+BLUE, RED = COLOURS[0], "#c44e00"
 POINTS_PER_MM = 72 / 25.4
 # A colour map with more colours is a scale, and no set.
 _LONGEST_SET = 20
@@ -47,7 +48,7 @@ class Look(NamedTuple):
     def colours(self, names: Sequence[str]) -> list[str]:
         """Give up to twelve groups a colour each. The usual ones follow a palette that runs out."""
         palette = Palette.read(self.palette or COLOURS)
-        if isinstance(palette, str) and colormaps[palette].N > _LONGEST_SET:
+        if _is_scale(palette):
             return list(map(to_hex, self.scale()(np.linspace(0, 1, len(names)))))
         if isinstance(palette, str):
             palette = colormaps[palette](np.arange(colormaps[palette].N))
@@ -56,13 +57,31 @@ class Look(NamedTuple):
         spare = iter([*first, *(c for c in COLOURS if c not in (*first, *named.values()))] * 2)
         return [named.get(name) or next(spare) for name in names]
 
+    def contrast(self) -> tuple[str, str]:
+        """Return the colour of bars and lines, and that of the ones which stand out."""
+        if not self.palette or isinstance(Palette.read(self.palette), Mapping):
+            return BLUE, RED
+        usual, marked = self.colours(["", ""])
+        return usual, marked
+
+    def steps(self, count: int) -> list[str]:
+        """Colour some ordered classes, by default from light to dark."""
+        palette = Palette.read(self.palette or {})
+        if isinstance(palette, Mapping) or (count > len(COLOURS) and not _is_scale(palette)):
+            return list(map(to_hex, colormaps["viridis_r"](np.linspace(0.06, 0.96, count))))
+        return self.colours([""] * count)
+
     def scale(self) -> Colormap:
         """Return the colours of a quantity: the palette if it is a scale, or else the style's."""
-        palette = self.palette and Palette.read(self.palette)
-        is_scale = isinstance(palette, str) and colormaps[palette].N > _LONGEST_SET
-        steps = colormaps[palette if is_scale else rcParams["image.cmap"]](np.linspace(0, 1, 64))
+        palette = Palette.read(self.palette)
+        name = palette if _is_scale(palette) else rcParams["image.cmap"]
+        steps = colormaps[name](np.linspace(0, 1, 64))
         visible = np.flatnonzero(steps[:, :3] @ (0.3, 0.59, 0.11) <= _PALEST)
         return LinearSegmentedColormap.from_list("proxmap", steps[visible[0] : visible[-1] + 1])
+
+
+def _is_scale(palette: Any) -> bool:
+    return isinstance(palette, str) and colormaps[palette].N > _LONGEST_SET
 
 
 _asked: ContextVar[Mapping[str, Any]] = ContextVar("asked")

@@ -13,7 +13,6 @@ from proxmap.analysis.colourings import Quantity, as_shapes, column_named
 from proxmap.analysis.grading import conclusion, grade
 from proxmap.analysis.pipeline import columns_of
 from proxmap.analysis.result import Analysis
-from proxmap.analysis.sections.map import measure_phrase
 from proxmap.clustering.quality import as_grouping
 from proxmap.core.arrays import Floats
 from proxmap.core.factors import declared_order, in_order, joined_groups
@@ -27,7 +26,7 @@ from proxmap.inference.species import WeightedAverages
 from proxmap.inference.variables import Factor, FittedVariables, Vector, fit_variables
 from proxmap.plot.labelling import Labelling, Tag
 from proxmap.plot.legends import marker_key
-from proxmap.plot.looks import styled
+from proxmap.plot.looks import current, styled
 from proxmap.plot.panel import part_of
 from proxmap.plot.plane import CROWD, Plane, checked_axes, ellipse, hull, projected
 from proxmap.plot.style import FAINT, MARKERS, VIOLET, Series, series_of, themed
@@ -39,7 +38,8 @@ if TYPE_CHECKING:
     from proxmap.inference.resampling import Regions
 
 _FADED = "#8d85ad"
-_MOST_ARROWS = 8
+# Each arrow's name needs so many points of the sheet's width.
+_MOST_ARROWS, _ARROW_ROOM = 8, 55
 _MOST_CENTROIDS = 10
 _MOST_SPECIES = 80
 _FEW_FEATURES = 30
@@ -55,7 +55,8 @@ class Overlay:
         self, vectors: Sequence[Vector], factors: Sequence[Factor], shown: Collection[str]
     ) -> None:
         self._all = [vector for vector in vectors if vector.r_squared > 0]
-        self._vectors = self._all[:_MOST_ARROWS]
+        room = int((current().width or _MOST_ARROWS * _ARROW_ROOM) // _ARROW_ROOM)
+        self._vectors = self._all[: np.clip(room, 1, _MOST_ARROWS)]
         self._factors: list[Factor] = []
         for factor in factors:
             levels = sum(len(each.levels) for each in [*self._factors, factor])
@@ -66,8 +67,8 @@ class Overlay:
         """Say what the marks mean."""
         sentences = []
         if self._vectors:
-            some = len(self._all) > _MOST_ARROWS
-            which = f" (the best {_MOST_ARROWS} of {len(self._all):,})" if some else ""
+            shown, total = len(self._vectors), len(self._all)
+            which = f" (the best {shown} of {total:,})" if shown < total else ""
             faded = (
                 ""
                 if all(map(_is_firm, self._vectors))
@@ -279,13 +280,14 @@ def draw_species(
     present = [i for i in np.argsort(-scores.totals, kind="stable") if np.isfinite(spots[i]).all()]
     total, present = len(present), present[:_MOST_SPECIES]
     plane.panel.draw_dots(spots[present], 3, VIOLET, marker="D")
+    some = f"the {len(present)} most abundant are shown, and " * (len(present) < total)
     Labelling(
         plane.panel,
         [Tag(scores.columns[i], spots[i], colour=VIOLET) for i in present],
         np.vstack([plane.points, spots[present]]),
         objects=total,
         radius=2.5,
-        remark=f"Of {total:,}, the {len(present)} most abundant are shown, and {{shown}} named.",
+        remark=f"Of {total:,}, {some}{{shown}} are named.",
     )
     return plane.ax
 
@@ -353,8 +355,6 @@ def _fit_sentence(fitted: Map) -> str:
     fit = fitted.fit
     sample = f", estimated from {fit.pairs:,} pairs" if fit.sampled else ""
     text = f"Stress-1 {fit.stress1:.3f}, R² {fit.r_squared:.3f}{sample}."
-    if measure := measure_phrase(fitted.dissimilarities):
-        text = f"From {measure}. {text}"
     if isinstance(fitted, ConstrainedMap):
         text += f" Held to {fitted.constraint.description}; free, {fitted.free.stress1:.3f}."
     return text

@@ -16,16 +16,14 @@ from proxmap.core.arrays import Floats
 from proxmap.core.grouping import Grouping
 from proxmap.errors import InputError
 from proxmap.plot.legends import marker_key, series_keys
-from proxmap.plot.looks import styled
+from proxmap.plot.looks import BLUE, RED, styled
 from proxmap.plot.panel import Panel, part_of, room_for
 from proxmap.plot.style import (
-    BLUE,
     FAINT,
     LEAST_PITCH,
     MARKERS,
     MUTED,
     NORMAL,
-    RED,
     SMALL,
     Series,
     fitted,
@@ -79,10 +77,6 @@ def draw_czekanowski(result: Any, ax: Axes | None = None) -> Axes:
     side = float(np.clip(7.4 * count, 190, 470)) if is_named else 360
     size = min(NORMAL, side / count / 1.25)
     room = room_for(diagram.labels, size) if is_named else 0
-    bands = [
-        each._replace(name=f"Group {each.name}" if each.is_group else each.name, marker="s")
-        for each in series
-    ]
     panel = Panel(
         ax,
         "Czekanowski’s diagram",
@@ -94,8 +88,9 @@ def draw_czekanowski(result: Any, ax: Axes | None = None) -> Axes:
         right=12,
         top=room if room > side / count else 12 * is_named,
         bottom=4,
-        legend=[*keys, *series_keys(bands)],
+        legend=keys,
         legend_title="Dissimilarity",
+        more_keys=("Group", series_keys([each._replace(marker="s") for each in series])),
     )
     panel.name_axes(None, None)
     colours = np.vstack([shades, to_rgba_array(_MISSING)])

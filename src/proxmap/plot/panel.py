@@ -305,6 +305,26 @@ class Panel:
         ax.yaxis.set_label_coords(0, 0.5, self.shifted(ax.transAxes, 10 - self._left, 0))
 
 
+def bar_chart(
+    ax: Axes | None,
+    title: str,
+    caption: str,
+    names: Sequence[str],
+    lengths: Floats,
+    measure: str,
+    is_marked: Any = False,
+    legend: Entries = (),
+) -> Axes:
+    """Draw a named bar for each length of some `measure`, with the marked ones standing out."""
+    size = 240, max(60, 10.5 * len(names))
+    panel = Panel(ax, title, caption, size=size, left=room_for(names), legend=legend)
+    usual, marked = panel.look.contrast()
+    panel.draw_bars(lengths, np.where(is_marked, marked, usual).tolist())
+    panel.name_rows(names)
+    panel.name_axes(measure, None)
+    return panel.ax
+
+
 def name_room() -> float:
     """Return the most room for the name of a row or a column."""
     return min(_NAME_ROOM, 0.36 * (current().width or np.inf))

@@ -3,20 +3,18 @@
 from collections.abc import Sequence
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import to_hex
 
 from proxmap.analysis.result import Analysis
 from proxmap.core.arrays import Floats
 from proxmap.errors import InputError
 from proxmap.plot.labelling import Tag
 from proxmap.plot.legends import line_key
-from proxmap.plot.looks import styled
+from proxmap.plot.looks import current, styled
 from proxmap.plot.panel import Panel, name_room, part_of, room_for
 from proxmap.plot.plane import Plane
 from proxmap.plot.ranks import ALL_UP_TO, row_pitch
-from proxmap.plot.style import BLUE, FAINT, INK, MUTED, RED, SMALL, Series, fitted
+from proxmap.plot.style import FAINT, INK, MUTED, SMALL, Series, fitted
 from proxmap.ranking.result import Ranking
 from proxmap.scaling.result import Map
 
@@ -55,7 +53,8 @@ def draw_ranks_over_time(result: Analysis | Ranking, ax: Axes | None = None) -> 
     places = _untied(ranks)
     depth = _LEADERS if is_cut else int(np.nanmax(places))
     colours = np.full(len(shown), FAINT)
-    for colour, sizes in (BLUE, gains), (RED, -gains):
+    rising, falling = current().contrast()
+    for colour, sizes in (rising, gains), (falling, -gains):
         longest = np.argsort(-sizes, kind="stable")[:_MARKED]
         colours[longest[sizes[longest] > 0]] = colour
     ends = [
@@ -70,7 +69,7 @@ def draw_ranks_over_time(result: Analysis | Ranking, ax: Axes | None = None) -> 
     caption += f" The best {_LEADERS} of {len(trends.objects):,} objects are followed." * is_cut
     keys = [
         (line_key(c, linewidth=1.5), f"Longest {x}")
-        for c, x in ((BLUE, "climbs"), (RED, "falls"))
+        for c, x in ((rising, "climbs"), (falling, "falls"))
         if c in colours
     ]
     count = len(trends.periods)
@@ -147,16 +146,15 @@ def draw_paths(
         raise InputError("Paths need the map of a panel. Name its column of periods in `period`.")
     count = len(panel.periods)
     bands = np.array_split(np.arange(count), min(count, _KEYED_PERIODS))
-    shades = colormaps["viridis_r"](np.linspace(0.08, 0.95, len(bands)))
     series = [
         Series(
             " to ".join(dict.fromkeys(panel.periods.take(band[[0, -1]]))),
-            to_hex(shade),
+            shade,
             "o",
             np.flatnonzero(np.isin(panel.period_of, band)),
             is_group=False,
         )
-        for band, shade in zip(bands, shades, strict=True)
+        for band, shade in zip(bands, current().steps(len(bands)), strict=True)
     ]
     caption = f"Stress-1 {found.stress1:.3f}. A line joins an object's periods, named at the last."
     caption += f" Only the {_MOST_PATHS:,} longest are drawn." * (len(panel.objects) > _MOST_PATHS)

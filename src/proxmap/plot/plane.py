@@ -10,6 +10,7 @@ from matplotlib.colors import to_rgba, to_rgba_array
 from matplotlib.patches import Polygon
 
 from proxmap.analysis.colourings import Quantity
+from proxmap.analysis.sections.map import lone_feature, measure_phrase
 from proxmap.core.arrays import Floats
 from proxmap.core.grouping import Grouping
 from proxmap.errors import InputError, check_count
@@ -85,10 +86,11 @@ class Plane:
         # A narrow sheet needs more height for as many labels.
         flattest = 0.8 if (current().width or width) < width else 0.55
         height = width * float(np.clip(span[1] / span[0], flattest, 1.05))
+        measure = measure_phrase(fitted.dissimilarities)
         self.panel = Panel(
             ax,
             title,
-            " ".join(filter(None, [caption, *_remarks(fitted)])),
+            " ".join(filter(None, [measure and f"From {measure}.", caption, *_remarks(fitted)])),
             size=(width, height),
             legend=[*series_keys(series), *keys],
             legend_title=legend_title if len(series) > 1 else "",
@@ -245,7 +247,7 @@ def circle() -> Floats:
 
 
 def _remarks(fitted: Map) -> list[str]:
-    remarks = []
+    remarks = list(lone_feature(fitted))
     if fitted.dims == 1:
         remarks.append("The map has one dimension: height only keeps the points apart.")
     if isinstance(fitted, ClassicalMap) and fitted.dissimilarities is not None:

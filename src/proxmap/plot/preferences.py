@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from proxmap.analysis.result import Analysis
 from proxmap.core.phrases import p_equals
 from proxmap.plot.labelling import Tag, most_telling
-from proxmap.plot.looks import styled
+from proxmap.plot.looks import current, styled
 from proxmap.plot.panel import part_of
 from proxmap.plot.plane import Plane
-from proxmap.plot.style import BLUE, FAINT, INK, NORMAL, RED, SMALL, Series
+from proxmap.plot.style import FAINT, INK, NORMAL, SMALL, Series
 from proxmap.scaling.unfolding.result import KEPT, Unfolding
 
 # More names would hide the items.
@@ -47,10 +47,11 @@ def draw_unfolding(
     found = part_of(result, Unfolding, "unfolding", "no unfolding: ask for one with `best`")
     people, is_kept = len(found.row_labels), found.p_values <= KEPT
     items = people + found.items_by_liking
+    usual, marked = current().contrast()
     series = [
-        Series("People, order kept", BLUE, "o", np.flatnonzero(is_kept), is_group=False),
+        Series("People, order kept", usual, "o", np.flatnonzero(is_kept), is_group=False),
         Series("No better than chance", FAINT, "o", np.flatnonzero(~is_kept), False, True),
-        Series("Items", RED, "D", items),
+        Series("Items", marked, "D", items),
     ]
     caption = (
         "A person lies nearest to what they like best. Orders are kept with a mean rank "
@@ -63,9 +64,9 @@ def draw_unfolding(
     if plane.is_crowded:
         # The items stand out from the crowd, and their names may cover it.
         spots = plane.points[items]
-        plane.panel.draw_dots(spots, 5, RED, marker="D", linewidths=0.6, zorder=2.6)
+        plane.panel.draw_dots(spots, 5, marked, marker="D", linewidths=0.6, zorder=2.6)
         plane.marks, plane.radius = [spots], 3
-    size, ink = NORMAL if len(items) <= 25 else SMALL, INK if plane.is_crowded else RED
+    size, ink = NORMAL if len(items) <= 25 else SMALL, INK if plane.is_crowded else marked
     for at in most_telling(plane.points[items], [0], np.arange(len(items)), _NAMED_ITEMS):
         plane.tags.append(
             Tag(found.labels[items[at]], plane.points[items[at]], "object", ink, size)

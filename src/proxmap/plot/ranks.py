@@ -1,15 +1,13 @@
 """A ranking, with its classes and the range of each rank."""
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import to_hex
 
 from proxmap.analysis.result import Analysis
 from proxmap.analysis.tables import number
 from proxmap.core.arrays import Integers
 from proxmap.plot.legends import line_key, marker_key
-from proxmap.plot.looks import styled
+from proxmap.plot.looks import current, styled
 from proxmap.plot.panel import Panel, part_of, room_for
 from proxmap.plot.style import GRID, INK, MUTED, themed
 from proxmap.ranking.result import Ranking
@@ -58,9 +56,7 @@ def draw_ranking(result: Analysis | Ranking | RankRanges, ax: Axes | None = None
         caption += f" The best {_BEST} and the worst {_WORST} of {count:,} objects are shown."
     names = [f"{found.name_of(i)}  #{found.ranks[i]:,}" for i in objects.tolist()]
     classes = found.classes
-    colours = [
-        to_hex(c) for c in colormaps["viridis_r"](np.linspace(0.04, 0.96, len(classes.names)))
-    ]
+    colours = current().steps(len(classes.names))
     sizes = np.bincount(classes.membership[found.latest], minlength=len(colours))
     keys = [
         (

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize
 
 from proxmap.analysis.result import Analysis
 from proxmap.analysis.tables import number
@@ -49,12 +51,15 @@ def draw_correlations(result: Analysis | Screening, ax: Axes | None = None) -> A
     marks = dict.fromkeys(found.flat, " (flat)") | dict.fromkeys(found.suggested, " *")
     names = [name + marks.get(name, "") for name in ordered[:_DRAWN]]
     caption = (
-        "Red is positive and blue negative. A frame holds a suggested feature (*) and those that "
-        f"it stands for, at |r| above {found.threshold:g}."
+        "A frame holds a suggested feature (*) and those that it stands for, at |r| above "
+        f"{found.threshold:g}."
     )
     caption += f" {count} of {len(ordered):,} features are shown." * (count < len(ordered))
     side, room = min(_PITCH * count, _WIDEST), room_for(names)
+    shades = ListedColormap(colormaps["RdBu_r"](np.linspace(0.05, 0.95, 255)))
+    scale = ScalarMappable(Normalize(-1, 1), shades)
     margins: dict[str, Any] = {
+        "scale": ("Correlation", scale),
         "left": room,
         "top": room if room > side / count else 12,
         "bottom": 4,
@@ -64,7 +69,7 @@ def draw_correlations(result: Analysis | Screening, ax: Axes | None = None) -> A
     panel = Panel(ax, "Correlations of the features", caption, size=(side, side), **margins)
     panel.name_axes(None, None)
     edges = np.arange(count + 1) - 0.5
-    colours = colormaps["RdBu_r"](0.5 + 0.45 * np.nan_to_num(cells))
+    colours = scale.to_rgba(np.nan_to_num(cells))
     panel.ax.pcolormesh(edges, edges, colours, edgecolors="white", linewidth=0.3)
     ends = np.cumsum([0, *map(len, blocks)]).clip(max=count) - 0.5
     for low, high in np.column_stack([ends[:-1], ends[1:]]):

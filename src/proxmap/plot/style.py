@@ -21,8 +21,6 @@ FAINT = "#9aa3ab"
 #: Objects that are drawn only as a backdrop to others.
 BACKDROP = "#d3d8dc"
 GRID = "#e4e7ea"
-BLUE = "#0072b2"
-RED = "#c44e00"
 #: Variables on a map, and its stand-in on dark paper.
 VIOLET, _LIGHT_VIOLET = "#44357a", "#cfc6f5"
 

@@ -15,21 +15,13 @@ from proxmap.core.arrays import Floats, Integers
 from proxmap.core.grouping import Grouping
 from proxmap.errors import InputError
 from proxmap.plot.legends import line_key, marker_key, series_keys
-from proxmap.plot.looks import current, styled
-from proxmap.plot.panel import EDGE, Panel, part_of, room_for
-from proxmap.plot.style import (
-    BLUE,
-    FAINT,
-    MUTED,
-    RED,
-    SMALL,
-    fitted,
-    series_index,
-    series_of,
-    width_of,
-)
+from proxmap.plot.looks import RED, current, styled
+from proxmap.plot.panel import EDGE, Panel, bar_chart, part_of
+from proxmap.plot.style import FAINT, MUTED, SMALL, fitted, series_index, series_of, width_of
 from proxmap.scaling.result import Map
 
+#: The heading of a cut's groups, which need not be those of the map.
+PARTS = "Dendrite's group"
 _PAGE = np.array([560.0, 680.0])
 _ARC_LIMITS = (100, 30, 20, 12, 5)
 _BOX_HEIGHT = 11.0
@@ -90,8 +82,8 @@ def draw_dendrite(
     caption = "Numbers are the arcs' lengths, which are not drawn to scale."
     if len(drawing.names) < len(tree.labels):
         caption += (
-            f" Only {len(drawing.arcs):,} of {len(tree.arcs):,} arcs are shown, the cut and the "
-            "longest. Shorter arcs join the objects within a box."
+            f" Only {len(drawing.arcs):,} of {len(tree.arcs):,} arcs are shown, first the cut "
+            "and then the longest. The others join the objects within a box."
         )
     keys = [(line_key(RED, dashes=(3, 2)), "Cut arc")] if len(deleted) else []
     size = drawing.size * np.clip((0.6 * _page() / drawing.size).min(), 1, _MOST_ZOOM)
@@ -105,7 +97,7 @@ def draw_dendrite(
         right=10,
         bottom=6,
         legend=[*series_keys(series), *keys],
-        legend_title="Group" if len(series) > 1 else "",
+        legend_title=PARTS if len(series) > 1 else "",
     )
     panel.name_axes(None, None)
     zoom = min(_MOST_ZOOM, *(panel.size / drawing.size))
@@ -154,21 +146,14 @@ def draw_arcs(
     names = [" – ".join(fitted(end, 60, SMALL) for end in arcs[row][:2]) for row in rows.tolist()]
     if rows[-1] >= len(rows):
         names = [f"{name} ({row + 1:,})" for name, row in zip(names, rows, strict=True)]
-    keys = [(marker_key(RED, "s"), "Cut"), (marker_key(BLUE, "s"), "Kept")]
-    panel = Panel(
-        ax,
-        "Arcs of the dendrite, from the longest",
-        _arcs_caption(len(arcs), rows, cut) + _sample_remark(result),
-        size=(220, max(60, 10 * len(rows))),
-        left=room_for(names),
-        legend=keys if len(deleted) else (),
-    )
-    panel.draw_bars(arcs.lengths[rows], [RED if each else BLUE for each in is_cut])
-    panel.name_rows(names)
-    panel.name_axes("Length", None)
+    usual, marked = current().contrast()
+    keys = [(marker_key(marked, "s"), "Cut"), (marker_key(usual, "s"), "Kept")] * bool(len(deleted))
+    title = "Arcs of the dendrite, from the longest"
+    caption = _arcs_caption(len(arcs), rows, cut) + _sample_remark(result)
+    bars = bar_chart(ax, title, caption, names, arcs.lengths[rows], "Length", is_cut, keys)
     if 0 < len(deleted) < len(rows) and is_cut[: len(deleted)].all():
-        panel.ax.axhline(len(deleted) - 0.5, color=RED, linewidth=0.7, dashes=(4, 2.5))
-    return panel.ax
+        bars.axhline(len(deleted) - 0.5, color=marked, linewidth=0.7, dashes=(4, 2.5))
+    return bars
 
 
 def tree_and_cut(result: Any, cut: Cut | None) -> tuple[Dendrite, Cut | None]:
