@@ -1,5 +1,7 @@
 """Ordinary tables on which a careless computation is silently wrong."""
 
+import statistics
+
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
@@ -176,3 +178,20 @@ def test_auto_says_what_it_chose():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(pm.InputError, match=message):
         pm.dissimilarities(T, **options)
+
+
+@pytest.mark.parametrize("missing", [None, "pairwise"])
+def test_z_scores_of_a_tall_table_keep_their_digits_in_any_row_order(missing):
+    random = np.random.default_rng(0)
+    values = random.normal(size=(20_011, 5)) * [1, 1, 1e-200, 1e200, 0] + [0, 1e9, 0, 0, 0.1]
+    values[7, 4] = 1e6
+    if missing:
+        values[random.integers(len(values), size=900), 1] = np.nan
+    recipe = pm.dissimilarities(values, missing=missing).recipe
+    shuffled = pm.dissimilarities(random.permutation(values), missing=missing, n_jobs=1).recipe
+    assert np.array_equal(recipe.centres, shuffled.centres)
+    assert np.array_equal(recipe.divisors, shuffled.divisors)
+    for cells, centre, sd in zip(values.T, recipe.centres, recipe.divisors, strict=True):
+        exact = cells[~np.isnan(cells)].tolist()
+        assert sd == pytest.approx(statistics.pstdev(exact), rel=1e-14, abs=0)
+        assert centre == pytest.approx(statistics.mean(exact), rel=1e-15, abs=1e-14 * sd)

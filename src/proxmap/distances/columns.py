@@ -17,6 +17,11 @@ from proxmap.options import choices_of
 ROUNDING = 16 * float(np.finfo(np.float64).eps)
 # Work on so many cells at a time: few enough to stay in the cache, or to cost little memory.
 PIECE_CELLS, _FACTORED_CELLS, _SORTED_CELLS = 2**16, 2**17, 2**21
+# From so many rows on, exact sums are quicker than sorting.
+_TALL = 2**14
+# NumPy's loops run along rows, so short rows are laid end to end, up to about this length. So many
+# of those long rows are summed at a time.
+_LOOP_CELLS, _SUMMED_ROWS = 4096, 48
 STANDARDIZATIONS = choices_of("standardize")
 #: Those that subtract a centre.
 CENTRING = ("zscore", "range", "robust", "rank")
@@ -94,10 +99,12 @@ def have_one_length(values: Any) -> bool:
 
 
 def moments(values: Any) -> Moments:
-    """Describe the columns of a dense or sparse matrix. None may be empty."""
-    if isinstance(values, np.ndarray):
-        return Moments(*_by_sorted_columns(_dense_moments, values))
-    return _sparse_moments(values.tocsc())
+    """Describe the columns of a dense or sparse matrix, alike in any row order. None is empty."""
+    if not isinstance(values, np.ndarray):
+        return _sparse_moments(values.tocsc())
+    if len(values) >= _TALL and values.size:
+        return _tall_moments(values)
+    return Moments(*_by_sorted_columns(_dense_moments, values))
 
 
 def median_deviations(values: Any) -> tuple[Floats, Floats, Floats]:
@@ -138,6 +145,67 @@ def _dense_moments(block: Floats, counts: Integers) -> list[Floats]:
     block -= mean[:, None]
     variance = total(np.square(block, out=block), axis=1) / counts
     return [lowest, highest, lowest + mean * width, np.sqrt(variance) * width]
+
+
+@one_blas_thread()
+def _tall_moments(values: Floats) -> Moments:
+    rows, count = values.shape
+    fold = max(1, _LOOP_CELLS // count)
+    whole, step = rows - rows % fold, fold * _SUMMED_ROWS
+    pieces = spans(whole, step) + [(whole, rows)] * (whole < rows)
+
+    def by_column(work: Callable[[Floats], Any], join: np.ufunc) -> Floats:
+        """Join the rows of figures that `work` gives for each piece."""
+
+        def unfolded(span: tuple[int, int]) -> Floats:
+            piece = values[slice(*span)]
+            figures = np.asarray(work(piece.reshape(max(1, len(piece) // fold), -1)))
+            return join.reduce(figures.reshape(len(figures), -1, count), axis=1)
+
+        return join.reduce(run_tasks(unfolded, pieces))
+
+    negated, highest = by_column(lambda x: [-x.min(axis=0), x.max(axis=0)], np.maximum)
+    counts, has_gaps = np.full(count, float(rows)), np.isnan(highest).any()
+    if has_gaps:
+        negated, highest = by_column(lambda x: [-np.fmin.reduce(x), np.fmax.reduce(x)], np.fmax)
+        counts -= by_column(lambda x: [np.isnan(x).sum(axis=0)], np.add)[0]
+    lowest, width = -negated, _power_of_two_above(highest + negated)
+
+    def average(shift: Floats | None) -> Floats:
+        """Average the cells, scaled to lie from 0 to 1, or else their squares about a shift."""
+        terms = np.tile([lowest, width] if shift is None else [lowest, width, shift], fold)
+
+        def sums(piece: Floats) -> list[Floats]:
+            own = terms[:, : piece.shape[1]]
+            cells = piece - own[0]
+            cells /= own[1]
+            if shift is not None:
+                cells -= own[2]
+                cells *= cells
+            if has_gaps:
+                cells[np.isnan(cells)] = 0
+            return _exact_sums(cells, rows)
+
+        return by_column(sums, np.add).sum(axis=0) / counts
+
+    mean = average(None)
+    return Moments(lowest, highest, lowest + mean * width, np.sqrt(average(mean)) * width)
+
+
+def _exact_sums(cells: Floats, terms: int) -> list[Floats]:
+    """Sum the columns of cells from 0 to 1, in a coarse and a fine part. The cells are spoiled.
+
+    Each part is first rounded to a grid on which so many `terms` add up without error, and so alike
+    in any order (Demmel and Nguyen, 2013, "Fast reproducible floating-point summation").
+    """
+    coarse, ones = 1.5 * 2.0 ** terms.bit_length(), np.ones(len(cells))
+    fine = coarse * 2.0 ** (terms.bit_length() - 52)
+    leading = cells + coarse
+    leading -= coarse
+    cells -= leading
+    cells += fine
+    cells -= fine
+    return [ones @ leading, ones @ cells]
 
 
 def _sparse_moments(values: Any) -> Moments:
