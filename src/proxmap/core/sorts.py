@@ -16,7 +16,7 @@ from proxmap.core.matrices import pair_count, pair_name, reconcile
 from proxmap.core.memory import require_memory
 from proxmap.core.result import Note
 from proxmap.core.sources import Sources
-from proxmap.core.table import Table, as_table
+from proxmap.core.table import Extremes, Table, as_table
 from proxmap.errors import InputError, counted, listed
 
 # Headings of each role. The first word of each belongs to sorting alone.
@@ -169,23 +169,33 @@ def from_cooccurrences(
     if pairs.ndim == 2:
         pairs, repairs = reconcile(pairs, names, asymmetry)
         notes += repairs
-    if (wrong := np.flatnonzero((pairs < 0) | np.isinf(pairs))).size:
+    lowest, highest, has_gaps = Extremes.of(pairs)
+    if lowest < 0 or highest == np.inf:
+        wrong = np.flatnonzero((pairs < 0) | np.isinf(pairs))
         raise InputError(
             f"The count of {pair_name(names, wrong[0])} is {pairs[wrong[0]]:g}. Give a finite "
             "number, 0 or more, or convert other similarities by another rule."
         )
-    blank = "; a pair without a count never occurred" * bool(np.isnan(pairs).any())
-    shares, ends = np.nan_to_num(pairs), np.triu_indices(len(names), 1)
-    shares /= 2 * shares.sum() or 1.0
-    totals = sum(np.bincount(end, shares, len(names)) for end in ends)
+    blank = "; a pair without a count never occurred" * has_gaps
+    cells = np.nan_to_num(pairs) if has_gaps else pairs.copy()
+    # A row of the triangle at a time stays in the cache, and needs no lists of the pairs' objects.
+    rows = np.split(cells, np.cumsum(np.arange(len(names) - 1, 1, -1)))
+    totals = np.zeros(len(names))
+    for at, row in enumerate(rows):
+        totals[at] += row.sum()
+        totals[at + 1 :] += row
     if alone := names.take(np.flatnonzero(totals == 0)):
         raise InputError(
             f"No other object occurs with {listed(alone)}, so nothing says where to put them. "
             "Leave them out (in a file, with `exclude`)."
         )
-    expected = np.prod([np.take(totals, end) for end in ends], axis=0)
+    cells /= totals.sum()
+    totals /= totals.sum()
+    for at, row in enumerate(rows):
+        row /= totals[at] * totals[at + 1 :]
+    cells += 1
     text = f"Counts s became 1 / (1 + s / the count expected from the objects' totals){blank}."
-    found = Dissimilarities(1 / (1 + shares / expected), names)
+    found = Dissimilarities(np.reciprocal(cells, out=cells), names)
     return found.replace(notes=(*notes, Note("similarities", text)))
 
 
