@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from numbers import Integral
 from typing import Any, Self
@@ -120,6 +120,25 @@ class Labels(Frozen, tuple[str, ...]):
         """Return one value per label, from a mapping or a labelled series, or a plain sequence."""
         names, cells = labelled_values(values, what)
         return [cells[row] for row in self.rows_in(names, what).tolist()]
+
+
+class DeferredLabels(Sequence[str]):
+    """Distinct names that stay in a polars series, as making a million texts takes long."""
+
+    def __init__(self, series: Any) -> None:
+        self._series = series
+
+    def __len__(self) -> int:
+        return len(self._series)
+
+    def __getitem__(self, position: Any) -> Any:
+        return self._series[position]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._series.to_list())
+
+    def __reduce__(self) -> tuple[type[Labels], tuple[list[str]]]:
+        return Labels, (list(self),)
 
 
 def labelled_values(values: Any, what: str) -> tuple[Labels, list[Any]]:

@@ -47,10 +47,11 @@ class MissingCodes:
         is_near = self.numbers is None and bool((cells[~are_codes] < NEAR_THE_CODES).any())
         return are_codes & (not is_near)
 
-    def blank(self, values: Floats, names: Sequence[str]) -> list[Note]:
-        """Make gaps of the codes in a table, in place, and say where."""
+    def blank(self, values: Floats, names: Sequence[str], floor: float | None = None) -> list[Note]:
+        """Make gaps of the codes in a table, in place, and say where. No cell is below `floor`."""
         # A pass by columns is several times slower than this one, which mostly rules them out.
-        if np.fmin.reduce(values, axis=None, initial=np.inf) > max(self.wanted, default=-np.inf):
+        floor = np.fmin.reduce(values, axis=None, initial=np.inf) if floor is None else floor
+        if floor > max(self.wanted, default=-np.inf):
             return []
         lowest = np.fmin.reduce(values, axis=0, initial=np.inf)
         coded = []

@@ -111,7 +111,8 @@ def _are_annual(heading: str, cells: Sequence[str]) -> bool:
 
 def _from_index(table: Table, period: Any) -> Table | None:
     """Make a panel of a pandas frame whose index has a level for the periods, if it has one."""
-    if (index := table.labels.frame_index) is None or index.nlevels == 1:
+    index = getattr(table.given_labels, "frame_index", None)
+    if index is None or index.nlevels == 1:
         return None
     levels = {
         str(name or "object"): list(map(cell_text, index.get_level_values(at)))

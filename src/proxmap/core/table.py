@@ -1,7 +1,7 @@
 """Objects by features."""
 
 import sys
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from os import PathLike
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 
 from proxmap.core.arrays import Floats, Integers, as_floats, dense
 from proxmap.core.frames import Frame, FrameParts, cell_text, is_frame, is_series
-from proxmap.core.labels import Labels, make_labels, row_labels
+from proxmap.core.labels import DeferredLabels, Labels, make_labels, row_labels
 from proxmap.core.panels import Panel
 from proxmap.core.result import Frozen, FrozenDict, Note, Result
 from proxmap.core.roles import Decision, Evidence
@@ -39,10 +39,32 @@ class Extremes(NamedTuple):
         lowest, highest = (end.reduce(cells, axis=None, initial=0) for end in (np.fmin, np.fmax))
         return cls(float(lowest), float(highest), True)
 
+    @classmethod
+    def of_rows(cls, rows: Floats, source: np.ndarray | None = None) -> "Extremes":
+        """Look at a matrix piece by piece, each just after it is filled from a `source`, if any."""
+
+        def look_at(span: tuple[int, int]) -> Extremes:
+            piece = rows[slice(*span)]
+            if source is not None:
+                piece[:] = source[slice(*span)]
+            return cls.of(piece)
+
+        size = max(_PIECE_ROWS, _PIECE_CELLS // max(1, rows.shape[1]))
+        lows, highs, gaps = zip(*run_tasks(look_at, spans(max(1, len(rows)), size)), strict=True)
+        return cls(min(lows), max(highs), any(gaps))
+
     @property
     def peak(self) -> float:
         """The largest size of a cell."""
         return max(-self.lowest, self.highest)
+
+
+class Unshared(NamedTuple):
+    """Cells that nobody will change, so that a `Table` need not copy them."""
+
+    values: Any
+    #: Theirs, if they are known.
+    extremes: Extremes | None = None
 
 
 class Table(Frozen, Result):
@@ -100,6 +122,7 @@ class Table(Frozen, Result):
     #: Found while the cells are copied, which spares every later check a pass over them.
     extremes: Extremes
     _first_number = 1
+    _deferred: Sequence[str] | None = None
 
     def __init__(
         self,
@@ -144,7 +167,9 @@ class Table(Frozen, Result):
                     f"Column {name!r} has {len(cells)} cells for {values.shape[0]} rows."
                 )
         row_notes: tuple[Note, ...] = ()
-        if index is not None or labels is not None:
+        if isinstance(labels, DeferredLabels) and index is None and len(labels) == values.shape[0]:
+            self._fix(_deferred=labels)
+        elif index is not None or labels is not None:
             rows, row_notes = row_labels(index, labels, values.shape[0])
             self._fix(labels=rows)
         names, name_notes = make_labels(columns, values.shape[1], "column name", prefix="X")
@@ -162,10 +187,19 @@ class Table(Frozen, Result):
 
     @cached_property
     def labels(self) -> Labels:
-        """The objects' names. Default ones are spelled out only when they are asked for."""
+        """The objects' names. Default ones, and a long file's, are spelled out on demand."""
+        if self._deferred is not None:
+            return Labels(self._deferred)
         if (first := self._first_number) == 1:
             return make_labels(None, len(self))[0]
         return Labels(map(str, range(first, first + len(self))), counted_from=first)
+
+    @property
+    def given_labels(self) -> Sequence[str] | None:
+        """The labels, for a look at a few without spelling out all. None if there are none yet."""
+        if self._deferred is None and self._first_number != 1:
+            return self.labels
+        return vars(self).get("labels", self._deferred)
 
     def numbered_from(self, first: int) -> "Table":
         """Return the table with its rows labelled `first`, `first` + 1, …, as part of a longer one.
@@ -176,14 +210,14 @@ class Table(Frozen, Result):
         >>> pm.Table([[8, 7], [3, 5]]).numbered_from(101).labels
         ('101', '102')
         """
-        part = self._with(_first_number=check_count("first", first, lowest=0))
+        part = self._with(_first_number=check_count("first", first, lowest=0), _deferred=None)
         vars(part).pop("labels", None)
         return part
 
     @property
     def is_numbered(self) -> bool:
         """Whether the labels are the default numbers, which nobody chose."""
-        return "labels" not in vars(self) or self.labels.numbered
+        return self.labels.numbered if "labels" in vars(self) else self._deferred is None
 
     @property
     def is_sparse(self) -> bool:
@@ -193,13 +227,13 @@ class Table(Frozen, Result):
     def take(self, rows: Integers) -> "Table":
         """Return the table of the objects at some distinct positions."""
         metadata = {name: [cells[row] for row in rows] for name, cells in self.metadata.items()}
-        if "labels" in vars(self):
+        if "labels" in vars(self) or self._deferred:
             labels = self.labels.take(rows)
         else:
             numbers = np.asarray(rows, dtype=np.int64) % len(self) + self._first_number
             labels = Labels(map(str, numbers.tolist()), counted_from=self._first_number)
         return self.replace(
-            values=self.values[rows],
+            values=Unshared(self.values[rows]),
             labels=labels,
             metadata=metadata,
             panel=self.panel and self.panel.take(rows),
@@ -210,15 +244,18 @@ class Table(Frozen, Result):
         kept = [at for at, name in enumerate(self.columns) if name not in names]
         values = self.values if len(kept) == len(self.columns) else self.values[:, kept]
         texts = {name: cells for name, cells in self.metadata.items() if name not in names}
-        return self.replace(values=values, columns=self.columns.take(kept), metadata=texts)
+        return self.replace(
+            values=Unshared(values), columns=self.columns.take(kept), metadata=texts
+        )
 
     def replace(self, **changes: Any) -> "Table":
         """Return a table with some of the constructor's arguments changed."""
         if changes.get("labels", ()) is None and self.labels.frame_index is not None:
             changes["labels"] = row_labels(self.labels.frame_index, None, len(self))[0]
-        arguments = {name: x for name, x in vars(self).items() if name != "extremes"}
-        if arguments.pop("_first_number", 1) != 1 and "labels" not in changes:
-            arguments["labels"] = self.labels
+        arguments = {name: x for name, x in vars(self).items() if name[0] != "_"}
+        arguments["values"] = Unshared(self.values, arguments.pop("extremes"))
+        if "labels" not in changes:
+            arguments["labels"] = self.given_labels
         return Table(**arguments | changes)
 
     def with_notes(self, *notes: Note) -> "Table":
@@ -286,6 +323,8 @@ def _texts(column: Iterable[Any]) -> tuple[str, ...]:
 
 
 def _own_values(values: Any) -> tuple[Any, Extremes]:
+    is_unshared = isinstance(values, Unshared)
+    values, known = values if is_unshared else (values, None)
     sparse = sys.modules.get("scipy.sparse")
     if sparse and sparse.issparse(values):
         matrix = sparse.csr_array(values, dtype=np.float64, copy=True)
@@ -299,15 +338,8 @@ def _own_values(values: Any) -> tuple[Any, Extremes]:
     if array.ndim != 2:
         raise InputError(f"A table has rows and columns, but this array has shape {array.shape}.")
     # A tensor or a buffer lends its memory as an array does, so only size spares the copy.
-    is_kept = array.dtype == np.float64 and array.flags.c_contiguous and array.nbytes > COPIED_BYTES
-    own = array if is_kept else np.empty(array.shape)
-
-    def take_in(span: tuple[int, int]) -> Extremes:
-        piece = own[slice(*span)]
-        if not is_kept:
-            piece[:] = array[slice(*span)]
-        return Extremes.of(piece)
-
-    size = max(_PIECE_ROWS, _PIECE_CELLS // max(1, array.shape[1]))
-    lows, highs, gaps = zip(*run_tasks(take_in, spans(max(1, len(array)), size)), strict=True)
-    return own, Extremes(min(lows), max(highs), any(gaps))
+    is_ready = array.dtype == np.float64 and array.flags.c_contiguous
+    if is_ready and (is_unshared or array.nbytes > COPIED_BYTES):
+        return array, known or Extremes.of_rows(array)
+    own = np.empty(array.shape)
+    return own, Extremes.of_rows(own, array)

@@ -19,6 +19,7 @@ from proxmap.core.columns import JUDGED_ROWS
 from proxmap.core.result import Note, withdrawn
 from proxmap.core.roles import Decision, Role, Rule, rule
 from proxmap.core.table import Table
+from proxmap.core.threads import run_tasks, spans
 from proxmap.errors import InputError, counted, listed
 
 # Published totals differ from the sum of their rounded parts by less than this share. Where the
@@ -29,6 +30,8 @@ _HALF_UNIT, _SPREAD_SHARE = 0.5, 0.05
 # Bounds on the time: in a longer table only so many rows at each end are searched, and a table
 # with more names of totals is about something else.
 _LONGEST_SEARCH, _END_ROWS, _MOST_NAMED = 50_000, 5, 200
+# So many cells are worth a task of their own.
+_SUMMED_CELLS = 2**18
 # Subtotals are looked for in so many columns, and down to districts in provinces in states.
 _SUBTOTAL_COLUMNS, _DEEPEST_NESTING = 30, 3
 # Small numbers add up by chance. From these sizes on, a match counts towards a subtotal, counts
@@ -329,7 +332,8 @@ def _lies_among(row: Floats, others: Floats) -> np.ndarray:
 
 def _unnamed_total(values: Floats, searched: np.ndarray) -> tuple[list[int], list[int]]:
     """Find a row that is the sum of the others too often to be chance, or else nearly so."""
-    sums = np.ones(len(values)) @ values
+    pieces = [values[slice(*span)] for span in spans(len(values), _SUMMED_CELLS // values.shape[1])]
+    sums = sum(run_tasks(lambda piece: np.ones(len(piece)) @ piece, pieces))
     if np.isnan(sums).any():
         sums = np.nansum(values, axis=0)
     some = values[searched]

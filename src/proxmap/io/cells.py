@@ -7,10 +7,10 @@ import datetime
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -147,6 +147,14 @@ class Texts(Protocol):
         """Return a column's cells in some ascending rows."""
 
 
+class Values(Protocol):
+    """The numbers of a grid's cells: an array, or what gives one for ``[rows, columns]``."""
+
+    def __getitem__(self, where: Any, /) -> Any: ...
+
+    def __setitem__(self, where: Any, numbers: Any, /) -> None: ...
+
+
 @dataclass
 class ListedTexts:
     """Cells held as a list for each row."""
@@ -168,7 +176,7 @@ class Grid:
     """A file's cells: the kind and value of each (see `cells`), and their text on demand."""
 
     kinds: Kinds
-    values: Floats
+    values: Values
     texts: Texts
     #: Where each row starts in the file, counted from 1.
     lines: Integers
@@ -179,8 +187,8 @@ class Grid:
     by_program: bool = False
     #: The header's line (0 for none), in a format that fixes it.
     header: int | None = None
-    #: Columns already known to hold no text twice.
-    distinct_columns: set[int] = field(default_factory=set)
+    #: For columns already known to hold no text twice: the labels of some ascending rows.
+    distinct_columns: dict[int, Callable[[Integers], Sequence[str]]] = field(default_factory=dict)
     #: How many first columns were stored as the table's index.
     index_columns: int = 0
     #: The levels of the columns that were stored as ordered categories.

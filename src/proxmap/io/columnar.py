@@ -3,16 +3,20 @@
 import io
 import json
 import threading
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from proxmap.core.arrays import Floats, Integers
 from proxmap.core.frames import ordered_levels
+from proxmap.core.labels import DeferredLabels, Labels
 from proxmap.core.threads import run_tasks
 from proxmap.errors import InputError
 from proxmap.io.cells import (
@@ -42,6 +46,8 @@ _UNTIDY = r"[\p{C}\p{M}\p{Z}&&[^ ]]|^[ '=]| $|  "
 _HEAD_LINES, _FEWEST_HEAD_LINES, _HEAD_BYTES = 200, 8, 2**17
 # Columns are judged by fewer rows than this, so only these need be parsed again as text.
 _SAMPLED_ROWS = 21_000
+# From so many rows on, numbers and labels are taken out of a frame only where they are asked for.
+_TALL = 2**16
 # Bytes are counted in pieces that stay in the cache.
 _CHUNK_BYTES = 2**20
 # A live pool writes and reads one cell in milliseconds.
@@ -73,19 +79,26 @@ class _FrameTexts:
 
     def column(self, column: int, rows: Integers) -> list[str]:
         """Return a column's cells in some ascending rows."""
+        if not len(rows) or rows[-1] < len(self.head.kinds):
+            return self.head.column(column, rows)
+        return self._cells(column, rows).to_list()
+
+    def labels(self, column: int, rows: Integers) -> Sequence[str]:
+        """Return cells that are known to be distinct."""
+        cells = self._cells(column, rows)
+        return DeferredLabels(cells) if len(rows) >= _TALL else Labels(cells.to_list())
+
+    def _cells(self, column: int, rows: Integers) -> pl.Series:
         count = len(self.head.kinds)
         split = int(np.searchsorted(rows, count))
+        above = pl.Series(self.head.column(column, rows[:split]), dtype=pl.String)
         if split == len(rows):
-            return self.head.column(column, rows)
+            return above
         first, last = int(rows[split]) - count, int(rows[-1]) - count
         chosen = self._series(column, last)[first : last + 1]
         if len(chosen) > len(rows) - split:
             chosen = chosen.gather(rows[split:] - rows[split])
-        if column not in self.strings:
-            chosen = _spelled(chosen)
-        return pl.concat(
-            [pl.Series(self.head.column(column, rows[:split]), dtype=pl.String), chosen]
-        ).to_list()
+        return above.append(chosen if column in self.strings else _spelled(chosen))
 
     def has_distinct_cells(self, column: int) -> bool:
         """Whether no text is in a column twice, by hashes: far quicker than a set in Python."""
@@ -102,45 +115,95 @@ class _FrameTexts:
 
 
 def _spelled(cells: pl.Series) -> pl.Series:
-    return cells.cast(pl.String).fill_null("").str.strip_chars()
+    texts = cells.cast(pl.String)
+    texts = texts.fill_null("") if texts.has_nulls() else texts
+    return texts.str.strip_chars() if cells.dtype == pl.String else texts
+
+
+class _FrameValues:
+    """The numbers of some columns, left in the chunks that polars made until they are asked for."""
+
+    def __init__(self, columns: list[list[Floats]]) -> None:
+        self._columns = [(chunks, [0, *accumulate(map(len, chunks))]) for chunks in columns]
+        self._shape = sum(map(len, columns[0])), len(columns)
+        self._changed: Floats | None = None
+
+    def __getitem__(self, where: Any) -> Any:
+        if self._changed is not None:
+            return self._changed[where]
+        (top, bottom, rows), (left, right, columns) = map(_extent, where, self._shape)
+        parts = [np.empty(0)]
+        for chunks, starts in self._columns[left:right]:
+            for at in range(bisect_right(starts, top) - 1, bisect_left(starts, bottom)):
+                parts.append(chunks[at][max(0, top - starts[at]) : bottom - starts[at]])
+        return np.concatenate(parts).reshape(right - left, bottom - top).T[rows, columns]
+
+    def __setitem__(self, where: Any, numbers: Any) -> None:
+        self._changed, self._columns = self[:, :], []
+        self._changed[where] = numbers
+
+
+def _extent(index: Any, length: int) -> tuple[int, int, Any]:
+    """Return the span that a slice or some positions lie in, and their index within it."""
+    if isinstance(index, slice):
+        start, stop, step = index.indices(length)
+        return start, max(start, stop), slice(None, None, step)
+    positions = np.asarray(index, dtype=np.int64) % length
+    start, stop = (int(positions.min()), int(positions.max()) + 1) if positions.size else (0, 0)
+    return start, stop, positions - start
 
 
 def _frame_grid(head: Grid, frame: pl.DataFrame, spelling: Spelling) -> Grid:
-    """Return the grid of some first rows followed by a frame, whose rows take a line each."""
+    """Return the grid of some first rows followed by a frame, whose rows take a line each.
+
+    Its columns are named by their positions.
+    """
     count = len(head.kinds)
-    shape = (count + frame.height, frame.width)
-    kinds, values = np.empty(shape, dtype=np.uint8, order="F"), np.empty(shape, order="F")
-    kinds[:count], values[:count] = head.kinds, head.values
+    kinds = np.empty((count + frame.height, frame.width), dtype=np.uint8, order="F")
+    kinds[:count] = head.kinds
     texts, columns = _FrameTexts(head, {}, spelling), frame.get_columns()
+    first_text = next((at for at, each in enumerate(columns) if each.dtype == pl.String), None)
+    distinct: dict[int, Callable[[Integers], Sequence[str]]] = {}
+    # A query shares even one column among the threads.
+    is_odd = pl.col(pl.String).str.contains(f"{MAYBE_NOT_TEXT}|{_UNTIDY}").fill_null(True)
+    odd = {} if first_text is None else frame.lazy().select(is_odd).collect().to_dict()
 
-    def fill(at: int) -> None:
-        if columns[at].dtype == pl.String:
-            texts.strings[at] = _classify_strings(
-                columns[at], kinds[count:, at], values[count:, at]
-            )
-        else:
-            _copy_numbers(columns[at], kinds[count:, at], values[count:, at])
+    def classify(at: int) -> list[Floats]:
+        if columns[at].dtype != pl.String:
+            return [head.values[:, at], *_classify_numbers(columns[at], kinds[count:, at])]
+        rows = odd[str(at)].arg_true()
+        texts.strings[at], numbers = _classify_strings(columns[at], rows, kinds[count:, at])
+        if at == first_text and texts.has_distinct_cells(at):
+            distinct[at] = partial(texts.labels, at)
+        return [head.values[:, at], numbers]
 
-    run_tasks(fill, range(frame.width))
-    lines = np.append(head.lines, np.arange(head.lines[-1] + 1, head.lines[-1] + frame.height + 1))
-    grid = Grid(kinds, values, texts, lines, usual_decimal=head.usual_decimal)
-    grid.distinct_columns = {at for at in sorted(texts.strings)[:1] if texts.has_distinct_cells(at)}
-    return grid
-
-
-def _copy_numbers(column: pl.Series, kinds: Kinds, values: Floats) -> None:
-    np.concatenate([chunk.to_numpy() for chunk in column.cast(pl.Float64).get_chunks()], out=values)
-    np.multiply(values == values, NUMBER, out=kinds, dtype=np.uint8)
+    chunked = _FrameValues(run_tasks(classify, range(frame.width)))
+    values = chunked if frame.height >= _TALL else chunked[:, :]
+    lines = np.arange(head.lines[-1] + 1 - count, head.lines[-1] + 1 + frame.height)
+    lines[:count] = head.lines
+    return Grid(
+        kinds, values, texts, lines, usual_decimal=head.usual_decimal, distinct_columns=distinct
+    )
 
 
-def _classify_strings(column: pl.Series, kinds: Kinds, values: Floats) -> pl.Series:
-    """Classify as `cells.classify` does, the common spellings in bulk. Return the column tidy."""
-    kinds[:], values[:] = TEXT, np.nan
-    column = column.fill_null("")
-    rows = column.str.contains(f"{MAYBE_NOT_TEXT}|{_UNTIDY}").arg_true()
+def _classify_numbers(column: pl.Series, kinds: Kinds) -> list[Floats]:
+    """Tell the numbers from the gaps, and return the column's chunks."""
+    chunks = [chunk.to_numpy() for chunk in column.cast(pl.Float64).get_chunks()]
+    np.concatenate([chunk == chunk for chunk in chunks], out=kinds.view(bool))
+    kinds *= NUMBER
+    return chunks
+
+
+def _classify_strings(column: pl.Series, rows: pl.Series, kinds: Kinds) -> tuple[pl.Series, Floats]:
+    """Classify as `cells.classify` does, common spellings in bulk. Return tidy text and values.
+
+    All but some `rows` are known to be tidy text.
+    """
+    kinds[:] = TEXT
     if not len(rows):
-        return column
-    some, positions = column.gather(rows), rows.to_numpy()
+        return column, np.broadcast_to(np.nan, len(column))
+    column = column.fill_null("")
+    some, positions, values = column.gather(rows), rows.to_numpy(), np.full(len(column), np.nan)
     plain = some.str.contains(r"^-?[0-9]+([.,][0-9]+)?$")
     here, rest = positions[plain.to_numpy()], positions[~plain.to_numpy()]
     kinds[here], values[here] = _classify_plain(some.filter(plain))
@@ -148,9 +211,9 @@ def _classify_strings(column: pl.Series, kinds: Kinds, values: Floats) -> pl.Ser
     kinds[rest], values[rest] = classify_all(others.to_list())
     untidy = others.str.contains(_UNTIDY)
     if not untidy.any():
-        return column
+        return column, values
     tidied = [tidy(cell) for cell in others.filter(untidy)]
-    return column.scatter(rest[untidy.to_numpy()], tidied)
+    return column.scatter(rest[untidy.to_numpy()], tidied), values
 
 
 def _classify_plain(numbers: pl.Series) -> tuple[Integers, Floats]:
@@ -194,7 +257,7 @@ def parquet_grid(source: Path | bytes) -> Grid:
             _with_periods(frame[name], str(stored.get(name)))
             for name in dict.fromkeys([*index, *frame.columns])
         )
-        orders = ordered_levels(frame)
+        orders = ordered_levels(frame) if pl.Enum in frame.dtypes else {}
         frame = pl.DataFrame([part for column in frame for part in _flat(column)])
     except InputError:
         raise
@@ -203,6 +266,8 @@ def parquet_grid(source: Path | bytes) -> Grid:
     names = ["" if name == PANDAS_INDEX else name for name in frame.columns]
     if not any(names) or not frame.height:
         raise InputError("There is no data: the file has no rows or no columns.")
+    # Polars takes some names, such as * or ^x$, for patterns.
+    frame.columns = list(map(str, range(frame.width)))
     grid = _frame_grid(grid_of_rows([names], [1]), frame, lambda at, _: frame.to_series(at))
     grid.line_noun, grid.header, grid.usual_decimal = "row", 1, "."
     grid.index_columns, grid.orders = len(index), orders

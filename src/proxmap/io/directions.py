@@ -12,9 +12,9 @@ _REACH = END_ROWS + 7
 
 def mark_directions(grid: Grid, transposed: bool) -> None:
     """Turn min and max, cost and benefit, or − and + into −1 and 1, under a name such as Type."""
-    kinds, values = (grid.kinds.T, grid.values.T) if transposed else (grid.kinds, grid.values)
-    lines = np.arange(len(kinds))
-    for line in np.union1d(lines[:_REACH], lines[-_REACH:])[1:].tolist():
+    kinds = grid.kinds.T if transposed else grid.kinds
+    lines = range(len(kinds))
+    for line in sorted({*lines[:_REACH], *lines[-_REACH:]})[1:]:
         filled = np.flatnonzero(kinds[line])
         if len(filled) < 2 or kinds[line, filled[0]] != TEXT:
             continue
@@ -30,4 +30,5 @@ def mark_directions(grid: Grid, transposed: bool) -> None:
             for cell in cells[1:]
         ]
         if all(signs):
-            kinds[line, filled[1:]], values[line, filled[1:]] = NUMBER, signs
+            where = (filled[1:], line) if transposed else (line, filled[1:])
+            grid.kinds[where], grid.values[where] = NUMBER, signs

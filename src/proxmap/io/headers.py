@@ -409,7 +409,7 @@ def _adds_nothing(cells: list[str], measures: list[int], top: list[str]) -> bool
 def _per_row(mask: Mask) -> Integers:
     """Count the true cells of each row."""
     narrow = np.uint8 if mask.shape[1] < 256 else np.int32
-    return mask.view(np.uint8).sum(axis=1, dtype=narrow).astype(np.int64)
+    return mask.view(np.uint8).sum(axis=1, dtype=narrow).astype(np.int32)
 
 
 def _is_even_series(numbers: Floats) -> bool:

@@ -23,6 +23,7 @@ from proxmap.io.cells import (
     SIGN,
     TEXT,
     Kinds,
+    Values,
     affix,
     is_mistyped_number,
 )
@@ -36,7 +37,7 @@ _NAMES = {".": "point", ",": "comma"}
 _PLAINLY_MISSING = {"na", "nan", "n/a", "null"}
 _BRACKETED = re.compile(r"'\(\W?\d[\d., ]*\)'")
 # A tile stays in the cache, but has enough rows to read whole lines of it from each column.
-_TILE_CELLS, _TILE_ROWS = 2**16, 64
+_TILE_CELLS, _TILE_ROWS = 2**19, 64
 # So few words among numbers are symbols of a scale, as + and r are of cover.
 _FEW_SYMBOLS = 3
 # Fewer numbers than this have three decimals each, and lie below the whole ones, by chance.
@@ -82,7 +83,7 @@ def read_numbers(
 ) -> tuple[Floats, list[Note]]:
     """Return the values of a block, refusing text in it. A `diagonal` may hold any mark."""
     kinds = take_rows(layout.grid.kinds, rows)[:, columns]
-    values = _gathered(take_rows(layout.grid.values, rows), columns)
+    values = _gathered(layout.grid.values, rows, columns)
     if diagonal:
         np.fill_diagonal(kinds, np.where(kinds.diagonal() < NUMBER, 0, kinds.diagonal()))
     block = _Block(layout, rows, columns, kinds, values)
@@ -113,14 +114,23 @@ def has_bad_cell(layout: Layout, rows: Integers, column: int) -> bool:
     return True
 
 
-def _gathered(values: Floats, columns: list[int]) -> Floats:
-    """Copy columns into rows, in tiles that stay in the processor's cache."""
-    out = np.empty((len(values), len(columns)))
+def as_index(columns: list[int]) -> slice | list[int]:
+    """Return adjacent columns as a slice, which takes them without a copy."""
     adjacent = bool(columns) and columns == list(range(columns[0], columns[-1] + 1))
-    chosen = slice(columns[0], columns[-1] + 1) if adjacent else columns
-    step = max(_TILE_ROWS, _TILE_CELLS // max(1, len(columns)))
-    tiles = [slice(*span) for span in spans(len(values), step)]
-    run_tasks(lambda rows: np.copyto(out[rows], values[rows, chosen]), tiles)
+    return slice(columns[0], columns[-1] + 1) if adjacent else columns
+
+
+def _gathered(values: Values, rows: Integers, columns: list[int]) -> Floats:
+    """Copy some ascending rows of some columns, in tiles that stay in the processor's cache."""
+    out = np.empty((len(rows), len(columns)))
+    chosen = as_index(columns)
+
+    def copy(span: tuple[int, int]) -> None:
+        some = rows[slice(*span)]
+        tile = values[some[0] : some[-1] + 1, chosen]
+        out[slice(*span)] = tile if len(tile) == len(some) else tile[some - some[0]]
+
+    run_tasks(copy, spans(len(rows), max(_TILE_ROWS, _TILE_CELLS // max(1, len(columns)))))
     return out
 
 

@@ -12,7 +12,6 @@ from proxmap.core import totals, vocabulary
 from proxmap.core.arrays import Floats, Integers
 from proxmap.core.columns import GLANCED_ROWS, JUDGED_ROWS, Column, repeats
 from proxmap.core.labels import (
-    Labels,
     choose_many,
     is_mentioned,
     loosely,
@@ -36,12 +35,12 @@ from proxmap.core.roles import (
     Role,
     Roles,
 )
-from proxmap.core.table import Table
+from proxmap.core.table import Extremes, Table, Unshared
 from proxmap.core.taxa import name_taxa
 from proxmap.errors import InputError, counted, listed
 from proxmap.io.cells import AFFIXED, EMPTY, NUMBER, TEXT
 from proxmap.io.layout import QUOTED_CELL, Layout, take_rows
-from proxmap.io.numbers import has_bad_cell, holds_numbers, read_numbers
+from proxmap.io.numbers import as_index, has_bad_cell, holds_numbers, read_numbers
 from proxmap.io.options import Options
 from proxmap.io.rows import with_whole_names
 
@@ -56,6 +55,7 @@ class _Draft:
     labels: Sequence[str] | None
     names: Sequence[str] | None
     metadata: dict[str, list[str]] = field(default_factory=dict)
+    extremes: Extremes | None = None
 
     def without(self, rows: list[int], columns: list[int]) -> "_Draft":
         if not rows and not columns:
@@ -119,8 +119,7 @@ def build_table(
     if layout.names[layout.columns[0]].lower() == "#otu id" and not (options.transpose or pivot):
         log.note("orientation", "The objects are OTUs; `transpose` makes them samples.")
     return Table(
-        # Table copies a caller's array, but not a buffer, and nobody else holds this one.
-        draft.values.data if draft.values.size else draft.values,
+        Unshared(draft.values, draft.extremes),
         draft.labels,
         draft.names,
         metadata=draft.metadata,
@@ -155,13 +154,13 @@ def _as_it_stands(
             f"No feature is left beside labels such as {layout.grid.quote(layout.body[0])}. "
             "Check `separator`, `header` and `exclude`."
         )
-    values = _numbers(layout, rows, numeric, options, log)
+    values, extremes = _numbers(layout, rows, numeric, options, log)
     names = _headings(layout, numeric) if layout.header else None
     labels = _labels(layout, rows, roles.label, log)
     headings = zip(_headings(layout, texts, distinct=True), texts, strict=True)
     metadata = {name: _metadata(layout, rows, at) for name, at in headings}
     if not options.transpose:
-        return _Draft(values, labels, names, metadata)
+        return _Draft(values, labels, names, metadata, extremes)
     if labels:
         labels, said = name_taxa(labels, metadata)
         log.notes += said
@@ -170,10 +169,13 @@ def _as_it_stands(
 
 def _numbers(
     layout: Layout, rows: Integers, columns: list[int], options: Options, log: _Log
-) -> Floats:
+) -> tuple[Floats, Extremes | None]:
+    """Return the values with gaps for their codes, and their extremes unless those have changed."""
     values, notes = read_numbers(layout, rows, columns, options.decimal)
-    log.notes += notes + MissingCodes(options.na_values).blank(values, _headings(layout, columns))
-    return values
+    extremes, codes = Extremes.of_rows(values), MissingCodes(options.na_values)
+    blanked = codes.blank(values, _headings(layout, columns), extremes.lowest)
+    log.notes += notes + blanked
+    return values, None if blanked else extremes
 
 
 def _find_pivot(layout: Layout, roles: Roles, options: Options) -> Pivot | None:
@@ -190,7 +192,8 @@ def _find_pivot(layout: Layout, roles: Roles, options: Options) -> Pivot | None:
 
 def _pivoted(layout: Layout, rows: Integers, pivot: Pivot, options: Options, log: _Log) -> _Draft:
     """Spread a long table. `features` and `exclude` then speak of the wide one."""
-    values, notes = pivot.spread(_numbers(layout, rows, [pivot.value.place], options, log)[:, 0])
+    cells, _ = _numbers(layout, rows, [pivot.value.place], options, log)
+    values, notes = pivot.spread(cells[:, 0])
     log.notes += notes
     labels, names = pivot.labels, pivot.names
     draft = _Draft(values, labels, names, pivot.metadata)
@@ -223,6 +226,9 @@ def describe_columns(
     def cells(place: int, some: slice) -> list[str]:
         return layout.cells(place, rows[some])
 
+    def numbers(place: int) -> Floats:
+        return take_rows(grid.values[:, place], rows)
+
     highest, has_words = kinds.max(axis=0).tolist(), (kinds == TEXT).any(axis=0).tolist()
     columns, types = [], _declared_types(layout)
     for place in places:
@@ -232,7 +238,7 @@ def describe_columns(
             holds="numbers",
             length=len(rows),
             cells=partial(cells, place),
-            numbers=partial(take_rows, grid.values[:, place], rows),
+            numbers=partial(numbers, place),
             is_typed=False,
             is_index=place < grid.index_columns,
             has_words=has_words[place],
@@ -376,7 +382,7 @@ def _drop_empty_rows(layout: Layout, rows: Integers, roles: Roles, log: _Log) ->
     """Leave out the rows with no value. A category counts as a value; a code does not."""
     grid, texts = layout.grid, roles.of(Role.TEXT)
     kinds = take_rows(grid.kinds, rows)
-    valued = kinds[:, roles.of(Role.FEATURE) or texts].max(axis=1, initial=EMPTY) >= TEXT
+    valued = kinds[:, as_index(roles.of(Role.FEATURE) or texts)].max(axis=1, initial=EMPTY) >= TEXT
     if valued.all() or not valued.any():
         return rows
     for column in texts:
@@ -419,16 +425,17 @@ def _headings(layout: Layout, columns: list[int], distinct: bool = False) -> lis
 def _labels(layout: Layout, rows: Integers, column: int | None, log: _Log) -> Sequence[str] | None:
     if column is None:
         return None
+    blank = np.flatnonzero(take_rows(layout.grid.kinds[:, column], rows) == EMPTY)
+    if column in layout.grid.distinct_columns and not (len(blank) or layout.renamed):
+        return layout.grid.distinct_columns[column](rows)
     labels = layout.cells(column, rows)
-    if len(blank := np.flatnonzero(take_rows(layout.grid.kinds[:, column], rows) == EMPTY)):
+    if len(blank):
         for at in blank.tolist():
             labels[at] = labels[at] or layout.grid.line(rows[at])
         text = (
             f"Rows without a label are named by their place: {listed([labels[k] for k in blank])}."
         )
         log.note("blank-labels", text)
-    elif column in layout.grid.distinct_columns and not layout.renamed:
-        return Labels(labels)
     return labels
 
 
