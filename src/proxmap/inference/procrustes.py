@@ -1,15 +1,16 @@
 """Laying one map over another."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxmap.core.arrays import Floats, axis_columns, read_only
+from proxmap.core.arrays import Floats, axis_columns, power_of_two, read_only
 from proxmap.core.dissimilarities import Dissimilarities
-from proxmap.core.labels import Labels
+from proxmap.core.labels import Labels, make_labels
 from proxmap.core.result import Note, Result
-from proxmap.core.table import as_table
+from proxmap.core.table import Table, as_table
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.errors import InputError, counted
 from proxmap.scaling.result import Map
@@ -19,14 +20,20 @@ from proxmap.scaling.rotation import unit_sized as unit_sized
 
 def as_points(map: Any) -> tuple[Labels, Floats]:
     """Return the labels and coordinates of a map, or of anyone's table or array of coordinates."""
+    source, points = _checked_points(map)
+    return source.labels, points
+
+
+def _checked_points(map: Any) -> tuple[Map | Table, Floats]:
     if isinstance(map, Map):
-        return map.labels, map.coordinates
+        return map, map.coordinates
     table = as_table(map)
     if table.is_sparse or not table.columns:
         raise InputError("A map is a dense table of numbers, with a column for each axis.")
-    if (gaps := np.flatnonzero(np.isnan(table.values).any(axis=1))).size:
-        raise InputError(f"The map has no position for {table.labels[gaps[0]]!r}. Give it one.")
-    return table.labels, table.values
+    if table.extremes.has_gaps:
+        gap = np.isnan(table.values).any(axis=1).argmax()
+        raise InputError(f"The map has no position for {table.labels[gap]!r}. Give it one.")
+    return table, table.values
 
 
 def mapped_data(map: Any, function: str) -> Dissimilarities:
@@ -85,7 +92,6 @@ class Alignment(Result):
     notes : tuple of Note
     """
 
-    labels: Labels
     coordinates: Floats
     rotation: Floats
     scale: float
@@ -93,6 +99,12 @@ class Alignment(Result):
     residuals: Floats
     sum_of_squares: float
     notes: tuple[Note, ...]
+    _labels: Labels | None
+
+    @cached_property
+    def labels(self) -> Labels:
+        """The objects' names. Default ones are spelled out only when they are asked for."""
+        return self._labels or make_labels(None, len(self.residuals))[0]
 
     @property
     def correlation(self) -> float:
@@ -134,26 +146,40 @@ def procrustes(target: Any, other: Any, *, scale: bool = True) -> Alignment:
     >>> round(laid.scale, 9), round(laid.sum_of_squares, 9)
     (0.5, 0.0)
     """
-    (fixed_labels, fixed), (labels, moving) = as_points(target), as_points(other)
+    (first, fixed), (second, moving) = _checked_points(target), _checked_points(other)
     dims = max(fixed.shape[1], moving.shape[1])
-    fixed, moving = (np.pad(x, [(0, 0), (0, dims - x.shape[1])]) for x in (fixed, moving))
-    in_fixed, in_moving, notes = shared_objects(fixed_labels, labels)
-    # Sums over objects are several times faster where each axis is contiguous.
-    fixed, shared = fixed.T.take(in_fixed, axis=1).T, moving.T.take(in_moving, axis=1).T
+    fixed, moving = _by_axes(fixed, dims), _by_axes(moving, dims)
+    are_bare = all(isinstance(x, Table) and x.given_labels is None for x in (first, second))
+    labels, shared = None, moving
+    notes: tuple[Note, ...] = ()
+    in_moving: Any = slice(None)
+    if not are_bare or len(fixed) != len(moving):
+        in_fixed, in_moving, notes = shared_objects(first.labels, labels := second.labels)
+        fixed, shared = fixed.T.take(in_fixed, axis=1).T, moving.T.take(in_moving, axis=1).T
     for name, points in ("target", fixed), ("other", shared):
         if not np.ptp(points, axis=0).any():
             raise InputError(f"The shared objects lie on one spot of `{name}`: it has no shape.")
     motion = best_motion(fixed, shared, scale=scale)
-    moved = motion.apply(moving)
-    residuals = np.full(len(labels), np.nan)
-    residuals[in_moving] = np.hypot.reduce(moved.T.take(in_moving, axis=1) - fixed.T, initial=0)
+    moved = motion.scale * (motion.rotation.T @ moving.T) + motion.translation[:, None]
+    gaps = moved[:, in_moving] - fixed.T
+    # In this unit no square overflows.
+    gaps /= (unit := power_of_two(max(gaps.max(), -gaps.min())))
+    residuals = np.full(len(moving), np.nan)
+    residuals[in_moving] = np.sqrt(np.einsum("ij,ij->j", gaps, gaps)) * unit
     return Alignment(
-        labels=labels,
-        coordinates=moved,
+        _labels=labels,
+        coordinates=moved.T,
         residuals=residuals,
         notes=notes,
         **motion._asdict(),
     )
+
+
+def _by_axes(points: Floats, dims: int) -> Floats:
+    """Add axes of zeros, and store each axis in one piece, which makes sums over objects fast."""
+    padded = np.zeros((len(points), dims), order="F")
+    padded[:, : points.shape[1]] = points
+    return padded
 
 
 def best_motion(target: Floats, points: Floats, *, scale: bool = True) -> Motion:
