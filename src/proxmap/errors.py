@@ -4,7 +4,8 @@ import math
 import os
 import re
 import shlex
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from numbers import Integral, Real
 
@@ -29,6 +30,15 @@ class InputError(ValueError):
     Traceback (most recent call last):
     proxmap.errors.InputError: The dissimilarity of A – C is -4...
     """
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Begin any refusal inside the block with its place, such as a file, a sheet or a source."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
 
 
 def listed(names: Collection[object], limit: int = 8) -> str:

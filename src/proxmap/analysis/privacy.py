@@ -13,7 +13,8 @@ from proxmap.core import vocabulary
 from proxmap.core.columns import EMAIL, are_addresses
 from proxmap.core.labels import choose_many, make_labels
 from proxmap.core.result import Note, withdrawn
-from proxmap.core.roles import CHOSEN_LABEL, INDEX, Role
+from proxmap.core.roles import CHOSEN_LABEL, INDEX
+from proxmap.core.rules import Role
 from proxmap.core.table import Table, column_cells
 from proxmap.errors import listed
 from proxmap.options import Settings

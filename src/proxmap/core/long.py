@@ -14,7 +14,8 @@ from proxmap.core.columns import Column, repeats
 from proxmap.core.labels import choose_one, matches, slips_among, slips_note, unknown
 from proxmap.core.memory import require_memory
 from proxmap.core.result import Note
-from proxmap.core.roles import PANEL_YEAR, Role, Roles, Rule
+from proxmap.core.roles import PANEL_YEAR, Roles
+from proxmap.core.rules import Role, Rule
 from proxmap.errors import InputError, counted, listed
 
 # Statistical offices export up to some dozens of columns; fewer objects than these make no map.

@@ -12,7 +12,7 @@ from proxmap.core.labels import Labels, make_labels
 from proxmap.core.matrices import pair_count, upper_triangle
 from proxmap.core.memory import require_memory
 from proxmap.core.result import Frozen, Note, Result, withdrawn
-from proxmap.errors import InputError, counted, listed
+from proxmap.errors import InputError, counted, listed, located
 
 
 class Sources(Frozen, Result):
@@ -117,10 +117,8 @@ class Sources(Frozen, Result):
 
 
 def _checked(name: str, matrix: Any) -> Dissimilarities:
-    try:
+    with located(f"Source {name}"):
         return matrix if isinstance(matrix, Dissimilarities) else Dissimilarities(matrix)
-    except InputError as error:
-        raise InputError(f"Source {name}: {error}") from None
 
 
 def _shared_notes(names: Labels, checked: list[Dissimilarities], labels: Labels) -> list[Note]:

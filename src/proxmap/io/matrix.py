@@ -64,6 +64,11 @@ def empty_square(count: int, copies: int = 1) -> Floats:
     return np.full((count, count), np.nan)
 
 
+def mirror_gaps(square: Floats) -> None:
+    """Let a pair that is given one way round stand for both."""
+    np.copyto(square, square.T.copy(), where=np.isnan(square))
+
+
 def find_matrices(layout: Layout, options: Options) -> list[RawMatrix]:
     """Return the matrix, or those stacked under one header; none if the cells are a table."""
     rows, columns = len(layout.body), len(layout.columns)

@@ -2,12 +2,10 @@
 
 import re
 
-import numpy as np
-
 from proxmap.core.result import Note
 from proxmap.errors import InputError
 from proxmap.io.cells import AFFIXED, NUMBER, SIGN, classify, tidy
-from proxmap.io.matrix import RawMatrix, empty_square
+from proxmap.io.matrix import RawMatrix, empty_square, mirror_gaps
 
 # A quoted name, a comment, the end of a command, or a word.
 _TOKEN = re.compile(r"'(?:[^']|'')*'|\[[^\[\]]*\]|[;=]|[^\s\[\];=]+")
@@ -100,6 +98,6 @@ def _matrix(
                         f"{cell[:60]!r} in row {row + 1} of the {name} matrix is not a number. "
                         "Correct it, or write ? for a missing pair."
                     )
-    np.copyto(square, square.T.copy(), where=np.isnan(square))
+    mirror_gaps(square)
     note = Note("format", f"Read as a {name} matrix.")
     return RawMatrix(square, list(map(tidy, names)) or None, [note])

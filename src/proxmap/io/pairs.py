@@ -15,7 +15,7 @@ from proxmap.core.similarities import sign_in_words
 from proxmap.errors import InputError, counted
 from proxmap.io.cells import EMPTY, TEXT
 from proxmap.io.layout import Layout
-from proxmap.io.matrix import RawMatrix, caption, empty_square
+from proxmap.io.matrix import RawMatrix, caption, empty_square, mirror_gaps
 from proxmap.io.numbers import has_stars, holds_numbers, read_numbers
 from proxmap.io.options import Options
 
@@ -325,11 +325,11 @@ def _fill(
         _, pair = np.unique(cells, return_inverse=True)
         square.flat[cells] = (np.bincount(pair, values) / np.bincount(pair))[pair]
         matrix.notes.append(Note("repeated-pairs", "Repeated pairs were averaged."))
-    np.copyto(square, square.T.copy(), where=np.isnan(square))
+    mirror_gaps(square)
     if numbers.shape[1] > 1:
         weights = np.full_like(square, np.nan)
         weights.flat[cells] = np.nan_to_num(numbers[:, 1], nan=1)
-        weights = np.where(np.isnan(weights), weights.T, weights)
+        mirror_gaps(weights)
         matrix.weights = np.where(np.isnan(weights.T), 0, weights / 2 + weights.T / 2)
 
 

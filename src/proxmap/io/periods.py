@@ -18,7 +18,7 @@ from proxmap.core.periods import (
 from proxmap.core.preferences import with_preferences
 from proxmap.core.result import Note, withdrawn
 from proxmap.core.table import Table
-from proxmap.errors import InputError, listed
+from proxmap.errors import InputError, listed, located
 from proxmap.io.layout import Layout
 from proxmap.io.options import Options
 from proxmap.io.rows import sliced
@@ -79,10 +79,8 @@ def from_sheets(
     """Join the tables of some sheets, if they are about the same objects and features."""
     tables = {}
     for sheet, period in periods.items():
-        try:
+        with located(f"Sheet {sheet!r}"):
             tables[period] = read(sheet)
-        except InputError as error:
-            raise InputError(f"Sheet {sheet!r}: {error}") from None
     first, *others = tables.values()
     for part in "labels", "columns":
         names = set(map(loosely, getattr(first, part)))

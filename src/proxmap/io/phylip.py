@@ -12,7 +12,7 @@ from proxmap.core.result import Note
 from proxmap.core.vocabulary import are_years
 from proxmap.errors import InputError
 from proxmap.io.cells import AFFIXED, NUMBER, SIGN, TEXT, classify, tidy
-from proxmap.io.matrix import RawMatrix, empty_square
+from proxmap.io.matrix import RawMatrix, empty_square, mirror_gaps
 from proxmap.io.text import split_lines
 
 _KEYWORD = r"label+ed|(?:row|col)_labels|a?symmetric|axis=\d"
@@ -110,7 +110,7 @@ def _fill(
     square[:] = np.nan
     for cells, (columns, numbers) in zip(square, rows, strict=True):
         cells[columns.start : columns.stop] = numbers
-    np.copyto(square, square.T.copy(), where=np.isnan(square))
+    mirror_gaps(square)
     return labels
 
 

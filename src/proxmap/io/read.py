@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cache
 from itertools import pairwise
@@ -29,7 +29,7 @@ from proxmap.core.sorts import Cells, recognised_sorts, sorts_in
 from proxmap.core.sources import Sources
 from proxmap.core.table import Table
 from proxmap.core.vocabulary import PAIR
-from proxmap.errors import InputError, counted, listed
+from proxmap.errors import InputError, counted, listed, located
 from proxmap.io.cells import NUMBER, Grid, grid_of_rows
 from proxmap.io.cover import with_cover_as_numbers
 from proxmap.io.directions import mark_directions
@@ -185,10 +185,8 @@ def reading(path: FileName) -> Iterator[None]:
     """Name the file in any refusal. Infinite cells are refused later, so they warn of nothing."""
     name = "Standard input" if path == STANDARD_INPUT else os.fspath(path)
     try:
-        with np.errstate(all="ignore"):
+        with located(name), np.errstate(all="ignore"):
             yield
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
     except MemoryError:
         raise InputError(
             f"{name}: There is not enough memory to read it. Use fewer rows."
@@ -205,13 +203,11 @@ def _interpret(contents: Contents, options: Options) -> Table | Sources | list[R
     if len(contents.sheets) > 1 and options.sheet is None:
         others = listed([sheet for sheet in contents.sheets if sheet != name])
         choice = [Note("sheet", f"Read the sheet {name!r}; `sheet` chooses another: {others}.")]
-    try:
+    with located(f"Sheet {name!r}") if choice else nullcontext():
         layout = layout_of(grid, options)
         if sorts := _sorts(layout, options, choice):
             return sorts
         matrices = _matrices(layout, options)
-    except InputError as error:
-        raise InputError(f"Sheet {name!r}: {error}") if choice else error from None
     if not matrices:
         return _tables(contents, name, layout, options, choice)
     if options.period is not None:
@@ -238,10 +234,8 @@ def _tables(
     if len(periods) > 1 and (panel := from_sheets(periods, table_of, rest)):
         return panel
     layout.grid.notes += choice
-    try:
+    with located(f"Sheet {name!r}") if choice else nullcontext():
         return _table(layout, options)
-    except InputError as error:
-        raise InputError(f"Sheet {name!r}: {error}") if choice else error from None
 
 
 def main_sheet(contents: Contents) -> str:
@@ -420,10 +414,8 @@ def _sources(matrices: list[RawMatrix], options: Options) -> Sources:
     names, _ = make_labels([matrix.source for matrix in matrices], len(matrices))
     converted = {}
     for name, matrix in zip(names, matrices, strict=True):
-        try:
+        with located(f"Source {name}"):
             converted[name] = _dissimilarities(matrix, options, top)
-        except InputError as error:
-            raise InputError(f"Source {name}: {error}") from None
     return Sources(converted, notes=notes)
 
 
