@@ -49,7 +49,7 @@ class Outside(NamedTuple):
 
 def set_aside(data: Data, settings: Settings) -> tuple[Data, Columns]:
     """Take the columns of the model and the design out of a table: they must not shape the map."""
-    formulas = {option: x for option, x in settings.given(*_NAMING).items() if isinstance(x, str)}
+    formulas = settings.texts(*_NAMING)
     if not (formulas and isinstance(data, Table)):
         return data, {}
     headings = headings_of(data)
@@ -148,7 +148,7 @@ def _metadata(settings: Settings, all_labels: Labels, labels: Labels) -> Table |
         # Rows without labels follow the input's order, from before any object was dropped.
         if source.labels.numbered or all_labels.numbered:
             source = read_metadata(source, all_labels)
-    named = [name for name in settings.given(*_NAMING).values() if isinstance(name, str)]
+    named = list(settings.texts(*_NAMING).values())
     chosen = settings.variables or []
     return read_metadata(
         source, labels, named + ([chosen] if isinstance(chosen, str) else [*chosen])
