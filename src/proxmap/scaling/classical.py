@@ -30,8 +30,8 @@ CORRECTIONS = choices_of("correction")
 _SCORED_ROWS, _SPECTRUM_ROWS = 4000, 2000
 # The estimate of stress takes pairs within so many groups of so many rows.
 _GROUPS, _GROUP_ROWS = 10, 500
-# So many of the farthest rows are all scored.
-_FAR_ROWS = 1000
+# Up to so many far rows are all scored. Those within so many median distances sway no estimate.
+_FAR_ROWS, _FAR = 1000, 2
 #: The whole spectrum of a larger matrix takes longer than its map.
 WHOLE_SPECTRUM = 1000
 
@@ -219,7 +219,8 @@ def _sampled_fit(d: Dissimilarities, coordinates: Floats, seed: int) -> tuple[Fi
     # A few far rows can decide the stress, and neither a sample nor the map's axes need show them.
     central = drawn[[np.abs(coordinates[drawn]).max(axis=1).argmin()]]
     reach = d.block(central, np.arange(len(d)))[0]
-    is_far = reach > np.partition(reach, -_FAR_ROWS)[-_FAR_ROWS] * (1 + TIE)
+    limit = max(np.partition(reach, -_FAR_ROWS)[-_FAR_ROWS], _FAR * np.median(reach[drawn]))
+    is_far = reach > limit * (1 + TIE)
     far, drawn = np.flatnonzero(is_far), drawn[~is_far[drawn]]
     fit, widest = score_groups(d, coordinates, [drawn[k::_GROUPS] for k in range(_GROUPS)], far)
     # The farthest object keeps a sample of twins from passing for the whole table.

@@ -1,12 +1,14 @@
 """Principal components of rows, in memory or in parts: one pass sums them, a second projects."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from proxmap.core.arrays import Floats, read_only
-from proxmap.core.compiling import kernel
+from proxmap.core.compiling import finite_kernel, kernel
 from proxmap.core.memory import require_memory
 from proxmap.core.seeds import generator
 from proxmap.core.threads import one_blas_thread, run_tasks, spans
+from proxmap.scaling.vectors import LANES, filled, load, prefetch, store
 
 # A block of rows stays in the cache, unless it needs more rows to repay its p × p result.
 _BLOCK_CELLS, _LEAST_ROWS = 2**17, 2048
@@ -14,24 +16,38 @@ _BLOCK_CELLS, _LEAST_ROWS = 2**17, 2048
 _BLOCKS_AT_ONCE = 16
 # So many rows show where the mean lies, closely enough to lose no digit to it.
 _GLANCED_ROWS = 256
+# With fewer products than this, no kernel repays its compiling.
+_LEAST_PRODUCTS = 2**28
+# A pass with one direction costs as much as the float32 products of each feature with so many.
+_FEATURES_A_DIRECTION = 16
 # Krylov's method finds a few axes by passes with a block of directions, of which spare ones speed
-# it up. Its passes may cost as much as all products would: one direction for so many features.
-_SPARE_DIRECTIONS, _FEATURES_A_DIRECTION = 14, 4
-# It needs a budget of so many passes, and so many products to repay compiling.
-_LEAST_PASSES, _LEAST_PRODUCTS = 6, 2**28
+# it up. Its passes may cost as much as all products would, and it needs so many.
+_SPARE_DIRECTIONS, _LEAST_PASSES = 14, 6
 # Its start is improved by a few passes over a small share of the rows.
 _WARM_PASSES, _WARM_STRIDE = 3, 24
 # An axis is found once its residual is this share of its distance from the other eigenvalues.
 _FOUND = 1e-9
 # A task of its passes reads so many cells.
 _PASS_CELLS = 2**21
+# Products in float32 repay the pass that corrects them if they cost so many of its directions.
+_LEAST_DIRECTIONS = 8
+# They tell eigenvalues apart that differ by this share of the largest.
+_RESOLVED = 1e-5
+# So many features meet two vectors of others, which gives enough sums to keep a processor busy.
+_TILE = 4
+# So many rows in float32 stay in the cache, and a task's sums of so many keep seven digits.
+_ROUNDED_ROWS, _ROUNDED_TASK = 128, 8192
 
 
 def near_mean(rows: Floats) -> Floats:
     """Return a point about which products keep their digits: 0 if that will do, as it is free."""
-    some = rows[:: max(1, len(rows) // _GLANCED_ROWS)] - rows[0]
+    some = _glanced(rows) - rows[0]
     near = rows[0] + some.mean(axis=0)
     return near if near @ near > some.var(axis=0).sum() else np.zeros(len(near))
+
+
+def _glanced(rows: Floats) -> Floats:
+    return rows[:: max(1, len(rows) // _GLANCED_ROWS)]
 
 
 def require_room(features: int, sums: int) -> None:
@@ -70,14 +86,99 @@ def principal_axes(total: Floats) -> tuple[Floats, Floats, Floats]:
 
 def leading_axes(rows: Floats, near: Floats, dims: int) -> tuple[Floats, Floats, Floats]:
     """Return at least the first `dims` of `principal_axes`, and any that are tied with those."""
-    return _by_krylov(rows, near, dims) or principal_axes(summed_products(rows, near))
+    found = None
+    if rows.size * len(near) >= _LEAST_PRODUCTS:
+        rows = read_only(np.ascontiguousarray(rows))
+        found = _by_krylov(rows, near, dims) or _by_rounded_products(rows, near, dims)
+    return found or principal_axes(summed_products(rows, near))
+
+
+def _by_rounded_products(
+    rows: Floats, near: Floats, dims: int
+) -> tuple[Floats, Floats, Floats] | None:
+    """Find a few axes from products in float32, and restore their digits by one exact pass.
+
+    That is a Newton step, which squares the error. None if it is no quicker, or too much is left.
+    """
+    if len(near) < _FEATURES_A_DIRECTION * max(dims, _LEAST_DIRECTIONS):
+        return None
+    if not np.isfinite(total := _rounded_products(rows, near)).all():
+        return None
+    mean, values, vectors = principal_axes(total)
+    if values[dims - 1] - values[dims] <= _RESOLVED * (values[0] + len(rows) * mean @ mean):
+        return None
+    mean, images = _times_scatter(rows, near, vectors[: dims + dims % 2].T)
+    images = vectors @ images[:, :dims]
+    steps = images[dims:] / (values[:dims] - values[dims:, None])
+    if (steps**2).sum(axis=0).max() > _FOUND:
+        return None
+    values, mixtures = (x[..., ::-1] for x in np.linalg.eigh(images[:dims]))
+    return mean, values, mixtures.T @ (vectors[:dims] + steps.T @ vectors[dims:])
+
+
+def _rounded_products(rows: Floats, near: Floats) -> Floats:
+    """Return `summed_products` to about seven digits; not finite if float32 is too narrow."""
+    p, tasks = len(near), spans(len(rows), _ROUNDED_TASK)
+    require_room(p, min(len(tasks), _BLOCKS_AT_ONCE) // 2)
+    unit = np.abs(_glanced(rows) - near).max() or 1.0
+    # With room for the last tile, in an odd number of cache lines, lest rows evict one another.
+    width = ((p // LANES + 2) | 1) * LANES
+
+    def add_up(span: tuple[int, int]) -> Floats:
+        block, products = (_aligned(count, width) for count in (_ROUNDED_ROWS, width))
+        _add_rounded(rows[slice(*span)], near, 1 / unit, block, products)
+        return products[: p + 1, : p + 1]
+
+    total = np.zeros((p + 1, p + 1))
+    with np.errstate(invalid="ignore"):
+        for batch in spans(len(tasks), _BLOCKS_AT_ONCE):
+            for products in run_tasks(add_up, tasks[slice(*batch)]):
+                total += products
+    total = np.tril(total) + np.tril(total, -1).T
+    units = np.append(1.0, np.full(p, unit))
+    return total * units * units[:, None]
+
+
+def _aligned(rows: int, width: int) -> NDArray[np.float32]:
+    """Return zeros in which no vector straddles two cache lines."""
+    cells = np.zeros(rows * width + LANES, dtype=np.float32)
+    first = -cells.ctypes.data // cells.itemsize % LANES
+    return cells[first : first + rows * width].reshape(rows, width)
+
+
+@finite_kernel
+def _add_rounded(
+    rows: Floats, near: Floats, per_unit: float, x: NDArray[np.float32], total: NDArray[np.float32]
+) -> None:
+    """Add the lower triangle of Σ x xᵀ, rounding some rows at a time into `x`."""
+    p = len(near)
+    for first in range(0, len(rows), len(x)):
+        count = min(len(x), len(rows) - first)
+        for r in range(count):
+            x[r, 0] = 1
+            for j in range(p):
+                x[r, j + 1] = (rows[first + r, j] - near[j]) * per_unit
+        for i in range(0, p + 1, _TILE):
+            for j in range(0, i + _TILE, 2 * LANES):
+                for k in range(2 * _TILE):
+                    prefetch(total, i + k // 2, j + k % 2 * LANES)
+                a = b = c = d = e = f = g = h = filled(x, 0)
+                for r in range(count):
+                    u, v = load(x, r, j), load(x, r, j + LANES)
+                    a, b = a + u * x[r, i], b + v * x[r, i]
+                    c, d = c + u * x[r, i + 1], d + v * x[r, i + 1]
+                    e, f = e + u * x[r, i + 2], f + v * x[r, i + 2]
+                    g, h = g + u * x[r, i + 3], h + v * x[r, i + 3]
+                for k, sums in enumerate((a, b, c, d, e, f, g, h)):
+                    row, at = i + k // 2, j + k % 2 * LANES
+                    store(total, row, at, load(total, row, at) + sums)
 
 
 def _by_krylov(rows: Floats, near: Floats, dims: int) -> tuple[Floats, Floats, Floats] | None:
     """Find a few axes of many features without all their products; None if that is no quicker."""
     width = dims + dims % 2 + _SPARE_DIRECTIONS
     budget = int(len(near) / _FEATURES_A_DIRECTION / width)
-    if budget < _LEAST_PASSES or rows.size * len(near) < _LEAST_PRODUCTS:
+    if budget < _LEAST_PASSES:
         return None
     start = generator(0).normal(size=(len(near), width))
     block, some = start, rows[::_WARM_STRIDE].copy()
@@ -106,7 +207,7 @@ def _by_krylov(rows: Floats, near: Floats, dims: int) -> tuple[Floats, Floats, F
 
 def _times_scatter(rows: Floats, near: Floats, directions: Floats) -> tuple[Floats, Floats]:
     """Return the rows' mean less `near`, and their centred products times some columns."""
-    rows, by_direction = read_only(np.ascontiguousarray(rows)), directions.T.copy()
+    rows, by_direction = read_only(rows), directions.T.copy()
 
     def add_up(span: tuple[int, int]) -> Floats:
         total = np.zeros((len(by_direction) + 1, len(near)))
