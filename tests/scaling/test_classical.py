@@ -224,6 +224,31 @@ def test_the_axes_of_many_features_are_those_of_their_whole_covariance(kind):
         np.testing.assert_allclose(abs(first.coordinates), expected, atol=1e-8)
 
 
+@pytest.mark.parametrize("dims", [1, 2, 3])
+@pytest.mark.parametrize("kind", ["noise", "first two tied", "one wide feature", "one vast cell"])
+def test_products_in_float32_cost_the_axes_no_digits(kind, dims):
+    values = np.random.default_rng(1).normal(size=(17_001, 127 + dims))
+    if kind == "first two tied":
+        values = np.linalg.qr(values - values.mean(0)).Q / np.r_[1, 1, 3 : 128 + dims]
+    values[:, 5] *= 1e3 if kind == "one wide feature" else 1
+    values[1, 7] *= 1e30 if kind == "one vast cell" else 1
+    found = pm.classical(pm.dissimilarities(values, standardize="none"), dims)
+    centred = values - values.mean(0)
+    squares = np.linalg.eigvalsh(centred.T @ centred)[: -dims - 1 : -1]
+    assert found.axis_eigenvalues == pytest.approx(squares, abs=1e-11 * squares[0])
+    images = centred @ (centred.T @ found.coordinates) / squares[0]
+    expected = found.coordinates * (squares / squares[0])
+    np.testing.assert_allclose(images, expected, atol=1e-11 * abs(expected).max())
+
+
+def test_the_axes_of_thousands_of_features_are_found_by_passes_over_the_rows():
+    random = np.random.default_rng(0)
+    left, right = (np.linalg.qr(random.normal(size=(n, 40))).Q for n in (1700, 1600))
+    left = np.linalg.qr(left - left.mean(0)).Q / np.arange(1, 41)
+    found = pm.classical(pm.dissimilarities(left @ right.T, standardize="none"))
+    np.testing.assert_allclose(abs(found.coordinates), abs(left[:, :2]), atol=1e-9)
+
+
 def test_the_estimate_of_a_long_table_s_stress_is_close_in_any_unit():
     rows = np.random.default_rng(1).normal(size=(6000, 5)) * [3, 2, 1, 1, 1]
     maps = [

@@ -219,8 +219,9 @@ def _sampled_fit(d: Dissimilarities, coordinates: Floats, seed: int) -> tuple[Fi
     # A few far rows can decide the stress, and neither a sample nor the map's axes need show them.
     central = drawn[[np.abs(coordinates[drawn]).max(axis=1).argmin()]]
     reach = d.block(central, np.arange(len(d)))[0]
-    limit = max(np.partition(reach, -_FAR_ROWS)[-_FAR_ROWS], _FAR * np.median(reach[drawn]))
-    is_far = reach > limit * (1 + TIE)
+    is_far = reach > _FAR * np.median(reach[drawn]) * (1 + TIE)
+    if np.count_nonzero(is_far) >= _FAR_ROWS:
+        is_far = reach > np.partition(reach[is_far], -_FAR_ROWS)[-_FAR_ROWS] * (1 + TIE)
     far, drawn = np.flatnonzero(is_far), drawn[~is_far[drawn]]
     fit, widest = score_groups(d, coordinates, [drawn[k::_GROUPS] for k in range(_GROUPS)], far)
     # The farthest object keeps a sample of twins from passing for the whole table.

@@ -29,9 +29,12 @@ _WARM_PASSES, _WARM_STRIDE = 3, 24
 _FOUND = 1e-9
 # A task of its passes reads so many cells.
 _PASS_CELLS = 2**21
-# Products in float32 repay the pass that corrects them if they cost so many of its directions.
-_LEAST_DIRECTIONS = 8
-# They tell eigenvalues apart that differ by this share of the largest.
+# Products in float32 repay the pass that corrects them if they cost so many of its directions,
+# and an axis's two systems of equations if there are so many rows for each feature.
+_LEAST_DIRECTIONS, _SOLVING = 8, 2
+# A shift so far beside an eigenvalue, as a share of the largest, leaves no system singular.
+_BESIDE = 1e-14
+# Such products tell eigenvalues apart that differ by this share of the largest.
 _RESOLVED = 1e-5
 # So many features meet two vectors of others, which gives enough sums to keep a processor busy.
 _TILE = 4
@@ -79,9 +82,15 @@ def summed_products(rows: Floats, near: Floats) -> Floats:
 @one_blas_thread()
 def principal_axes(total: Floats) -> tuple[Floats, Floats, Floats]:
     """From summed products, return the mean, and the axes' sums of squares and directions."""
-    mean = total[0, 1:] / total[0, 0]
-    values, vectors = np.linalg.eigh(total[1:, 1:] - np.outer(mean, total[0, 1:]))
+    mean, scatter = _centred(total)
+    values, vectors = np.linalg.eigh(scatter)
     return mean, values[::-1], vectors.T[::-1]
+
+
+def _centred(total: Floats) -> tuple[Floats, Floats]:
+    """From summed products, return the mean, and the products about it."""
+    mean = total[0, 1:] / total[0, 0]
+    return mean, total[1:, 1:] - np.outer(mean, total[0, 1:])
 
 
 def leading_axes(rows: Floats, near: Floats, dims: int) -> tuple[Floats, Floats, Floats]:
@@ -100,20 +109,39 @@ def _by_rounded_products(
 
     That is a Newton step, which squares the error. None if it is no quicker, or too much is left.
     """
-    if len(near) < _FEATURES_A_DIRECTION * max(dims, _LEAST_DIRECTIONS):
+    p = len(near)
+    if p < _FEATURES_A_DIRECTION * max(dims, _LEAST_DIRECTIONS) or len(rows) < _SOLVING * dims * p:
         return None
     if not np.isfinite(total := _rounded_products(rows, near)).all():
         return None
-    mean, values, vectors = principal_axes(total)
+    mean, scatter = _centred(total)
+    values = np.linalg.eigvalsh(scatter)[::-1]
     if values[dims - 1] - values[dims] <= _RESOLVED * (values[0] + len(rows) * mean @ mean):
         return None
-    mean, images = _times_scatter(rows, near, vectors[: dims + dims % 2].T)
-    images = vectors @ images[:, :dims]
-    steps = images[dims:] / (values[:dims] - values[dims:, None])
+    # A few eigenvectors come sooner by inverse iteration than all do by a decomposition.
+    top, start = values[0], generator(0).normal(size=(p, dims))
+    scatter, values = scatter / top, values[:dims] / top
+    basis = np.linalg.qr(_solved(scatter, values + _BESIDE, start)).Q
+    mean, images = _times_scatter(rows, near, np.pad(basis, [(0, 0), (0, dims % 2)]))
+    images = images[:, :dims] / top
+    values, mixtures = (x[..., ::-1] for x in np.linalg.eigh(basis.T @ images))
+    vectors = basis @ mixtures
+    residuals = images @ mixtures - vectors * values
+    steps = _solved(scatter - (scatter @ vectors) @ vectors.T, values, residuals)
     if (steps**2).sum(axis=0).max() > _FOUND:
         return None
-    values, mixtures = (x[..., ::-1] for x in np.linalg.eigh(images[:dims]))
-    return mean, values, mixtures.T @ (vectors[:dims] + steps.T @ vectors[dims:])
+    return mean, values * top, (vectors - steps).T
+
+
+def _solved(matrix: Floats, shifts: Floats, columns: Floats) -> Floats:
+    """Solve (matrix − shift × I) x = column, for each shift and its column."""
+
+    def solve(k: int) -> Floats:
+        shifted = matrix.copy()
+        np.fill_diagonal(shifted, matrix.diagonal() - shifts[k])
+        return np.linalg.solve(shifted, columns[:, k])
+
+    return np.column_stack(run_tasks(solve, range(len(shifts))))
 
 
 def _rounded_products(rows: Floats, near: Floats) -> Floats:

@@ -151,7 +151,8 @@ def rough_maps(values: Floats, dims: int, random: np.random.Generator) -> Floats
 def _settled(d: Dissimilarities, axes: Floats, values: Floats, dims: int, unit: float) -> Axes:
     # Axes tied with the last one take part in settling, so that the choice among them is fixed.
     settle_axes(axes, values, None if is_numbered(d) else d.labels.ranks)
-    axes *= unit
+    if unit != 1:
+        axes *= unit
     if len(values) != dims:
         axes = np.pad(axes[:, :dims], [(0, 0), (0, max(0, dims - len(values)))])
     return Axes(np.ascontiguousarray(axes), values, unit)
