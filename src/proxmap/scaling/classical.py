@@ -183,21 +183,22 @@ def classical(
 
 
 def _exact(d: Dissimilarities, dims: int, correction: str | None, seed: int) -> ClassicalMap:
+    fit = None
     if spectrum.has_long_rows(d):
-        constant, (coordinates, values, unit) = 0.0, spectrum.from_rows(d, dims)
-        pairs = WeightedPairs(d) if len(d) <= _SCORED_ROWS else None
+        (coordinates, values, unit), reach = spectrum.from_rows(d, dims, len(d) > _SCORED_ROWS)
+        constant = 0.0
+        if reach is None:
+            pairs = WeightedPairs(d)
+        else:
+            fit, pairs = _sampled_fit(d, coordinates, reach, seed)
     else:
         pairs, constant = WeightedPairs(d, stored=True), spectrum.additive_constant(d, correction)
         coordinates, values, unit = spectrum.from_pairs(d, pairs, dims, correction, constant)
-    if pairs is None:
-        fit, pairs = _sampled_fit(d, coordinates, seed)
-    else:
-        fit = score(pairs, coordinates, Ratio())
     found = ClassicalMap(
         coordinates=read_only(coordinates),
         labels=Labels(),
         method="classical",
-        fit=fit,
+        fit=fit or score(pairs, coordinates, Ratio()),
         seed=seed,
         arbitrary=is_arbitrary(pairs, dims),
         notes=(*d.notes, *shape_notes(pairs, coordinates), *_tie_notes(values, dims, pairs)),
@@ -210,15 +211,15 @@ def _exact(d: Dissimilarities, dims: int, correction: str | None, seed: int) -> 
     return found
 
 
-def _sampled_fit(d: Dissimilarities, coordinates: Floats, seed: int) -> tuple[Fit, WeightedPairs]:
+def _sampled_fit(
+    d: Dissimilarities, coordinates: Floats, reach: Floats, seed: int
+) -> tuple[Fit, WeightedPairs]:
     """Estimate the fit of a map, and return some pairs to judge it by."""
     objects = len(d) if spectrum.is_numbered(d) else d.labels
     drawn = simple_sample(objects, _GROUPS * _GROUP_ROWS, seed).positions
     # Dealt in order, rows that cycle through treatments or years would be sorted by those.
     drawn = generator(seed, Stream.SCORED_GROUPS).permutation(drawn)
     # A few far rows can decide the stress, and neither a sample nor the map's axes need show them.
-    central = drawn[[np.abs(coordinates[drawn]).max(axis=1).argmin()]]
-    reach = d.block(central, np.arange(len(d)))[0]
     is_far = reach > _FAR * np.median(reach[drawn]) * (1 + TIE)
     if np.count_nonzero(is_far) >= _FAR_ROWS:
         is_far = reach > np.partition(reach[is_far], -_FAR_ROWS)[-_FAR_ROWS] * (1 + TIE)

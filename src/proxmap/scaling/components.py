@@ -285,16 +285,41 @@ def _add_images(rows: Floats, near: Floats, directions: Floats, total: Floats) -
 
 def scores(rows: Floats, near: Floats, mean: Floats, directions: Floats) -> Floats:
     """Project rows, whose centre is ``near + mean``, on some directions."""
-    found, loadings = np.empty((len(rows), len(directions))), directions.T.copy()
-    size = max(1, _BLOCK_CELLS // len(near))
-    offsets = np.tile(directions @ mean, (min(size, len(rows)), 1))
+    return _less(rows, near) @ directions.T - directions @ mean
+
+
+def scores_and_reach(
+    rows: Floats, near: Floats, mean: Floats, directions: Floats
+) -> tuple[Floats, Floats]:
+    """Return `scores` and, from the same pass, each row's distance from a typical one."""
+    rows, directions = read_only(np.ascontiguousarray(rows)), directions.copy()
+    typical = np.median(_glanced(rows), axis=0)
+    offsets = directions @ (near - typical + mean)
+    found, reach = np.empty((len(rows), len(directions))), np.empty(len(rows))
 
     def project(span: tuple[int, int]) -> None:
-        block = np.dot(_less(rows[slice(*span)], near), loadings, out=found[slice(*span)])
-        block -= offsets[: len(block)]
+        part = slice(*span)
+        _project(rows[part], typical, directions, offsets, found[part], reach[part])
 
-    run_tasks(project, spans(len(rows), size))
-    return found
+    run_tasks(project, spans(len(rows), _PASS_CELLS // len(near)))
+    return found, reach
+
+
+@finite_kernel
+def _project(
+    rows: Floats, origin: Floats, directions: Floats, offsets: Floats, found: Floats, reach: Floats
+) -> None:
+    """Project on two directions at a time. Without any, the rows are alike and have no reach."""
+    for i in range(len(rows)):
+        squares = 0.0
+        for k in range(0, len(directions), 2):
+            other, u, v, squares = min(k + 1, len(directions) - 1), 0.0, 0.0, 0.0
+            for j in range(len(origin)):
+                x = rows[i, j] - origin[j]
+                u, v = u + x * directions[k, j], v + x * directions[other, j]
+                squares += x * x
+            found[i, k], found[i, other] = u - offsets[k], v - offsets[other]
+        reach[i] = np.sqrt(squares)
 
 
 def _less(rows: Floats, near: Floats) -> Floats:

@@ -93,15 +93,17 @@ def is_numbered(d: Dissimilarities) -> bool:
     return isinstance(d, ComputedDissimilarities) and d.table.is_numbered
 
 
-def from_rows(d: Dissimilarities, dims: int) -> Axes:
-    """Map Euclidean rows by their principal components."""
+def from_rows(d: Dissimilarities, dims: int, with_reach: bool) -> tuple[Axes, Floats | None]:
+    """Map Euclidean rows by their principal components; if asked, say how far out each lies."""
     rows, unit = _prepared_rows(d)
     near = components.near_mean(rows)
     mean, values, vectors = components.leading_axes(rows, near, dims)
     values = _worth_keeping(values, dims)
-    return _settled(
-        d, components.scores(rows, near, mean, vectors[: len(values)]), values, dims, unit
-    )
+    given = rows, near, mean, vectors[: len(values)]
+    if with_reach:
+        scores, reach = components.scores_and_reach(*given)
+        return _settled(d, scores, values, dims, unit), reach
+    return _settled(d, components.scores(*given), values, dims, unit), None
 
 
 def _prepared_rows(d: Dissimilarities) -> tuple[Floats, float]:

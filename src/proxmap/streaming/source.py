@@ -17,7 +17,7 @@ from proxmap.core.frames import ARRAY_HEADINGS, cell_text, ordered_levels
 from proxmap.core.labels import choose_many, choose_one
 from proxmap.core.long import find_pivot
 from proxmap.core.missing_codes import NEAR_THE_CODES, MissingCodes
-from proxmap.core.result import Note
+from proxmap.core.result import Note, quoted
 from proxmap.core.roles import CHOSEN_LABEL, Decision, Evidence, Role, Roles
 from proxmap.core.table import Table
 from proxmap.core.threads import spans
@@ -249,7 +249,7 @@ class Columns:
             texts = {name: _spelled(frame.get_column(name)) for name in self.text}
         names = [feature.name for feature in self.numeric]
         # A refusal of the gaps quotes their cause.
-        notes = [note for note in self.notes if note.code == "missing-codes"]
+        notes = quoted(self.notes, "missing-codes")
         return Table(
             by_feature.T,
             columns=names,

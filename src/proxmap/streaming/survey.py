@@ -16,7 +16,7 @@ import numpy as np
 
 from proxmap.core.arrays import Integers
 from proxmap.core.labels import make_labels
-from proxmap.core.result import Note
+from proxmap.core.result import Note, withdrawn
 from proxmap.core.samples import random_sample
 from proxmap.core.seeds import Stream, generator
 from proxmap.core.table import Table
@@ -94,7 +94,7 @@ def survey(
     extremes = [] if is_bent else [figures.lowest, figures.highest]
     gapped = filled < rows if missing == "drop-columns" else filled == 0
     recipe, kept, notes = fit_recipe(_with_rows(sample, extremes, gapped), **options)
-    notes = [note for note in (*kept.notes, *notes) if note.code not in _COUNTING_NOTES]
+    notes = withdrawn((*kept.notes, *notes), *_COUNTING_NOTES)
     gaps = {name: rows - count for name, count in zip(names, filled.tolist(), strict=True)}
     if not is_sampled:
         recipe = _with_whole_figures(recipe, figures, filled[: len(sample.columns)] / rows)
