@@ -121,6 +121,19 @@ def unbalanced(random, seed, effect):
     return finds(counts(random, effects), "a + b + x", "a", seed, a=a, b=b, x=x)
 
 
+def measured_sites(random, seed, effect):
+    """8 to 20 sites of 2 to 5 samples, with a pH of one decimal for each: the pH."""
+    site = np.repeat(np.arange(random.integers(8, 21)), random.integers(2, 6))
+    ph = random.normal(6, 1, site.max() + 1).round(1)[site]
+    table = counts(random, varying(random, site, 0.4) + along(random, ph - 6, 0.2 * effect))
+    # Where many sites tie, the run asks, and the answer is to name them.
+    try:
+        return finds(table, "ph", "ph", seed, ph=ph, site=site)
+    except pm.InputError:
+        options = {"measure": "braycurtis", "units": "site"}
+        return finds(table, "numeric(ph)", "ph", seed, options, ph=ph, site=site)
+
+
 def sequenced(random, seed, effect, ratio, options):
     run = np.arange(20) < 10
     depths = (300 * ratio**run * random.lognormal(0, 0.3, 20)).astype(int)
@@ -145,7 +158,7 @@ def tenfold_by_default(random, seed, effect):
 
 CASES = [nested, nested_ignored, unequal_cages, repeated_arm, repeated_visit, multiplied_effects]
 CASES += [dropouts, unbalanced, tenfold_depth, slightly_deeper, tenfold_by_default]
-CASES += [repeated_interaction]
+CASES += [repeated_interaction, measured_sites]
 # What these test is not what they simulate. They show the cost of that, and have no target.
 WARNINGS = nested_ignored, multiplied_effects
 

@@ -216,9 +216,7 @@ class Permanova(Result):
 
     def at_one_total(self, term: Term) -> Term:
         """Return a term as it was tested on rows of one total, or itself if that was not needed."""
-        if not (self.depth and term.name in self.depth.uneven):
-            return term
-        return self.depth.test.terms[term.name] if self.depth.test else Term(term.name, 0, 0, 0)
+        return self._retested(term) if self.depth and term.name in self.depth.uneven else term
 
     def table(self) -> dict[str, Any]:
         """Return the table of the analysis of variance, as columns."""
@@ -226,7 +224,7 @@ class Permanova(Result):
         names = "sum_of_squares", "r_squared", "f", "p_value"
         figures = {name: [getattr(row, name) for row in rows] for name in names}
         if self.depth:
-            figures["p_one_total"] = [self.at_one_total(row).p_value for row in rows]
+            figures["p_one_total"] = [self._retested(row).p_value for row in rows]
         return {
             "term": [row.name for row in rows],
             "df": [row.df for row in rows],
@@ -239,7 +237,7 @@ class Permanova(Result):
         rows = []
         for term in self.terms.values():
             prefix = "" if self.is_one_way else f"{term.name}: "
-            even = _comparisons(self.at_one_total(term))
+            even = _comparisons(self._retested(term))
             for name, row in _comparisons(term).items():
                 rows.append((prefix + name, *row, even[name].p if name in even else np.nan))
         names = ["test", *_Comparison._fields] + ["p_one_total"] * bool(self.depth)
@@ -248,6 +246,10 @@ class Permanova(Result):
     def to_dict(self) -> dict[str, Any]:
         """Return the `comparisons` of a single factor, and the `table` of any other model."""
         return self.comparisons() if self.is_one_way else self.table()
+
+    def _retested(self, term: Term) -> Term:
+        terms = self.depth.test.terms if self.depth and self.depth.test else {}
+        return terms.get(term.name, Term(term.name, 0, 0, 0))
 
     @property
     def _first_factor(self) -> Term:
