@@ -177,5 +177,6 @@ def test_the_keyboard_does_it_all_and_a_phone_needs_no_sideways_scrolling(page):
     tab_to("#common-method")
     tab_to("#main-downloads a")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+    assert page.locator("#picture").bounding_box()["width"] > 600
     unnamed = "[...document.querySelectorAll('[data-option]')].filter((x) => !x.labels.length)"
     assert page.evaluate(unnamed) == []

@@ -259,6 +259,7 @@ def test_print_keeps_every_column_on_the_paper(opened):
         "table", "all => all.map(x => x.getBoundingClientRect().right)"
     )
     headings = page.locator("#reading th:visible").all_text_contents()
+    expect(page.locator("#reading details")).to_have_css("break-inside", "avoid")
     page.evaluate("dispatchEvent(new Event('afterprint'))")
     page.emulate_media(media="screen")
     page.set_viewport_size(size)

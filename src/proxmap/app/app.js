@@ -113,7 +113,7 @@ async function follow(mine) {
 
 function end({ ended, failure }, isAsking) {
   if (byId("first-verdict").textContent === NO_VERDICT_YET) showVerdict(["This map has no verdict, since the run did not finish."]);
-  if (isAsking) return status("Waiting for your answer.", "to-question");
+  if (isAsking) return status(`${byId("question-title").textContent}.`, "to-question");
   closeQuestion();
   if (ended === "done") return status("The results are ready.");
   return status(failure ?? "Cancelled. Your choices are kept.", "again");

@@ -197,7 +197,8 @@ function printedBlocks(table) {
   });
   // A long, narrow table runs in several columns.
   const across = Math.floor(PAPER / widths.reduce((sum, width) => sum + width, 20));
-  table.parentElement.style.setProperty("--across", rows.length > LONG_TABLE ? Math.max(1, across) : 1);
+  const isLong = table.closest("details").classList.toggle("long", rows.length * blocks.length > LONG_TABLE);
+  table.parentElement.style.setProperty("--across", isLong && across > 1 ? across : "auto");
   return (blocks.length ? blocks : [[0]]).map((block) => {
     const [head, ...body] = rows.map((row) => element("tr", ...block.map((c) => row.cells[c].cloneNode(true))));
     return Object.assign(element("table", element("thead", head), element("tbody", ...body)), { className: "printed" });
