@@ -7,7 +7,7 @@ from harness import show
 
 BENCHMARKS = ["maps", "engine", "distances", "grouping", "ranking", "reading", "assessment"]
 BENCHMARKS += ["command_line", "large", "calibration", "models", "designs", "regions", "unfolding"]
-BENCHMARKS += ["sweep"]
+BENCHMARKS += ["sweep", "app"]
 
 
 def main(names):
