@@ -210,3 +210,38 @@ def test_a_frame_has_the_totals_of_its_file(tmp_path, route, options, shape):
     assert {x for x in held.roles if "total" in x.role} == {
         x for x in saved.roles if "total" in x.role
     }
+
+
+def states_with_their_mean():
+    values = np.random.default_rng(0).lognormal([1, 2, 3, 4, 5, 6], 0.4, (30, 6))
+    whole = [*values.mean(axis=0)[:5], values[:, 5].max() * 1.5]
+    names = [f"State {at}" for at in range(30)]
+    names.insert(25, "United States")
+    return pd.DataFrame(np.insert(values, 25, whole, axis=0).round(1), names, list("abcdef"))
+
+
+def test_a_row_of_averages_under_any_name_is_mapped_but_not_ranked(tmp_path):
+    frame = states_with_their_mean()
+    frame.iloc[3, 1] = np.nan
+    frame.iloc[25, 1] = round(frame.drop("United States")["b"].mean(), 1)
+    frame.to_csv(tmp_path / "t.csv")
+    table = pm.read(tmp_path / "t.csv")
+    assert "United States" in table.labels
+    for data in table, frame:
+        ranking = pm.topsis(data, missing="pairwise")
+        assert set(frame.index) - set(ranking.labels) == {"United States"}
+        assert any(x.code == "aggregates" and "United States" in x for x in ranking.notes)
+        assert len(pm.topsis(data, missing="pairwise", keep_totals=True).labels) == 31
+
+
+def test_rows_that_are_central_by_chance_or_by_design_are_ranked():
+    random = np.random.default_rng(0)
+    near = states_with_their_mean().to_numpy().copy()
+    near[25, :3] += 0.2
+    grid = (np.indices((3, 3, 3, 3)).reshape(4, -1).T + 1) * [11.25, 70.5, 3.75, 140.01]
+    answers = random.integers(1, 6, (200, 25))
+    answers[0] = 3
+    one_size = np.array([1, 2, 4, 6, 8, 9, 26, 3, 13])[:, None] * random.uniform(1, 2, 12)
+    for values in near, grid, answers, one_size.round(1):
+        frame = pd.DataFrame(values.astype(float)).add_prefix("x")
+        assert len(pm.topsis(frame).labels) == len(values)

@@ -32,13 +32,15 @@ _HALF_UNIT, _SPREAD_SHARE = 0.5, 0.05
 _LONGEST_SEARCH, _END_ROWS, _MOST_NAMED = 50_000, 5, 200
 # So many cells are worth a task of their own.
 _SUMMED_CELLS = 2**18
-# Subtotals are looked for in so many columns, and down to districts in provinces in states.
+# Subtotals and means are sought in so many columns; subtotals down to districts in provinces.
 _SUBTOTAL_COLUMNS, _DEEPEST_NESTING = 30, 3
 # Small numbers add up by chance. From these sizes on, a match counts towards a subtotal, counts
 # double, and needs no place at an end of the table.
 _TELLING, _LARGE, _VERY_LARGE = 30, 100, 1000
 # A sum of so many rows, or a match in so many columns, is no chance by itself.
 _LONG_SUM, _MANY_COLUMNS = 5, 4
+# A mean under any name shows in this share of the columns, and by so many different numbers.
+_MEAN_SHARE, _MEAN_NUMBERS = 0.75, 3
 # So many additions in one column of large numbers raise a doubt.
 _DOUBT = 6
 # The bits that prove a total: under the word itself, under a name that holds the word (or of a
@@ -121,6 +123,15 @@ def _subtotal(rows: _Rows) -> Iterable[int]:
     if len(rows.values) > _LONGEST_SEARCH:
         return []
     return _subtotals(rows.values, np.setdiff1d(rows.searched, rows.proved + rows.unnamed[0]))
+
+
+@rule(ROW_RULES, Role.POSSIBLE_TOTAL, "it is the mean of the other rows, too closely to be chance")
+def _mean_of_others(rows: _Rows) -> Iterable[int]:
+    if not _LONG_SUM < len(rows.values) <= _LONGEST_SEARCH or rows.values.shape[1] < _MEAN_NUMBERS:
+        return []
+    kept = np.delete(np.arange(len(rows.values)), rows.proved + rows.unnamed[0])
+    step = math.ceil(rows.values.shape[1] / _SUBTOTAL_COLUMNS)
+    return kept[_unnamed_mean(rows.values[kept, ::step])].tolist()
 
 
 @rule(ROW_RULES, Role.POSSIBLE_TOTAL, "it is named as a total, an average or an aggregate")
@@ -361,6 +372,40 @@ def _unnamed_total(values: Floats, searched: np.ndarray) -> tuple[list[int], lis
     if certain and _bits(total, others, _ROUNDING) >= _FULL_PROOF + math.log2(len(searched)):
         return [row], []
     return [], [row] if large and additions[close].max(initial=0) >= _DOUBT else []
+
+
+def _unnamed_mean(values: Floats) -> list[int]:
+    """Find a row that is the mean of the others, to the decimals shown, too often to be chance."""
+    offsets = np.abs(values - _means(values))
+    # Capped, so that a column in which the row is no mean does not hide it.
+    row = int(np.fmin(offsets / _means(offsets), 1).sum(axis=1).argmin())
+    cells, others = values[row], np.delete(values, row, axis=0)
+    means, tried = _means(others), np.isfinite(cells)
+    gaps, needed = np.abs(cells - means), _MEAN_SHARE * tried.sum()
+    # The mean is rounded, and may have been taken before the others were.
+    slack = _units(cells, others[:0]) / 2 + TIE * np.abs(cells)
+    slack += _units(others[0], others) / math.sqrt(len(others))
+    if (fits := gaps <= slack).sum() < needed or len(others) < _LONG_SUM:
+        return []
+    scaled = np.nan_to_num((others - means) / slack, posinf=0, neginf=0)
+    # A design's centre is its mean by symmetry, and zeros or one answer throughout are habits.
+    ascending = np.sort(scaled, axis=0)
+    telling = np.flatnonzero(
+        fits & (cells != 0) & (abs(ascending + ascending[::-1]) > 2).any(axis=0)
+    )
+    if len(telling := telling[np.unique(cells[telling], return_index=True)[1]]) < _MEAN_NUMBERS:
+        return []
+    # Correlated columns repeat their evidence, so it is counted along the principal axes.
+    axes, lengths, _ = np.linalg.svd(scaled[:, telling], full_matrices=False)
+    bits = np.log2(np.maximum(1, lengths * np.median(np.abs(axes), axis=0))).sum()
+    tries = len(values) * math.comb(int(tried.sum()), int(fits.sum()))
+    return [row] if bits >= _FULL_PROOF + math.log2(tries) else []
+
+
+def _means(values: Floats) -> Floats:
+    """Return what `nanmean` does, more quickly where there are no gaps."""
+    means = values.mean(axis=0)
+    return np.nanmean(values, axis=0) if np.isnan(means).any() else means
 
 
 def total_columns(values: Floats, names: Sequence[str]) -> list[int]:
