@@ -5,8 +5,10 @@ import pickle
 import numpy as np
 import polars as pl
 import pytest
+from click.testing import CliRunner
 
 import proxmap as pm
+from proxmap.cli.main import cli
 
 ROWS = 70_000
 NAMES = [f"a rather long name {at}" for at in range(ROWS)]
@@ -67,3 +69,21 @@ def test_a_row_of_directions_over_a_tall_table(tmp_path):
     table = pm.read(path)
     assert table.costs == ("x",) and table.labels == NAMES
     np.testing.assert_array_equal(table.values, VALUES[:, :2])
+
+
+def test_a_long_ranking_is_written_as_a_short_one_is(tmp_path, monkeypatch):
+    (path := tmp_path / "t.csv").write_text('name,x,y\nb,1,2\n"=a,1",5,7\nż,3,3\na,1,2\n', "utf-8")
+    written = []
+    for many in 10, 0:
+        for module, name in ("analysis.sections.ranking", "ROWS"), ("report.exchange", "NUMBERS"):
+            monkeypatch.setattr(f"proxmap.{module}._MANY_{name}", many * 100)
+        output = tmp_path / f"{many}.csv"
+        assert CliRunner().invoke(cli, ["rank", str(path), "-o", str(output)]).exit_code == 0
+        written.append(output.read_text("utf-8"))
+    assert written[0] == written[1]
+
+
+def test_a_file_that_ends_in_zeros_is_no_text(tmp_path):
+    (path := tmp_path / "t.csv").write_bytes(b"x,y\n" + b"1,2\n" * 20_000 + bytes(50_000))
+    with pytest.raises(pm.InputError, match="not text"):
+        pm.read(path)

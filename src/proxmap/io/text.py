@@ -33,6 +33,8 @@ BRACKETED = re.compile(r"\s*[\[{][\[{\s]*-?[\d.]+[, ]+-?\d[-+\d\s.,e]*[\]}]")
 _R_INDEX = re.compile(r"^ *\[(,1|1,)\] ", re.MULTILINE)
 # So much of a text shows its encoding, and far less its separator: a few dozen cells of each line.
 _SAMPLE_BYTES, _SAMPLE_CHARACTERS, _SAMPLE_LINES, _SAMPLE_CELLS = 2**22, 40_000, 300, 40
+# More of plain ASCII would tell nothing new.
+_PLAIN_BYTES = 2**16
 # Lines are clipped so that this many fit in the sample, and looked for in a text so much longer.
 _CLIPPED_LINES, _SEARCHED_SAMPLES = 40, 20
 # No quoted remark has more lines that end in a number.
@@ -48,8 +50,10 @@ def guess_encoding(data: Bytes) -> str:
     """Name the encoding of a file."""
     import chardet
 
+    sample = data[:_SAMPLE_BYTES]
+    is_plain = sample.isascii() and b"\0" not in sample
     found = chardet.detect(
-        data[:_SAMPLE_BYTES],
+        sample[:_PLAIN_BYTES] if is_plain else sample,
         max_bytes=_SAMPLE_BYTES,
         include_encodings=_ENCODINGS,
         compat_names=False,

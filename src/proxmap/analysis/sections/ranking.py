@@ -44,6 +44,8 @@ MOVES = {
     "from": "Where it was.",
     "to": "Where it is then.",
 }
+# Polars writes a list so long, and puts its texts in order several times faster than Python does.
+_MANY_ROWS = 150_000
 
 
 class RankingSection(Section):
@@ -133,7 +135,7 @@ def ranking_step(data: Data, settings: Settings) -> Step:
 
     return Step(
         ranking.notes,
-        lambda: _table(ranges),
+        lambda: _table(ranges, as_series=len(ranking.scores) >= _MANY_ROWS),
         record,
         text,
         lambda: [ranked_input(ranking), *ranking_steps(ranking, settings), *_further(ranges)],
@@ -202,7 +204,7 @@ def _choices(ranking: Ranking) -> Iterator[str]:
         yield f"The ideal object was given: {each(criteria.ideal)}."
 
 
-def _table(ranges: RankRanges) -> Columns:
+def _table(ranges: RankRanges, as_series: bool = False) -> Columns:
     """Return scores, classes and ranges of ranks, from the best object to the worst."""
     table = ranges.ranking.to_dict() | ranges.to_dict()
     table["class_name"] = table.pop("class_name")
@@ -211,6 +213,10 @@ def _table(ranges: RankRanges) -> Columns:
     def in_order(cells: Any) -> Any:
         if isinstance(cells, np.ndarray):
             return cells[order]
+        if as_series:
+            import polars
+
+            return polars.Series(list(cells), dtype=polars.String).gather(order)
         return np.fromiter(cells, object, len(cells))[order].tolist()
 
     return {name: in_order(cells) for name, cells in table.items()}
