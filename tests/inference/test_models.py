@@ -345,15 +345,33 @@ def test_a_number_with_a_value_for_most_units_is_a_covariate(ph, units):
         ({"x": PH[CAGE // 2], "site": CAGE // 2}, "auto"),
         ({"x": PH[CAGE // 2], "site": CAGE // 2, "cage": STUDY.cage}, "auto"),
         ({"x": (PH[CAGE] * 100).round(), "cage": STUDY.cage}, "auto"),
+        ({"x": (PH**3.5).round()[CAGE]}, "auto"),
+        ({"x": (PH - 4.8).round(1)[CAGE // 2], "site": CAGE // 2}, "auto"),
         ({"x": np.repeat(DOSES, [15, 6, 6, 6, 3]), "c": CAGE}, "auto"),
     ],
-    ids=["units unasked", "no sites", "few sites", "plots in sites", "whole", "a lone unit"],
+    ids=[
+        "units unasked",
+        "no sites",
+        "few sites",
+        "plots in sites",
+        "whole",
+        "only whole",
+        "zero",
+        "lone",
+    ],
 )
 def test_numbers_that_may_be_sites_or_treatments_must_be_spelled_out(facts, units):
     with pytest.raises(pm.InputError, match=r"numeric\(x\) and set `units`.*factor\(x\)"):
         fit("x", facts, units=units)
     levels = len(set(facts["x"]))
     assert fit("factor(x)", facts).df[0] == fit("x", facts, units="none").df[0] == levels - 1
+
+
+def test_a_covariate_that_repeats_in_multiples_needs_its_units():
+    values = np.r_[PH, PH[:3] + 0.05, PH[:3]]
+    with pytest.raises(pm.InputError, match="set `units` to ph, or to none"):
+        fit("ph", {"ph": np.repeat(values, 2)})
+    assert fit("ph", {"ph": np.repeat(values, [1, 3] * 9)}).df == (1, 34)
 
 
 def test_a_measurement_of_few_sites_needs_its_units():

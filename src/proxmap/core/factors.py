@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -147,18 +148,29 @@ def group_means(values: Floats, groups: Integers) -> Floats:
     return group_sums(codes, values.T, len(sizes)).T / sizes[:, None]
 
 
+def spelled_numbers(names: Sequence[str]) -> Floats:
+    """Return the finite number that each name spells, or else NaN."""
+    numbers = np.full(len(names), np.nan)
+    for at, name in enumerate(names):
+        with suppress(ValueError):
+            numbers[at] = float(name)
+    return np.where(np.isinf(numbers), np.nan, numbers)
+
+
+def are_running(numbers: Floats) -> bool:
+    """Whether some numbers are whole, and count up by one."""
+    return bool(numbers[0] % 1 == 0 and (np.diff(numbers) == 1).all())
+
+
 def is_continuous(found: Categories, is_text: bool) -> bool:
     """Whether some categories are numbers that measure, and do not merely name groups."""
-    try:
-        numbers = np.sort([float(name) for name in found.names])
-    except ValueError:
-        return False
+    numbers = np.sort(spelled_numbers(found.names))
     sizes = np.bincount(found.codes[found.codes >= 0])
-    if len(sizes) < 3:
+    if len(sizes) < 3 or np.isnan(numbers).any():
         return False
-    if not all(number.is_integer() for number in numbers.tolist()):
+    if (numbers % 1).any():
         return bool(sizes.min() < 2 or (len(sizes) > _MOST_NUMERIC_LEVELS and np.ptp(sizes) > 0))
-    are_codes = abs(numbers[0]) <= 1 and np.ptp(numbers) == len(numbers) - 1
+    are_codes = abs(numbers[0]) <= 1 and are_running(numbers)
     if is_text or are_codes or (np.ptp(sizes) == 0 and sizes[0] > 1):
         return False
     return bool(len(sizes) > _MOST_NUMERIC_LEVELS or 2 * len(sizes) > sizes.sum())

@@ -9,7 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from proxmap.core.arrays import Floats, Integers, Mask
-from proxmap.core.factors import categories, factor, group_means, joined_groups
+from proxmap.core.factors import (
+    are_running,
+    categories,
+    factor,
+    group_means,
+    joined_groups,
+    spelled_numbers,
+)
 from proxmap.core.labels import Labels
 from proxmap.core.phrases import joined
 from proxmap.core.result import Note
@@ -208,11 +215,8 @@ class Candidate(NamedTuple):
     @property
     def is_name(self) -> bool:
         """Whether it holds texts or running numbers, as a measurement does not."""
-        if not (levels := self.variable.levels):
-            return False
-        if self.is_text or not all(level.isdecimal() for level in levels):
-            return self.is_text
-        return int(levels[-1]) - int(levels[0]) == len(levels) - 1
+        levels = self.variable.levels
+        return bool(levels) and (self.is_text or are_running(spelled_numbers(levels)))
 
     def holds(self, other: Variable, rows: Mask) -> bool:
         """Whether another variable is constant within its values, among some rows."""

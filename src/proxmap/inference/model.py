@@ -1,7 +1,6 @@
 """A linear model of the objects: its variables, its terms, and the spaces that they span."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import combinations, islice, product
 from math import prod
@@ -11,7 +10,14 @@ import numpy as np
 
 from proxmap.core.arrays import Floats, Integers, Mask
 from proxmap.core.dissimilarities import Dissimilarities
-from proxmap.core.factors import Categories, categories, factor, group_means, is_continuous
+from proxmap.core.factors import (
+    Categories,
+    categories,
+    factor,
+    group_means,
+    is_continuous,
+    spelled_numbers,
+)
 from proxmap.core.labels import Labels
 from proxmap.core.memory import require_memory
 from proxmap.core.phrases import joined
@@ -36,7 +42,7 @@ class Variable(NamedTuple):
     codes: Integers
     levels: tuple[str, ...] = ()
     values: Floats | None = None
-    #: Whether it is a factor only by the rule for numbers, since nobody said so.
+    #: Whether its kind comes from the rule for numbers, since nobody said so.
     is_guessed: bool = False
 
     @classmethod
@@ -60,7 +66,7 @@ class Variable(NamedTuple):
         """Each object's number; NaN where it has none, and for a factor that is known to be one."""
         if self.values is not None:
             return self.values
-        numbers = _spelled(self.levels)[self.codes]
+        numbers = np.r_[spelled_numbers(self.levels), np.nan][self.codes]
         return numbers if self.is_guessed else numbers * np.nan
 
     def take(self, rows: Integers) -> "Variable":
@@ -284,13 +290,13 @@ def column_of(table: Table, name: Name) -> Variable:
     if column in table.metadata:
         found = categories(table.metadata[column])
         if kind == "numeric" or (not kind and is_continuous(found, True)):
-            numbers = _spelled(found.names)
-            if (wrong := np.isnan(numbers[:-1])).any():
+            numbers = spelled_numbers(found.names)
+            if (wrong := np.isnan(numbers)).any():
                 raise InputError(
                     f"Column {column!r} has {found.names[wrong.argmax()]!r}, which is no number. "
                     f"Correct the cell, or write factor({column})."
                 )
-            return Variable.of_numbers(column, numbers[found.codes])
+            return Variable.of_numbers(column, np.r_[numbers, np.nan][found.codes])
         return Variable.of_groups(column, found)
     values = column_cells(table, column)
     if kind != "numeric":
@@ -299,13 +305,4 @@ def column_of(table: Table, name: Name) -> Variable:
         found = Categories(levels, codes[places])
         if kind or not is_continuous(found, False):
             return Variable.of_groups(column, found, is_guessed=not kind)
-    return Variable.of_numbers(column, values)
-
-
-def _spelled(names: Sequence[str]) -> Floats:
-    """Return the number that each level spells, or else NaN, and then one more NaN."""
-    numbers = np.full(len(names) + 1, np.nan)
-    for at, name in enumerate(names):
-        with suppress(ValueError):
-            numbers[at] = float(name)
-    return np.where(np.isinf(numbers), np.nan, numbers)
+    return Variable.of_numbers(column, values)._replace(is_guessed=not kind)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from proxmap.core.arrays import Floats, Mask
+from proxmap.core.factors import are_running
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note
 from proxmap.core.table import Table
@@ -25,8 +26,10 @@ from proxmap.inference.design import (
 )
 from proxmap.inference.model import Model, Variable, read_model
 
-# The steps of a series agree to this share, as thirds do that were written with three digits.
-_SAME_STEP = 0.01
+# The steps of a series agree to this share, as those of 1, 3.2, 10 and 32 do.
+_SAME_STEP = 0.05
+# Codes and sampling times repeat their steps. Of a measurement's steps, this share differ.
+_SCATTERED = 0.75
 
 
 def read_study(
@@ -85,7 +88,7 @@ class _Study:
 
     def check(self, x: Variable) -> None:
         """Refuse numbers that may be a property of sites, while rows would be permuted."""
-        if not (x.is_factor or self.may_act):
+        if not (x.is_guessed or self.may_act):
             return
         numbers = self._quantity(x)
         if site := self._site(x):
@@ -94,17 +97,24 @@ class _Study:
             if not (is_label or self._is_taken(site, x)):
                 name = site.variable.name
                 raise self._question(x, f"is constant within each {name}", name)
-        elif x.is_factor and _look_measured(numbers) and not self._has_units(x):
+        elif x.is_guessed and self._lacks_sites(x, numbers):
             seen = f"has {len(numbers):,} uneven values that repeat, like a measurement of sites"
             raise self._question(x, seen, x.name if self.has_formula else "the sites")
 
-    def _has_units(self, x: Variable) -> bool:
-        return bool(self.found.units) or any(y.replicates(x, self.rows) for y in self.columns)
+    def _lacks_sites(self, x: Variable, numbers: Floats) -> bool:
+        """Whether a measurement repeats as one of sites does, although no column names them."""
+        # Rounding makes ties too, but not in multiples of one number of replicates.
+        repeats = x.is_factor or np.gcd.reduce(np.bincount(x.codes[self.rows])) > 1
+        if self.found.units or not (
+            repeats and _look_measured(numbers, may_be_whole=self.has_formula)
+        ):
+            return False
+        return not any(y.replicates(x, self.rows) for y in self.columns)
 
     def _quantity(self, x: Variable) -> Floats:
         """Return the distinct values; none for names, and for codes such as 1, 2, 3."""
         numbers = np.unique(x.numbers[self.rows])
-        are_names = len(numbers) < 3 or np.isnan(numbers).any() or _are_codes(numbers)
+        are_names = len(numbers) < 3 or np.isnan(numbers).any() or are_running(numbers)
         return numbers[:0] if are_names else numbers
 
     def _site(self, x: Variable) -> Candidate | None:
@@ -129,8 +139,8 @@ class _Study:
     def _question(self, x: Variable, seen: str, site: str) -> InputError:
         if not x.is_factor:
             return InputError(
-                f"Column {x.name!r} {seen}. If those are its replicates, set `units` to {site}, or "
-                "to none if all rows are independent."
+                f"Column {x.name!r} {seen}. If those rows belong together, set `units` to {site}, "
+                "or to none if all rows are independent."
             )
         what, name = (f"Column {x.name!r}", x.name) if self.has_formula else ("The group", "x")
         how = "" if self.has_formula else "give it as a column x of `metadata`, "
@@ -141,24 +151,23 @@ class _Study:
         )
 
 
-def _are_codes(numbers: Floats) -> bool:
-    """Whether some sorted numbers are whole, and count up by one."""
-    return bool(not numbers[0] % 1 and (np.diff(numbers) == 1).all())
-
-
 def _are_fractions(numbers: Floats) -> bool:
     return bool(2 * np.count_nonzero(numbers % 1) > len(numbers))
 
 
 def _look_set(numbers: Floats) -> bool:
-    """Whether some numbers have a control of 0, or are all round, as 0.3, 25 and 100 are."""
-    digits = (f"{abs(number):e}".partition("e")[0].rstrip("0") for number in numbers.tolist())
-    return 0 in numbers or all(each[2:] in ("", "5") for each in digits)
+    """Whether all numbers are round, as 0.3, 25 and 100 are, or half are beside a control of 0."""
+    digits = [f"{abs(x):e}".partition("e")[0].rstrip("0") for x in numbers.tolist() if x]
+    return sum(each[2:] in ("", "5") for each in digits) >= len(digits) / (2 if 0 in numbers else 1)
 
 
-def _look_measured(numbers: Floats) -> bool:
-    """Whether some sorted numbers are mostly fractions, and follow no plan."""
-    if not _are_fractions(numbers) or _look_set(numbers):
+def _look_measured(numbers: Floats, *, may_be_whole: bool) -> bool:
+    """Whether some sorted numbers follow no plan, and are mostly fractions or else many."""
+    if _look_set(numbers):
         return False
-    series = np.diff(numbers), np.diff(np.log(np.abs(numbers)))
-    return not any(np.allclose(steps, steps[0], rtol=_SAME_STEP, atol=0) for steps in series)
+    series = np.diff(numbers), np.diff(np.log(np.abs(numbers[numbers != 0])))
+    if any(np.allclose(steps, steps[0], rtol=_SAME_STEP, atol=0) for steps in series):
+        return False
+    is_scattered = len(np.unique(series[0])) > _SCATTERED * len(series[0])
+    are_many = may_be_whole and len(numbers) >= FEWEST_SITES and is_scattered
+    return are_many or _are_fractions(numbers)
