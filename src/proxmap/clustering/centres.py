@@ -8,6 +8,7 @@ from proxmap.clustering.space import renumbered
 from proxmap.clustering.spanning import SLACK
 from proxmap.core.arrays import TIE, Floats, Integers, tie_ranks
 from proxmap.core.compiling import finite_kernel
+from proxmap.core.factors import group_means
 from proxmap.core.threads import checkpoint, run_tasks
 
 # Lloyd's steps and those of EM nearly always settle long before this.
@@ -39,16 +40,16 @@ def indicators(membership: Integers) -> Floats:
     return (membership == np.arange(membership.max() + 1)[:, None]).astype(float)
 
 
-def group_means(points: Floats, membership: Integers) -> Floats:
-    """Return the mean of each group. None may be empty."""
-    return indicators(membership) @ points / np.bincount(membership)[:, None]
-
-
 def lloyd(points: Floats, centres: Floats, steps: int = _MOST_STEPS) -> tuple[Integers, float]:
     """Run k-means from some centres; return the groups that keep members, and their squares."""
     membership, (nearest, squares) = np.full(len(points), -1), np.empty((2, len(points)))
-    centres, sizes = np.array(centres, order="C"), np.empty(len(centres))
-    _lloyd(np.array(points.T, order="C"), centres, steps, membership, sizes, nearest, squares)
+    centres, sizes, sums = (
+        np.array(centres, order="C"),
+        np.zeros(len(centres)),
+        np.zeros(centres.shape),
+    )
+    axes, offers = np.array(points.T, order="C"), membership.copy()
+    _lloyd(axes, centres, steps, membership, offers, sizes, sums, nearest, squares)
     return (np.cumsum(sizes > 0) - 1)[membership], float(nearest.sum())
 
 
@@ -58,11 +59,13 @@ def _lloyd(
     centres: Floats,
     steps: int,
     membership: Integers,
+    offers: Integers,
     sizes: Floats,
+    sums: Floats,
     nearest: Floats,
     squares: Floats,
 ) -> None:
-    (dims, n), before = axes.shape, -1.0
+    dims, n = axes.shape
     for _ in range(steps):
         for group in range(len(centres)):
             for i in range(n):
@@ -74,22 +77,23 @@ def _lloyd(
             for i in range(n):
                 is_nearer = (group == 0) | (squares[i] * SLACK < nearest[i])
                 nearest[i] = squares[i] if is_nearer else nearest[i]
-                membership[i] = group if is_nearer else membership[i]
-            sizes[group] = 0.0
-        total = 0.0
+                offers[i] = group if is_nearer else offers[i]
+        # After the first steps few points move, so the groups' sums are kept up, not made anew.
+        is_settled = True
         for i in range(n):
-            sizes[membership[i]] += 1.0
-            total += nearest[i]
-        if total == before:
+            old, new = membership[i], offers[i]
+            if old != new:
+                membership[i], is_settled, had_group = new, False, 1.0 if old >= 0 else 0.0
+                sizes[new] += 1.0
+                sizes[old] -= had_group
+                for axis in range(dims):
+                    sums[new, axis] += axes[axis, i]
+                    sums[old, axis] -= axes[axis, i] * had_group
+        if is_settled:
             return
-        before = total
         for group in range(len(centres)):
             for axis in range(dims if sizes[group] > 0 else 0):
-                centres[group, axis] = 0.0
-        for i in range(n):
-            share = 1.0 / sizes[membership[i]]
-            for axis in range(dims):
-                centres[membership[i], axis] += axes[axis, i] * share
+                centres[group, axis] = sums[group, axis] / sizes[group]
 
 
 def spread_seeds(square: Floats, groups: int, random: np.random.Generator) -> Integers:
@@ -181,10 +185,13 @@ class Mixture(NamedTuple):
         """Return the squared Mahalanobis distance of each point from each component."""
         if self.whiteners is None:
             return squared_distances(points, self.means)
-        squares = np.empty((len(self.means), len(points)))
-        for mean, whitener, row in zip(self.means, self.whiteners, squares, strict=True):
-            white = (points - mean) @ whitener.T
-            np.einsum("np,np->n", white, white, out=row)
+        # With a row of ones under the points, one product both shifts and whitens them.
+        axes = np.ones((points.shape[1] + 1, len(points)))
+        axes[:-1] = points.T
+        maps = np.concatenate([self.whiteners, -self.whiteners @ self.means[:, :, None]], axis=2)
+        squares, white = np.empty((len(maps), len(points))), np.empty_like(axes[:-1])
+        for affine, row in zip(maps, squares, strict=True):
+            np.einsum("pn,pn->n", np.matmul(affine, axes, out=white), white, out=row)
         return squares
 
 
@@ -239,6 +246,7 @@ def _expect_and_maximise(
 
 def _scatter(points: Floats, mean: Floats, weights: Floats) -> Floats:
     # On many axes nearly all of a component's weight lies on its own members.
-    counted = weights > TIE
-    centred = (points[counted] - mean) * np.sqrt(weights[counted, None])
+    counted = np.flatnonzero(weights > TIE)
+    centred = points.take(counted, axis=0) - mean
+    centred *= np.sqrt(weights[counted, None])
     return centred.T @ centred

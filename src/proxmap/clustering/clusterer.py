@@ -1,6 +1,6 @@
 """What a method of grouping is given, and what it gives back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -11,12 +11,14 @@ from proxmap.clustering.methods import Division
 from proxmap.clustering.quality import mean_distances, silhouettes
 from proxmap.clustering.rounding import unrounded
 from proxmap.clustering.space import Space, renumbered
+from proxmap.clustering.spanning import TILE_CELLS
 from proxmap.core.arrays import Floats, Integers
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.grouping import Grouping
 from proxmap.core.result import Note, Result
 from proxmap.core.samples import Sample, stratify
 from proxmap.core.seeds import Stream, generator
+from proxmap.core.threads import run_tasks, spans
 from proxmap.distances.computed import ComputedDissimilarities
 
 # The dendrite and the balls take a whole table while a pass over its pairs costs no more than for
@@ -107,27 +109,27 @@ class GroupingTask:
         """The `kept` objects as their density is judged: without the steps of coarse columns."""
         return unrounded(self.d, self.kept)
 
-    def silhouette(self, membership: Integers) -> float:
-        """Return the mean silhouette of a grouping of `d`; NaN for a single group."""
-        own = renumbered(membership[self._compared])
-        if not own.any():
-            return np.nan
-        means = mean_distances(self._square, own, own, own.max() + 1)
-        return float(silhouettes(means, own)[0].mean())
+    def silhouettes(self, memberships: Sequence[Integers]) -> Floats:
+        """Return the mean silhouette of each grouping of `d`; NaN for a single group."""
+        compared = self.space.positions[:_COMPARED_UP_TO]
+        owns = [renumbered(membership[compared]) for membership in memberships]
+
+        def add_up(span: tuple[int, int]) -> list[float]:
+            band, sums = slice(*span), []
+            tile = self.d.block(compared, compared[band])
+            for own in owns:
+                means = mean_distances(tile, own, own[band], own.max() + 1)
+                sums.append(silhouettes(means, own[band])[0].sum() if own.any() else np.nan)
+            return sums
+
+        bands = spans(len(compared), TILE_CELLS // len(compared))
+        return np.asarray(np.sum(run_tasks(add_up, bands), axis=0) / len(compared))
 
     @property
     def notes(self) -> tuple[Note, ...]:
-        """Say so if `silhouette` rests on a sample."""
+        """Say so if `silhouettes` rest on a sample."""
         text = f"The methods' silhouettes are compared on a sample of {_COMPARED_UP_TO:,} objects."
         return (Note("sampled-comparison", text),) if len(self.d) > _COMPARED_UP_TO else ()
-
-    @property
-    def _compared(self) -> Integers:
-        return self.space.positions[:_COMPARED_UP_TO]
-
-    @cached_property
-    def _square(self) -> Floats:
-        return self.d.block(self._compared, self._compared)
 
 
 def _stratified_sample(d: Dissimilarities, seed: int) -> Sample:

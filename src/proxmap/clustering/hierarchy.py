@@ -136,10 +136,14 @@ def merge(square: Floats, linkage: str) -> Links:
     n, update = len(square), LINKAGES[linkage]
     apart = np.square(square) if linkage == "ward" else square.copy()
     np.fill_diagonal(apart, np.inf)
-    sizes, (merged, tops), chain = np.ones(n), np.zeros((2, n)), [0]
+    sizes, (merged, tops), firsts, chain = np.ones(n), np.zeros((2, n)), np.arange(n), [0]
     ends, heights = np.empty((2, n - 1), dtype=np.int64), np.empty(n - 1)
     for turn in range(n - 1):
         checkpoint()
+        if 2 * (n - turn) < len(apart):
+            left = np.flatnonzero(merged == 0)
+            apart, chain = apart[left].take(left, axis=1), np.searchsorted(left, chain).tolist()
+            sizes, merged, tops, firsts = sizes[left], merged[left], tops[left], firsts[left]
         while True:
             row = apart[chain[-1]] + merged
             nearest = int(row.argmin())
@@ -149,7 +153,7 @@ def merge(square: Floats, linkage: str) -> Links:
         a, b = sorted((chain.pop(), chain.pop()))
         # Rounding could put a merge below a tied one that it contains.
         tops[a] = heights[turn] = max(apart[a, b], tops[a], tops[b])
-        ends[:, turn] = a, b
+        ends[:, turn] = firsts[a], firsts[b]
         apart[a] = apart[:, a] = update(apart[a], apart[b], sizes[a], sizes[b], apart[a, b], sizes)
         sizes[a], merged[b] = sizes[a] + sizes[b], np.inf
         chain = chain or [0]
@@ -164,19 +168,20 @@ def cut_merges(merges: Links, groups: int) -> Integers:
 
 
 def _linkage_matrix(merges: Links, space: Space) -> tuple[Floats, float]:
-    """Return SciPy's matrix of the merges, and their cophenetic correlation."""
-    n, matrix, sums = len(space), np.empty((len(space) - 1, 4)), np.empty((2, len(space) - 1))
-    owners, numbers = np.arange(n), space.positions.copy()
-    for turn, ends in enumerate(zip(merges.sources, merges.targets, strict=True)):
-        a, b = owners[list(ends)]
-        first, second = np.flatnonzero(owners == a), np.flatnonzero(owners == b)
-        height, size = merges.lengths[turn] * space.unit, len(first) + len(second)
-        matrix[turn] = *sorted(numbers[[a, b]]), height, size
-        sums[:, turn] = len(first) * len(second), space.square[np.ix_(first, second)].sum()
-        owners[second], numbers[a] = a, n + turn
-    (pairs, totals), heights = sums, merges.lengths
+    """Return SciPy's matrix of the merges and their cophenetic correlation. Uses up the space."""
+    n, sums, squares = len(space), space.square, np.vdot(space.square, space.square) / 2
+    members, numbers, rows = dict(enumerate(np.arange(n)[:, None])), space.positions.tolist(), []
+    # The row of a cluster's first member holds the sums of all its members' rows.
+    for a, b in zip(merges.sources.tolist(), merges.targets.tolist(), strict=True):
+        first, second = members[a], members.pop(b)
+        rows.append((numbers[a], numbers[b], len(first), len(second), sums[a].take(second).sum()))
+        sums[a] += sums[b]
+        members[a], numbers[a] = np.concatenate([first, second]), n + len(rows) - 1
+    ends, sizes, totals = np.split(np.reshape(rows, (-1, 5)), [2, 4], axis=1)
+    matrix = np.column_stack([np.sort(ends), merges.lengths * space.unit, sizes.sum(axis=1)])
+    pairs, totals = sizes.prod(axis=1), totals.ravel()
     with np.errstate(invalid="ignore", divide="ignore"):
-        heights = heights - pairs @ heights / pairs.sum()
-        spread = np.vdot(space.square, space.square) / 2 - totals.sum() ** 2 / pairs.sum()
+        heights = merges.lengths - pairs @ merges.lengths / pairs.sum()
+        spread = squares - totals.sum() ** 2 / pairs.sum()
         correlation = totals @ heights / np.sqrt(spread * (pairs @ heights**2))
     return matrix, float(correlation) if np.isfinite(correlation) else np.nan

@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from proxmap.clustering import centres
-from proxmap.clustering.centres import MIXTURE_AXES, Mixture, group_means
+from proxmap.clustering.centres import MIXTURE_AXES, Mixture
 from proxmap.clustering.density import density_cuts, longest_cuts
 from proxmap.clustering.hierarchy import LINKAGES, cut_merges, merge
 from proxmap.clustering.quality import agreement, mean_distances, silhouettes
@@ -17,7 +17,9 @@ from proxmap.clustering.spanning import Links
 from proxmap.clustering.structure import LEVEL, structure_test, widest_step
 from proxmap.clustering.valleys import VALLEY, Landscape, depth
 from proxmap.core.arrays import TIE, Floats, Integers, tie_ranks
+from proxmap.core.factors import group_means
 from proxmap.core.seeds import Stream, generator
+from proxmap.core.threads import run_tasks
 
 # Ward's groups of so many objects are one start of the other methods.
 _WARD_OBJECTS = 1000
@@ -137,7 +139,9 @@ class Divider:
             numbers |= _before_falls(1 / (np.maximum(np.diff(cuts), 0) + _ISOLATED))
         if method != "auto":
             return [[self.divide(method, k, _QUICK)] for k in sorted(numbers)]
-        return [self._rivals(k, _QUICK, with_mixture=k <= _EVERY_NUMBER) for k in sorted(numbers)]
+        self._density(max(numbers), 1)  # each cut builds on the last, so threads cannot share them
+        falling = sorted(numbers, reverse=True)
+        return run_tasks(lambda k: self._rivals(k, _QUICK, k <= _EVERY_NUMBER), falling)[::-1]
 
     def _choose(self, rivals: list[list[Division]], is_open: bool) -> tuple[Division, str]:
         """Take the finest division whose groups are all parted, and failing that the mixture."""
@@ -231,9 +235,12 @@ class Divider:
 
     def _silhouette(self, division: Division) -> float:
         own = renumbered(division.membership[:_SILHOUETTE_OBJECTS])
-        square = self.space.square[: len(own), : len(own)].copy()
-        means = mean_distances(square, own, own, own.max() + 1)
+        means = mean_distances(self._corner, own, own, own.max() + 1)
         return round(float(silhouettes(means, own)[0].mean()), 9)
+
+    @cached_property
+    def _corner(self) -> Floats:
+        return self.space.square[:_SILHOUETTE_OBJECTS, :_SILHOUETTE_OBJECTS].copy()
 
     @cached_property
     def _ward(self) -> Links:

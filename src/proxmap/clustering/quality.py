@@ -289,12 +289,12 @@ def mean_distances(tile: Floats, row_groups: Integers, own: Integers, groups: in
     The objects of the columns, whose groups are `own`, are among those of the rows, and do not
     count themselves. The result has a row for each group, with NaN where no pair is known.
     """
-    sums = np.zeros((groups, tile.shape[1]))
-    gaps = np.zeros_like(sums)
-    _add_rows(tile, row_groups, sums, gaps)
-    known = np.bincount(row_groups, minlength=groups)[:, None] - gaps
+    sums, known = np.zeros((2, groups, tile.shape[1]))
+    known += np.bincount(row_groups, minlength=groups)[:, None]
     known[own, np.arange(len(own))] -= 1
-    return np.divide(sums, known, out=np.full_like(sums, np.nan), where=known > 0)
+    _add_rows(tile, row_groups, sums, known)
+    with np.errstate(invalid="ignore"):
+        return np.divide(sums, known, out=sums)
 
 
 def silhouettes(means: Floats, own: Integers) -> tuple[Floats, Floats]:
@@ -308,14 +308,14 @@ def silhouettes(means: Floats, own: Integers) -> tuple[Floats, Floats]:
 
 
 @kernel
-def _add_rows(tile: Floats, row_groups: Integers, sums: Floats, gaps: Floats) -> None:
+def _add_rows(tile: Floats, row_groups: Integers, sums: Floats, known: Floats) -> None:
     for r in range(tile.shape[0]):
         row, total, missing = tile[r], sums[row_groups[r]], 0
         for c in range(len(row)):
             total[c] += row[c] if row[c] >= 0 else 0.0
             missing += not row[c] >= 0
         for c in range(len(row) if missing else 0):
-            gaps[row_groups[r], c] += not row[c] >= 0
+            known[row_groups[r], c] -= not row[c] >= 0
 
 
 class Profiles(NamedTuple):

@@ -119,6 +119,10 @@ class Clustering(Grouping):
     def _evidence(self) -> Evidence:
         return Evidence(self.p_value, self.structure, self.valleys)
 
+    def _remark(self, group: int) -> str:
+        parts = self.descriptions[group], f"stability {self.stability[group]:.2f}"
+        return "; ".join(filter(None, parts)) if len(self.names) > 1 else ""
+
     def summary(self) -> str:
         """List the groups, and say whether they are real and why they were chosen."""
         lines = [super().summary(), str(self._evidence)]

@@ -101,6 +101,8 @@ def _side_by_side(
 ) -> Iterator[Candidate]:
     """Score what the clusterers propose, and last the chosen grouping if it is not among those."""
     sources = {way: clusterer for clusterer, each in proposals.items() for way in each.compared}
-    for way, clusterer in (sources | {chosen: source}).items():
-        figures = task.silhouette(way.membership), adjusted_rand(way, chosen)
+    sources[chosen] = source
+    silhouettes = task.silhouettes([way.membership for way in sources]).tolist()
+    for (way, clusterer), silhouette in zip(sources.items(), silhouettes, strict=True):
+        figures = silhouette, adjusted_rand(way, chosen)
         yield Candidate(way, clusterer, proposals[clusterer].model, *figures, way is chosen)

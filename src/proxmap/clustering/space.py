@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from proxmap.clustering.cuts import is_clear_gap
-from proxmap.clustering.spanning import TILE_CELLS, Links, connected_components
+from proxmap.clustering.spanning import TILE_CELLS, Links, connected_components, upper_tiles
 from proxmap.core.arrays import TIE, Floats, Integers, Mask, tie_ranks
 from proxmap.core.compiling import strict_kernel
 from proxmap.core.dissimilarities import Dissimilarities
@@ -71,24 +71,19 @@ class Space:
         positions, n = positions[np.argsort(d.labels.ranks[positions])], len(positions)
         remedy = "`cluster` with its default method takes a table of any size."
         require_memory(10 * n * n, f"Grouping {n:,} objects by all their pairs", remedy)
-        bands = [slice(*span) for span in spans(n, TILE_CELLS // n)]
-        sums = run_tasks(lambda band: np.nansum(d.block(positions[band], positions) / n, 1), bands)
+        totals, unit = _totals(d, positions)
         # Labels may merely count the rows. The shuffle makes the first objects a fair sample.
-        positions = positions[np.argsort(tie_ranks(np.concatenate(sums)), kind="stable")]
+        positions = positions[np.argsort(tie_ranks(totals), kind="stable")]
         positions, square = positions[generator(0).permutation(n)], np.empty((n, n))
 
-        def fill(band: slice) -> float:
-            square[band] = d.block(positions[band], positions)
-            return float(np.fmax.reduce(square[band], axis=None))
+        def fill(tile: tuple[slice, slice]) -> None:
+            rows, columns = tile
+            block = d.block(positions[rows], positions[columns])
+            _round_off(np.divide(block, unit, out=block))
+            square[rows, columns], square[columns, rows] = block, block.T
 
-        def round_off(band: slice) -> None:
-            bits = square[band].view(np.int64)
-            bits += _LOW_BITS // 3  # a half would put simple fractions on the edge
-            bits &= ~_LOW_BITS
-
-        square /= (unit := max(run_tasks(fill, bands)) or 1.0)
+        run_tasks(fill, upper_tiles(n))
         notes = _fill_missing(square) if d.missing_pairs else ()
-        run_tasks(round_off, bands)
         rows = None if d.euclidean_rows is None else d.euclidean_rows[positions]
         return cls(
             positions, square, unit, None if rows is None else (rows - rows[0]) / unit, notes
@@ -102,7 +97,10 @@ class Space:
         if len(kept) == len(self):
             return self
         rows = None if self.rows is None else self.rows[kept]
-        return Space(self.positions[kept], self.square[kept].take(kept, axis=1), self.unit, rows)
+        square = np.empty((len(kept), len(kept)))
+        for start, stop in spans(len(kept), TILE_CELLS // len(self)):
+            square[start:stop] = self.square.take(kept[start:stop, None] * len(self) + kept)
+        return Space(self.positions[kept], square, self.unit, rows)
 
     @cached_property
     def coordinates(self) -> Floats:
@@ -129,6 +127,14 @@ class Space:
             return np.sort(keys[:, : count + 1], axis=1)[:, 1:] & _LOW_BITS
 
         return np.concatenate(run_tasks(search, spans(n, TILE_CELLS // n)))
+
+    def nearest_among(self, samples: Integers) -> Integers:
+        """Return the place in each row of `samples` of each object's nearest, as a row."""
+
+        def search(span: tuple[int, int]) -> Integers:
+            return self.square[slice(*span)].take(samples, axis=1, mode="clip").argmin(axis=2)
+
+        return np.concatenate(run_tasks(search, spans(len(self), TILE_CELLS // samples.size))).T
 
     def radii(self, neighbours: int) -> Floats:
         """Return each object's distance to the last of so many nearest others."""
@@ -220,11 +226,11 @@ def spanning_tree(square: Floats, radii: Floats) -> Links:
     """
     n = len(square)
     reach, sources = np.full(n, np.inf), np.zeros(n, dtype=np.int64)
-    targets, is_out = np.zeros(n, dtype=np.int64), np.ones(n, dtype=bool)
+    targets, lengths = np.zeros(n, dtype=np.int64), np.empty(n)
     # Radii tie many links, and then the nearer object is the better.
     nearness = _FLAT if radii.any() else 0.0
-    _prim(np.ascontiguousarray(square), radii, nearness, reach, sources, targets, is_out)
-    return Links(sources[targets[1:]], targets[1:], reach[targets[1:]])
+    _prim(np.ascontiguousarray(square), radii.copy(), nearness, reach, sources, targets, lengths)
+    return Links(sources[targets[1:]], targets[1:], lengths[1:])
 
 
 @strict_kernel
@@ -235,25 +241,48 @@ def _prim(
     reach: Floats,
     sources: Integers,
     targets: Integers,
-    is_out: Mask,
+    lengths: Floats,
 ) -> None:
     for turn in range(1, len(square)):
-        last, least = targets[turn - 1], np.inf
-        is_out[last] = False
+        last, least, nearest = targets[turn - 1], np.inf, 0
+        # An infinite radius keeps an object of the tree out of reach, without a branch.
+        own, radii[last], reach[last] = radii[last], np.inf, np.inf
         for i in range(len(square)):
-            if is_out[i]:
-                floor = radii[i] if radii[i] > radii[last] else radii[last]
-                offer = square[last, i] if square[last, i] > floor else floor
-                offer += nearness * square[last, i]
-                if offer < reach[i]:
-                    reach[i], sources[i] = offer, last
-                if reach[i] < least:
-                    least, targets[turn] = reach[i], i
+            floor = radii[i] if radii[i] > own else own
+            offer = square[last, i] if square[last, i] > floor else floor
+            offer += nearness * square[last, i]
+            if offer < reach[i]:
+                reach[i], sources[i] = offer, last
+            if reach[i] < least:
+                least, nearest = reach[i], i
+        targets[turn], lengths[turn] = nearest, least
 
 
 def renumbered(membership: Integers) -> Integers:
     """Number the groups that have members from 0."""
     return np.unique(membership, return_inverse=True)[1]
+
+
+def _totals(d: Dissimilarities, positions: Integers) -> tuple[Floats, float]:
+    """Return each object's sum of dissimilarities over n, and the largest one, or 1 for 0."""
+    n, has_gaps = len(positions), d.missing_pairs > 0
+
+    def add_up(tile: tuple[slice, slice]) -> tuple[Floats, Floats, float]:
+        block = d.block(positions[tile[0]], positions[tile[1]])
+        block, shares = np.nan_to_num(block) if has_gaps else block, np.full(n, 1 / n)
+        return block @ shares[tile[1]], shares[tile[0]] @ block, block.max()
+
+    totals, parts = np.zeros(n), run_tasks(add_up, tiles := upper_tiles(n))
+    for (rows, columns), (across, down, _) in zip(tiles, parts, strict=True):
+        totals[rows] += across
+        totals[columns] += down * (rows != columns)
+    return totals, float(max(part[2] for part in parts)) or 1.0
+
+
+def _round_off(cells: Floats) -> None:
+    bits = cells.view(np.int64)
+    bits += _LOW_BITS // 3  # a half would put simple fractions on the edge
+    bits &= ~_LOW_BITS
 
 
 def _fill_missing(square: Floats) -> tuple[Note, ...]:
@@ -266,6 +295,7 @@ def _fill_missing(square: Floats) -> tuple[Note, ...]:
             np.fmin.reduce(others + pivots[row], 1),
         )
         square[row, missing[row]] = np.nan_to_num(np.mean(bounds, axis=0), nan=2.0)
+    _round_off(square)
     text = (
         f"For grouping, {counted(int(missing.sum()) // 2, 'missing pair')} got a value midway "
         "between the bounds that the other objects set, or twice the largest where they set none."

@@ -9,6 +9,7 @@ ends. The shortest tree under that order is unique, so it does not matter how it
 """
 
 from collections.abc import Callable
+from itertools import combinations_with_replacement
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -35,19 +36,24 @@ _LINKS_PER_OBJECT = 32
 _FEW_CLUSTERS = 200
 
 
+def upper_tiles(objects: int) -> list[tuple[slice, slice]]:
+    """Return the rows and columns of the tiles on and above the diagonal."""
+    return list(combinations_with_replacement([slice(*s) for s in spans(objects, _SIDE)], 2))
+
+
 def visit_tiles(objects: int, visit: Callable[[slice, slice], Outcome], task: str) -> list[Outcome]:
     """Call ``visit(rows, columns)`` for the tiles on and above the diagonal, on threads.
 
     Tiles that run at the same time share no object, as in a round-robin tournament. So a visit may
     write to its own objects' entries, and each object meets its tiles in a fixed order.
     """
-    bands = [slice(*span) for span in spans(objects, _SIDE)]
+    turns: list[list[tuple[slice, slice]]] = [[] for _ in range(0, objects, _SIDE)]
+    for rows, columns in upper_tiles(objects):
+        turns[(rows.start + columns.start) // _SIDE % len(turns)].append((rows, columns))
     outcomes = []
-    for turn in range(len(bands)):
-        partners = ((band, (turn - band) % len(bands)) for band in range(len(bands)))
-        tiles = [(bands[band], bands[other]) for band, other in partners if band <= other]
+    for done, tiles in enumerate(turns, 1):
         outcomes += run_tasks(lambda tile: visit(*tile), tiles)
-        progress.report(task, turn + 1, len(bands))
+        progress.report(task, done, len(turns))
     return outcomes
 
 

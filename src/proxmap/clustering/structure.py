@@ -57,6 +57,8 @@ _BEND = 0.5
 # A measure also stretches a gradient unevenly. In deviations, that slight dip grows as √n, and is
 # allowed for at this rate beyond the number of objects at which it starts to show.
 _STRETCH, _STRETCH_SHOWS = 0.05, 150
+# With so many objects on both sides, the chance of a gap is as good as 0.
+_CERTAIN_GAP = 100
 # Simulations are run in batches of this size.
 _BATCH = 33
 
@@ -77,9 +79,10 @@ def structure_test(space: Space, seed: int) -> float:
     """Return the p-value of the hypothesis that the objects form one cloud or gradient."""
     if space.distinct == 1:
         return 1.0
-    others = min(_gap_test(space), _pass_test(space), widest_step(space).p_value) / _OTHER_SHARE
-    if others <= LEAST_P:
-        return LEAST_P
+    others = np.inf
+    for test in _gap_test, _pass_test, lambda space: widest_step(space).p_value:
+        if (others := min(others, test(space) / _OTHER_SHARE)) <= LEAST_P:
+            return LEAST_P
     return min(1.0, others, _valley_test(space, seed) / _VALLEY_SHARE)
 
 
@@ -182,12 +185,14 @@ def _gap_test(space: Space) -> float:
     """
     tree, is_original = space.tree, np.ones(len(space), dtype=bool)
     is_original[tree.targets[tree.lengths == 0]] = False
-    most = 0
-    for span in spans(len(tree.lengths), TILE_CELLS // len(space)):
-        arcs = tree.take(np.arange(*span))
+    m, longest = 0, np.argsort(-tree.lengths)
+    for span in spans(len(longest), TILE_CELLS // len(space)):
+        arcs = tree.take(longest[slice(*span)])
         near = [(space.square[ends] < arcs.lengths[:, None]) & is_original for ends in arcs[:2]]
-        most = max(most, int(np.minimum(*(each.sum(axis=1) for each in near)).max()) - 1)
-    if not (m := min(most, 100)):  # beyond that the chance is as good as 0
+        m = max(m, int(np.minimum(*(each.sum(axis=1) for each in near)).max()) - 1)
+        if m >= _CERTAIN_GAP:
+            return 0.0
+    if not m:
         return 1.0
     ways = sum(math.comb(2 * m - 1, i) * 2 ** (2 * m - 1 - i) for i in range(m, 2 * m))
     return space.distinct * ways / (3 ** (2 * m - 1) * 2 ** (m - 1))

@@ -104,8 +104,11 @@ class Landscape:
 
     def count_borders(self, membership: Integers) -> tuple[int, int]:
         """Count, of the k − 1 borders of k groups, those in valleys or gaps and those in gaps."""
+        count, ends = int(membership.max()) + 1, membership[np.stack(self.space.graph)]
+        if (ends[0] == ends[1]).all():
+            return count - 1, count - 1
         depths, are_empty = self._borders(membership)
-        are_linked, ends = np.zeros_like(are_empty), membership[np.stack(self.space.graph)]
+        are_linked = np.zeros_like(are_empty)
         are_linked[ends[0], ends[1]] = are_linked[ends[1], ends[0]] = True
         grades = np.where(are_empty | ~are_linked, 2.0, depths > VALLEY)
         found = grades.ravel()[shallowest_tree(grades[None])]

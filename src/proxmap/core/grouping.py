@@ -12,7 +12,7 @@ from proxmap.core.result import Note, Result
 from proxmap.errors import counted, listed
 
 # A summary stays within a screen.
-_LISTED_GROUPS = 12
+_LISTED_GROUPS, _LISTED_MEMBERS = 12, 8
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -61,16 +61,30 @@ class Grouping(Result):
 
     def summary(self) -> str:
         """List the first groups with their first members."""
-        lines = [f"{counted(len(self.names), 'group')} ({self.method})"]
-        for name, members in zip(self.names[:_LISTED_GROUPS], self.groups, strict=False):
-            lines.append(f"  {name} ({len(members):,}): {listed(members)}")
-        if len(self.names) > _LISTED_GROUPS:
-            lines.append(f"  and {len(self.names) - _LISTED_GROUPS:,} more")
-        return "\n".join(lines)
+        return "\n".join(listing(self, _LISTED_GROUPS))
+
+    def _remark(self, group: int) -> str:
+        """Return what else is known of a group."""
+        return ""
 
     def to_dict(self) -> dict[str, Any]:
         """Return each object's label and the name of its group."""
         return {"label": self.labels, "group": [self.names[g] for g in self.membership.tolist()]}
+
+
+def listing(
+    grouping: Grouping, groups: int | None, members: int | None = _LISTED_MEMBERS
+) -> list[str]:
+    """List the first `groups`, each with its first `members`. None stands for all."""
+    names = grouping.names[:groups]
+    lines = [f"{counted(len(grouping.names), 'group')} ({grouping.method})"]
+    for at, (name, group) in enumerate(zip(names, grouping.groups, strict=False)):
+        lines.append(f"  {name} ({len(group):,}): {listed(group, members or len(group))}")
+        if remark := grouping._remark(at):
+            lines.append(f"    {remark}")
+    if others := len(grouping.names) - len(names):
+        lines.append(f"  … and {others:,} more")
+    return lines
 
 
 def by_size(parts: Integers, labels: Labels) -> Integers:

@@ -25,7 +25,7 @@ _WORST_PAIRS, _SHEPARD_PAIRS = 10, 20_000
 # The neighbours that are compared, which must still be near; and those that a report lists.
 _MOST_NEIGHBOURS, _LISTED = 10, 5
 # Finding the neighbours of so many objects takes about a second, in blocks that stay in the cache.
-_MOST_OBJECTS, _BLOCK_CELLS = 10_000, 2**18
+_MOST_OBJECTS, _BLOCK_CELLS = 10_000, 2**16
 
 
 class Pair(NamedTuple):
@@ -172,11 +172,13 @@ def diagnose(
         points = map.coordinates[among]
         fit = map.transformation.pair_fit(part, points)
         unit = fit.distances.max() or 1.0
-        misfit = np.abs(fit.distances - fit.disparities) / unit
-        errors = WeightedPairs(misfit**2).summary.totals
-        sizes = WeightedPairs(
-            np.where(np.isnan(misfit), np.nan, (fit.distances / unit) ** 2)
-        ).summary.totals
+        misfit = np.subtract(fit.distances, fit.disparities)
+        np.abs(np.divide(misfit, unit, out=misfit), out=misfit)
+        # One array serves for both sums, since fresh memory costs more than the arithmetic.
+        errors = WeightedPairs(squares := np.square(misfit)).summary.totals
+        np.square(np.divide(fit.distances, unit, out=squares), out=squares)
+        squares[np.isnan(misfit)] = np.nan
+        sizes = WeightedPairs(squares).summary.totals
         count = min(max(1, (n - 1) // 4), _MOST_NEIGHBOURS)
         kept, by_chance = _neighbours_kept(square, points / unit, count)
     rows = np.argsort(among)
@@ -229,16 +231,21 @@ def _shepard(fit: PairFit, sample: Sample, seed: int) -> Shepard:
 
 def _neighbours_kept(square: Floats, points: Floats, count: int) -> tuple[Floats, float]:
     """Return each object's share of neighbours kept, and the mean share on a random map."""
-    on_map = np.where(np.isnan(square), np.nan, 0.0)
-    for axis in points.T:
-        on_map += np.subtract.outer(axis, axis) ** 2
-    columns, _ = smallest(on_map, 0, count)
-    reach = np.fmax.reduce(smallest(square, 0, count)[1], axis=1)
-    is_near = square <= reach[:, None] * (1 + TIE)
-    found = columns >= 0
-    with np.errstate(invalid="ignore"):
-        kept = (np.take_along_axis(is_near, columns, axis=1) & found).sum(1) / found.sum(1)
-        by_chance = is_near.sum(axis=1) / (~np.isnan(square)).sum(axis=1)
+
+    def compare(span: tuple[int, int]) -> Floats:
+        band = square[slice(*span)]
+        on_map = band * 0  # keeps the missing pairs
+        for axis in np.array(points.T, order="C"):
+            on_map += np.subtract.outer(axis[slice(*span)], axis) ** 2
+        columns, _ = smallest(on_map, span[0], count)
+        reach = np.fmax.reduce(smallest(band, span[0], count)[1], axis=1)
+        is_near, found = band <= reach[:, None] * (1 + TIE), columns >= 0
+        are_kept = np.take_along_axis(is_near, columns, axis=1) & found
+        counts = [np.count_nonzero(x, axis=1) for x in (are_kept, is_near, found, band >= 0)]
+        with np.errstate(invalid="ignore"):
+            return np.divide(counts[:2], counts[2:])
+
+    kept, by_chance = np.hstack(run_tasks(compare, spans(len(square), _BLOCK_CELLS // len(square))))
     return kept, float(np.nanmean(by_chance))
 
 

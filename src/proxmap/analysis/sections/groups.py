@@ -35,18 +35,14 @@ from proxmap.clustering.cluster import CLUSTERERS, evidence_for, title_of
 from proxmap.clustering.dendrite import dendrite
 from proxmap.clustering.findings import GroupFindings
 from proxmap.clustering.quality import GroupAssessment, assess_groups
-from proxmap.clustering.result import Clustering
 from proxmap.clustering.search import find_groups
 from proxmap.clustering.seriation import Diagram, czekanowski
 from proxmap.clustering.stability import RESAMPLES
 from proxmap.clustering.structure import SIMULATIONS
 from proxmap.core.dissimilarities import Dissimilarities
-from proxmap.core.grouping import Grouping
-from proxmap.errors import counted, listed
+from proxmap.core.grouping import Grouping, listing
 from proxmap.options import GroupOptions, Settings
 
-# How many members of each group the summary of an analysis names.
-_BRIEF_MEMBERS = 8
 # A sample would miss groups this small, so the page draws so many of their members.
 _RARE, _MOST_RARE = 20, 200
 _WHY_OTHERS = (
@@ -70,7 +66,7 @@ class GroupsSection(Section):
 
     def text(self, analysis: Analysis) -> Iterator[str]:
         if found := analysis.groups:
-            groups = _members_text(found.grouping, BRIEF_ROWS, _BRIEF_MEMBERS)
+            groups = listing(found.grouping, BRIEF_ROWS)
             yield from titled(self.heading, *groups, "", *_comparison_text(found))
 
     def working(self, analysis: Analysis) -> Working:
@@ -219,22 +215,9 @@ def _comparison_text(found: GroupFindings) -> list[str]:
     return [*aligned(found.to_dict()), *choice * bool(found.grouping.reason), *fit, _WHY_OTHERS]
 
 
-def _members_text(grouping: Grouping, rows: int | None, members: int | None) -> list[str]:
-    """List the groups, each with its first `members`."""
-    lines = [f"{counted(len(grouping.names), 'group')} ({grouping.method})"]
-    for at, (name, group) in enumerate(zip(grouping.names[:rows], grouping.groups, strict=False)):
-        lines.append(f"  {name} ({len(group):,}): {listed(group, members or len(group))}")
-        if isinstance(grouping, Clustering) and len(grouping.names) > 1:
-            parts = grouping.descriptions[at], f"stability {grouping.stability[at]:.2f}"
-            lines.append(f"    {'; '.join(filter(None, parts))}")
-    if rows is not None and len(grouping.names) > rows:
-        lines.append(f"  … and {len(grouping.names) - rows:,} more")
-    return lines
-
-
 def _profiles_text(assessment: GroupAssessment, rows: int | None) -> list[str]:
     """List the groups and their profiles."""
-    lines = _members_text(assessment.grouping, rows, rows)
+    lines = listing(assessment.grouping, rows, rows)
     if len(assessment.names) == 1:
         return lines
     figures = f"Mean silhouette {assessment.silhouette:.3f}, Dunn's index {assessment.dunn:.3f}"
