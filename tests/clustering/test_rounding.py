@@ -50,3 +50,31 @@ def test_the_spread_does_not_depend_on_order_or_unit():
     found, other = pm.cluster(pm.Table(values)), pm.cluster(pm.Table(values[::-1, ::-1] / 7 + 3))
     assert other.p_value == pytest.approx(found.p_value)
     assert pm.adjusted_rand(found, other.membership[::-1]) == 1
+
+
+def as_matrix(values, measure):
+    return pm.Dissimilarities(pm.dissimilarities(pm.Table(values), measure).condensed())
+
+
+@pytest.mark.parametrize(
+    ("measure", "items", "n"),
+    [("braycurtis", 1, 250), ("canberra", 2, 250), ("canberra", 3, 600), ("cosine", 2, 250)],
+)
+def test_the_unequal_steps_of_a_matrix_make_no_groups(measure, items, n):
+    answers = np.random.default_rng(3).integers(1, 6, (n, items))
+    assert pm.cluster(as_matrix(answers, measure), 2, "ward").structure == "none"
+
+
+def test_groups_one_step_apart_touch_and_those_further_apart_do_not():
+    levels = np.repeat([1, 2, 3, 4, 5, 6, 7], [30, 90, 30, 12, 30, 90, 30])
+    touching, parted = (
+        pm.cluster(as_matrix(x, "euclidean"), 2) for x in (levels, levels + 4 * (levels > 4))
+    )
+    assert (touching.structure, parted.structure) == ("weak", "clear")
+
+
+def test_a_far_pile_of_copies_is_a_group():
+    values = np.random.default_rng(0).normal(size=(150, 2))
+    values[:40] = 7
+    found = pm.cluster(as_matrix(values, "euclidean"))
+    assert (found.structure, found.sizes.tolist()) == ("clear", [110, 40])

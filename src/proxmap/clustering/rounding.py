@@ -31,8 +31,9 @@ _SAME_STEP = 1e-6
 def unrounded(d: Dissimilarities, space: Space) -> Space:
     """Return the space's objects with coarse columns spread over their steps, if there are any.
 
-    That needs a measure that adds up differences in columns. Others rely on `Space.grid_step`,
-    as does a square grid, which then gets the same groups as its matrix.
+    That needs a measure that adds up differences in columns. Others rely on what a `Space` sees of
+    a grid, as does a square grid, which then gets the same groups as its matrix. It sees none where
+    a continuous column stands beside the coarse ones, since no objects are then equal.
     """
     if not isinstance(d, ComputedDissimilarities) or space.distinct <= _LEAST_LEVELS:
         return space

@@ -31,6 +31,13 @@ _FLAT = 1e-6
 # Data with this share of copies lie on a grid, such as a rating scale. Normal noise of the second
 # number of grid steps evens that out.
 _GRIDDED, _DITHER = 0.1, 0.45
+# A pile of copies whose step is more times the usual one stands apart, and is spread no further.
+_UNEVEN = 2
+# Under a measure such as the cosine, steps are longer on the leading axes than in the matrix. The
+# later axes would stretch them under any measure that is not Euclidean.
+_LEADING_AXES = 2
+# From two steps, a gap has room for a place of the grid. This allows for unequal steps.
+_ROOM = 1.9
 # Outliers come in parts of under a hundredth of the objects, kept within these sizes. Among very
 # few objects, a pair is already a group.
 _LEAST_GROUP, _ALWAYS_A_GROUP, _PAIRS_COUNT_BELOW = 3, 10, 12
@@ -168,19 +175,49 @@ class Space:
         return 1 + int(np.count_nonzero(self.tree.lengths))
 
     @cached_property
+    def originals(self) -> Integers:
+        """For each object, the one that stands for it and its copies."""
+        found, copies = np.arange(len(self)), self.tree.take(self.tree.lengths == 0)
+        for source, target in zip(copies.sources.tolist(), copies.targets.tolist(), strict=True):
+            found[target] = found[source]
+        return found
+
+    @property
+    def is_original(self) -> Mask:
+        """Which objects are left if copies count once."""
+        return np.asarray(self.originals == np.arange(len(self)))
+
+    def steps(self, lengths: Floats) -> Floats:
+        """Return each object's shortest arc to a different one, given lengths for the `tree`."""
+        shortest, real = np.full(len(self), np.inf), self.tree.lengths > 0
+        for ends in self.tree[:2]:
+            np.minimum.at(shortest, self.originals[ends[real]], lengths[real])
+        return shortest[self.originals]
+
+    @cached_property
     def grid_step(self) -> float:
-        """The step of the grid on which the objects lie, or 0. One step is no gap."""
+        """The usual step of the grid on which the objects lie, or 0."""
         if not 1 < self.distinct <= (1 - _GRIDDED) * len(self):
             return 0.0
         return float(np.median(self.tree.lengths[self.tree.lengths > 0]))
 
     @cached_property
+    def resolution(self) -> float:
+        """The width up to which a gap may be the grid's own, where that is coarsest; or 0."""
+        return _ROOM * float(self.steps(self.tree.lengths).max()) if self.grid_step else 0.0
+
+    @cached_property
     def evened(self) -> Floats:
-        """The coordinates, with enough noise to hide a grid."""
+        """The coordinates, with enough noise to hide a grid. Copies spread over their own step."""
         if not self.grid_step:
             return self.coordinates
-        noise = generator(0).normal(size=self.coordinates.T.shape).T
-        return self.coordinates + _DITHER * self.grid_step * noise
+        points, tree = self.coordinates, self.tree
+        arcs = (points[tree.sources] - points[tree.targets])[:, :_LEADING_AXES]
+        lengths = np.maximum(np.linalg.norm(arcs, axis=1), tree.lengths)
+        usual = np.median(lengths[tree.lengths > 0])
+        has_copies = np.bincount(self.originals)[self.originals] > 1
+        steps = np.clip(self.steps(lengths) * has_copies, usual, _UNEVEN * usual)
+        return points + _DITHER * steps[:, None] * generator(0).normal(size=points.T.shape).T
 
     @cached_property
     def outliers(self) -> Mask:

@@ -13,7 +13,8 @@ Four signs are tested, and Bonferroni's inequality joins their p-values:
 - a **step** in the lengths of the arcs, which finds groups that are too small to count in.
 
 Objects strewn along a line leave the widest gaps by chance, and for them the last three have known
-distributions, which need no simulation.
+distributions, which need no simulation. The spacings of a grid are not random, so there copies
+count once, and a gap counts only if the grid has room for an object within it.
 """
 
 import math
@@ -183,9 +184,8 @@ def _gap_test(space: Space) -> float:
     On a line of random spacings, one gap has m or more on both sides with the probability
     2¹⁻ᵐ P(Binomial(2m − 1, ⅓) ≥ m). Copies count once.
     """
-    tree, is_original = space.tree, np.ones(len(space), dtype=bool)
-    is_original[tree.targets[tree.lengths == 0]] = False
-    m, longest = 0, np.argsort(-tree.lengths)
+    tree, is_original = space.tree, space.is_original
+    m, longest = 0, np.argsort(-tree.lengths)[: np.count_nonzero(tree.lengths > space.resolution)]
     for span in spans(len(longest), TILE_CELLS // len(space)):
         arcs = tree.take(longest[slice(*span)])
         near = [(space.square[ends] < arcs.lengths[:, None]) & is_original for ends in arcs[:2]]
@@ -222,14 +222,7 @@ def widest_step(space: Space) -> Step:
     arcs = space.tree.take(np.argsort(space.tree.lengths, kind="stable"))
     lengths, m = arcs.lengths[arcs.lengths > 0][::-1], space.distinct - 1
     # Copies are no company, or every grid would fall into groups.
-    shortest = np.full(len(space), np.inf)
-    owners = np.arange(len(space))
-    copies = arcs.take(np.flatnonzero(arcs.lengths == 0))
-    for source, target in zip(copies.sources.tolist(), copies.targets.tolist(), strict=True):
-        owners[target] = owners[source]
-    real = arcs.take(np.flatnonzero(arcs.lengths > 0))
-    np.minimum.at(shortest, owners[np.append(*real[:2])], np.tile(real.lengths, 2))
-    cuts = int((lengths > shortest[owners].max()).sum())
+    cuts = int((lengths > max(space.steps(space.tree.lengths).max(), space.resolution)).sum())
     chances = [
         -np.log1p(j * (lengths[j - 1] / lengths[j] - 1) / np.arange(j + 1, m + 1)).sum()
         for j in range(1, cuts + 1)

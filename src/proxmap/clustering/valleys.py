@@ -104,7 +104,12 @@ class Landscape:
 
     def count_borders(self, membership: Integers) -> tuple[int, int]:
         """Count, of the k − 1 borders of k groups, those in valleys or gaps and those in gaps."""
-        count, ends = int(membership.max()) + 1, membership[np.stack(self.space.graph)]
+        # On a grid, an object's nearest neighbours may all be its copies.
+        steps = self.space.tree.take(self.space.tree.lengths <= self.space.resolution)
+        count, ends = (
+            int(membership.max()) + 1,
+            membership[np.hstack([self.space.graph, steps[:2]])],
+        )
         if (ends[0] == ends[1]).all():
             return count - 1, count - 1
         depths, are_empty = self._borders(membership)
@@ -162,15 +167,17 @@ class Landscape:
 
         At the route's worst point, a ball of some radius holds a few neighbours. The peak is the
         number that a ball of that radius holds around a typical member of the sparser group.
+        Copies count once, or each place of a grid would be a peak.
         """
         tree, groups = self.space.dense_tree, membership.max() + 1
         radii = np.full((groups, groups), np.inf)
         np.minimum.at(radii, (membership[tree.sources], membership[tree.targets]), tree.lengths)
         radii, peaks = np.minimum(radii, radii.T), np.full((groups, groups), np.inf)
         np.fill_diagonal(radii, np.inf)
+        is_original = self.space.is_original
         for group in range(groups):
             members = np.flatnonzero(membership == group)
-            balls = self.space.square[np.ix_(members[:_TYPICAL], members)]
+            balls = self.space.square[np.ix_(members[:_TYPICAL], members[is_original[members]])]
             others = np.flatnonzero(np.isfinite(radii[group]))
             counts = (balls < radii[group, others, None, None]).sum(axis=2)
             peaks[group, others] = np.sort(counts)[:, len(balls) // 2]
