@@ -32,8 +32,6 @@ _QUICK_CELLS = 30_000
 # It tries every number up to the first, then up to the second those at the few widest steps in
 # Ward's heights and in the costs of density cuts. It needs the last number of objects for a group.
 _EVERY_NUMBER, _MOST_GROUPS, _WIDEST_STEPS, _MEMBERS = 8, 60, 4, 4
-# A mixture needs more members than that to estimate a covariance.
-_MIXTURE_MEMBERS = 6
 # Density cuts minimise the normalised cut directly, so a mixture's counts by this factor.
 _MIXTURE_HANDICAP = 0.5
 # Groups that keep all but this share of their links are parted, even if one of them is sparse.
@@ -158,8 +156,6 @@ class Divider:
             return least, _REASONS["isolated"]
         if curves := list(filter(None, (self._curves(r[0]) for r in rivals if len(r) > 1))):
             return max(curves, key=lambda each: (each[1], each[0].count))[0], _REASONS["curves"]
-        most = max(2, len(self.space) // _MIXTURE_MEMBERS) if is_open else np.inf
-        every = [each for each in every if each.count <= most] or every
         if mixtures := [each for each in every if each.method in ("robust", "mixture")]:
             return max(mixtures, key=self._icl), _REASONS["icl" if is_open else "overlap"]
         return max(every, key=self._silhouette), _REASONS["silhouette"] if is_open else ""
