@@ -43,16 +43,18 @@ _FINE = Limits(steps=500, tolerance=1e-14, floor=1e-26)
 _UNSEEN = 1e-17
 # Two losses belong to the same map within the first share, and to as good a map within the second.
 _SAME, _AS_GOOD = 3e-4, 2e-3
-# The starts of a round, which keep many threads busy, and the rounds that only explore.
-_ROUND, _FRESH_ROUNDS = 16, 2
+# The starts of a round, which keep many threads busy. The first round only explores.
+_ROUND = 16
 # Later, this share of the starts is still fresh, to find basins that no parent is near.
 _FRESH_SHARE = 0.3
 # Parents come from so many of the best maps. This power of a uniform number favours the very best.
 _PARENTS, _PREFERENCE = 8, 2.5
 # A landscape is judged by no fewer starts than the first number. It is easy if the second number of
-# fresh ones, among so many early ones, ended at the best map. A free map of few objects with equal
-# weights shows that sooner, and soonest at ratio level, where annealing follows the loss itself.
-_EASY, _EASY_IF_PLAIN, _EASY_AT_RATIO_LEVEL, _EARLY = (64, 10), (33, 8), (17, 8), 112
+# fresh ones, among so many early ones, ended at the best map. A plain problem shows that sooner.
+_EASY, _EASY_IF_PLAIN, _EARLY = (64, 10), (17, 8), 112
+# At ratio level, where annealing follows the loss itself, a plain problem also ends after so many
+# starts, once its best map has so many finds and has stood for as long as it took to find.
+_RATIO_STARTS, _RATIO_FINDS = 65, 3
 # The parents soon all resemble each other, so the search restarts after this many starts. On a hard
 # landscape it ends once several restarts have found the same stress.
 _RESTART, _AGREEING_RESTARTS = 192, 3
@@ -160,7 +162,7 @@ def best_map(
         return Solver.of(problem, request, _ROUGH if pairs.count <= POLISHED_PAIRS else _ROUGHER)
 
     solver = solver_in(np.float32)
-    if solver.may_relocate and isinstance(request.start, str) and request.start == "classical":
+    if solver.always_relocates and isinstance(request.start, str) and request.start == "classical":
         solver = solver.with_shortcut(request, pairs.is_weighted)
 
     def is_hopeless(found: Minimum) -> bool:
@@ -242,15 +244,17 @@ class Search(ABC):
     def _next_round(self, trials: list[_Trial], most: int, seed: int) -> list[_Couple]:
         return _plan(trials, most, seed)
 
-    def _proof_of_ease(self) -> tuple[int, int]:
-        return _EASY
+    @property
+    def _is_plain(self) -> bool:
+        """Whether this is a free map of few objects with equal weights, whose starts agree soon."""
+        return False
 
     def _has_enough(self, trials: list[_Trial], most: int) -> bool:
         if any(trial.minimum.loss <= ZERO_LOSS for trial in trials):
             return True
         if sum(trial.minimum.steps for trial in trials) > _USUAL_STEPS * most:
             return True
-        fewest, agreeing = self._proof_of_ease()
+        fewest, agreeing = _EASY_IF_PLAIN if self._is_plain else _EASY
         if len(trials) < fewest:
             return False
         finds = _finds(trials, _SAME)
@@ -270,8 +274,9 @@ class Solver(Search):
     #: Whether the first start is one of several, and so need not be taken to the letter.
     may_anneal_first: bool
     limits: Limits
-    #: Whether single objects are moved after a descent.
+    #: Whether single objects may be moved, and whether they are after every descent.
     may_relocate: bool
+    always_relocates: bool
     #: See `Starter`.
     leads: tuple[Floats, ...] = ()
     #: So many starts run even if those from the leads agree.
@@ -285,14 +290,15 @@ class Solver(Search):
         first, tolerance = request.start, usual_tolerance if request.tol is None else request.tol
         configuration = request.configuration(problem, request.dims)
         is_plain = configuration.is_free and problem.pooled is None
-        is_search = request.starts != 1 and request.max_iter > 0
+        may_relocate = is_plain and request.starts != 1 and request.max_iter > 0
         return cls(
             problem,
             configuration,
             first if isinstance(first, str) else first[problem.places.argsort()].T,
             isinstance(first, str) and request.starts != 1,
             Limits(request.max_iter, tolerance, _CLOSE.floor),
-            is_plain and is_search and len(problem.places) > _FEW_OBJECTS,
+            may_relocate,
+            may_relocate and len(problem.places) > _FEW_OBJECTS,
         )
 
     def with_shortcut(self, request: Request, is_weighted: bool) -> "Solver":
@@ -311,7 +317,7 @@ class Solver(Search):
         summary = summarize(self.problem, sizes, count, request.transformation, random)
         if summary is None:
             return self
-        brief = replace(Solver.of(summary.problem, request), limits=_BRIEF, may_relocate=True)
+        brief = replace(Solver.of(summary.problem, request), limits=_BRIEF, always_relocates=True)
         if len(summary.sizes) > _FEW_OBJECTS:
             brief = brief._led(summary.sizes, request)
         trials = brief.trials(None, request.seed) if brief.leads else brief._explored(random)
@@ -342,15 +348,19 @@ class Solver(Search):
         starter = Starter(
             guide, task.random, self.first, self.may_anneal_first, is_fixed, self.leads
         )
-        return [
-            self._settled(loss, configuration.start(starter, *start), task.random)
-            for start in enumerate(task.parents, task.number)
-        ]
+        minima = []
+        for start in enumerate(task.parents, task.number):
+            found = descend(loss, configuration, configuration.start(starter, *start), self.limits)
+            minima.append(self._moved(loss, found, task.random) if self.always_relocates else found)
+        # Among few objects the moves cost as much as a start, and an easy landscape needs none.
+        if self.may_relocate and not self.always_relocates and task.number > _ROUND:
+            best = min(range(len(minima)), key=lambda at: minima[at].loss)
+            minima[best] = self._moved(loss, minima[best], task.random)
+        return minima
 
-    def _settled(self, loss: Loss, start: Floats, random: np.random.Generator) -> Minimum:
-        """Descend, and again for as long as moving single objects pays."""
-        found = descend(loss, self.configuration, start, self.limits)
-        for _ in range(_RELOCATIONS * self.may_relocate):
+    def _moved(self, loss: Loss, found: Minimum, random: np.random.Generator) -> Minimum:
+        """Move single objects and descend again, for as long as that pays."""
+        for _ in range(_RELOCATIONS):
             if found.loss <= ZERO_LOSS:
                 break
             points, gain = relocated(loss, found.parameters, random)
@@ -364,13 +374,10 @@ class Solver(Search):
                 break
         return found
 
-    def _proof_of_ease(self) -> tuple[int, int]:
-        problem = self.problem
-        is_unweighted = problem.weights.shape[1] < problem.cells.shape[1]
-        is_free = self.configuration.is_free and problem.pooled is None
-        if not (is_free and is_unweighted) or self.may_relocate:
-            return _EASY
-        return _EASY_IF_PLAIN if problem.cone else _EASY_AT_RATIO_LEVEL
+    @property
+    def _is_plain(self) -> bool:
+        is_unweighted = self.problem.weights.shape[1] < self.problem.cells.shape[1]
+        return self.may_relocate and not self.always_relocates and is_unweighted
 
     def _most_starts(self) -> int:
         if self.is_solved:
@@ -395,6 +402,10 @@ class Solver(Search):
             if 2 * sum(trial.minimum.loss <= bound for trial in trials) > len(trials):
                 return True
             if len(trials) >= _LED_STARTS and len(_finds(trials, _SAME)) >= _LED_FINDS:
+                return True
+        if self._is_plain and self.problem.cone is None and len(trials) >= _RATIO_STARTS:
+            finds = _finds(trials, _SAME)
+            if len(finds) >= _RATIO_FINDS and len(trials) >= 2 * finds[0]:
                 return True
         return super()._has_enough(trials, most)
 
@@ -442,7 +453,7 @@ def _plan(trials: list[_Trial], most: int, seed: int) -> list[_Couple]:
     # The first start went alone, so it is an extra before the first restart.
     restarts = (len(trials) - 1) // _RESTART
     recent = trials[1 + restarts * _RESTART :] if restarts > 0 else trials
-    if len(recent) < max(2, min(_FRESH_ROUNDS * _ROUND, most // 2)):
+    if len(recent) < max(2, min(_ROUND, most // 2)):
         return [None] * size
     return _couples(recent, size, generator(seed, Stream.PARENTS, len(trials)))
 
