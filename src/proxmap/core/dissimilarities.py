@@ -240,10 +240,8 @@ class Dissimilarities(Frozen, Result):
 def spread_square(d: Dissimilarities, objects: int) -> Floats:
     """Return the square of about so many objects, with NaN on its diagonal. Needs no kernel."""
     (cells, offsets), some = d.triangle(), d.labels.order[:: max(1, len(d) // objects)]
-    first, second = np.triu_indices(len(some), 1)
-    low, high = np.sort([some[first], some[second]], axis=0)
-    square = np.full((len(some), len(some)), np.nan)
-    square[first, second] = square[second, first] = cells[offsets[low] + high]
+    rising, square = some[:, None] < some, np.full((len(some), len(some)), np.nan)
+    square[rising] = square.T[rising] = cells[(offsets[some, None] + some)[rising]]
     return square
 
 

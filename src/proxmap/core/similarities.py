@@ -31,6 +31,8 @@ _RIGHT_WAY_OUT, _LEANING = 1.0, -2.0
 _LOWEST_PERCENT, _HIGH_PERCENT = 75, 90
 # Dissimilarities in percent that crowd under 100 also pile up at it, in this share of the pairs.
 _SATURATED = 0.1
+# This settles the remoteness that too few pairs leave open, and is far below a tie.
+_RIDGE = 1e-11
 
 
 def sign_in_words(caption: str) -> tuple[str, str] | None:
@@ -48,12 +50,12 @@ def sign_in_numbers(
     """Return the sign and the rule that fits, if the values behave as similarities do."""
     square = spread_square(d, _JUDGED_OBJECTS)
     pairs = square[~np.isnan(square)]
-    if not len(pairs):
+    if not len(pairs) or (score := _transitivity(square)) >= _RIGHT_WAY_OUT:
         return None
     ranks = square.copy()
     ranks[~np.isnan(square)] = tie_ranks(pairs)
     # Ranks resist outliers, and values the bend that ranking gives to a star. Both must agree.
-    score = max(_transitivity(square), _transitivity(ranks))
+    score = max(score, _transitivity(ranks))
     if not _UNLIKE.search(caption):
         if has_stars and pairs.max() <= 1 and score < _RIGHT_WAY_OUT:
             return "they have stars of significance, as correlations do", "correlation"
@@ -134,8 +136,8 @@ def _transitivity(square: Floats) -> float:
         return 0.0
     cells = np.where(given, square / size, 0)
     # Least squares for δ(i, j) = a(i) + a(j), over the pairs that are given.
-    normal = np.diag(given.sum(axis=1)) + given
-    remoteness = np.linalg.lstsq(normal, cells.sum(axis=1))[0]
+    normal = np.diag(given.sum(axis=1) + _RIDGE) + given
+    remoteness = np.linalg.solve(normal, cells.sum(axis=1))
     nearness = np.where(given, remoteness[:, None] + remoteness - cells, 0)
     nearness[np.abs(nearness) < TIE] = 0
     squares = nearness**2

@@ -90,6 +90,9 @@ def run_tasks(
     """
     if executor is not None:
         return _run_on_executor(function, items, executor, task)
+    if len(items) == 1 and not task:  # The steps of a small problem, which take microseconds.
+        checkpoint()
+        return [function(items[0])]
     outcomes: list[Any] = [None] * len(items)
     waiting = deque(enumerate(items))
 

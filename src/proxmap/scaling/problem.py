@@ -13,7 +13,7 @@ import numpy as np
 
 from proxmap.core.arrays import Floats, Integers, read_only
 from proxmap.core.compiling import bare_kernel, kernel
-from proxmap.core.matrices import object_count
+from proxmap.core.matrices import object_count, pair_count
 from proxmap.core.threads import spans
 from proxmap.scaling.monotone import Cells, Levels
 from proxmap.scaling.pairs import Band, WeightedPairs
@@ -74,6 +74,11 @@ class Problem(NamedTuple):
     mean_square: float
     #: For several sources, the ratio problem of their mean, which gives the starts their points.
     pooled: "Problem | None" = None
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether each row of pairs has weights of its own."""
+        return bool(self.weights.shape[1] >= self.cells.shape[1])
 
 
 def lay_out(
@@ -267,7 +272,7 @@ def _scattered_rows(values: Cells, objects: int, dtype: Any) -> Cells:
 @lru_cache(maxsize=4)
 def _positions(objects: int) -> tuple[tuple[int, ...], Integers]:
     """Return the shape of a layout, and the position in it of each condensed pair."""
-    numbers, pairs = blank(objects, np.int32), objects * (objects - 1) // 2
+    numbers, pairs = blank(objects, np.int32), pair_count(objects)
     scatter(np.arange(1, pairs + 1), 0, objects - 1, np.arange(objects), numbers)
     return numbers.shape, np.argsort(numbers, axis=None)[-pairs:]
 

@@ -43,8 +43,8 @@ _FINE = Limits(steps=500, tolerance=1e-14, floor=1e-26)
 _UNSEEN = 1e-17
 # Two losses belong to the same map within the first share, and to as good a map within the second.
 _SAME, _AS_GOOD = 3e-4, 2e-3
-# The starts of a round, which keep many threads busy. The first round only explores.
-_ROUND = 16
+# The starts of a round, which keep many threads busy, and the rounds that only explore.
+_ROUND, _FRESH_ROUNDS = 16, 2
 # Later, this share of the starts is still fresh, to find basins that no parent is near.
 _FRESH_SHARE = 0.3
 # Parents come from so many of the best maps. This power of a uniform number favours the very best.
@@ -54,7 +54,7 @@ _PARENTS, _PREFERENCE = 8, 2.5
 _EASY, _EASY_IF_PLAIN, _EARLY = (64, 10), (17, 8), 112
 # At ratio level, where annealing follows the loss itself, a plain problem also ends after so many
 # starts, once its best map has so many finds and has stood for as long as it took to find.
-_RATIO_STARTS, _RATIO_FINDS = 65, 3
+_RATIO_STARTS, _RATIO_FINDS = 65, 8
 # The parents soon all resemble each other, so the search restarts after this many starts. On a hard
 # landscape it ends once several restarts have found the same stress.
 _RESTART, _AGREEING_RESTARTS = 192, 3
@@ -68,6 +68,8 @@ _FEW_PAIRS = 5000
 _TINY_PAIRS = 500
 # Above this many objects, single ones are moved after each descent, up to so many times.
 _FEW_OBJECTS, _RELOCATIONS = 128, 4
+# At ratio level with equal weights, plain starts stay the quicker way to the best map up to here.
+_FEW_RATIO_OBJECTS = 300
 # Their search then begins on a coarse summary, with so many starts, unless the classical map leaves
 # no more than this loss. A fine summary comes between, where it would halve the objects.
 _COARSE_GROUPS, _COARSE_STARTS, _NEARLY_FLAT, _FINE_GROUPS = 96, 16, 1e-3, 320
@@ -289,8 +291,9 @@ class Solver(Search):
         """Prepare what a request asks for."""
         first, tolerance = request.start, usual_tolerance if request.tol is None else request.tol
         configuration = request.configuration(problem, request.dims)
-        is_plain = configuration.is_free and problem.pooled is None
-        may_relocate = is_plain and request.starts != 1 and request.max_iter > 0
+        is_single = configuration.is_free and problem.pooled is None
+        may_relocate = is_single and request.starts != 1 and request.max_iter > 0
+        few = _FEW_OBJECTS if problem.cone or problem.is_weighted else _FEW_RATIO_OBJECTS
         return cls(
             problem,
             configuration,
@@ -298,7 +301,7 @@ class Solver(Search):
             isinstance(first, str) and request.starts != 1,
             Limits(request.max_iter, tolerance, _CLOSE.floor),
             may_relocate,
-            may_relocate and len(problem.places) > _FEW_OBJECTS,
+            may_relocate and len(problem.places) > few,
         )
 
     def with_shortcut(self, request: Request, is_weighted: bool) -> "Solver":
@@ -376,8 +379,7 @@ class Solver(Search):
 
     @property
     def _is_plain(self) -> bool:
-        is_unweighted = self.problem.weights.shape[1] < self.problem.cells.shape[1]
-        return self.may_relocate and not self.always_relocates and is_unweighted
+        return self.may_relocate and not (self.always_relocates or self.problem.is_weighted)
 
     def _most_starts(self) -> int:
         if self.is_solved:
@@ -453,7 +455,7 @@ def _plan(trials: list[_Trial], most: int, seed: int) -> list[_Couple]:
     # The first start went alone, so it is an extra before the first restart.
     restarts = (len(trials) - 1) // _RESTART
     recent = trials[1 + restarts * _RESTART :] if restarts > 0 else trials
-    if len(recent) < max(2, min(_ROUND, most // 2)):
+    if len(recent) < max(2, min(_FRESH_ROUNDS * _ROUND, most // 2)):
         return [None] * size
     return _couples(recent, size, generator(seed, Stream.PARENTS, len(trials)))
 
