@@ -10,6 +10,8 @@ from proxmap.core.arrays import TIE, Floats, Integers, as_floats
 from proxmap.core.grouping import Grouping
 from proxmap.core.labels import Labels
 from proxmap.core.panels import Panel
+from proxmap.core.threads import run_tasks, spans
+from proxmap.distances.columns import PIECE_CELLS
 from proxmap.errors import InputError, check_choice, check_count, counted, listed
 from proxmap.options import choices_of
 from proxmap.ranking.criteria import Criteria
@@ -108,27 +110,27 @@ def are_tied(scores: Floats) -> bool:
     return bool(np.ptp(scores) <= _slack(scores.max()))
 
 
-def ranks_of(scores: Floats, panel: Panel | None = None) -> Integers:
+def ranks_of(scores: Floats, panel: Panel | None = None, out: np.ndarray | None = None) -> Integers:
     """Rank from 1 for the highest score of each period. Ties share their best rank: 1, 2, 2, 4."""
+    ranks = np.empty(len(scores), dtype=np.int64) if out is None else out
     if panel is not None:
-        within = np.empty(len(scores), dtype=np.int64)
         for rows in panel.rows.T:
-            within[rows[rows >= 0]] = ranks_of(scores[rows[rows >= 0]])
-        return within
-    order, close = _roughly_descending(scores)
+            ranks[rows[rows >= 0]] = ranks_of(scores[rows[rows >= 0]])
+        return ranks
+    places = np.arange(len(scores), dtype=ranks.dtype)
+    order, close = _roughly_descending(scores, places)
     # Only the close ones can be out of order, or tied.
     some = order[close]
     order[close] = some = some[np.argsort(-scores[some])]
     shared = close + 1
     shared[1:][-np.diff(scores[some]) <= _slack(scores[some[1:]])] = 0
-    places = np.arange(1, len(scores) + 1)
+    places += 1
     places[close] = np.maximum.accumulate(shared)
-    ranks = np.empty_like(places)
     ranks[order] = places
     return ranks
 
 
-def _roughly_descending(scores: Floats) -> tuple[Integers, Integers]:
+def _roughly_descending(scores: Floats, positions: Integers) -> tuple[Integers, Integers]:
     """Order rounded scores, and return the places where a neighbour is too close to be sure.
 
     Sorting keys that end in the position is several times faster than `argsort`.
@@ -136,9 +138,14 @@ def _roughly_descending(scores: Floats) -> tuple[Integers, Integers]:
     low, high, bits = scores.min(), scores.max(), len(scores).bit_length()
     slack = float(_slack(max(-low, high)))
     scale = 2.0 ** min(61 - bits, 50) / max(high - low, slack)
-    keys = ((high - scores) * scale).astype(np.int64)
+    steps = high - scores
+    steps *= scale
+    # Fresh memory costs as much as the sorting. From 2⁵² up, a float's last bits are an integer.
+    steps += 2.0**52
+    keys = steps.view(np.int64)
+    keys &= 2**52 - 1
     keys <<= bits
-    keys |= np.arange(len(scores))
+    keys |= positions
     keys.sort()
     is_close = np.zeros(len(scores), dtype=bool)
     is_close[1:] = np.diff(keys) <= (int(slack * scale) + 3) << bits
@@ -154,12 +161,17 @@ def make_classes(scores: Floats, criteria: Criteria, options: ClassOptions) -> C
     inner = bounds[:-1, 1]
     membership = np.searchsorted(inner + _slack(inner), scores)
     sizes = np.bincount(membership, minlength=len(bounds))
+
+    def means_of(span: tuple[int, int]) -> None:
+        for column, values in zip(means.T[slice(*span)], cells.T[slice(*span)], strict=True):
+            seen = ~np.isnan(values) if has_gaps else slice(None)
+            counts = np.bincount(membership[seen], None, len(bounds)) if has_gaps else sizes
+            with np.errstate(invalid="ignore"):
+                column[:] = np.bincount(membership[seen], values[seen], len(bounds)) / counts
+
+    cells, has_gaps = criteria.original, criteria.has_gaps
     means = np.empty((len(bounds), len(criteria.columns)))
-    for column, values in zip(means.T, criteria.original.T, strict=True):
-        seen = ~np.isnan(values) if criteria.has_gaps else slice(None)
-        counts = np.bincount(membership[seen], None, len(bounds)) if criteria.has_gaps else sizes
-        with np.errstate(invalid="ignore"):
-            column[:] = np.bincount(membership[seen], values[seen], len(bounds)) / counts
+    run_tasks(means_of, spans(len(criteria.columns), PIECE_CELLS // len(scores)))
     return Classes(
         labels=criteria.labels,
         membership=membership,

@@ -85,8 +85,10 @@ class RankRanges(Result):
         def centre(at: int) -> None:
             ranks = self._by_method[at][1]
             # Tied objects get the mean of their places.
-            places = starts + ranks
-            centred[at] = ranks + np.bincount(places)[places] / 2 - middles
+            places = starts + ranks if panel else ranks
+            np.divide(np.bincount(places)[places], 2, out=centred[at])
+            centred[at] += ranks
+            centred[at] -= middles
 
         run_tasks(centre, range(len(centred)))
         products = centred @ centred.T
@@ -125,7 +127,11 @@ class RankRanges(Result):
     @cached_property
     def typical_range(self) -> int:
         """The median of worst less best rank, rounded up."""
-        return int(np.ceil(np.median((self.worst - self.best)[self.ranking.latest])))
+        return int(np.ceil(np.median(self._widths)))
+
+    @cached_property
+    def _widths(self) -> Integers:
+        return read_only((self.worst - self.best)[self.ranking.latest])
 
     @property
     def grade(self) -> str:
@@ -161,7 +167,7 @@ class RankRanges(Result):
 
     def _leader(self) -> str:
         ranking, order = self.ranking, self.ranking.latest
-        first = order[self.ranks[order] == 1]
+        first = order[(self.ranks == 1)[order]]
         when = f" in {ranking.panel.periods[-1]}" if ranking.panel else ""
         if len(first) > 1:
             leaders = listed([ranking.name_of(at) for at in first], 4)
@@ -171,7 +177,7 @@ class RankRanges(Result):
             return f"{lead}."
         if self.worst[first[0]] == 1:
             return f"{lead}, and stays first under the other methods and weights tried."
-        rivals = [ranking.name_of(at) for at in order[1:][self.best[order[1:]] == 1]]
+        rivals = [ranking.name_of(at) for at in order[1:][(self.best == 1)[order[1:]]]]
         one_of = "one of " if len(rivals) > 1 else ""
         instead = f", with {one_of}{listed(rivals, 3)} in its place" if rivals else ""
         lowest = self.worst[first[0]]
@@ -186,8 +192,7 @@ class RankRanges(Result):
     def _firmness(self) -> str:
         if self._has_one_feature:
             return "Only one feature varies, so the ranking is its order, by any method or weights."
-        order = self.ranking.latest
-        widths = (self.worst - self.best)[order]
+        order, widths = self.ranking.latest, self._widths
         tried = (
             f"{len(self.by_method)} methods and changes of up to {self.spread:.0%} in the weights"
         )
@@ -207,9 +212,10 @@ class RankRanges(Result):
     def _doubtful(self) -> tuple[int, ...]:
         """The leaders whose place depends on the method, those that move the most first."""
         order = self.ranking.latest
-        best, worst = self.method_best[order], self.method_worst[order]
         top = np.clip(_TOP_SHARE * len(order), *_TOP_PLACES)
-        falls = (best <= _PODIUM) & (worst > top) & (worst - best >= _LEAST_FALL)
+        order = order[(self.method_best <= _PODIUM)[order]]
+        best, worst = self.method_best[order], self.method_worst[order]
+        falls = (worst > top) & (worst - best >= _LEAST_FALL)
         widest = np.argsort((best - worst)[falls], kind="stable")
         return tuple(order[falls][widest[:_NAMED_LEADERS]].tolist())
 
@@ -341,7 +347,9 @@ def _ranks_by_method(ranking: Ranking) -> dict[Scorer, Integers]:
     return {scorer: ranks for scorer, ranks in found if ranks is not None}
 
 
-def _perturbed_range(ranking: Ranking, spread: float, draws: int, seed: int) -> Integers:
+def _perturbed_range(
+    ranking: Ranking, spread: float, draws: int, seed: int
+) -> tuple[Integers, Integers]:
     count, columns = len(ranking.labels), ranking.columns
     require_memory(4 * count * draws, "Keeping the ranks of every draw", "Lower `draws`.")
     factors = generator(seed).uniform(1 - spread, 1 + spread, (draws, len(columns)))
@@ -350,10 +358,10 @@ def _perturbed_range(ranking: Ranking, spread: float, draws: int, seed: int) -> 
 
     def rank_draws(span: tuple[int, int]) -> None:
         for draw, scores in enumerate(ranking.scorer.scores(weights[slice(*span)]), span[0]):
-            ranks[draw] = ranks_of(scores, ranking.panel)
+            ranks_of(scores, ranking.panel, out=ranks[draw])
 
     tasks = spans(draws, max(_RANKS_PER_TASK // count, _DRAWS_PER_PASS))
     run_tasks(rank_draws, tasks, task="Varying the weights")
     run_tasks(lambda span: ranks[:, slice(*span)].sort(axis=0), spans(count, _RANKS_PER_TASK))
     tail = int(_TAIL * draws)
-    return ranks[[tail, draws - 1 - tail]].astype(np.int64)
+    return ranks[tail], ranks[draws - 1 - tail]
