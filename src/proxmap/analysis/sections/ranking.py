@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from proxmap.analysis.tables import Columns, aligned, left_out, number, take_row
 from proxmap.analysis.working.ranking import ranked_input, ranking_steps
 from proxmap.core.arrays import Floats
 from proxmap.core.table import Table
+from proxmap.core.threads import run_tasks
 from proxmap.errors import InputError, counted, listed
 from proxmap.inputs import Data
 from proxmap.options import RankingOptions, Settings
@@ -113,7 +115,12 @@ class RankingSection(Section):
 def ranking_step(data: Data, settings: Settings) -> Step:
     """Rank a table's objects, without measuring them, and show each one's figures."""
     ranges = _rank(data, settings)
-    ranking, classes = ranges.ranking, ranges.ranking.classes
+    ranking, is_long = ranges.ranking, len(ranges.ranks) >= _MANY_ROWS
+    if is_long:
+        # Each is kept once it is found, and leaves a thread free for another.
+        slow = "verdict", "ranking.classes", "correlations"
+        run_tasks(lambda name: attrgetter(name)(ranges), slow)
+    classes = ranking.classes
 
     def record() -> Record:
         found = _record(ranges) | attributes(ranking, "labels scores ranks")
@@ -135,7 +142,7 @@ def ranking_step(data: Data, settings: Settings) -> Step:
 
     return Step(
         ranking.notes,
-        lambda: _table(ranges, as_series=len(ranking.scores) >= _MANY_ROWS),
+        lambda: _table(ranges, as_series=is_long),
         record,
         text,
         lambda: [ranked_input(ranking), *ranking_steps(ranking, settings), *_further(ranges)],
