@@ -62,7 +62,7 @@ def landmark_map(
     random = generator(seed, Stream.LANDMARKS)
     masses = d.row_weights if isinstance(d, Representatives) else None
     everything = stratify(d, masses, random)
-    size = min(LANDMARKS if len(d) <= _MANY else LANDMARKS // 2, len(d) // 2)
+    size = min(LANDMARKS if everything.weights.sum() <= _MANY else LANDMARKS // 2, len(d) // 2)
     sample = everything.draw(size, random)
     fitted = fit_sample(_weighted(d, sample))
     placer = _placer(d, fitted, sample)

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from proxmap.core.arrays import TIE, Floats, Integers
 from proxmap.core.compiling import bare_kernel, kernel
-from proxmap.scaling.placing.minimising import FINE, OUT, descend, evaluate
+from proxmap.scaling.placing.minimising import FINE, NO_SQUARE, OUT, descend, evaluate
 from proxmap.scaling.transformations import Curve
 
 # A basin contends if its loss on the cells is within this share of the best one's residual.
@@ -84,17 +84,27 @@ def nearest_and_largest(deltas: Floats) -> tuple[Integers, float]:
 
 @bare_kernel
 def _scan(bits: Integers, nearest: Integers) -> int:
-    """Compare sizes by their bits, which vectorises, and puts NaN above all."""
-    count, largest = bits.shape[1], 0
+    largest = 0
     for row in range(len(bits)):
-        least, first = _UNSIGNED, count
-        for i in range(count):
-            size = bits[row, i] & _UNSIGNED
-            least, largest = min(least, size), max(largest, size)
-        for i in range(count):
-            first = min(first, i if bits[row, i] & _UNSIGNED == least else count)
-        nearest[row] = first
+        nearest[row], size = _least_and_largest(bits[row])
+        largest = max(largest, size)
     return largest
+
+
+@bare_kernel
+def _least_and_largest(bits: Integers) -> tuple[int, int]:
+    """Return the first place of the least size, and the largest size.
+
+    Floats are compared by their bits, which vectorises, and puts NaN above all.
+    """
+    count = len(bits)
+    least, first, largest = _UNSIGNED, count, 0
+    for i in range(count):
+        size = bits[i] & _UNSIGNED
+        least, largest = min(least, size), max(largest, size)
+    for i in range(count):
+        first = min(first, i if bits[i] & _UNSIGNED == least else count)
+    return first, largest
 
 
 @kernel
@@ -136,7 +146,7 @@ def place_rows(
             residual, size = _refine(
                 landmarks.points, fine, slack, tolerance, starts, losses, inverses, work, trail, x
             )
-        misfits[row] = math.sqrt(residual / size) if size > 0 else 1.0 * (residual > 1e-200)
+        misfits[row] = math.sqrt(residual / size) if size > 0 else 1.0 * (residual > NO_SQUARE**0.5)
 
 
 @kernel
@@ -225,11 +235,8 @@ def _spread_starts(landmarks: Landmarks, coarse: Floats, scores: Floats, starts:
             score += coarse[0, c] * miss * miss
         scores[site] = score
     for count in range(2, len(starts)):
-        best, lowest = -1, OUT
-        for site in range(cells):
-            if scores[site] < lowest:
-                best, lowest = site, scores[site]
-        if best < 0:
+        best, _ = _least_and_largest(scores.view(np.int64))
+        if not scores[best] < OUT:
             return count
         for axis in range(starts.shape[1]):
             starts[count, axis] = landmarks.centres[axis, best]

@@ -19,6 +19,8 @@ _JOINED = 0.5
 FINE = 1e-6
 #: The loss of a candidate that is out of the running.
 OUT = 1e300
+#: Added to each squared distance: too little to show, but enough that no cube of 1 / d overflows.
+NO_SQUARE = 1e-80
 
 
 @bare_kernel
@@ -60,24 +62,24 @@ def _by_newton(
     for attempt in range(2 * _STEPS):
         u, v = x[0] + step_u, x[1] + step_v
         total = misses = squares = sum_u = sum_v = slope_u = slope_v = 0.0
-        mean = skew = cross = 0.0
+        stretches = bend_u = bend_v = cross = 0.0
         for i in range(points.shape[1]):
             weight, du, dv = terms[0, i], u - points[0, i], v - points[1, i]
             square = du * du + dv * dv + terms[3, i]
-            per_distance = 1 / math.sqrt(square + 1e-280)
-            distance, low, high = square * per_distance, terms[1, i], terms[2, i]
+            # Neither the root nor the division waits for the other, which saves a third.
+            distance, per_square = math.sqrt(square + NO_SQUARE), 1 / (square + NO_SQUARE)
+            low, high = terms[1, i], terms[2, i]
             miss = distance - min(max(distance, low), high)
-            stretch = weight * miss * per_distance
-            bend = 0.0 if (low < distance) & (distance < high) else weight - stretch
-            along_u, along_v = du * per_distance, dv * per_distance
+            stretch = weight * miss * (distance * per_square)
+            bend = 0.0 if (low < distance) & (distance < high) else (weight - stretch) * per_square
             total += weight
             misses += weight * miss * miss
             squares += weight * square
             sum_u, sum_v = sum_u + weight * du, sum_v + weight * dv
             slope_u, slope_v = slope_u + stretch * du, slope_v + stretch * dv
-            mean += 2 * stretch + bend * (along_u * along_u + along_v * along_v)
-            skew += bend * (along_u * along_u - along_v * along_v)
-            cross += bend * along_u * along_v
+            stretches += stretch
+            bend_u, bend_v = bend_u + bend * du * du, bend_v + bend * dv * dv
+            cross += bend * du * dv
         if attempt and misses - slack * squares >= loss:
             step_u, step_v, retreats = step_u / 3, step_v / 3, retreats + 1
             if retreats == _RETREATS:
@@ -92,19 +94,19 @@ def _by_newton(
         if walked < trail.shape[1]:
             trail[0, walked], trail[1, walked], trail[2, walked], walked = u, v, loss, walked + 1
         # Half the Hessian is [[mean + skew, cross], [cross, mean − skew]].
-        mean, skew = mean / 2 - slack * total, skew / 2
+        mean, skew = stretches + (bend_u + bend_v) / 2 - slack * total, (bend_u - bend_v) / 2
         split, slope = math.sqrt(skew**2 + cross**2), math.sqrt(slope_u**2 + slope_v**2)
         if slope == 0:
             break
         # Its lower eigenvalue is raised to what bounds the step; `total` is always safe.
-        least = slope / max(_STRIDE * math.sqrt(size / total), slope / total)
+        least = min(slope * (math.sqrt(total / (size + NO_SQUARE)) / _STRIDE), total)
         lower = max(mean - split, least)
         determinant = lower * (lower + 2 * split)
         step_u = (cross * slope_v - (lower + (split - skew)) * slope_u) / determinant
         step_v = (cross * slope_u - (lower + (split + skew)) * slope_v) / determinant
         gain, scale = -step_u * slope_u - step_v * slope_v, residual + tolerance * size
         # Newton's step squares the gain that is left, so the last one needs no pass to check it.
-        if lower > least and gain < scale and (gain / scale) ** 3 <= tolerance**2:
+        if lower > least and gain <= math.sqrt(tolerance) * scale:
             x[0], x[1] = u + step_u, v + step_v
             size += 2 * (step_u * sum_u + step_v * sum_v) + total * (step_u**2 + step_v**2)
             return loss - gain, max(0.0, loss - gain + slack * size), size, walked
@@ -218,6 +220,6 @@ def evaluate(
 @bare_kernel
 def _term(terms: Floats, i: int, square: float, slack: float) -> tuple[float, float]:
     """Return a point's w (d − d̂)², and the factor of its offset in the gradient."""
-    distance = math.sqrt(square + 1e-280)
+    distance = math.sqrt(square + NO_SQUARE)
     miss = distance - min(max(distance, terms[1, i]), terms[2, i])
     return terms[0, i] * miss * miss, terms[0, i] * (miss / distance - slack)
