@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from proxmap.clustering.centres import Mixture, spheres
+from proxmap.clustering.centres import Mixture, spheres, squared_distances
 from proxmap.clustering.space import Space
 from proxmap.clustering.spanning import SLACK, TILE_CELLS
 from proxmap.core.arrays import Floats, Integers, dense
@@ -56,31 +56,37 @@ class Components:
 
     def refitted(self, rows: Floats) -> "Components":
         """Move the centres of k-means from those of a sample to those of all rows."""
-        found = self
+        centres = self.model.means
+
+        def add_up(span: tuple[int, int]) -> Floats:
+            points = self._coordinates(rows[slice(*span)])
+            nearest = squared_distances(points, centres).argmin(axis=0)
+            inside = (nearest == np.arange(len(centres))[:, None]).astype(float)
+            return np.column_stack([inside @ points, inside.sum(axis=1)])
+
         for _ in range(_REFITS):
-            inside = found(rows)[0]
-            sizes = np.bincount(inside, minlength=len(found.model.means))
-            if not sizes.all():
+            sums, sizes = np.hsplit(np.sum(run_tasks(add_up, self._spans(rows)), axis=0), [-1])
+            if not sizes.all() or np.allclose(sums / sizes, centres, rtol=0, atol=_SETTLED):
                 break
-            sums = np.column_stack([np.bincount(inside, column) for column in rows.T])
-            means = (sums / sizes[:, None] - self.origin) @ self.projection
-            if np.allclose(means, found.model.means, rtol=0, atol=_SETTLED):
-                break
-            found = replace(found, model=spheres(means))
-        return found
+            centres = sums / sizes
+        return replace(self, model=spheres(centres))
+
+    def _coordinates(self, rows: Floats) -> Floats:
+        return (rows - self.origin) @ self.projection
+
+    def _spans(self, rows: Floats) -> list[tuple[int, int]]:
+        return spans(len(rows), _BLOCK_CELLS // max(self.model.means.shape))
 
     def __call__(self, rows: Floats) -> tuple[Integers, Floats]:
         """Return each row's likeliest component, and its lead over the next."""
 
         def place(span: tuple[int, int]) -> tuple[Integers, Floats]:
-            densities = self.model.log_densities(
-                (rows[slice(*span)] - self.origin) @ self.projection
-            )
+            densities = self.model.log_densities(self._coordinates(rows[slice(*span)]))
             best, top = densities.argmax(axis=0), densities.max(axis=0)
             densities[best, np.arange(len(best))] = -np.inf
             return best, top - densities.max(axis=0)
 
-        blocks = run_tasks(place, spans(len(rows), _BLOCK_CELLS // max(self.model.means.shape)))
+        blocks = run_tasks(place, self._spans(rows))
         return np.concatenate([b[0] for b in blocks]), np.concatenate([b[1] for b in blocks])
 
 

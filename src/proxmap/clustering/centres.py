@@ -24,6 +24,9 @@ MIXTURE_AXES = 40
 _PRIOR_OBJECTS = 1.0
 # This share of the mean variance is added on every axis, so that no group collapses onto a plane.
 _RIDGE = 1e-3
+# While points lie within so many standard deviations, single precision places them to a
+# thousandth of one, which is enough for EM and more than twice as quick.
+_SINGLE_RANGE = 10_000
 #: Degrees of freedom: so many give the normal distribution, and the second number tails just
 #: heavy enough that a few stray objects do not stretch a group.
 NORMAL, ROBUST = 1e9, 30.0
@@ -42,14 +45,21 @@ def indicators(membership: Integers) -> Floats:
 
 def lloyd(points: Floats, centres: Floats, steps: int = _MOST_STEPS) -> tuple[Integers, float]:
     """Run k-means from some centres; return the groups that keep members, and their squares."""
-    membership, (nearest, squares) = np.full(len(points), -1), np.empty((2, len(points)))
-    centres, sizes, sums = (
-        np.array(centres, order="C"),
-        np.zeros(len(centres)),
-        np.zeros(centres.shape),
+    (k, dims), n = centres.shape, len(points)
+    (membership, offers), (sizes, moves), nearest = (
+        np.full((2, n), -1),
+        np.zeros((2, k)),
+        np.empty(n),
     )
-    axes, offers = np.array(points.T, order="C"), membership.copy()
-    _lloyd(axes, centres, steps, membership, offers, sizes, sums, nearest, squares)
+    work = offers, sizes, moves + 1, np.zeros((k, dims)), np.empty((k, n))
+    _lloyd(
+        np.array(points.T, order="C"),
+        np.array(centres, order="C"),
+        steps,
+        membership,
+        nearest,
+        *work,
+    )
     return (np.cumsum(sizes > 0) - 1)[membership], float(nearest.sum())
 
 
@@ -59,33 +69,35 @@ def _lloyd(
     centres: Floats,
     steps: int,
     membership: Integers,
+    nearest: Floats,
     offers: Integers,
     sizes: Floats,
+    moves: Floats,
     sums: Floats,
-    nearest: Floats,
-    squares: Floats,
+    all_squares: Floats,
 ) -> None:
+    """After the first steps few points move, so only the groups with `moves` are worked on."""
     dims, n = axes.shape
     for _ in range(steps):
         for group in range(len(centres)):
-            for i in range(n):
-                squares[i] = 0.0
-            for axis in range(dims):
+            squares = all_squares[group]
+            for axis in range(dims if moves[group] else 0):
                 centre = centres[group, axis]
                 for i in range(n):
-                    squares[i] += (axes[axis, i] - centre) * (axes[axis, i] - centre)
+                    square = (axes[axis, i] - centre) * (axes[axis, i] - centre)
+                    squares[i] = squares[i] + square if axis else square
+            moves[group] = 0.0
             for i in range(n):
                 is_nearer = (group == 0) | (squares[i] * SLACK < nearest[i])
                 nearest[i] = squares[i] if is_nearer else nearest[i]
                 offers[i] = group if is_nearer else offers[i]
-        # After the first steps few points move, so the groups' sums are kept up, not made anew.
         is_settled = True
         for i in range(n):
             old, new = membership[i], offers[i]
             if old != new:
                 membership[i], is_settled, had_group = new, False, 1.0 if old >= 0 else 0.0
-                sizes[new] += 1.0
-                sizes[old] -= had_group
+                sizes[new], moves[new] = sizes[new] + 1.0, 1.0
+                sizes[old], moves[old] = sizes[old] - had_group, moves[old] + had_group
                 for axis in range(dims):
                     sums[new, axis] += axes[axis, i]
                     sums[old, axis] -= axes[axis, i] * had_group
@@ -185,14 +197,27 @@ class Mixture(NamedTuple):
         """Return the squared Mahalanobis distance of each point from each component."""
         if self.whiteners is None:
             return squared_distances(points, self.means)
-        # With a row of ones under the points, one product both shifts and whitens them.
-        axes = np.ones((points.shape[1] + 1, len(points)))
-        axes[:-1] = points.T
-        maps = np.concatenate([self.whiteners, -self.whiteners @ self.means[:, :, None]], axis=2)
-        squares, white = np.empty((len(maps), len(points))), np.empty_like(axes[:-1])
-        for affine, row in zip(maps, squares, strict=True):
-            np.einsum("pn,pn->n", np.matmul(affine, axes, out=white), white, out=row)
-        return squares
+        return _squared_images(self.maps, _with_ones(points))
+
+    @property
+    def maps(self) -> Floats:
+        """The matrices that both shift and whiten points, given as columns that end in 1."""
+        assert self.whiteners is not None
+        return np.concatenate([self.whiteners, -self.whiteners @ self.means[:, :, None]], axis=2)
+
+
+def _with_ones(points: Floats) -> Floats:
+    columns = np.ones((points.shape[1] + 1, len(points)))
+    columns[:-1] = points.T
+    return columns
+
+
+def _squared_images(maps: Floats, columns: np.ndarray) -> Floats:
+    """Return the squared length of each column under each map, in the columns' precision."""
+    squares, images = np.empty((len(maps), columns.shape[1])), np.empty_like(columns[:-1])
+    for each, row in zip(maps.astype(columns.dtype), squares, strict=True):
+        row[:] = np.einsum("pn,pn->n", np.matmul(each, columns, out=images), images)
+    return squares
 
 
 def spheres(centres: Floats) -> Mixture:
@@ -223,6 +248,8 @@ def _expect_and_maximise(
     weights = shares = indicators(start)
     variance = np.square(points - group_means(points, start)[start]).mean()
     ridge, before = np.eye(points.shape[1]) * (_RIDGE * variance + floor), -np.inf
+    exact = _with_ones(points)
+    rough, extents = exact.astype(np.float32), abs(exact).max(axis=1)
     for _ in range(_MOST_STEPS):
         checkpoint()
         sizes = shares.sum(axis=1) + TIE
@@ -232,7 +259,9 @@ def _expect_and_maximise(
         roots = np.linalg.cholesky(scatters / (sizes + _PRIOR_OBJECTS)[:, None, None] + ridge)
         peaks = np.log(sizes) - np.log(roots.diagonal(axis1=1, axis2=2)).sum(axis=1)
         model = Mixture(means, np.linalg.inv(roots), peaks, freedom)
-        densities = model.at_squares(squares := model.squares(points))
+        is_compact = (abs(maps := model.maps) @ extents).max() < _SINGLE_RANGE
+        squares = _squared_images(maps, rough if is_compact else exact)
+        densities = model.at_squares(squares)
         # The floor keeps denormal numbers, which are slow, out of the sums.
         shares = np.exp(np.maximum(densities - (top := densities.max(axis=0)), -60))
         shares /= (totals := shares.sum(axis=0))

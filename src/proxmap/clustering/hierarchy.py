@@ -140,9 +140,11 @@ def merge(square: Floats, linkage: str) -> Links:
     ends, heights = np.empty((2, n - 1), dtype=np.int64), np.empty(n - 1)
     for turn in range(n - 1):
         checkpoint()
-        if 2 * (n - turn) < len(apart):
+        if 2 * (n - turn) < len(apart):  # drop the merged clusters, without a second matrix
             left = np.flatnonzero(merged == 0)
-            apart, chain = apart[left].take(left, axis=1), np.searchsorted(left, chain).tolist()
+            for place, old in enumerate(left):
+                apart[place, : len(left)] = apart[old].take(left)
+            apart, chain = apart[: len(left), : len(left)], np.searchsorted(left, chain).tolist()
             sizes, merged, tops, firsts = sizes[left], merged[left], tops[left], firsts[left]
         while True:
             row = apart[chain[-1]] + merged

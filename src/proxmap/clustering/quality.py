@@ -292,7 +292,11 @@ def mean_distances(tile: Floats, row_groups: Integers, own: Integers, groups: in
     sums, known = np.zeros((2, groups, tile.shape[1]))
     known += np.bincount(row_groups, minlength=groups)[:, None]
     known[own, np.arange(len(own))] -= 1
-    _add_rows(tile, row_groups, sums, known)
+    _add_rows(tile, row_groups, sums)
+    if np.isnan(sums.max()):
+        sums[:] = 0
+        _add_rows(np.nan_to_num(tile), row_groups, sums)
+        _add_rows(np.isnan(tile) * -1.0, row_groups, known)
     with np.errstate(invalid="ignore"):
         return np.divide(sums, known, out=sums)
 
@@ -308,14 +312,11 @@ def silhouettes(means: Floats, own: Integers) -> tuple[Floats, Floats]:
 
 
 @kernel
-def _add_rows(tile: Floats, row_groups: Integers, sums: Floats, known: Floats) -> None:
+def _add_rows(tile: Floats, row_groups: Integers, sums: Floats) -> None:
     for r in range(tile.shape[0]):
-        row, total, missing = tile[r], sums[row_groups[r]], 0
-        for c in range(len(row)):
-            total[c] += row[c] if row[c] >= 0 else 0.0
-            missing += not row[c] >= 0
-        for c in range(len(row) if missing else 0):
-            known[row_groups[r], c] -= not row[c] >= 0
+        group = row_groups[r]
+        for c in range(tile.shape[1]):
+            sums[group, c] += tile[r, c]
 
 
 class Profiles(NamedTuple):

@@ -20,6 +20,8 @@ from proxmap.scaling.spectrum import from_pivots
 
 #: Each object is linked to so many nearest neighbours, in the graph that groupings are judged on.
 NEIGHBOURS = 8
+# Listing so many costs little more, and nearly always reaches an object of a subsample.
+_LISTED = 48
 # More neighbours would blur small groups and narrow gaps.
 _SMOOTHING = 6
 # Dissimilarities are rounded to nine digits, by clearing these bits, so that no unit breaks a tie.
@@ -125,7 +127,7 @@ class Space:
     @cached_property
     def nearest(self) -> Integers:
         """Each object's nearest others, from the nearest; of tied ones, the first."""
-        n, count = len(self), min(_ALWAYS_A_GROUP, len(self) - 1)
+        n, count = len(self), min(_LISTED, len(self) - 1)
 
         def search(span: tuple[int, int]) -> Integers:
             keys = self.square[slice(*span)].view(np.int64) | np.arange(n)
@@ -135,13 +137,18 @@ class Space:
 
         return np.concatenate(run_tasks(search, spans(n, TILE_CELLS // n)))
 
-    def nearest_among(self, samples: Integers) -> Integers:
-        """Return the place in each row of `samples` of each object's nearest, as a row."""
-
-        def search(span: tuple[int, int]) -> Integers:
-            return self.square[slice(*span)].take(samples, axis=1, mode="clip").argmin(axis=2)
-
-        return np.concatenate(run_tasks(search, spans(len(self), TILE_CELLS // samples.size))).T
+    def nearest_among(self, kept: Integers) -> Integers:
+        """Return the place in `kept` of each object's nearest there, which may be itself."""
+        places = np.full(len(self), -1)
+        places[kept] = np.arange(len(kept))
+        found, open_ = places.copy(), np.flatnonzero(places < 0)
+        for rank in range(self.nearest.shape[1]):
+            if not len(open_):
+                break
+            found[open_] = offers = places[self.nearest[open_, rank]]
+            open_ = open_[offers < 0]
+        found[open_] = self.square[np.ix_(open_, kept)].argmin(axis=1)
+        return found
 
     def radii(self, neighbours: int) -> Floats:
         """Return each object's distance to the last of so many nearest others."""

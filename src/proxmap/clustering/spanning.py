@@ -19,6 +19,7 @@ from proxmap.core.arrays import TIE, Floats, Integers
 from proxmap.core.compiling import kernel
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.threads import run_tasks, spans
+from proxmap.distances.computed import ComputedDissimilarities
 
 Outcome = TypeVar("Outcome")
 
@@ -34,6 +35,8 @@ _NEIGHBOURS = 6
 _LINKS_PER_OBJECT = 32
 # With no more clusters than this, one pass is quicker than two.
 _FEW_CLUSTERS = 200
+# Shorter runs of one cluster in a tile would cost more than reading it in order saves.
+_LEAST_RUN = 8
 
 
 def upper_tiles(objects: int) -> list[tuple[slice, slice]]:
@@ -237,12 +240,14 @@ def _join_neighbours(forest: Forest, neighbours: Integers, lengths: Floats) -> N
 
 def _links_between(d: Dissimilarities, clusters: Integers) -> Links:
     """Find the first link between each two clusters in each tile."""
-    objects = np.argsort(clusters, kind="stable")
+    # Sorting by cluster would scatter a tile over a stored matrix, so that is sorted band by band.
+    is_banded = not isinstance(d, ComputedDissimilarities) and clusters.max() < _SIDE // _LEAST_RUN
+    objects = np.lexsort((clusters, d.labels.order // _SIDE * is_banded))
     positions, sorted_clusters = d.labels.order[objects], clusters[objects]
 
     def visit(rows: slice, columns: slice) -> Links:
         down, across = sorted_clusters[rows], sorted_clusters[columns]
-        if down[0] == across[-1]:
+        if down[0] == down[-1] == across[0] == across[-1]:
             return concatenated([])
         shape = down[-1] - down[0] + 1, across[-1] - across[0] + 1
         lengths, keys = np.full(shape, np.inf), np.zeros(shape, dtype=np.int64)
@@ -301,7 +306,7 @@ def _keep_shortest(
     lengths: Floats,
     keys: Integers,
 ) -> None:
-    """Keep the first link from each cluster down the tile to each later cluster across it."""
+    """Keep the first link from each cluster down the tile to each other cluster across it."""
     start = 0
     while start < len(columns):
         stop = start + 1
@@ -309,8 +314,8 @@ def _keep_shortest(
             stop += 1
         b = across[start] - across[0]
         for r in range(len(rows)):
-            if down[r] >= across[start]:
-                break
+            if down[r] == across[start]:
+                continue
             a, run = down[r] - down[0], tile[r, start:stop]
             # Counting vectorises, and mostly shows that there is nothing to keep.
             reach, close = lengths[a, b] * SLACK, 0

@@ -35,19 +35,17 @@ def resample(
     `divide` is given places in the space. An object that is left out follows its nearest neighbour
     in the subsample, and a new group counts as the old one from which it has the most members.
     """
-    n, size = len(space), min(most, max(1, round(_SHARE * len(space))))
-    randoms = (generator(seed, Stream.GROUP_RESAMPLES, turn) for turn in range(RESAMPLES))
-    samples = np.sort([random.permutation(n)[:size] for random in randoms])
-    nearest = space.nearest_among(samples)
+    n = len(space)
 
     def run(turn: int) -> tuple[Floats, Floats]:
-        kept = samples[turn]
+        size = min(most, max(1, round(_SHARE * n)))
+        kept = np.sort(generator(seed, Stream.GROUP_RESAMPLES, turn).permutation(n)[:size])
         old, new = membership[kept], divide(kept)
         both = np.zeros((count, new.max() + 1))
         np.add.at(both, (old, new), 1)
         sizes = both.sum(axis=1)
         jaccard = (both / np.maximum(sizes[:, None] + both.sum(axis=0) - both, 1)).max(axis=1)
-        placed = new[nearest[turn]]
+        placed = new[space.nearest_among(kept)]
         return np.where(sizes > 0, jaccard, np.nan), both.argmax(axis=0)[placed] == membership
 
     jaccard, stays = map(np.array, zip(*run_tasks(run, range(RESAMPLES)), strict=True))

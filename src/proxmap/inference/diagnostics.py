@@ -231,17 +231,19 @@ def _shepard(fit: PairFit, sample: Sample, seed: int) -> Shepard:
 
 def _neighbours_kept(square: Floats, points: Floats, count: int) -> tuple[Floats, float]:
     """Return each object's share of neighbours kept, and the mean share on a random map."""
+    axes = np.array(points.T, order="C")
 
     def compare(span: tuple[int, int]) -> Floats:
         band = square[slice(*span)]
         on_map = band * 0  # keeps the missing pairs
-        for axis in np.array(points.T, order="C"):
-            on_map += np.subtract.outer(axis[slice(*span)], axis) ** 2
+        for axis in axes:
+            offsets = axis[slice(*span), None] - axis
+            on_map += np.square(offsets, out=offsets)
         columns, _ = smallest(on_map, span[0], count)
         reach = np.fmax.reduce(smallest(band, span[0], count)[1], axis=1)
         is_near, found = band <= reach[:, None] * (1 + TIE), columns >= 0
         are_kept = np.take_along_axis(is_near, columns, axis=1) & found
-        counts = [np.count_nonzero(x, axis=1) for x in (are_kept, is_near, found, band >= 0)]
+        counts = [x.sum(1, dtype=np.int32) for x in (are_kept, is_near, found, band >= 0)]
         with np.errstate(invalid="ignore"):
             return np.divide(counts[:2], counts[2:])
 
@@ -293,11 +295,13 @@ def smallest(block: Floats, first: int, count: int) -> tuple[Integers, Floats]:
 def _keep_smallest(block: Floats, first: int, columns: Integers, values: Floats) -> None:
     last = values.shape[1] - 1
     for r in range(len(block)):
+        reach = np.inf
         for c in range(block.shape[1]):
             raised = block[r, c] * (1 + TIE)
-            if raised < values[r, last] and c != first + r:
+            if raised < reach and c != first + r:
                 at = last
                 while at > 0 and raised < values[r, at - 1]:
                     columns[r, at], values[r, at] = columns[r, at - 1], values[r, at - 1]
                     at -= 1
                 columns[r, at], values[r, at] = c, block[r, c]
+                reach = values[r, last]
