@@ -150,6 +150,15 @@ def digits():
     yield against("ordinal, digits", "scikit-learn", square, ours, theirs, 30, "ordinal")
 
 
+def median_of_seeds(square, level):
+    """The seed decides how many starts a small map takes."""
+    runs = [
+        best_time(lambda seed=seed: pm.mds(square, level=level, seed=seed).coordinates)
+        for seed in range(7)
+    ]
+    return sorted(runs, key=lambda run: run[0])[3]
+
+
 def small_maps():
     tables = {
         "tumours": z_scores(load_breast_cancer().data),
@@ -157,7 +166,7 @@ def small_maps():
     }
     for (name, table), objects in product(tables.items(), (20, 50, 100, 200)):
         square = squareform(pdist(table[:objects]))
-        ours = best_time(lambda square=square: pm.mds(square).coordinates, repeats=7)
+        ours = median_of_seeds(square, "ratio")
         theirs = scikit_learn_mds(square, True, repeats=7)
         job = f"ratio, {objects} {name}, all starts"
         yield against(job, "scikit-learn, one start", square, ours, theirs, 1)
@@ -173,7 +182,7 @@ def spare_dimensions():
 def communities(reference):
     for name in "dune", "bci":
         square = reference_dissimilarities(name, reference[name]).square()
-        ours = best_time(lambda square=square: pm.mds(square, level="ordinal").coordinates, 7)
+        ours = median_of_seeds(square, "ordinal")
         job = f"ordinal, {name}, all starts"
         if theirs := timed_in_r("metaMDS(as.dist(D), trace=0)", 7, D=square):
             yield against(job, "metaMDS", square, ours, theirs, 3, "ordinal")

@@ -234,9 +234,10 @@ class Starter:
         return self.random.normal(scale=spread, size=(dims, len(problem.places)))
 
     def _at_scale(self, points: Floats) -> Floats:
-        centred = np.ascontiguousarray(points - points.mean(axis=1, keepdims=True))
+        n = points.shape[1]
+        centred = np.ascontiguousarray(points - points.sum(axis=1, keepdims=True) / n)
         centred /= np.abs(centred).max() or 1.0
-        variance = centred.var(axis=1).sum() or 1.0
+        variance = np.vdot(centred, centred) / n or 1.0
         return centred * np.sqrt(self.loss.problem.mean_square / 2 / variance)
 
 
