@@ -12,6 +12,7 @@ from proxmap.core.frames import cell_text, is_frame
 from proxmap.core.labels import Labels, index_of, make_labels
 from proxmap.core.memory import require_memory
 from proxmap.core.result import Note
+from proxmap.core.threads import spans
 from proxmap.errors import InputError, check_choice, counted, listed
 
 _LENGTHS = {
@@ -19,6 +20,8 @@ _LENGTHS = {
     "reciprocal": "as long as 1 / its value",
     "steps": "one step long",
 }
+# Searches start from so many nodes at a time, whose paths cost little memory.
+_SOURCES = 256
 #: The nodes, each edge's two ends and its value, and the values' heading.
 _Edges = tuple[Labels, Integers, Integers, Floats, str]
 
@@ -83,7 +86,7 @@ def shortest_paths(
     pairs, shortest = np.unique(pairs[by_length], return_index=True)
     ends = tuple(end.astype(np.int32) for end in np.divmod(pairs, n))
     edges = csr_array((values[by_length[shortest]], ends), shape=(n, n))
-    paths = csgraph.dijkstra(edges, directed=False)
+    paths = _all_paths(edges)
     paths[np.isinf(paths)] = np.nan
     text = f"Shortest paths along {counted(len(pairs), 'edge')}, each {_LENGTHS[lengths]}"
     notes = [Note("shortest-paths", f"{text} (`lengths`) and running both ways.")]
@@ -95,6 +98,29 @@ def shortest_paths(
     # The two directions add the same lengths in another order.
     found = Dissimilarities(paths, nodes, asymmetry="upper").replace(notes=notes)
     return with_integer_nodes(found, graph)
+
+
+def _all_paths(edges: Any) -> Floats:
+    """Search from most nodes. The rest are no neighbours, and take their paths from those."""
+    from scipy.sparse import csgraph, csr_array
+
+    n, given = edges.shape[0], edges.tocoo()
+    ends = np.append(given.row, given.col), np.append(given.col, given.row)
+    both = csr_array((np.tile(given.data, 2), ends), shape=(n, n))
+    neighbours, lengths = (np.split(x, both.indptr[1:-1]) for x in (both.indices, both.data))
+    # A node with a loop is its own neighbour, and so is searched from.
+    is_source, paths = np.zeros(n, dtype=bool), np.empty((n, n))
+    for node in np.argsort(np.diff(both.indptr), kind="stable").tolist():
+        if not is_source[node]:
+            is_source[neighbours[node]] = True
+    sources = np.flatnonzero(is_source)
+    for start, stop in spans(len(sources), _SOURCES):
+        paths[sources[start:stop]] = csgraph.dijkstra(both, indices=sources[start:stop])
+    for node in np.flatnonzero(~is_source).tolist():
+        onward = paths[neighbours[node]] + lengths[node][:, None]
+        paths[node] = onward.min(axis=0, initial=np.inf)
+        paths[node, node] = 0
+    return paths
 
 
 def with_integer_nodes(found: Dissimilarities, pairs: Any) -> Dissimilarities:
