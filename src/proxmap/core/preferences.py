@@ -21,7 +21,7 @@ def with_preferences(table: Table) -> Table:
     """Move the rows of weights and of directions from a table's objects to its attributes."""
     if len(table) < END_ROWS or not table.columns or table.is_sparse or table.is_numbered:
         return table
-    count, labels = len(table), table.labels
+    count, labels = len(table), table.given_labels or ()
     ends = sorted({*range(END_ROWS), *range(count - END_ROWS, count)})
     signs = [at for at in ends if vocabulary.DIRECTION.fullmatch(labels[at])][:1]
     sizes = [at for at in ends if vocabulary.FEATURE_WEIGHTS.fullmatch(labels[at])][:1]
