@@ -119,6 +119,20 @@ def test_spss_categories_become_words_and_scales_stay_numbers(tmp_path):
     assert list(table.metadata["arm"]) == ["control", "treated", "treated", "control"]
 
 
+def test_value_labels_keep_their_order_but_are_not_ranked(tmp_path):
+    import pyreadstat
+
+    words = {1: "placebo", 2: "low", 3: "high"}
+    frame = pd.DataFrame({"who": list("abcdef"), "arm": [3, 1, 2] * 2, "x": [1.5, 2, 4, 8, 3, 5]})
+    pyreadstat.write_sav(frame, path := tmp_path / "t.sav", variable_value_labels={"arm": words})
+    plain = pm.Table(frame[["x"]], list("abcdef"), metadata={"arm": frame["arm"].map(words)})
+    for source, known in (path, None), (plain.without(["arm"]), path):
+        analysis = pm.analyze(source, metadata=known, by="arm", method="classical", permutations=1)
+        assert analysis.by.names == ("placebo", "low", "high")
+    read, expected = (pm.dissimilarities(each, "gower") for each in (pm.read(path), plain))
+    assert read.condensed() == pytest.approx(expected.condensed())
+
+
 @pytest.mark.parametrize(
     ("name", "module", "package"),
     [("comm.biom", "biom", r"proxmap\[biom\]"), ("comm.dta", "pyreadstat", "pyreadstat")],

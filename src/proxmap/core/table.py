@@ -84,6 +84,8 @@ class Table(Frozen, Result):
         Columns that are not numbers. An empty text is a missing cell.
     orders : mapping of column name to texts, optional
         The levels, lowest first, of the text columns that are ordered categories.
+    nominal : sequence of str, optional
+        The columns whose `orders` only arrange legends and tables, and which no measure ranks.
     notes : sequence of Note, optional
         How the table was read.
     roles : sequence of (axis, name, role, rule, reason), optional
@@ -114,6 +116,7 @@ class Table(Frozen, Result):
     columns: Labels
     metadata: Mapping[str, tuple[str, ...]]
     orders: Mapping[str, tuple[str, ...]]
+    nominal: tuple[str, ...]
     notes: tuple[Note, ...]
     roles: tuple[Decision, ...]
     panel: Panel | None
@@ -132,6 +135,7 @@ class Table(Frozen, Result):
         *,
         metadata: Mapping[str, Iterable[object]] | None = None,
         orders: Mapping[str, Iterable[object]] | None = None,
+        nominal: Iterable[str] = (),
         notes: Iterable[Note] = (),
         roles: Iterable[Decision] = (),
         na_values: Any = None,
@@ -176,6 +180,7 @@ class Table(Frozen, Result):
         self._fix(values=values, extremes=extremes, columns=names, metadata=FrozenDict(text))
         self._fix(notes=(*notes, *row_notes, *name_notes), roles=tuple(roles))
         self._fix(orders=FrozenDict({x: _texts(orders[x]) for x in text if orders and x in orders}))
+        self._fix(nominal=tuple(name for name in nominal if name in text))
         self._fix(panel=panel, weights=None if weights is None else FrozenDict(weights))
         self._fix(costs=None if costs is None else tuple(costs))
         if panel is not None and len(panel.object_of) != len(self):

@@ -96,6 +96,8 @@ class Order(NamedTuple):
 
 def is_ordered(table: Table, name: str) -> bool:
     """Whether a text column has an order."""
+    if name in table.nominal:
+        return False
     return name in table.orders or bool(_readings(table.metadata[name]))
 
 

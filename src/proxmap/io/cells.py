@@ -193,6 +193,8 @@ class Grid:
     index_columns: int = 0
     #: The levels of the columns that were stored as ordered categories.
     orders: dict[str, list[str]] = field(default_factory=dict)
+    #: Those of them whose levels are only listed in that order.
+    nominal: Sequence[str] = ()
     notes: list[Note] = field(default_factory=list)
     #: Why the cells must not be used, in a sheet that may never be asked for.
     refusal: str | None = None

@@ -14,7 +14,7 @@ import numpy as np
 from proxmap.core.result import Note
 from proxmap.core.taxa import name_taxa
 from proxmap.errors import InputError, counted, listed
-from proxmap.io.cells import EMPTY, NUMBER, TEXT, Grid, grid_of_array, grid_of_values
+from proxmap.io.cells import EMPTY, NUMBER, TEXT, Grid, grid_of_array, grid_of_values, tidy
 from proxmap.io.options import check_shape
 
 HDF5_MAGIC = b"\x89HDF"
@@ -109,7 +109,8 @@ def _cases(data: bytes, reader: str, name: str) -> Grid:
     for variable in worded:
         columns[variable] = [labelled[variable].get(cell) for cell in columns[variable]]
     grid = grid_of_values([list(columns), *zip(*columns.values(), strict=True)])
-    grid.header, grid.usual_decimal = 1, "."
+    grid.header, grid.usual_decimal, grid.nominal = 1, ".", worded
+    grid.orders = {x: [tidy(word) for _, word in sorted(labelled[x].items())] for x in worded}
     if worded:
         text = f"Value labels stand for the codes of {counted(len(worded), 'variable')}: "
         grid.notes.append(Note("value-labels", f"{text}{listed(worded)}."))

@@ -124,6 +124,7 @@ def build_table(
         draft.names,
         metadata=draft.metadata,
         orders=layout.grid.orders,
+        nominal=layout.grid.nominal,
         notes=log.notes,
         roles=roles.decisions() + log.decisions,
     )
