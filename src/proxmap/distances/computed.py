@@ -117,7 +117,9 @@ class ComputedDissimilarities(Dissimilarities):
             if isinstance(rows, np.ndarray)
             else _PROJECTED_SPARSE_ROWS
         )
-        return np.argsort(np.concatenate(run_tasks(project, spans(len(self), size))), kind="stable")
+        keys = np.concatenate(run_tasks(project, spans(len(self), size)))
+        # A stable sort takes several times as long, and differs only in ties.
+        return np.argsort(keys, kind=None if np.diff(np.sort(keys)).all() else "stable")
 
     @cached_property
     def transformed(self) -> Table:
