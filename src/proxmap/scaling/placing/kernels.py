@@ -16,13 +16,11 @@ from numpy.typing import NDArray
 
 from proxmap.core.arrays import TIE, Floats, Integers
 from proxmap.core.compiling import bare_kernel, kernel
-from proxmap.scaling.placing.minimising import NO_SQUARE, OUT, descend, evaluate
+from proxmap.scaling.placing.minimising import FINE, NO_SQUARE, OUT, descend, evaluate
 from proxmap.scaling.transformations import Curve
 
 # A basin contends if its loss on the cells is within this share of the best one's residual.
 _MARGIN = 0.01
-# Cells are an approximation, so no descent on them need be finer. A coarser search is in a hurry.
-_ROUGH = 1e-6
 # In a hurry, a start is not tried if it lies this many margins above the best basin.
 _HOPE = 100
 # So many places of earlier descents are remembered, for later ones to join.
@@ -262,7 +260,8 @@ def _find_basins(
     trail: Floats,
 ) -> None:
     """Descend on cells from the starts. Only distinct basins close to the best keep their loss."""
-    hurried, rough = tolerance > _ROUGH, max(tolerance, _ROUGH)
+    # Cells are an approximation, so no descent on them need be finer.
+    hurried, rough = tolerance > FINE, max(tolerance, FINE)
     lowest, margin, walked = OUT, 0.0, 0
     for s in range(len(found)):
         x, losses[s] = found[s], OUT

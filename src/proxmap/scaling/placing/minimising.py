@@ -1,4 +1,4 @@
-"""The descent of one object among fixed points: by Newton in a plane, and otherwise by BFGS.
+"""The descent of one object among fixed points: by BFGS, or finely in a plane by Newton.
 
 The loss is that of `kernels`. The rows of `terms` are the points' weights, their lowest and highest
 targets, what is added to each squared distance, and scratch.
@@ -15,6 +15,8 @@ _STEPS, _RETREATS = 200, 12
 _STRIDE = 0.35
 # A descent has joined an earlier one if a step ends within this share of its length of that trail.
 _JOINED = 0.5
+#: Newton's passes cost more than those of BFGS, which their speed repays from this tolerance on.
+FINE = 1e-6
 #: The loss of a candidate that is out of the running.
 OUT = 1e300
 #: Added to each squared distance: too little to show, but enough that no cube of 1 / d overflows.
@@ -38,7 +40,7 @@ def descend(
     The first `walked` columns of `trail` hold the places and losses that earlier descents passed.
     Return as `evaluate`, and the new count. One that merely follows them ends with the loss `OUT`.
     """
-    if len(x) == 2:
+    if len(x) == 2 and tolerance <= FINE:
         return _by_newton(x, points, terms, slack, tolerance, trail, walked)
     loss, residual, size = _by_bfgs(x, points, terms, slack, tolerance, inverse, work)
     return loss, residual, size, walked

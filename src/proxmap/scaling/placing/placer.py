@@ -34,7 +34,7 @@ from proxmap.scaling.transformations import Curve, Transformation
 # The cells of a block of rows, which stays in the cache.
 _BLOCK_CELLS = 2**18
 #: Extra starts and the tolerance of the search, for a map fitted exactly and for a landmark map.
-THOROUGH, QUICK = (12, 1e-12), (1, 1e-5)
+THOROUGH, QUICK = (12, 1e-12), (1, 1e-4)
 # A projection needs landmarks only for the misfit, and a saved map holds their rows.
 _PROJECTED_LANDMARKS = 2000
 # Different objects hardly agree in a sum of so many dissimilarities.
