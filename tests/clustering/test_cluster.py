@@ -199,3 +199,16 @@ def test_impossible_requests_are_refused():
         pm.cluster(raw(np.arange(500_000)), 2, "ward")
     with pytest.raises(pm.InputError, match="Give one of"):
         pm.hierarchy(raw([0, 1, 2])).cut()
+
+
+def test_a_mixture_keeps_its_precision_beside_a_far_group():
+    values, truth = triangle(90, 12)
+    values[truth == 2] += 1e7
+    assert pm.adjusted_rand(pm.cluster(raw(values), 3, "mixture"), truth) == 1
+
+
+def test_a_summary_lists_the_first_groups_with_what_marks_them():
+    lines = pm.cluster(raw(np.arange(140) // 10 * 99 + np.arange(140)), 14).summary().splitlines()
+    assert lines[1] == "  1 (10): 1, 2, 3, 4, 5, 6, 7, 8 and 2 more"
+    assert lines[2].startswith("    low ") and lines[2].endswith("; stability 1.00")
+    assert lines[25] == "  … and 2 more"

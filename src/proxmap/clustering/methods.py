@@ -77,6 +77,7 @@ class Divider:
     #: Groups to start from in place of Ward's and the density cut, such as those of a larger space.
     known: Integers | None = None
     _merges: dict[str, Links] = field(default_factory=dict)
+    _divisions: dict[tuple[str, int, float], Division] = field(default_factory=dict)
     _cuts: list[Integers] = field(default_factory=list)
 
     @cached_property
@@ -88,7 +89,9 @@ class Divider:
         """Make so many groups. `effort` scales the number of starts."""
         if groups == 1:
             return Division(method, np.zeros(len(self.space), dtype=np.int64))
-        return replace(METHODS[method](self, groups, effort), method=method)
+        if (key := (method, groups, effort)) not in self._divisions:
+            self._divisions[key] = replace(METHODS[method](self, groups, effort), method=method)
+        return self._divisions[key]
 
     def merges(self, linkage: str) -> Links:
         """Return the merges of a hierarchy."""
@@ -275,7 +278,7 @@ class Divider:
         return Division("", renumbered(membership), medoids=medoids[np.unique(membership)])
 
     def _mixture(self, groups: int, effort: float, freedom: float) -> Division:
-        starts = [self._kmeans(groups, effort).membership]
+        starts = [self.divide("kmeans", groups, effort).membership]
         is_quick = groups <= _MEMBERS and self.space.coordinates.size <= _QUICK_CELLS
         if self.known is not None:
             starts.append(self.known)

@@ -130,10 +130,7 @@ class Space:
         n, count = len(self), min(_LISTED, len(self) - 1)
 
         def search(span: tuple[int, int]) -> Integers:
-            keys = self.square[slice(*span)].view(np.int64) | np.arange(n)
-            keys[np.arange(len(keys)), np.arange(*span)] = -1
-            keys.partition(count, axis=1)
-            return np.sort(keys[:, : count + 1], axis=1)[:, 1:] & _LOW_BITS
+            return least_columns(self.square[slice(*span)], count + 1, span[0])[:, 1:]
 
         return np.concatenate(run_tasks(search, spans(n, TILE_CELLS // n)))
 
@@ -261,6 +258,19 @@ class Space:
         ends = membership[np.reshape(self.graph, (2, len(self), -1))[:, :, :neighbours]]
         links = np.bincount(ends.ravel())
         return np.bincount(ends[:, ends[0] != ends[1]].ravel(), minlength=len(links)), links
+
+
+def least_columns(band: Floats, count: int, own: int | None = None) -> Integers:
+    """List the columns of each row's least cells in a space's band; of tied ones, the first.
+
+    With `own`, the column `own` + r leads in row r.
+    """
+    # Rounding has left room for the column in each cell's low bits.
+    keys = band.view(np.int64) | np.arange(band.shape[1])
+    if own is not None:
+        np.fill_diagonal(keys[:, own:], -1)
+    keys.partition(count - 1, axis=1)
+    return np.sort(keys[:, :count], axis=1) & _LOW_BITS
 
 
 def spanning_tree(square: Floats, radii: Floats) -> Links:

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from proxmap.clustering.centres import indicators
-from proxmap.clustering.space import Space, spanning_tree
+from proxmap.clustering.space import Space, least_columns, spanning_tree
 from proxmap.clustering.spanning import SLACK
 from proxmap.core.arrays import TIE, Floats, Integers, Mask
 
@@ -149,7 +149,7 @@ class Landscape:
         steps = self.space.square[:_WAYPOINTS]
         count, objects = len(steps), np.arange(len(self.space))
         rank = min(count - 1, max(_LEAST_STEPS, int(count * _STEP_SHARE)))
-        nearest = np.argsort(steps, axis=0, kind="stable")[: rank + 1]
+        nearest = least_columns(self.space.square[:, :count], rank + 1).T
         tree, allowed = spanning_tree(steps[:, :count], np.zeros(count)), np.eye(count, dtype=bool)
         allowed[tree.sources, tree.targets] = allowed[nearest[:, :count], objects[:count]] = True
         among = np.where(allowed | allowed.T, steps[:, :count], np.inf)

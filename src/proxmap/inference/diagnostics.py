@@ -210,8 +210,10 @@ def _observed_square(d: Dissimilarities, weights: Floats | None, among: Integers
 
 
 def _worst_pairs(fit: PairFit, misfit: Floats, labels: Labels) -> tuple[Pair, ...]:
+    """Find the pairs of the largest `misfit`, which is overwritten."""
     # Turned over and kept away from 0, misfits tie relative to the size of the map.
-    pairs = smallest((np.nanmax(misfit) + 1 - misfit)[None], -1, _WORST_PAIRS)[0][0]
+    turned = np.subtract(np.fmax.reduce(misfit) + 1, misfit, out=misfit)
+    pairs = smallest(turned[None], -1, _WORST_PAIRS)[0][0]
     pairs = pairs[pairs >= 0]
     return tuple(
         Pair(labels[a], labels[b], *(float(values[pair]) for values in fit[:3]))
@@ -220,9 +222,12 @@ def _worst_pairs(fit: PairFit, misfit: Floats, labels: Labels) -> tuple[Pair, ..
 
 
 def _shepard(fit: PairFit, sample: Sample, seed: int) -> Shepard:
-    pairs = np.flatnonzero(~np.isnan(fit.disparities))
-    if too_many := len(pairs) > _SHEPARD_PAIRS:
-        pairs = generator(seed, Stream.SHEPARD_PAIRS).choice(pairs, _SHEPARD_PAIRS, replace=False)
+    missing = np.flatnonzero(np.isnan(fit.disparities))
+    count, random = len(fit.disparities) - len(missing), generator(seed, Stream.SHEPARD_PAIRS)
+    too_many = count > _SHEPARD_PAIRS
+    pairs = random.choice(count, _SHEPARD_PAIRS, replace=False) if too_many else np.arange(count)
+    # These count the observed pairs, so each moves up past the missing ones before it.
+    pairs += np.searchsorted(missing - np.arange(len(missing)), pairs, side="right")
     pairs = pairs[np.lexsort((fit.disparities[pairs], fit.dissimilarities[pairs]))]
     first, second = (read_only(sample.positions[x]) for x in pair_objects(len(sample), pairs))
     deltas, distances, disparities = (read_only(values[pairs]) for values in fit[:3])
