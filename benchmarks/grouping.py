@@ -209,6 +209,31 @@ def error_rates():
             )
 
 
+def rating_scales():
+    """Judge answers on short scales, given as matrices under measures with unequal steps."""
+    items = {"braycurtis": (1, 2, 3), "canberra": (1, 2, 3), "cosine": (2, 3), "euclidean": (2, 3)}
+
+    def verdicts(draw):
+        cases = ((measure, p, n) for measure in items for p in items[measure] for n in (100, 400))
+        for number, (measure, p, n) in enumerate(cases):
+            d = pm.dissimilarities(
+                pm.Table(draw(np.random.default_rng([7, number]), n, p)), measure
+            )
+            yield pm.cluster(pm.Dissimilarities(d.condensed()), 2).structure
+
+    def camps(random, n, p):
+        sides = np.add.outer(np.arange(n), np.arange(p)) % 2
+        return random.normal(1.7 + 2.6 * sides, 0.7).round().clip(1, 5)
+
+    for name, draws in {
+        "uniform answers": [lambda r, n, p, k=k: r.integers(1, k + 1, (n, p)) for k in (4, 5, 7)],
+        "answers of two camps": [camps],
+    }.items():
+        found = [verdict for draw in draws for verdict in verdicts(draw)]
+        text = f"{found.count('clear')} clear and {found.count('weak')} weak of {len(found)}"
+        yield Row(f"called grouped: {name}", text)
+
+
 def cut_rules():
     truth, runs = np.arange(60) % 3, 200
     trees = [
@@ -219,7 +244,10 @@ def cut_rules():
         yield Row(f"{rule} rule recovers 3 clusters of 20, 10 sd apart", f"{hits} of {runs} runs")
 
 
-PARTS = many_features, many_rows, ten_features, million_rows, known_classes, cut_rules, error_rates
+PARTS = (
+    *(many_features, many_rows, ten_features, million_rows),
+    *(known_classes, cut_rules, error_rates, rating_scales),
+)
 
 
 def rows(names=()):
