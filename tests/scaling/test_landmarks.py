@@ -8,6 +8,7 @@ from worked import DP, codes
 
 import proxmap as pm
 from proxmap.core.samples import stratify
+from proxmap.distances.computed import Representatives
 from proxmap.scaling import landmarks, spectrum
 from proxmap.scaling.pairs import WeightedPairs
 from proxmap.scaling.transformations import Transformation
@@ -92,6 +93,15 @@ def test_threads_row_order_and_unit_change_nothing(few_landmarks):
     for unit in 1e-150, 1e150:
         scaled = by_landmarks(raw(rows * unit)).coordinates / unit
         assert np.quantile(np.abs(scaled - expected), 0.99) < 0.02
+
+
+def test_rows_that_stand_for_a_long_table_get_as_many_landmarks_as_it_would(few_landmarks):
+    d = raw(clusters(600))
+    maps = [
+        by_landmarks(Representatives(d.table, d.recipe, (), np.full(600, each)))
+        for each in (10.0, 10_000.0)
+    ]
+    assert [len(m.placer.landmarks) for m in maps] == [256, 128]
 
 
 def test_a_stored_matrix_is_sampled_by_label(few_landmarks):
