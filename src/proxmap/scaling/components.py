@@ -32,10 +32,10 @@ _PASS_CELLS = 2**21
 # Products in float32 repay the pass that corrects them if they cost so many of its directions,
 # and an axis's two systems of equations if there are so many rows for each feature.
 _LEAST_DIRECTIONS, _SOLVING = 8, 2
-# A shift so far beside an eigenvalue, as a share of the largest, leaves no system singular.
-_BESIDE = 1e-14
 # Such products tell eigenvalues apart that differ by this share of the largest.
 _RESOLVED = 1e-5
+# A shift so far beside an eigenvalue, as a share of the largest, leaves no system singular.
+_BESIDE = 1e-14
 # So many features meet two vectors of others, which gives enough sums to keep a processor busy.
 _TILE = 4
 # So many rows in float32 stay in the cache, and a task's sums of so many keep seven digits.
@@ -139,7 +139,7 @@ def _solved(matrix: Floats, shifts: Floats, columns: Floats) -> Floats:
     def solve(k: int) -> Floats:
         shifted = matrix.copy()
         np.fill_diagonal(shifted, matrix.diagonal() - shifts[k])
-        return np.linalg.solve(shifted, columns[:, k])
+        return np.asarray(np.linalg.solve(shifted, columns[:, k]), dtype=np.float64)
 
     return np.column_stack(run_tasks(solve, range(len(shifts))))
 
@@ -152,7 +152,7 @@ def _rounded_products(rows: Floats, near: Floats) -> Floats:
     # With room for the last tile, in an odd number of cache lines, lest rows evict one another.
     width = ((p // LANES + 2) | 1) * LANES
 
-    def add_up(span: tuple[int, int]) -> Floats:
+    def add_up(span: tuple[int, int]) -> NDArray[np.float32]:
         block, products = (_aligned(count, width) for count in (_ROUNDED_ROWS, width))
         _add_rounded(rows[slice(*span)], near, 1 / unit, block, products)
         return products[: p + 1, : p + 1]
