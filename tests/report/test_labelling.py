@@ -78,10 +78,45 @@ def test_the_most_telling_are_the_given_and_the_outlying():
     assert sorted(most_telling(np.zeros((4, 2)), [], np.arange(4), 10)) == [0, 1, 2, 3]
 
 
-def test_long_names_keep_both_ends():
-    short = lettering.fitted("Sample " + "very " * 500 + "long\n17", 100, 7)
-    assert short.startswith("Sample") and short.endswith("long 17") and "…" in short
+def test_a_long_name_loses_its_end_but_no_part_of_a_number():
+    name = "Sample " + "very " * 500
+    short = lettering.fitted(name, 100, 7)
+    assert short.endswith("…") and name.startswith(short[:-1])
     assert 85 < lettering.width_of(short, 7) <= 100
+    found = {lettering.fitted("Murders per 100,000 people", room, 7) for room in range(55, 82)}
+    assert found == {"Murders per…"}
+
+
+def test_a_ranking_keeps_the_ranks_of_long_names():
+    table = pm.Table([[1, 2], [3, 6], [2, 5]], [x + " of the long name" * 5 for x in "ABC"])
+    names = [text.get_text() for text in pm.plot.ranking(pm.topsis(table), blank_axes()).texts[1:]]
+    assert [(name[0], name[-5:]) for name in names] == [
+        ("B", "…  #1"),
+        ("C", "…  #2"),
+        ("A", "…  #3"),
+    ]
+
+
+@pytest.mark.parametrize("count", [70, 200, 2000])
+def test_names_of_variables_and_groups_stay_whole_and_hide_no_point(count):
+    fitted = random_map(count)
+    x, y = fitted.coordinates.T
+    names = ["Murders per 100,000", "Income_in_dollars_per_head"]
+    soil = np.array(["Sphagnum", "Litter", "Peat", "Sand", "Clay"])[
+        x.argsort().argsort() * 5 // count
+    ]
+    known = pm.Table(np.c_[x + y, x - y], fitted.labels, names, metadata={"Substrate": soil})
+    variables = pm.fit_variables(fitted, known, permutations=99)
+    with pm.plot.look(width=85):
+        ax = pm.plot.map(fitted, blank_axes(), groups=y > 0, variables=variables)
+    FigureCanvasAgg(ax.figure).draw()
+    texts = [text for text in ax.texts[1:] if text.get_visible()]
+    whole = {"".join(name.split()) for name in [*names, *(f"Substrate: {each}" for each in soil)]}
+    assert whole <= {"".join(text.get_text().split()) for text in texts}
+    points = ax.transData.transform(fitted.coordinates)
+    covering = [text for text in texts if text.get_window_extent().count_contains(points)]
+    assert count > 70 or not covering
+    assert all(text.get_bbox_patch().get_facecolor()[3] < 0.6 for text in covering)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -16,6 +16,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.collections import PathCollection
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from report_cases import awkward, awkward_pictures
 
 import proxmap as pm
@@ -154,6 +155,20 @@ def test_the_options_of_an_analysis_shape_its_figures():
     assert len(set(zip(markers, trial()[1]["sex"], strict=True))) == len(set(markers)) == 2
     other = pm.plot.eigenvalues(analysis, blank_axes())
     assert [each.figure.get_figwidth() * 25.4 for each in (ax, other)] == pytest.approx([85, 85])
+
+
+def test_a_figure_for_a_journal_has_no_labels_title_or_caption():
+    usual = drawn(analysed(by="dose", figure_width=85))
+    bare = drawn(analysed(by="dose", figure_width=85, hide_labels=True, hide_captions=True))
+    shown = {text.get_text() for text in bare.findobj(Text) if text.get_visible()}
+    assert not shown & {bare.get_title("left"), bare.texts[0].get_text()}
+    assert {text.get_style() for text in bare.texts[1:]} == {"italic"}
+    assert legends(bare) == legends(usual) and bare.bbox.size == pytest.approx(usual.bbox.size)
+    assert bare.figure.get_figheight() < 0.8 * usual.figure.get_figheight()
+    # The report still has the caption to print.
+    assert "Stress-1" in bare.texts[0].get_text() and "labels" not in bare.texts[0].get_text()
+    with pm.plot.look(hide_captions=True):
+        assert not pm.plot.shepard(trial()[2], blank_axes()).texts[0].get_visible()
 
 
 def test_the_command_line_writes_figures_of_the_width_and_colours_asked_for(tmp_path):

@@ -415,6 +415,8 @@ class FigureOptions(TypedDict, total=False):
             "The figures' width in millimetres, such as 85.", Millimetres(), synonyms=("width",)
         ),
     ]
+    hide_labels: Annotated[bool, flag("Name no objects on the figures' maps.")]
+    hide_captions: Annotated[bool, flag("Leave out the figures' titles and captions.")]
 
 
 class RunOptions(TypedDict, total=False):

@@ -13,20 +13,24 @@ from matplotlib.transforms import Bbox
 from proxmap.core.arrays import Floats, Integers
 from proxmap.plot.looks import holding
 from proxmap.plot.panel import Panel
-from proxmap.plot.style import INK, LEADING, MUTED, SMALL, fitted, themed, width_of
+from proxmap.plot.style import INK, LEADING, MUTED, SMALL, fitted, themed, width_of, wrapped
 
 # Right, left, above, below, then the corners: the order in which a reader looks for a label.
 _SIDES = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)])
 _BETWEEN = np.array([(1, 0.4), (1, -0.4), (-1, 0.4), (-1, -0.4), (0.5, 1), (-0.5, 1), (0.5, -1)])
 _FAR_SIDES = np.vstack([_SIDES, _BETWEEN, [(-0.5, -1)]])
-_FAR_GAPS = (7.0, 13.0, 21.0, 32.0)
+_FAR_GAPS = (7.0, 13.0, 21.0, 32.0, 45.0, 60.0, 80.0)
 _DIRECTIONS = np.vstack([_SIDES, *[_FAR_SIDES] * len(_FAR_GAPS)])
 _UNITS = _DIRECTIONS / np.hypot(*_DIRECTIONS.T)[:, None]
 _GAPS = np.concatenate([np.zeros(len(_SIDES)), np.repeat(_FAR_GAPS, len(_FAR_SIDES))])
 _COSTS = _GAPS + np.arange(len(_GAPS)) * 0.05
+# Only a name that cannot be spared goes farther from its point.
+_NEAR = 32.0
 _ALONG = np.linspace(0, 1, 12)[:, None, None]
 _ROOM = 115.0
 _ATTEMPTS = 3
+# Where a name finds no place but upon points, they show through its background.
+_VEIL = 0.55
 _NO_LINES = np.empty((0, 2, 2))
 
 
@@ -35,8 +39,8 @@ class Place(NamedTuple):
 
     centre: Floats
     leader: Floats | None = None
-    #: Whether it may lie upon lines or markers, and so needs a background.
-    is_upon: bool = False
+    #: The opacity of its background, which it needs upon lines or markers.
+    backing: float = 0
 
 
 class _Tally:
@@ -81,26 +85,29 @@ class _FreeSpace:
         self._taken = np.empty((0, 2, 2))
         self._leaders = np.empty((0, 2))
 
-    def beside(self, point: Floats, extent: Floats) -> Place | None:
+    def beside(self, point: Floats, extent: Floats, farthest: float = _NEAR) -> Place | None:
         """Place a label of some width and height beside a point, or find no room."""
-        edges = point + _UNITS * (self._radius + 1.5 + _GAPS)[:, None]
-        centres = edges + _DIRECTIONS * extent / 2
+        tried = slice(np.searchsorted(_GAPS, farthest, "right"))
+        gaps = _GAPS[tried]
+        edges = point + _UNITS[tried] * (self._radius + 1.5 + gaps)[:, None]
+        centres = edges + _DIRECTIONS[tried] * extent / 2
         low, high = centres - extent / 2, centres + extent / 2
         clear = self._radius * 0.8
         free = self._is_free(low, high) & (self._points.within(low - clear, high + clear) == 0)
         paths = point + _ALONG * (edges - point)
-        free &= (_GAPS == 0) | ~self._is_covered(paths).any(axis=0)
+        free &= (gaps == 0) | ~self._is_covered(paths).any(axis=0)
         if not free.any():
             return None
         # A label that also touches a stranger could be taken for the stranger's.
         reach = self._radius + 3
-        strangers = self._points.within(low - reach, high + reach) - (_GAPS == 0)
+        strangers = self._points.within(low - reach, high + reach) - (gaps == 0)
         crossed = self._lines.within(low, high)
-        costs = _COSTS + 9 * np.clip(strangers, 0, 2) + np.minimum(1.5 * crossed, 9 + crossed / 5)
+        costs = _COSTS[tried] + 9 * np.clip(strangers, 0, 2)
+        costs += np.minimum(1.5 * crossed, 9 + crossed / 5)
         costs += 15 * self._passes_strangers(point, paths)
         best = np.argmin(np.where(free, costs, np.inf))
         self._take(low[best], high[best])
-        if _GAPS[best] == 0:
+        if gaps[best] == 0:
             return Place(centres[best])
         self._leaders = np.vstack([self._leaders, paths[3:-1, best]])
         return Place(centres[best], edges[best])
@@ -109,14 +116,13 @@ class _FreeSpace:
         """Place a label on a spot or right next to it, or find no room."""
         centres = np.vstack([point, point + _SIDES * extent * 0.6, point + _SIDES * extent * 0.9])
         low, high = centres - extent / 2, centres + extent / 2
-        free = self._is_free(low, high)
-        if not over_points:
-            free &= self._points.within(low - self._radius, high + self._radius) == 0
+        covered = self._points.within(low - self._radius, high + self._radius)
+        free = self._is_free(low, high) & (over_points | (covered == 0))
         if not free.any():
             return None
-        best = np.argmax(free)
+        best = np.argmin(np.where(free, covered, np.inf))
         self._take(low[best], high[best])
-        return Place(centres[best], is_upon=True)
+        return Place(centres[best], backing=_VEIL if covered[best] else 0.9)
 
     def _is_free(self, low: Floats, high: Floats) -> np.ndarray:
         inside = ((low >= 0) & (high <= self.size)).all(axis=1)
@@ -181,8 +187,8 @@ class Labelling(Artist):
     ) -> None:
         super().__init__()
         self._panel, self._points, self._lines = panel, points, lines
-        room = min(_ROOM, 0.45 * panel.size[0])
-        self._tags = [tag._replace(text=fitted(tag.text, room, tag.size)) for tag in tags]
+        room = min(_ROOM, 0.36 * panel.size[0])
+        self._tags = [tag._replace(text=_folded(tag.text, room, tag.size)) for tag in tags]
         self._objects, self._radius, self._remark = objects, radius, remark
         self._texts: dict[int, Text] = {}
         self._view: tuple[float, ...] = ()
@@ -224,7 +230,7 @@ class Labelling(Artist):
                 self._texts[position].set_visible(place is not None)
             if place is None:
                 continue
-            self._show(position, place.centre / scale + origin, place.is_upon)
+            self._show(position, place.centre / scale + origin, place.backing)
             named += tag.kind == "object"
             if place.leader is not None:
                 leaders.append([tag.point, place.leader / scale + origin])
@@ -249,7 +255,7 @@ class Labelling(Artist):
             order = lost + [i for i in order if i not in lost]
         return attempts[0]
 
-    def _show(self, position: int, centre: Floats, is_upon: bool) -> None:
+    def _show(self, position: int, centre: Floats, backing: float) -> None:
         tag = self._tags[position]
         if position not in self._texts:
             colour = INK if tag.kind == "group" else tag.colour
@@ -260,25 +266,36 @@ class Labelling(Artist):
         text = self._texts[position]
         text.set_in_layout(False)
         text.set_position((centre[0], centre[1]))
-        paper = f"{self._panel.look.paper}e8"
+        paper = self._panel.look.paper, backing
         box: dict[str, Any] = {"boxstyle": "square,pad=0.12", "fc": paper, "lw": 0}
         if tag.kind == "group":
             box.update(boxstyle="round,pad=0.22", ec=tag.colour, lw=0.9)
-        text.set_bbox(box if is_upon else None)
+        text.set_bbox(box if backing or tag.kind == "group" else None)
 
 
 def _place(space: _FreeSpace, tag: Tag, point: Floats) -> Place | None:
     if (point < 0).any() or (point > space.size).any():
         return None
-    extent = np.array([width_of(tag.text, tag.size), tag.size * LEADING * 0.9])
-    if tag.kind == "group":
-        return space.upon(point, extent + 5, over_points=True)
+    widths = [width_of(line, tag.size) for line in tag.text.split("\n")]
+    extent = np.array([max(widths), tag.size * LEADING * (len(widths) - 0.1)])
+    if tag.kind == "object":
+        return space.beside(point, extent)
     if tag.kind == "length":
         return space.upon(point, extent)
-    place = space.beside(point, extent)
-    # An arrow without its name would mean nothing.
-    is_needed = place is None and tag.kind == "variable"
-    return space.upon(point, extent + 2, over_points=True) if is_needed else place
+    # An arrow without its name would mean nothing, and a group's name belongs in its midst.
+    is_group = tag.kind == "group"
+    extent += 5 * is_group
+    return (
+        (space.upon(point, extent) if is_group else None)
+        or space.beside(point, extent, _NEAR if is_group else np.inf)
+        or space.upon(point, extent + 2, over_points=True)
+    )
+
+
+def _folded(text: str, room: float, size: float) -> str:
+    """Break a long name into lines, and drop what two of them could not hold."""
+    text = fitted(text, 2 * room, size)
+    return text if width_of(text, size) <= room else wrapped(text, room, size)
 
 
 def most_telling(points: Floats, first: Sequence[int], order: Integers, limit: int) -> list[int]:

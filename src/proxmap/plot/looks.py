@@ -44,6 +44,8 @@ class Look(NamedTuple):
     palette: Any
     #: The whole figure's width before it is enlarged, if that is fixed.
     width: float | None
+    hide_labels: bool
+    hide_captions: bool
 
     def colours(self, names: Sequence[str]) -> list[str]:
         """Give up to twelve groups a colour each. The usual ones follow a palette that runs out."""
@@ -89,7 +91,9 @@ _held: ContextVar[Look] = ContextVar("held")
 
 
 @contextmanager
-def look(*, palette: Any = None, width: float | None = None) -> Iterator[None]:
+def look(
+    *, palette: Any = None, width: float | None = None, hide_captions: bool = False
+) -> Iterator[None]:
     """Set the palette and the width of the figures that are drawn inside a ``with`` block.
 
     They override an analysis's `palette` and `figure_width`, and matplotlib's style.
@@ -101,6 +105,8 @@ def look(*, palette: Any = None, width: float | None = None) -> Iterator[None]:
     width : float, optional
         In millimetres. Text keeps its size, and the figure is laid out anew around it. Axes that
         you give keep their size.
+    hide_captions : bool
+        Whether to leave out titles and captions, for a journal that sets its own.
 
     Examples
     --------
@@ -110,7 +116,7 @@ def look(*, palette: Any = None, width: float | None = None) -> Iterator[None]:
     >>> round(ax.figure.get_figwidth() * 25.4)
     85
     """
-    asked = Settings(palette=palette, figure_width=width).given()
+    asked = Settings(palette=palette, figure_width=width, hide_captions=hide_captions).given()
     with _set(_asked, {**_asked.get({}), **asked}):
         yield
 
@@ -133,6 +139,8 @@ def current(result: Any = None) -> Look:
         paper="#ffffff" if paper == "none" else to_hex(paper),
         palette=asked.get("palette", cycle if is_styled("axes.prop_cycle") else None),
         width=width and width / zoom,
+        hide_labels="hide_labels" in asked,
+        hide_captions="hide_captions" in asked,
     )
 
 

@@ -96,7 +96,8 @@ class Overlay:
             self._draw_arrows(plane)
         for factor in self._factors:
             spots = _in_plane(factor.centroids, plane)
-            plane.panel.draw_dots(spots, 5.5, VIOLET, marker="+", linewidths=0.9, edgecolors=None)
+            cross = {"marker": "+", "linewidths": 0.9, "edgecolors": None, "zorder": 2.6}
+            plane.panel.draw_dots(spots, 5.5, VIOLET, **cross)
             plane.marks.append(spots)
             for level, spot in zip(factor.levels, spots, strict=True):
                 plane.tags.append(Tag(f"{factor.name}: {level}", spot, "variable", VIOLET))

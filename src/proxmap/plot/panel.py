@@ -119,8 +119,15 @@ class Panel:
         self.caption.set_linespacing(LEADING)
         self.add_to_caption("")
         spare = np.ceil(_REMARK_WIDTH / self._room) * SMALL * LEADING * 1.2
-        bottom += 5 + self._height(self.caption) + spare
-        above = top + 10 + self._add_title(title, -left, top + 8)
+        heading = self._add_title(title, -left, top + 8)
+        above, bottom = top, bottom + 5
+        if self.look.hide_captions:
+            # They keep their texts, which the report prints below the figure.
+            heading.set_visible(False)
+            self.caption.set_visible(False)
+        else:
+            above += 8 + self._height(heading)
+            bottom += self._height(self.caption) + spare
         if is_own:
             self._resize(
                 size, left + EDGE, self._room - left - size[0] + EDGE, above + EDGE, bottom
@@ -212,12 +219,12 @@ class Panel:
     def _height(self, artist: Artist) -> float:
         return artist.get_window_extent(RendererAgg(1, 1, self.ax.figure.dpi)).height / self._pixels
 
-    def _add_title(self, title: str, right: float, up: float) -> float:
-        """Write the title on one line or two, and return its height."""
+    def _add_title(self, title: str, right: float, up: float) -> Text:
+        """Write the title on one line or two."""
         title = wrapped(fitted(title, 1.5 * self._room, TITLE), self._room / _BOLD, TITLE)
         heading = self.ax.set_title(title, loc="left", y=1, weight="bold", **literal(title, TITLE))
         heading.set_transform(self.shifted(self.ax.transAxes, right, up))
-        return self._height(heading) - 2
+        return heading
 
     def _add_legends(
         self,

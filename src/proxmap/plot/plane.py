@@ -150,7 +150,7 @@ class Plane:
         """Draw the points, then the tags, the objects' labels from `first` on, and tags `last`."""
         # Where all cannot fit, as many as can would only bury the points.
         limit = 16 if self.is_crowded else 24 if len(self.points) > _ALL_NAMED else _ALL_NAMED
-        limit = round(limit * self._shrink**2) if limit < _ALL_NAMED else limit
+        limit = round(limit * self._shrink ** (2 if limit < _ALL_NAMED else 1.5))
         named = most_telling(self.points, first, self.map.labels.order, limit if labels else 0)
         return self.finish_naming(named, len(self.points) if labels else 0, last)
 
@@ -158,11 +158,15 @@ class Plane:
         """Draw the points and the tags, and name some objects out of a `total` that deserve it."""
         self._draw_points()
         size = NORMAL if len(named) == total <= 25 else SMALL if len(named) <= 70 else SMALL - 1
-        size = min(size, SMALL - 1) if self._shrink < _CRAMPED else size
         names = [Tag(self.map.labels[i], self.points[i], "object", INK, size) for i in named]
+        tags = [*self.tags, *names, *last]
+        if self._shrink < _CRAMPED:
+            tags = [tag._replace(size=min(tag.size, SMALL - 1)) for tag in tags]
+        if self.panel.look.hide_labels:
+            tags, total = [tag for tag in tags if tag.kind != "object"], 0
         Labelling(
             self.panel,
-            [*self.tags, *names, *last],
+            tags,
             np.vstack(self.marks),
             objects=total,
             radius=self.radius,

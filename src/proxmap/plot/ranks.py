@@ -8,8 +8,8 @@ from proxmap.analysis.tables import number
 from proxmap.core.arrays import Integers
 from proxmap.plot.legends import line_key, marker_key
 from proxmap.plot.looks import current, styled
-from proxmap.plot.panel import Panel, part_of, room_for
-from proxmap.plot.style import GRID, INK, MUTED, themed
+from proxmap.plot.panel import Panel, name_room, part_of, room_for
+from proxmap.plot.style import GRID, INK, MUTED, SMALL, fitted, themed, width_of
 from proxmap.ranking.result import Ranking
 from proxmap.ranking.sensitivity import RankRanges
 
@@ -54,7 +54,11 @@ def draw_ranking(result: Analysis | Ranking | RankRanges, ax: Axes | None = None
     if count > ALL_UP_TO:
         objects = np.concatenate([objects[:_BEST], objects[-_WORST:]])
         caption += f" The best {_BEST} and the worst {_WORST} of {count:,} objects are shown."
-    names = [f"{found.name_of(i)}  #{found.ranks[i]:,}" for i in objects.tolist()]
+    ranks = {i: f"  #{found.ranks[i]:,}" for i in objects.tolist()}
+    names = [
+        fitted(found.name_of(i), name_room() - width_of(rank, SMALL), SMALL) + rank
+        for i, rank in ranks.items()
+    ]
     classes = found.classes
     colours = current().steps(len(classes.names))
     sizes = np.bincount(classes.membership[found.latest], minlength=len(colours))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import cache
+from itertools import accumulate, takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,6 +42,7 @@ _FOR_OTHER_SCRIPTS = (
     *("Noto Sans Thai", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic", "Nirmala UI"),
 )
 _UNPRINTABLE = re.compile("[\\x00-\\x1f\\x7f-\\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]+")
+_NUMBER = re.compile(r"\d+(?:[., ]\d+)*")
 # Hinting widens small text on a coarse screen.
 _ALLOWANCE = 1.05
 
@@ -126,25 +128,32 @@ def width_of(text: str, size: float) -> float:
 
 
 def fitted(text: str, room: float, size: float) -> str:
-    """Put a text on one line of `room` points, dropping its middle: names often differ last."""
+    """Put a text on one line of `room` points. It loses its end, but never part of a number."""
     text = _UNPRINTABLE.sub(" ", text)
-    shown, kept = text, min(len(text), int(4 * room / size))
-    while kept > 1 and width_of(shown, size) > room:
-        kept -= 1
-        shown = f"{text[: kept - kept // 3].rstrip()}…{text[len(text) - kept // 3 :].lstrip()}"
-    return shown
+    if width_of(text, size) <= room:
+        return text
+    kept = _signs_in(text, room - width_of("…", size), size)
+    cut = (each.start() for each in _NUMBER.finditer(text) if each.start() < kept < each.end())
+    return f"{text[: next(cut, 0) or kept].rstrip()}…"
 
 
 def wrapped(text: str, room: float, size: float) -> str:
     """Break a text into lines of at most `room` points."""
     lines: list[str] = []
     for word in text.split():
-        word = fitted(word, room, size)
+        word = fitted(word, 1.8 * room, size)
         if lines and width_of(f"{lines[-1]} {word}", size) <= room:
             lines[-1] += f" {word}"
         else:
-            lines.append(word)
+            kept = _signs_in(word, room, size)
+            lines += filter(None, [word[:kept], fitted(word[kept:], room, size)])
     return "\n".join(lines)
+
+
+def _signs_in(text: str, room: float, size: float) -> int:
+    """Count a text's first signs that fit some room: one at least."""
+    widths = accumulate(width_of(sign, size) for sign in text)
+    return max(1, sum(1 for _ in takewhile(lambda width: width <= room, widths)))
 
 
 def _lacking(text: str, families: Iterable[str]) -> list[str]:

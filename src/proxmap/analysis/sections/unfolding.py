@@ -117,7 +117,8 @@ class UnfoldingSection(Section):
 
 def make_unfolding(table: Table, best: str, settings: Settings) -> Unfolding:
     """Unfold for an analysis, and refuse the options that have no part in it."""
-    usable = [*PASSED, "best", "method", "figure_width", *names_in(ReadOptions)]
+    figures = "figure_width", "hide_labels", "hide_captions"
+    usable = [*PASSED, "best", "method", *figures, *names_in(ReadOptions)]
     reason = "on an unfolding. To compare the rows as objects, set `measure` and not `best`"
     if unusable := settings.given(without=usable):
         settings.refuse(*unusable, reason=reason)
