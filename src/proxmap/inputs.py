@@ -137,8 +137,9 @@ def _survey(data: Any, options: dict[str, Any], needs_table: bool) -> Data | Non
     """Return the items of a questionnaire, or the sources of a card sort, if these data are one."""
     kind, rest = options.get("kind"), {name: x for name, x in options.items() if name != "kind"}
     if kind == "questionnaire":
+        items = rest.pop("features", None)
         is_read = isinstance(data, Table) and not rest
-        return from_answers(data if is_read else load(data, kind="table", **rest))
+        return from_answers(data if is_read else load(data, kind="table", **rest), features=items)
     if kind == "sorts":
         _refuse(list(rest.keys() - {"transpose", "exclude"}), "files, and these data are not one")
         return sorts_in(Cells.of(data), **rest)

@@ -6,6 +6,8 @@ import pytest
 
 import proxmap as pm
 
+QUICK = {"method": "classical", "permutations": 1}
+
 
 def answers(people, seed, gaps=0.1):
     """Grades for eight items around a circle."""
@@ -35,6 +37,23 @@ def test_idle_items_are_left_out_and_pairs_without_respondents_are_missing():
     assert pm.chance_test(pm.mds(found, starts=1), permutations=3).permuted == "answers"
     with pytest.raises(pm.InputError, match="two items or more"):
         pm.from_answers(frame[:2])
+
+
+def test_a_column_off_the_common_scale_is_no_item_unless_it_is_named():
+    items, random = answers(40, 0), np.random.default_rng(0)
+    frame = items.assign(age=random.integers(18, 70, 40), height=random.normal(170, 9, 40))
+    found = pm.from_answers(frame)
+    assert found.condensed() == pytest.approx(pm.from_answers(items).condensed())
+    assert "age, height, whose values lie off the items' scale of 1 to 5" in found.notes[-2]
+    named = pm.analyze(frame, kind="questionnaire", features="a,b,c,d,age", **QUICK)
+    assert named.labels == ("a", "b", "c", "d", "age")
+
+
+def test_longer_scales_and_measurements_in_any_units_stay_items():
+    random = np.random.default_rng(0)
+    longer = answers(40, 0).assign(agreed=random.integers(5, 8, 40), ten=random.integers(0, 11, 40))
+    assert len(pm.from_answers(longer)) == 10
+    assert len(pm.from_answers(pm.example("wine"))) == 13
 
 
 def test_regions_come_from_the_respondents_and_hold_the_true_places():

@@ -1,15 +1,18 @@
 """The items of a questionnaire, which are alike where their answers correlate."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from proxmap.core.answers import refuse_codes
-from proxmap.core.arrays import Floats, Integers, dense
+from proxmap.core.answers import LEAST_ITEMS, refuse_codes
+from proxmap.core.arrays import Floats, Integers, Mask, dense
 from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.labels import choose_many
 from proxmap.core.matrices import upper_triangle
 from proxmap.core.memory import require_memory
 from proxmap.core.result import Note
+from proxmap.core.rules import Role, Rule
 from proxmap.core.table import Table, as_table
 from proxmap.errors import InputError, counted, listed
 
@@ -21,6 +24,11 @@ _LEAST_RESPONDENTS = 3
 _CONSTANT = 1e-12
 # The sums of products take so many arrays of items by items.
 _SQUARES = 10
+# A scale is common if this share of the columns keep to it.
+_COMMON = 2 / 3
+
+_IDLE = Rule("idle-items", Role.DROPPED, "its answers are too few or all alike")
+_OFF_SCALE = Rule("off-scale", Role.DROPPED, "its values lie off the items' common scale")
 
 
 class ItemDissimilarities(Dissimilarities):
@@ -61,7 +69,7 @@ class ItemDissimilarities(Dissimilarities):
         )
 
 
-def from_answers(answers: Any) -> ItemDissimilarities:
+def from_answers(answers: Any, *, features: Iterable[str] | None = None) -> ItemDissimilarities:
     """Turn a questionnaire into dissimilarities between its items.
 
     δ = √(2 (1 − r)), where r is Pearson's correlation among the respondents who answered both
@@ -72,6 +80,8 @@ def from_answers(answers: Any) -> ItemDissimilarities:
     ----------
     answers : Table, array or data frame of shape (respondents, items)
         NaN is no answer, and a code such as 99 is refused. Items that do not vary are left out.
+    features : sequence of str, optional
+        The items. By default, all columns but those far off the others' common scale, such as age.
 
     Returns
     -------
@@ -85,7 +95,10 @@ def from_answers(answers: Any) -> ItemDissimilarities:
     array([0., 2., 2.])
     """
     table = as_table(answers)
-    values, notes = dense(table.values), []
+    if features is not None:
+        chosen = table.columns.take(choose_many("features", features, table.columns, "column"))
+        table = table.without(set(table.columns) - set(chosen))
+    values = dense(table.values)
     refuse_codes(table, values)
     varies = np.fmax.reduce(values) > np.fmin.reduce(values)
     varies &= np.count_nonzero(~np.isnan(values), axis=0) >= _LEAST_RESPONDENTS
@@ -96,7 +109,14 @@ def from_answers(answers: Any) -> ItemDissimilarities:
         )
     if idle := table.columns.take(np.flatnonzero(~varies)):
         text = f"Left out {listed(idle)}, whose answers are too few or all alike."
-        table, notes = table.without(idle), [Note("idle-items", text)]
+        table = _without(table, idle, _IDLE, text)
+    low, high, is_off = _off_scale(values[:, varies])
+    if features is None and (others := table.columns.take(np.flatnonzero(is_off))):
+        text = (
+            f"Left out {listed(others)}, whose values lie off the items' scale of {low:g} to "
+            f"{high:g}. To choose the items yourself, name them in `features`."
+        )
+        table = _without(table, others, _OFF_SCALE, text)
     what = f"Correlating {len(table.columns):,} items"
     remedy = "The items are the columns; see `transpose`."
     require_memory(8 * _SQUARES * len(table.columns) ** 2, what, remedy)
@@ -111,7 +131,29 @@ def from_answers(answers: Any) -> ItemDissimilarities:
             f"({counts.min():,.0f} to {counts.max():,.0f})."
         )
     found = ItemDissimilarities(pairs, table.columns, weights=counts if is_uneven else None)
-    return found._with(answers=table, notes=(*table.notes, *notes, Note("items", text)))
+    return found._with(answers=table, notes=(*table.notes, Note("items", text)))
+
+
+def _off_scale(values: Floats) -> tuple[float, float, Mask]:
+    """Return the ends of the scale of whole numbers that most columns share, and those off it.
+
+    Items on a somewhat longer scale are not: they overlap it, and centre within its length of it.
+    """
+    lows, highs = np.fmin.reduce(values), np.fmax.reduce(values)
+    low, high = np.quantile(lows, 0.5, method="lower"), np.quantile(highs, 0.5, method="higher")
+    is_within = (lows >= low - 1) & (highs <= high + 1) & ~(values % 1 > 0).any(axis=0)
+    # Measurements may keep within the same bounds too, but do not all reach them.
+    is_common = (is_within & ((lows == low) | (highs == high))).sum() >= max(
+        LEAST_ITEMS, _COMMON * len(lows)
+    )
+    is_far = np.abs(np.nanmedian(values, axis=0) - (low + high) / 2) > 1.5 * (high - low)
+    return low, high, is_common & ~is_within & (is_far | (lows > high) | (highs < low))
+
+
+def _without(table: Table, names: Sequence[str], rule: Rule, text: str) -> Table:
+    """Leave out some columns, with the rule among the roles and a note."""
+    roles = (*table.roles, *(rule.decided("column", name) for name in names))
+    return table.without(names).replace(roles=roles).with_notes(Note(rule.name, text))
 
 
 def item_pairs(scores: Floats) -> tuple[Floats, Floats]:

@@ -27,7 +27,7 @@ from proxmap.core.similarities import (
 )
 from proxmap.core.sorts import Cells, recognised_sorts, sorts_in
 from proxmap.core.sources import Sources
-from proxmap.core.table import Table
+from proxmap.core.table import Table, as_table
 from proxmap.core.vocabulary import PAIR
 from proxmap.errors import InputError, counted, listed, located
 from proxmap.io.cells import NUMBER, Grid, grid_of_rows
@@ -155,7 +155,8 @@ def read_files(source: Any, options: Options) -> Table | Dissimilarities | Sourc
             "`Dissimilarities`."
         )
     if options.kind == "questionnaire":
-        return from_answers(read_files(source, replace(options, kind="table", period=NONE)))
+        table = as_table(read_files(source, replace(options, kind="table", period=NONE)))
+        return from_answers(table, features=table.columns if options.features else None)
     if len(paths) > 1:
         return _convert(
             [matrix for path in paths for matrix in _one_of_many(path, options)], options
