@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from proxmap.app import words
@@ -37,6 +38,10 @@ class Desk:
     def upload(self, name, content):
         Path(name).write_bytes(content)
         return name
+
+    def write(self, name, headings, rows):
+        lines = [headings, *(",".join(map(str, row)) for row in rows)]
+        return self.upload(name, "\n".join(lines).encode())
 
     def run(self, until=None, **typed):
         def tell(**event):
@@ -91,6 +96,61 @@ def test_the_sheet_shows_the_roles_and_their_reasons(desk):
         "total",
     ]
     assert sheet["rows"][0]["reason"] == "it stands above the headings"
+    assert all(each["reason"] for each in [*sheet["rows"], *sheet["columns"]])
+
+
+def test_every_column_of_a_questionnaire_has_a_role_that_a_click_changes(desk):
+    grades = np.random.default_rng(0).integers(1, 6, (20, 4)).tolist()
+    rows = [[f"p{i}", "fm"[i % 2], 20 + i * i % 43, *row] for i, row in enumerate(grades)]
+    typed = {"files": [desk.write("q.csv", "id,sex,age,a,b,c,d", rows)], "kind": ["questionnaire"]}
+    sheet = desk.run("sheet", **typed)["sheet"]
+    roles = [each["role"] for each in sheet["columns"]]
+    assert roles == ["label", "text", "left out", *["object"] * 4]
+    assert all(each["reason"] for each in [*sheet["rows"], *sheet["columns"]])
+    assert "common scale" in sheet["columns"][2]["reason"]
+    for at, role in (2, "object"), (3, "left out"), (2, "left out"), (3, "object"):
+        typed, roles[at] = changed(typed, sheet["columns"][at]["changes"][role]), role
+        sheet = desk.run("sheet", **typed)["sheet"]
+        assert [each["role"] for each in sheet["columns"]] == roles
+
+
+@pytest.mark.parametrize(
+    ("given", "answer", "options"),
+    [
+        (
+            {"by": ["factor(`wet (%)`)"]},
+            "Take wet (%) as a measurement",
+            {"by": ["numeric(`wet (%)`)"]},
+        ),
+        (
+            {"by": ["height"]},
+            "Take height as a measurement, one for each site",
+            {"by": ["numeric(height)"], "units": ["site"]},
+        ),
+        ({"by": ["height"]}, "Take height as groups", {"by": ["factor(height)"]}),
+        ({"by": ["side"]}, "Rows of one site belong together", {"units": ["site"]}),
+        ({"by": ["side"]}, "All rows are independent", {"units": ["none"]}),
+    ],
+)
+def test_a_question_about_the_model_is_answered_by_a_click(desk, given, answer, options):
+    values = np.random.default_rng(0).random((24, 3)).round(3).tolist()
+    heights = 113, 127, 168, 241, 259, 342
+    known = [
+        [f"r{i}", f"s{i // 4}", f"t{i // 12}{i % 2}", "ns"[i // 12], heights[i // 4], row[2]]
+        for i, row in enumerate(values)
+    ]
+    typed = given | {
+        "files": [desk.write("t.csv", "id,a,b", [[f"r{i}", *x[:2]] for i, x in enumerate(values)])],
+        "metadata": [desk.write("k.csv", "id,site,team,side,height,wet (%)", known)],
+        "method": ["classical"],
+    }
+    asked = desk.run("map", **typed)["question"]
+    assert "numeric(" not in asked["text"] and "factor(" not in asked["text"]
+    change = {each["text"]: each["change"] for each in asked["answers"]}[answer]
+    assert changed(typed, change) == typed | options
+    assert "question" not in desk.run("map", **typed | options)
+    roles = [each["role"] for each in desk.last.page("metadata", 0, 0)["columns"]]
+    assert ("covariate" in roles) == ("measurement" in answer)
 
 
 @pytest.mark.parametrize(
@@ -212,7 +272,7 @@ def test_what_was_asked_is_answered_beside_the_map(desk):
     typed = {"files": [desk.upload("t.csv", TOWNS)]}
     (alone,) = desk.run("verdict", **typed)["verdict"]
     asked = {"by": ["coast"], "rank": ["on"], "groups": ["2"]}
-    compared, ranked, grouped, mapped = desk.run("verdict", **typed | asked)["verdict"]
+    ranked, compared, grouped, mapped = desk.run("verdict", **typed | asked)["verdict"]
     assert "PERMANOVA" in compared
     assert ranked.startswith("More is better in every feature. By multidimensional mean")
     assert "2 groups" in grouped

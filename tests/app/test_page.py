@@ -20,6 +20,10 @@ DROP = """([zone, name, text]) => {
     const drop = new DragEvent("drop", { dataTransfer, bubbles: true });
     document.querySelector(zone).dispatchEvent(drop);
 }"""
+IS_ON_TOP = """(cell) => {
+    const { x, y, width, height } = cell.getBoundingClientRect();
+    return document.elementFromPoint(x + width / 2, y + height / 2) === cell;
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -71,12 +75,15 @@ def test_an_ambiguous_workbook_gives_what_the_command_line_gives(page, tmp_path,
     expect(page.locator("#question")).to_contain_text("'Town E', column 'parks' is missing", **SLOW)
     press(page, "Fill in")
     expect(page.locator("#picture")).to_be_visible(**SLOW)
+    expect(page.locator("#ranking")).to_be_hidden()
     give_role(page, "Column-D", "cost")
     give_role(page, "Column-F", "group")
     give_role(page, "Row-6", "left out")
     page.select_option("#common-method", label="Classical (PCoA)")
 
     archive = ZipFile(downloaded(page, "Everything"))
+    ranking, picture = (page.locator(each).bounding_box() for each in ("#ranking", "#picture"))
+    assert ranking["y"] + 100 < picture["y"]
     options = "--decimal point --missing mean --costs crime --by 'factor(zone)' --exclude 'Town C'"
     command = f"proxmap analyze towns.xlsx {options} --method classical"
     assert page.inner_text("#command") == command
@@ -143,8 +150,12 @@ def test_every_row_and_column_of_a_large_sheet_is_in_reach(page):
     rows = [[f"r{i}", *(f"{(i * k) % 17}.5" for k in range(1, 71))] for i in range(230)]
     rows[205][65] = "1l2"
     lines = map(",".join, [["name", *(f"x{k}" for k in range(1, 71))], *rows])
+    page.set_viewport_size({"width": 1000, "height": 800})
     page.evaluate(DROP, ["#start", "wide.csv", "\n".join(lines)])
     expect(page.locator("td.asked")).to_have_text("1l2", **SLOW)
+    assert page.evaluate("sheet.scrollLeft") > 0
+    for cell in page.get_by_role("cell", name="r205"), page.locator("td.asked"):
+        assert cell.evaluate(IS_ON_TOP)
     expect(page.locator("#page-columns :checked")).to_have_text("x60 to x70")
     expect(page.locator("#page-rows :checked")).to_have_text("201 to 231")
     give_role(page, "Row-207", "left out")

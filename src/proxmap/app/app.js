@@ -76,8 +76,7 @@ function begin() {
   for (const id of ["trouble", "take", "rest"]) show(id, false);
   byId("frame").replaceChildren();
   showVerdict([]);
-  byId("picture").classList.add("outdated");
-  byId("question").classList.add("outdated");
+  for (const id of ["ranking", "picture", "question"]) byId(id).classList.add("outdated");
   byId("question").inert = true;
   status("Working…", "cancel");
   return ++turn;
@@ -189,9 +188,10 @@ function fieldOf(field, place, control = field.control) {
   input.dataset.option = field.name;
   const label = element("label", { htmlFor: id }, field.title);
   const made = element("div", { className: `field ${control}` }, ...control === "tick" ? [input, label] : [label, input]);
-  if (input.type === "text" && (field.values.length || field.name === "by")) {
+  const namesColumn = ["by", "units", "strata"].includes(field.name);
+  if (input.type === "text" && (field.values.length || namesColumn)) {
     made.append(element("datalist", { id: `${id}-values` }, ...field.values.map(([word, text]) => new Option(text, word))));
-    input.setAttribute("list", field.name === "by" ? "factors" : `${id}-values`);
+    input.setAttribute("list", namesColumn ? "factors" : `${id}-values`);
   }
   if (control === "file") made.append(button("Add a file", () => pick(field.name)));
   if (place !== "common") {
@@ -319,19 +319,23 @@ function showSheet(sheet) {
     "th", { scope }, element("span", {}, text),
     ...item.role ? [roleButton(item, noun, item === items.find((each) => each.role))] : [],
   );
+  const label = sheet.columns.findIndex((column) => column.role === "label");
+  // Without labels, messages call the rows by numbers that are not those of the sheet.
+  const place = (row) => (label < 0 && row.name ? `${row.place} · “${row.name}”` : row.place);
   const cell = (text, at) => element("td", {
     className: `${/^[-−]?[\d.,\s]+$/.test(text) ? "n" : ""} ${UNUSED.includes(sheet.columns[at].role) ? "unused" : ""}`,
     title: text.length > 24 ? text : "",
   }, text);
   const rows = sheet.rows.map((row) => Object.assign(element(
     "tr", { className: UNUSED.includes(row.role) ? "unused" : row.role === "headings" ? "headings" : "" },
-    header(row, "Row", sheet.rows, "row", row.place), ...row.cells.map(cell),
+    header(row, "Row", sheet.rows, "row", place(row)), ...row.cells.map(cell),
   ), { row }));
   const heads = sheet.columns.map((column) => Object.assign(
     header(column, "Column", sheet.columns, "col", `${column.place} · ${column.name}`.replace(/ · $/, "")), { column, title: column.name },
   ));
   const head = element("thead", {}, element("tr", {}, element("th"), ...heads));
   byId("sheet").replaceChildren(...rows.length ? [element("table", {}, head, element("tbody", {}, ...rows))] : []);
+  if (rows.length) fixLabels(label < 0 ? [] : [head.rows[0], ...rows].map((row) => row.cells[label + 1]));
   const shown = `${texts("files")}/${sheet.sheet}/${Object.values(page)}`;
   if (shown !== sheetShown) {
     // Titles can fill the frame, so a new sheet opens at its headings.
@@ -345,6 +349,13 @@ function showSheet(sheet) {
   byId("sheet-summary").textContent = sheet.summary ? `How it was read: ${sheet.summary}.` : "Not read yet.";
   const notes = sheet.notes.length ? sheet.notes : [sheet.summary ? "Nothing had to be guessed." : "The roles are guesses so far."];
   byId("sheet-notes").replaceChildren(...notes.map((note) => element("li", {}, note)));
+}
+
+function fixLabels(cells) {
+  const frame = byId("sheet"), roles = frame.querySelector("th").getBoundingClientRect().width;
+  for (const cell of cells) cell.classList.add("label");
+  frame.style.setProperty("--roles", `${roles}px`);
+  frame.style.setProperty("--fixed", `${roles + (cells[0]?.offsetWidth ?? 0)}px`);
 }
 
 // The columns' roles are one stop for Tab, and so are the rows'. Arrows move within each.
@@ -406,8 +417,8 @@ function pointTo({ line, row, column }) {
   const cell = found?.cells[all("#sheet thead th").findIndex((each) => each.column?.name === column)];
   if (!cell) return;
   cell.classList.add("asked");
-  const frame = byId("sheet");
-  frame.scrollTo(cell.offsetLeft - frame.clientWidth / 2, cell.offsetTop - frame.clientHeight / 2);
+  const frame = byId("sheet"), fixed = parseFloat(frame.style.getPropertyValue("--fixed"));
+  frame.scrollTo(cell.offsetLeft - (frame.clientWidth + fixed - cell.offsetWidth) / 2, cell.offsetTop - frame.clientHeight / 2);
 }
 
 function closeQuestion() {
@@ -419,10 +430,15 @@ function showVerdict(paragraphs) {
   byId("first-verdict").replaceChildren(...paragraphs.map((text) => element("p", {}, text)));
 }
 
-function showMap({ map, verdict }) {
+function showMap({ map, ranking, verdict }) {
   const wasAnswered = !byId("question").hidden && document.activeElement === document.body;
   closeQuestion();
-  Object.assign(byId("picture"), { src: map.picture, alt: map.description, className: "" });
+  const draw = (id, { picture, description }) => Object.assign(byId(id), { src: picture, alt: description, className: "" });
+  draw("picture", map);
+  if (ranking) draw("ranking", ranking);
+  // The last ranking keeps its place until the verdict says whether there is a new one.
+  if (verdict || byId("result").hidden) show("ranking", ranking);
+  byId("result-title").textContent = byId("ranking").hidden ? "The map" : "The ranking and the map";
   showVerdict(verdict ?? [NO_VERDICT_YET]);
   show("result", true);
   if (wasAnswered) byId("result").focus({ preventScroll: true });

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from proxmap.app.words import VALUES, as_titles, plain, title
-from proxmap.errors import InputError, shell_line
+from proxmap.core.phrases import capitalised
+from proxmap.errors import InputError, located, shell_line
 from proxmap.options import TOPICS, Option, declared
 from proxmap.values import Choice, File, Flag, Formula, Kind, Names, Numbers
 
@@ -37,8 +38,7 @@ def field(name: str, option: Option) -> dict[str, Any]:
     return {
         "name": name,
         "title": title(name),
-        "help": help[0].upper()
-        + help[1:]
+        "help": capitalised(help)
         + (f" As in {kind.example}." if isinstance(kind, Numbers) else ""),
         "control": _control(kind),
         "values": [(word, plain(name, word)) for word in words_of(name, kind)],
@@ -109,10 +109,8 @@ class Form:
             is_within(Path.cwd(), text) or _is_number(text) for text in self[name]
         ):
             raise InputError(f"`{name}` can name only a file that you have added to the app.")
-        try:
+        with located(f"`{name}`"):
             return kind.parse(*self[name])
-        except InputError as error:
-            raise InputError(f"`{name}`: {error}") from None
 
     def command(self) -> str:
         """Return the command that repeats the run."""

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from proxmap.app.form import FILES, ON, Change, Form, words_of
 from proxmap.app.sheet import Sheet
-from proxmap.app.view import Metadata, View
+from proxmap.app.view import Metadata, View, as_term
 from proxmap.app.words import VALUES, as_titles, plain, title
-from proxmap.errors import MENTION
+from proxmap.errors import MENTION, InputError
+from proxmap.inference.formula import Headings, Terms, parse
 from proxmap.values import Choice, File, Flag, Number
 
 # More buttons than this are no help, and the option's own field is shown instead.
@@ -19,6 +21,9 @@ _EXAMPLE = re.compile(r"such as ([^=]+)=(.+?)(?: and |\. |\.$)")
 _NAMES = re.compile(r"(?::| occurs with) ([^:]+?)(?: and [\d,]+ more)?(?:, so [^.]*)?\.(?: |$)")
 _NUMBER = re.compile(r"\bto (\d+(?:\.\d+)?)\b")
 _AND_NEXT = re.compile(r" and `(\w+)` to ([\w.]*\w)")
+_CAST = re.compile(r"write (numeric|factor)\((.+?)\)(?: in a formula)?(?=[.,]| and |$)")
+_AND_UNITS = re.compile(r" and set `units` to (.+?)\.(?: |$)")
+_TAKEN_AS = {"numeric": "a measurement", "factor": "groups"}
 
 
 class Answer(NamedTuple):
@@ -33,12 +38,16 @@ def question(
 ) -> dict[str, Any]:
     """Describe a refusal to the page: its text, its answers, and fields for any others."""
     mentions = [each for each in MENTION.finditer(message) if each[1] in form.options]
-    answers, fields = list(_about_files(message, form)), []
+    views = [each for each in (sheet, metadata) if each]
+    answers, fields = [*_about_files(message, form), *_recasts(message, form, views)], []
     for mention, end in zip(mentions, [*(x.start() for x in mentions[1:]), None], strict=False):
         name, advice = mention[1], message[mention.end() : end]
         if message[: mention.start()].endswith(" and ") and advice.startswith(" to "):
             continue  # it is the second half of the answer before
-        found = list(_answers(name, advice, message, form, sheet))
+        if name == "units":
+            found = list(_units(message, form, views))
+        else:
+            found = list(_answers(name, advice, message, form, sheet))
         if advice.endswith(" and ") and (more := _AND_NEXT.match(message, (end or 0) - 5)):
             for answer in found:
                 answer.change["set"][more[1]] = [more[2]]
@@ -52,7 +61,7 @@ def question(
     meant = metadata if metadata and message.startswith(f"{form['metadata'][0]}: ") else sheet
     cell = _cell(message, meant)
     return {
-        "text": as_titles(_LIST.sub("choose below", message)),
+        "text": as_titles(_CAST.sub(_in_words, _LIST.sub("choose below", message))),
         "answers": list({answer.text: answer._asdict() for answer in answers}.values()),
         "fields": list(dict.fromkeys(fields)),
         "cell": cell,
@@ -78,6 +87,46 @@ def _about_files(message: str, form: Form) -> Iterator[Answer]:
         for name in form[FILES]:
             change = {"remove": {FILES: [name]}, "set": {"metadata": [name]}}
             yield Answer(f"{name} is the metadata", change)
+
+
+def _in_words(cast: re.Match[str]) -> str:
+    return f"take it as {_TAKEN_AS[cast[1]]}"
+
+
+def _model(form: Form, views: list[View]) -> Terms:
+    """Return the terms of `by`; none if it cannot be read."""
+    headings = Headings(name for each in views for name in each.columns.values())
+    with suppress(InputError):
+        return parse(" + ".join(form["by"]), headings, "by")
+    return []
+
+
+def _recasts(message: str, form: Form, views: list[View]) -> Iterator[Answer]:
+    """Offer the formula with numeric(x) or factor(x), for the column named or any with numbers."""
+    terms = _model(form, views)
+    kinds = dict(name for term in terms for name in term)
+    for cast in _CAST.finditer(message):
+        kind, units = cast[1], _AND_UNITS.match(message, cast.end())
+        numbers = (name for name in kinds if any(each.has_numbers(name) for each in views))
+        for name in [cast[2]] if cast[2] in kinds else numbers:
+            taken = kinds | {name: kind}
+            by = [":".join(as_term(x, taken[x]) for x, _ in term) for term in terms]
+            text, change = f"Take {name} as {_TAKEN_AS[kind]}", {"by": by}
+            if units:
+                text, change = f"{text}, one for each {units[1]}", change | {"units": [units[1]]}
+            if units or kinds[name] != kind:
+                yield Answer(text, {"set": change})
+
+
+def _units(message: str, form: Form, views: list[View]) -> Iterator[Answer]:
+    """Offer as units the untested columns that a message names, unless a new formula goes too."""
+    tested = {name.column for term in _model(form, views) for name in term}
+    if not _CAST.search(message):
+        for name in (name for each in views for name in each.factors if name not in tested):
+            if re.search(rf"(?:of|and|to|,) {re.escape(name)}(?:[,.]| and )", message):
+                yield Answer(f"Rows of one {name} belong together", {"set": {"units": [name]}})
+    if " to none" in message:
+        yield Answer("All rows are independent", {"set": {"units": ["none"]}})
 
 
 def _answers(

@@ -26,9 +26,14 @@ Tell = Callable[..., None]
 
 def _first_verdict(analysis: Analysis, form: Form) -> list[str]:
     """Return the paragraphs beside the map: the answers to what was asked, and then the map's."""
-    topics = ["permanova", "ranking", *(["groups"] if form["groups"] else []), "unfolding", "map"]
+    topics = ["ranking", "permanova", *(["groups"] if form["groups"] else []), "unfolding", "map"]
     said = {each: [str(note) for note in analysis.verdict if note.code == each] for each in topics}
     return [as_titles(" ".join(texts)) for texts in said.values() if texts]
+
+
+def _picture(name: str, analysis: Analysis, description: str) -> dict[str, str]:
+    png = base64.b64encode(figure_bytes(name, analysis, "png")).decode()
+    return {"picture": f"data:image/png;base64,{png}", "description": description}
 
 
 class Run:
@@ -58,7 +63,8 @@ class Run:
         writing = {name: values.pop(name) for name in form.writing if name in values}
         progress.report("Reading the file")
         analysis = analysis_of(form.source, Settings(**values), self._watch)
-        self._show_map(analysis, verdict=_first_verdict(analysis, form))
+        ranking = analysis.ranking and _picture("ranking", analysis, analysis.ranking.summary())
+        self._show_map(analysis, ranking=ranking, verdict=_first_verdict(analysis, form))
         command = form.command()
         written = write_analysis(
             analysis, self._folder, command=command, wording=as_titles, **writing
@@ -93,6 +99,5 @@ class Run:
         self._tell(sheet=self.page("data", 0, 0), factors=list(dict.fromkeys(factors)))
 
     def _show_map(self, analysis: Analysis, **more: Any) -> None:
-        png = figure_bytes("unfolding" if analysis.unfolding else "map", analysis, "png")
-        picture = f"data:image/png;base64,{base64.b64encode(png).decode()}"
-        self._tell(map={"picture": picture, "description": analysis.map.summary()}, **more)
+        name = "unfolding" if analysis.unfolding else "map"
+        self._tell(map=_picture(name, analysis, analysis.map.summary()), **more)

@@ -8,8 +8,10 @@ from contextlib import suppress
 import numpy as np
 
 from proxmap.app.form import ON, Change, Form
-from proxmap.app.view import CHOSEN, DATA, LEFT_OUT, NAMING, Standing, View, as_factor
-from proxmap.core.roles import TURNED, Decision, Evidence, Role, Roles
+from proxmap.app.view import ABOVE, CHOSEN, DATA, LEFT_OUT, NAMING, Standing, View, as_term
+from proxmap.core.questionnaires import ItemDissimilarities
+from proxmap.core.roles import TURNED, Roles
+from proxmap.core.rules import Decision, Evidence, Role
 from proxmap.core.table import Table
 from proxmap.distances.measures import MEASURES
 from proxmap.errors import InputError
@@ -22,6 +24,7 @@ from proxmap.io.read import layout_of, main_sheet
 from proxmap.io.table import describe_columns, find_roles
 
 _OPENING = "kind", "sheet", "encoding", "separator", "decimal", "header", "label_column"
+_AN_ITEM = "in a questionnaire, a column of answers is an item"
 _SHOWN_AS = {Role.IDENTIFIER: "text", Role.EMPTY: LEFT_OUT, Role.STRAY: LEFT_OUT}
 _SHOWN_AS |= {Role.DROPPED: LEFT_OUT, Role.POSSIBLE_TOTAL: "object"}
 
@@ -45,6 +48,7 @@ class Sheet(View):
         super().__init__(form, grid, _layout(grid, options) if grid else None)
         self.sheets, self.name, self.data = contents.sheets, name, data
         self.table = data if isinstance(data, Table) else None
+        self._answers = data.answers if isinstance(data, ItemDissimilarities) else None
         if data is not None:
             self.summary, self.notes = data.summary(), data.notes
         if self.layout:
@@ -71,7 +75,7 @@ class Sheet(View):
             self.columns |= {
                 at: f"X{number}" for number, at in enumerate(guess.of(Role.FEATURE), 1)
             }
-        decisions = self.table.roles if self.table else guess.decisions()
+        decisions = read.roles if (read := self.table or self._answers) else guess.decisions()
         by_name = {each.name: each for each in decisions if each.axis == "column"}
         self._of_column = {at: by_name.get(layout.heading(at)) for at in layout.columns}
         self._of_row = {each.name: each for each in decisions if each.axis == "row"}
@@ -102,7 +106,13 @@ class Sheet(View):
         role, reason = self._column_role(at, name)
         label = self._change(name) | {"set": {"label_column": [self.headings[at] or str(at + 1)]}}
         changes = {"label": label}
-        if self._is_matrix or self._is_turned or self._is_item(name):
+        if name and self._answers and not self._is_turned:
+            usual = self._roles_in_table(at, name)
+            as_item = (
+                {"object": usual["feature"]} if "feature" in usual else {"text": usual["text"]}
+            )
+            changes |= as_item | {LEFT_OUT: usual[LEFT_OUT]}
+        elif self._is_matrix or self._is_turned or self._is_item(name):
             if name and role not in ("label", "text"):
                 changes["object"] = self._change(name)
                 changes[LEFT_OUT] = self._change(name, exclude=[name])
@@ -117,7 +127,7 @@ class Sheet(View):
         return role, reason, changes
 
     def _is_item(self, name: str) -> bool:
-        """Whether a column is an object although the data are no table, as in a questionnaire."""
+        """Whether a column is an object although the data are no table, as in a card sort."""
         if self.data is None or self.table:
             return False
         return name in self.data.labels.positions or self._names_it("exclude", name)
@@ -130,7 +140,7 @@ class Sheet(View):
             is_one = at in features or (not self._of_column[at] and self._names_it("exclude", name))
             changes = self._as_feature(name, is_one, [self.columns[each] for each in features])
         # Numbers stand for groups too, if the user says that they do.
-        term = name if at in self._texts else as_factor(name)
+        term = name if at in self._texts else as_term(name)
         chosen = [name] if self.form["features"] and at not in self._texts else []
         changes["group"] = self._change(name, by=[term], features=chosen)
         changes["period"] = self._change(name, features=chosen) | {"set": {"period": [name]}}
@@ -138,14 +148,15 @@ class Sheet(View):
 
     def _column_role(self, at: int, name: str) -> tuple[str, str]:
         decision, panel = self._of_column[at], self.table.panel if self.table else None
-        for option, role in ("exclude", LEFT_OUT), ("by", "group"), ("period", "period"):
+        named = {"exclude": LEFT_OUT, "by": self._tested_as(name), "period": "period"}
+        for option, role in named.items():
             if self._names_it(option, name):
                 return role, CHOSEN
         if panel and name == panel.headings[1]:
             return "period", "each object has a row for each of its values"
         if at != self._label and (self._is_matrix or self._is_item(name)):
-            return "object", ""
-        if self.data is not None and not (self.table or self._is_matrix):
+            return "object", _AN_ITEM if self._answers else "the file compares it with the others"
+        if self.data is not None and not (self.table or self._is_matrix or self._answers):
             return DATA, ""
         if decision is None:
             return LEFT_OUT, "it is not among the chosen features"
@@ -165,15 +176,18 @@ class Sheet(View):
         line, layout = str(self.grid.lines[row]), self.layout
         changes: dict[str, Change] = {"headings": {"set": {"header": [line]}}}
         if layout and row in layout.header:
-            return "headings", "", changes | {"object": {"set": {"header": ["0"]}}}
+            return "headings", ABOVE, changes | {"object": {"set": {"header": ["0"]}}}
         if not layout:
-            return "unread", "", changes
+            return "unread", "no table was found in the sheet", changes
         if row not in self.rows:
             return LEFT_OUT, _why_unread(row, layout), changes
-        if self._is_list or not (name := self.rows[row]):
-            return DATA if self._is_list else "object", "", changes
-        role, reason = "feature" if self._is_turned else "object", ""
+        if self._is_list:
+            return DATA, "the dissimilarities are made from such rows", changes
+        role, reason = "object", "it is a row of the table"
+        if not (name := self.rows[row]):
+            return role, reason, changes
         if self._is_turned:
+            role, reason = "feature", "the objects are in the columns"
             changes = self._as_feature(name, True, []) | changes
         else:
             changes = {"object": self._change(name, off=["exclude"])} | changes

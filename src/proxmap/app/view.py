@@ -17,10 +17,12 @@ from proxmap.inputs import Data
 from proxmap.io.cells import Grid
 from proxmap.io.layout import QUOTED_CELL, Layout
 from proxmap.io.metadata import keyed_layout
+from proxmap.io.table import describe_columns
 
 # The size of a page. Each ends with the sheet's last rows, where totals and footnotes are.
 _ROWS, _LAST_ROWS, _COLUMNS = 200, 10, 60
 LEFT_OUT, CHOSEN = "left out", "you chose so"
+ABOVE, _FITTED = "it stands above the values", "metadata are fitted unless you choose otherwise"
 #: The role of what holds pairs or answers, which cannot be taken out one by one.
 DATA = "data"
 #: The options that name rows or columns.
@@ -30,9 +32,10 @@ NAMING = "exclude", "features", "costs", "by", "period", "label_column"
 Standing = tuple[str, str, dict[str, Change]]
 
 
-def as_factor(name: str) -> str:
-    """Return the term that takes a column as groups. Backticks are awkward in a terminal."""
-    return f"factor({name})" if name.isidentifier() else f"factor(`{name}`)"
+def as_term(name: str, kind: str = "factor") -> str:
+    """Write a column as "factor", "numeric" or neither. Backticks are awkward in a terminal."""
+    quoted = name if name.isidentifier() else f"`{name}`"
+    return f"{kind}({quoted})" if kind else quoted
 
 
 class View:
@@ -77,6 +80,16 @@ class View:
 
     def _names_it(self, option: str, name: str) -> bool:
         return any(loosely(name) in map(loosely, x) for x in self._named[option].values())
+
+    def _tested_as(self, name: str) -> str:
+        is_number = any(as_term(name, "numeric") in text for text in self.form["by"])
+        return "covariate" if is_number else "group"
+
+    def has_numbers(self, name: str) -> bool:
+        """Whether there is such a column, and it holds numbers."""
+        places = [at for at, each in self.columns.items() if each == name]
+        found = describe_columns(x, x.body, places, False) if (x := self.layout) else []
+        return any(each.holds == "numbers" for each in found)
 
     def _change(self, name: str, *, off: Iterable[str] = NAMING, **add: list[str]) -> Change:
         """Take a name out of some options, and add texts to others."""
@@ -176,7 +189,7 @@ class Metadata(View):
             return "label", "it has the names of the objects", {"label": {}}
         if not name:
             return "", "", {}
-        term = name if name in self._texts else as_factor(name)
+        term = name if name in self._texts else as_term(name)
         released = self._change(name, off=["by"])
         changes = {"group": self._change(name, off=["by"], by=[term]), "variable": released}
         if used is not None:
@@ -185,12 +198,12 @@ class Metadata(View):
                 changes["variable"] = released | {"set": {"variables": [*others, name]}}
             changes[LEFT_OUT] = released | {"set": {"variables": others or ["none"]}}
         if self._names_it("by", name):
-            return "group", CHOSEN, changes
+            return self._tested_as(name), CHOSEN, changes
         if used is None or name in used:
-            return "variable", "", changes
+            return "variable", CHOSEN if self.form["variables"] else _FITTED, changes
         guessed = "it looks like an identifier or free text, does not vary, or has a bad cell"
         return LEFT_OUT, CHOSEN if self.form["variables"] else guessed, changes
 
     def _row(self, row: int) -> Standing:
         is_header = self.layout and row in self.layout.header
-        return ("headings", "", {"headings": {}}) if is_header else ("", "", {})
+        return ("headings", ABOVE, {"headings": {}}) if is_header else ("", "", {})

@@ -36,6 +36,9 @@ _TITLES = {
     "min_size": "Smallest group",
     "min_prevalence": "Least prevalence",
     "min_variation": "Least variation",
+    "units": "Rows that belong together",
+    "hide_labels": "No names on maps",
+    "hide_captions": "No titles or captions",
     "drop": "Drop features",
     "csv_style": "CSV separator",
 }
