@@ -17,7 +17,7 @@ from proxmap.core import vocabulary
 from proxmap.core.arrays import TIE, Floats, Integers, Mask
 from proxmap.core.columns import JUDGED_ROWS
 from proxmap.core.result import Note, withdrawn
-from proxmap.core.roles import Decision, Role, Rule, rule
+from proxmap.core.rules import Decision, Role, Rule, rule
 from proxmap.core.table import Table
 from proxmap.core.threads import run_tasks, spans
 from proxmap.errors import InputError, counted, listed
@@ -41,8 +41,8 @@ _TELLING, _LARGE, _VERY_LARGE = 30, 100, 1000
 _LONG_SUM, _MANY_COLUMNS = 5, 4
 # A mean under any name shows in this share of the columns, and by so many different numbers.
 _MEAN_SHARE, _MEAN_NUMBERS = 0.75, 3
-# So many additions in one column of large numbers raise a doubt.
-_DOUBT = 6
+# So many additions in one column of large numbers raise a doubt, at odds of so many bits.
+_DOUBT, _DOUBT_BITS = 6, 5
 # The bits that prove a total: under the word itself, under a name that holds the word (or of a
 # statistic, as several are tried), and under any name, besides those spent on finding the row.
 _CALLED_PROOF, _NAMED_PROOF, _FULL_PROOF = 7, 11, 13
@@ -279,10 +279,10 @@ def _units(row: Floats, others: Floats) -> Floats:
     return units
 
 
-def _bits(total: Floats, parts: Floats, tolerance: float) -> float:
+def _bits(total: Floats, parts: Floats, tolerance: float, per_addition: int = 1) -> float:
     """Return log₂ of the odds against a row's being so close to the sum of others by chance.
 
-    A column that adds up gives the bits of the values that its total could have had, and one for
+    A column that adds up gives the bits of the values that its total could have had, and some for
     each addition. One whose total is but a copy of its largest part gives none.
     """
     gaps, size = np.abs(total - np.nansum(parts, axis=0)), np.abs(total)
@@ -294,7 +294,7 @@ def _bits(total: Floats, parts: Floats, tolerance: float) -> float:
     bits = np.log2(1 + size / np.maximum(_units(total, parts), 2 * gaps))
     # Gains and losses cancel, so that their sum looks like any one of them.
     cancels = (parts < 0).any(axis=0) & (parts > 0).any(axis=0)
-    bits = np.where(cancels, bits / 2, bits + additions)
+    bits = np.where(cancels, bits / 2, bits + per_addition * additions)
     return float(bits[fits].sum()) - math.log2(math.comb(int(tried.sum()), int(fits.sum())))
 
 
@@ -371,7 +371,10 @@ def _unnamed_total(values: Floats, searched: np.ndarray) -> tuple[list[int], lis
         ) > 1
     if certain and _bits(total, others, _ROUNDING) >= _FULL_PROOF + math.log2(len(searched)):
         return [row], []
-    return [], [row] if large and additions[close].max(initial=0) >= _DOUBT else []
+    # In skewed columns one row often holds about half, however many the others are. So only the
+    # digits that agree count, against the number of columns in which they might have.
+    is_long = large and additions[close].max(initial=0) >= _DOUBT
+    return [], [row] if is_long and _bits(total, others, _ROUNDING, 0) >= _DOUBT_BITS else []
 
 
 def _unnamed_mean(values: Floats) -> list[int]:
