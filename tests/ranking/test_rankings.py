@@ -268,9 +268,29 @@ def test_critic_follows_the_directions_and_the_others_need_a_true_zero():
 
 
 def test_classes_have_names():
-    assert pm.topsis(T).classes.names == ("very low", "low", "high", "very high")
-    assert pm.topsis(T, classes=13).classes.names[5:8] == ("6th lowest", "medium", "6th highest")
+    assert pm.multidimensional_mean(T).classes.names == ("very low", "low", "high", "very high")
+    # The mean, 0.441, is in the second class, whose scores are 0.378, 0.467 and 0.482.
+    assert pm.topsis(T).classes.names == ("low", "medium", "high", "very high")
+    assert pm.topsis(T, classes=13).classes.names[4:6] == ("slightly low", "8th highest")
     assert pm.multidimensional_mean(T).to_dict()["class_name"][4] == "very high"
+
+
+@pytest.mark.parametrize("skew", [-1, 1])
+@pytest.mark.parametrize(
+    "options", [{}, {"classes": 2}, {"class_rule": "quantile"}, {"class_rule": "deviation"}]
+)
+def test_the_names_of_classes_are_true_of_skewed_scores(skew, options):
+    values = 100 + skew * np.random.default_rng(0).exponential(size=(50, 1))
+    ranking = pm.multidimensional_mean(pm.Table(values), **options)
+    classes, gaps = ranking.classes, ranking.scores - ranking.scores.mean()
+    assert len(set(classes.names)) == len(classes.bounds)
+    for at in np.flatnonzero(classes.sizes):
+        name, own = classes.names[at], gaps[classes.membership == at]
+        assert ("high" in name, "low" in name) == (own.min() > 0, own.max() < 0)
+
+
+def test_equal_scores_are_medium():
+    assert pm.multidimensional_mean(pm.Table([[2, 3]] * 4)).classes.names == ("medium",)
 
 
 @pytest.mark.parametrize("base", NORMALIZATIONS)

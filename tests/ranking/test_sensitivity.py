@@ -94,9 +94,20 @@ def test_a_leader_by_one_feature_is_named_with_it():
     table = pm.Table(values, [f"R{k}" for k in range(30)], ["pay", "jobs", "roads", "tourists"])
     said = pm.rank_ranges(pm.multidimensional_mean(table)).summary()
     assert "but not at the top" in said and "The place of R8 depends on the method: 1st by" in said
-    assert (
-        "Behind this is its high value of tourists, without which it would be 22nd by both" in said
-    )
+    assert "Behind this is its high value of tourists: 50, against a median of 1" in said
+    assert "Without that feature it would be 22nd by both" in said
+
+
+def test_a_cost_is_high_or_low_beside_that_of_the_objects_that_pass():
+    level = np.linspace(10, 20, 30)
+    # R29 has less waste than the average, but more than the other leaders.
+    waste = np.r_[np.full(18, 3.0), np.full(11, 0.3), 1]
+    values = np.column_stack([level, level + 2, 1.5 * level, waste])
+    values[29, :3] *= 1.1
+    table = pm.Table(values, [f"R{k}" for k in range(30)], ["pay", "jobs", "roads", "waste"])
+    said = pm.rank_ranges(pm.multidimensional_mean(table, costs="waste")).summary()
+    assert "The place of R29 depends" in said
+    assert "its high value of waste: 1, against a median of 0.3 among those that pass it" in said
 
 
 def test_one_feature_is_not_called_firm_for_agreeing_with_itself():

@@ -23,7 +23,7 @@ _RULE_NAMES = {
     "deviation": "mean and mean ± sd",
     "edges": "given edges",
 }
-# The names of the classes in the lower half, by how many there are. More are counted.
+# The names of the classes below the mean, by how many there are. More are counted.
 _LOW = "lowest", "very low", "low", "fairly low", "slightly low"
 _LOWER_NAMES = (), _LOW[2:3], _LOW[1:3], _LOW[:3], _LOW[:4], _LOW
 # More classes are surely a slip. Finer rounding would be lost in the tolerance for ties.
@@ -41,7 +41,8 @@ class Classes(Grouping):
     Attributes
     ----------
     names : tuple of str
-        Words such as "low", "medium" and "very high".
+        Words such as "very low" and "high", for classes wholly below or above the mean score.
+        One with scores on both sides is "medium".
     bounds : ndarray of shape (k, 2)
         Each class's lower and upper bound. It includes the upper; the first includes both.
     columns : sequence of str
@@ -175,7 +176,7 @@ def make_classes(scores: Floats, criteria: Criteria, options: ClassOptions) -> C
     return Classes(
         labels=criteria.labels,
         membership=membership,
-        names=_names(len(bounds)),
+        names=_names(scores, membership, bounds),
         method=_RULE_NAMES[rule],
         bounds=bounds,
         columns=criteria.columns,
@@ -189,11 +190,24 @@ def ordinal(place: int) -> str:
     return f"{place:,}{ending}"
 
 
-def _names(count: int) -> tuple[str, ...]:
-    half = count // 2
-    counting = ("lowest", *(f"{ordinal(place)} lowest" for place in range(2, half + 1)))
-    lower = _LOWER_NAMES[half] if half < len(_LOWER_NAMES) else counting
-    return (*lower, *["medium"] * (count % 2), *(x.replace("low", "high") for x in lower[::-1]))
+def _names(scores: Floats, membership: Integers, bounds: Floats) -> tuple[str, ...]:
+    """Name the classes outwards from the mean score, which is seldom in the middle of the range."""
+    mean, tops = float(scores.mean()), bounds[:-1, 1]
+    slack = _slack(mean)
+    middle = int(np.searchsorted(tops + slack, mean))
+    gaps = scores[membership == middle] - mean
+    ends_at_mean = middle < len(tops) and tops[middle] <= mean + slack
+    is_low = bool(ends_at_mean or (len(gaps) and gaps.max() < -slack))
+    is_high = bool(len(gaps) and gaps.min() > slack)
+    lower, upper = _lower_names(middle + is_low), _lower_names(len(tops) - middle + is_high)
+    medium = ["medium"] * (not (is_low or is_high))
+    return (*lower, *medium, *(name.replace("low", "high") for name in upper[::-1]))
+
+
+def _lower_names(count: int) -> tuple[str, ...]:
+    if count < len(_LOWER_NAMES):
+        return _LOWER_NAMES[count]
+    return ("lowest", *(f"{ordinal(place)} lowest" for place in range(2, count + 1)))
 
 
 def _bounds(scores: Floats, rule: str, options: ClassOptions) -> Floats:

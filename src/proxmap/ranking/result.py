@@ -11,6 +11,7 @@ import numpy as np
 from proxmap.core.arrays import Floats, Integers, read_only, sealed
 from proxmap.core.labels import Labels
 from proxmap.core.panels import Panel
+from proxmap.core.phrases import capitalised
 from proxmap.core.result import Note, Result
 from proxmap.core.threads import one_blas_thread, run_tasks, spans
 from proxmap.distances.columns import PIECE_CELLS
@@ -309,10 +310,8 @@ class Ranking(Result):
         by_direction: dict[str, list[str]] = {}
         for name, direction in self.directions.items():
             by_direction.setdefault(direction, []).append(name)
-        text = "; ".join(
-            f"{way}: {listed(names, _NAMED_FEATURES)}" for way, names in by_direction.items()
-        )
-        return text[0].upper() + text[1:]
+        ways = (f"{way}: {listed(names, _NAMED_FEATURES)}" for way, names in by_direction.items())
+        return capitalised("; ".join(ways))
 
     def summary(self) -> str:
         """Give the method, the directions and the leaders."""

@@ -226,27 +226,38 @@ class RankRanges(Result):
         low, worst = max(self._by_method, key=lambda x: (x[1][at], x[0] is own))
         text = f"{ordinal(best[at])} by {high.name} but {ordinal(worst[at])} by {low.name}"
         text = f"The place of {self._name(at)} depends on the method: {text}"
-        figures = criteria.moments
-        sds = np.where(figures.constant | (criteria.weights == 0), np.inf, figures.sd)
-        scores = np.nan_to_num((criteria.values[at] - figures.mean) / sds)
-        suspects = np.lexsort((criteria.columns.ranks, -np.abs(scores)))[:_SUSPECTS]
-        weights = criteria.weights * (np.arange(len(sds)) != suspects[:, None])
-        if len(self.ranks) > _MOST_TRACED or not weights.any(axis=1).all():
+        if len(self.ranks) > _MOST_TRACED:
             return f"{text}."
-        rivals = self.ranking.latest if criteria.panel else slice(None)
+        rivals = self.ranking.latest
+        # A value helps or harms by comparison with those who pass it, and not with the average.
+        passing = rivals[(best[rivals] >= best[at]) & (worst[rivals] < worst[at])]
+        sds = np.where(criteria.moments.constant, np.inf, criteria.moments.sd)
+        offsets = (criteria.values[at] - _medians(criteria.values[passing])) / sds
+        suspects = np.lexsort((criteria.columns.ranks, -np.abs(offsets)))[:_SUSPECTS]
+        weights = criteria.weights * (np.arange(len(sds)) != suspects[:, None])
+        if not weights.any(axis=1).all():
+            return f"{text}."
         places = np.array([_places(each.scores(weights), rivals, at) for each in (high, low)])
         gaps = np.ptp(places, axis=0)
         # A feature is behind the gap if it makes at least half of it.
         if 2 * gaps.min() > worst[at] - best[at]:
             return f"{text}, and no single feature accounts for that."
         column, (one, other) = suspects[gaps.argmin()], places[:, gaps.argmin()]
-        way = (
-            "" if criteria.directions[column].target else "high " if scores[column] > 0 else "low "
-        )
         then = f"{ordinal(one)} by both" if one == other else f"{ordinal(one)} and {ordinal(other)}"
+        cause = self._compared(at, passing, column)
+        return f"{text}. Behind this is {cause}. Without that feature it would be {then}."
+
+    def _compared(self, at: int, passing: Integers, column: int) -> str:
+        """Set an object's value of one feature beside that of the objects that pass it."""
+        name, cells = self.ranking.columns[column], self.ranking.criteria.original[:, column]
+        own, usual = cells[at], float(_medians(cells[passing]))
+        if np.isnan(own):
+            return f"its missing value of {name}"
+        if np.isnan(usual) or own == usual:
+            return f"its value of {name}"
         return (
-            f"{text}. Behind this is its {way}value of {criteria.columns[column]}, without which "
-            f"it would be {then}."
+            f"its {'high' if own > usual else 'low'} value of {name}: {own:,.7g}, against a median "
+            f"of {usual:,.7g} among those that pass it"
         )
 
     def _dominance(self) -> str:
@@ -262,7 +273,12 @@ class RankRanges(Result):
         )
 
 
-def _places(scores: Floats, rivals: Any, at: int) -> Integers:
+def _medians(values: Floats) -> Floats:
+    """Return the median of each column; NaN, and no warning, for one without values."""
+    return np.ma.filled(np.ma.median(np.ma.masked_invalid(values), axis=0), np.nan)
+
+
+def _places(scores: Floats, rivals: Integers, at: int) -> Integers:
     """Return one object's rank in each row of scores."""
     return 1 + np.count_nonzero(scores[:, rivals] > scores[:, [at]] + TIE, axis=1)
 
