@@ -11,6 +11,7 @@ from shared_data import shared_path
 from worked import codes
 
 import proxmap as pm
+from proxmap.analysis.sections.permanova import PermanovaSection
 from proxmap.cli.main import cli
 
 RANDOM = np.random.default_rng(0)
@@ -250,3 +251,67 @@ def test_a_sites_measurement_is_a_covariate_of_the_sites():
 def test_a_formula_may_name_its_data_as_in_r():
     found = pm.permanova(ROWS, "rows.d ~ diet + weight", metadata=STUDY, permutations=9)
     assert list(found.terms) == ["diet", "weight"]
+
+
+def with_blanks(**rows):
+    facts = STUDY.assign(shift=np.tile(["day", "night"], 18)).astype(object)
+    for name, at in rows.items():
+        facts.loc[at, name] = None
+    return facts.infer_objects()
+
+
+def test_the_verdict_and_the_methods_count_the_objects_that_were_tested():
+    facts = with_blanks(shift=[0, 5, 9], weight=[9, 20])
+    found = analyze(ROWS, metadata=facts, by="shift + weight")
+    assert said(found).startswith(
+        "The test covers 32 of the 36 objects, and leaves out 4 with no value of shift or weight."
+    )
+    assert "covers" not in said(analyze(ROWS, metadata=with_blanks(), by="shift"))
+    (figure,) = PermanovaSection().figures(found)
+    ax = pm.plot.dbrda(figure.subject)
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["day (16)", "night (16)"]
+    assert "The test covers 32 of" in " ".join(PermanovaSection().methods(found))
+
+
+@pytest.mark.parametrize("column", ["diet", "cage_id"])
+def test_blanks_that_leave_a_unit_one_row_do_not_hide_the_units(column):
+    found = analyze(ROWS, metadata=with_blanks(**{column: [0, 1]}), by="diet")
+    assert "there are 12 replicates, not 34" in said(found)
+
+
+def test_indicators_and_fitted_variables_name_the_objects_that_they_leave_out():
+    facts = with_blanks(shift=[3], cage_id=[7, 8])
+    found = pm.indicators(np.abs(ROWS), "shift", metadata=facts, units="cage_id", permutations=9)
+    notes = " ".join(found.notes)
+    assert "1 object with no shift" in notes and "2 objects with no cage_id" in notes
+    fitted = pm.fit_variables(ROWS[:, :2], facts[["weight"]], units=facts.cage_id, permutations=9)
+    assert "2 objects with no units" in " ".join(fitted.notes)
+
+
+def test_classes_of_cover_are_not_rarefied():
+    cover = pd.read_csv(shared_path("reference/data/dune.csv"), index_col=0)
+    facts = shared_path("reference/data/dune_env.csv")
+    assert "groups of Manure differ" in said(analyze(cover, metadata=facts, by="Manure"))
+    named = analyze(cover, metadata=facts, by="Manure", measure="braycurtis")
+    assert named.depth.rows == "shares of each row's total"
+
+
+@pytest.mark.parametrize(
+    ("series", "is_named"),
+    [
+        ([0, 0.78, 1.56, 3.125, 6.25, 12.5], True),
+        ([0, 0.32, 0.56, 1, 1.8, 3.2], True),
+        ([0, 1, 3, 7, 14, 28, 56], True),
+        ([1, 2, 4, 7, 14, 21, 42, 84, 168], False),
+    ],
+)
+def test_a_series_of_doses_or_times_is_not_taken_for_sites(series, is_named):
+    facts = {"x": np.repeat(series, 4)}
+    facts |= {"name": [f"level {x}" for x in facts["x"]]} if is_named else {}
+    test = pm.permanova(ROWS[: 4 * len(series)], "x", metadata=facts, units="auto", permutations=9)
+    assert test.terms["x"].df == len(series) - 1
+
+
+def test_few_permutations_are_not_blamed_on_the_replicates():
+    found = analyze(ROWS + 9 * (CAGE // 3)[:, None], by=CAGE // 3)
+    assert "With so few permutations, no pair of groups could differ" in said(found)

@@ -68,8 +68,15 @@ def even_totals(
 
 
 def _are_counts(table: Table) -> bool:
-    is_whole = not (stored_cells(table.values) % 1 > 0).any()
-    return is_whole and row_totals(table.values).max() < LARGEST_TOTAL
+    """Whether the cells count things, so that some can be drawn. Classes of cover do not."""
+    cells = stored_cells(table.values)
+    if (cells % 1 > 0).any() or row_totals(table.values).max() >= LARGEST_TOTAL:
+        return False
+    # Small counts have as few different values as classes do, but are most often 1.
+    if np.count_nonzero(cells == 1) >= np.count_nonzero(cells == 2):
+        return True
+    found = recognise(table)
+    return not (found and found.is_cover)
 
 
 def _uneven(

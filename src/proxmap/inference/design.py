@@ -18,10 +18,10 @@ from proxmap.core.factors import (
     spelled_numbers,
 )
 from proxmap.core.labels import Labels
-from proxmap.core.phrases import joined
+from proxmap.core.phrases import capitalised, joined
 from proxmap.core.result import Note
 from proxmap.core.table import Table
-from proxmap.errors import InputError
+from proxmap.errors import InputError, counted, listed
 from proxmap.inference.formula import Name
 from proxmap.inference.model import (
     Model,
@@ -100,6 +100,15 @@ class Design:
         """Mark those of some objects whose place in the design is known."""
         return np.all([among, *(each.codes >= 0 for each in self.variables)], axis=0)
 
+    def gaps(self, test: str, labels: Labels, *variables: Variable) -> Iterator[Note]:
+        """Name the objects that a test leaves out, for lack of a variable or of their place."""
+        for variable in (*variables, *self.variables):
+            if (lacking := variable.codes < 0).any():
+                names = labels.take(labels.order[lacking[labels.order]])
+                what = "group" if variable.name == "groups" else variable.name
+                text = f"{test} left out {counted(len(names), 'object')} with no {what}"
+                yield Note("no-group", f"{text}: {listed(names)}.")
+
     def take(self, rows: Integers) -> "Design":
         """Return the design of some objects that are `known`."""
         units, strata, subunits = (
@@ -154,7 +163,7 @@ class Design:
         """Say that some variables have as many replicates as there are units."""
         assert self.units is not None
         subject = joined(["the group" if name == "groups" else name for name in names])
-        subject = subject[0].upper() + subject[1:] if names[0].islower() else subject
+        subject = capitalised(subject) if names[0].islower() else subject
         return (
             f"{subject} {'is' if len(names) == 1 else 'are'} constant within {self.units.name}, so "
             f"there are {len(self.units.levels):,} replicates, not {len(self.units.codes):,}."
@@ -242,10 +251,16 @@ class Candidate(NamedTuple):
         if not (self.variable.is_factor and self.holds(tested, rows) and self.fills(rows)):
             return False
         is_site = not tested.is_factor and self.is_name and self.variable.name != tested.name
-        codes = self.variable.codes[rows]
-        sizes = np.unique(codes[codes >= 0], return_counts=True)[1]
-        are_enough = self.in_each(tested, rows).min() > 1
-        return bool(sizes.min() > 1 and (are_enough or (is_site and len(sizes) >= FEWEST_SITES)))
+        counts = self.in_each(tested, rows)
+        are_enough = counts.min() > 1 or (is_site and counts.sum() >= FEWEST_SITES)
+        return bool(are_enough and self._repeats(rows))
+
+    def _repeats(self, rows: Mask) -> bool:
+        """Whether its values in some rows repeat, but for those whose partners are blank."""
+        codes = self.variable.codes
+        used = np.bincount(codes[rows & (codes >= 0)], minlength=codes.max() + 1)
+        are_lone = (used > 0) & (np.bincount(codes[codes >= 0]) == 1)
+        return bool(used.max() > 1 and are_lone.sum() <= (codes < 0).sum())
 
 
 def candidates_in(table: Table) -> list[Candidate]:

@@ -147,10 +147,11 @@ def indicators_under(
     """Find the indicators of a factor, and test them under a design if there are `runs`."""
     order = table.labels.order
     rows = order[design.known(factor.codes >= 0)[order]]
+    notes = [*design.notes, *design.gaps("The indicator values", table.labels, factor)]
     factor, design = factor.take(rows), design.take(rows)
     if len(factor.levels) < 2:
         raise InputError(f"Indicators need two groups or more, not: {listed(factor.levels)}.")
-    codes, notes = factor.codes, list(design.notes)
+    codes = factor.codes
     scheme = None if design.names_units(codes) else design.scheme(codes)
     names, best, p_values = [], [], []
     for columns, part in dense_parts(table):

@@ -18,7 +18,7 @@ from proxmap.core.result import FrozenDict, Note
 from proxmap.core.samples import simple_sample
 from proxmap.core.threads import one_blas_thread, using_threads
 from proxmap.distances.computed import ComputedDissimilarities
-from proxmap.errors import InputError, check_choice, check_count, counted, listed
+from proxmap.errors import InputError, check_choice, check_count, listed
 from proxmap.inference import partition
 from proxmap.inference.anova import Contrast, Permanova, Term
 from proxmap.inference.depth import even_totals, feels_totals
@@ -158,7 +158,7 @@ class Problem:
         drawn = simple_sample(d.labels, most, seed)
         rows = drawn.positions[known[drawn.positions]]
         text = f"PERMANOVA tested a random sample of {len(drawn):,} of the {len(d):,} objects."
-        gaps = _gaps(d.labels, [*model.variables, *design.variables])
+        gaps = design.gaps("PERMANOVA", d.labels, *model.variables)
         notes = (*d.notes, *design.notes, *gaps, *drawn.notes("permanova", text))
         model, design = model.take(rows), design.take(rows)
         for variable in model.variables:
@@ -372,11 +372,3 @@ def _check(variable: Variable, model: Model) -> None:
             "Each object is alone in its group, but PERMANOVA needs repeats. For a covariate, "
             "write numeric(x) in a formula."
         )
-
-
-def _gaps(labels: Labels, variables: list[Variable]) -> Iterator[Note]:
-    for variable in variables:
-        if names := labels.take(labels.order[variable.codes[labels.order] < 0]):
-            what = "group" if variable.name == "groups" else variable.name
-            text = f"PERMANOVA left out {counted(len(names), 'object')} with no {what}"
-            yield Note("no-group", f"{text}: {listed(names)}.")

@@ -28,6 +28,10 @@ from proxmap.inference.model import Model, Variable, read_model
 
 # The steps of a series agree to this share, as those of 1, 3.2, 10 and 32 do.
 _SAME_STEP = 0.05
+# The logarithm of the smallest ratio between doses in use, which is 1.25.
+_LEAST_DILUTION = 0.2
+# So many measurements seldom have steps that only ever widen, as those of sampling times do.
+_LONG_SERIES = 7
 # Codes and sampling times repeat their steps. Of a measurement's steps, this share differ.
 _SCATTERED = 0.75
 
@@ -156,18 +160,29 @@ def _are_fractions(numbers: Floats) -> bool:
 
 
 def _look_set(numbers: Floats) -> bool:
-    """Whether all numbers are round, as 0.3, 25 and 100 are, or half are beside a control of 0."""
-    digits = [f"{abs(x):e}".partition("e")[0].rstrip("0") for x in numbers.tolist() if x]
-    return sum(each[2:] in ("", "5") for each in digits) >= len(digits) / (2 if 0 in numbers else 1)
+    """Whether some sorted numbers are doses or times: round, diluted, or ever further apart.
+
+    Round are 0.3, 25 and 100. Beside a control of 0 it is enough that half are.
+    """
+    sizes, steps = np.abs(numbers[numbers != 0]), np.diff(numbers)
+    digits = [f"{x:e}".partition("e")[0].rstrip("0") for x in sizes.tolist()]
+    if sum(each[2:] in ("", "5") for each in digits) >= len(digits) / (2 if 0 in numbers else 1):
+        return True
+    ratios = np.diff(np.log(sizes))
+    if len(ratios) > 1 and ratios.min() >= _LEAST_DILUTION and _are_even(ratios):
+        return True
+    widening = np.diff(steps).round(9)
+    return bool(len(numbers) >= _LONG_SERIES and widening.min() >= 0 and widening.max() > 0)
+
+
+def _are_even(steps: Floats) -> bool:
+    return bool(np.ptp(steps) <= _SAME_STEP * steps.max())
 
 
 def _look_measured(numbers: Floats, *, may_be_whole: bool) -> bool:
     """Whether some sorted numbers follow no plan, and are mostly fractions or else many."""
-    if _look_set(numbers):
+    if not len(numbers) or _look_set(numbers) or _are_even(steps := np.diff(numbers)):
         return False
-    series = np.diff(numbers), np.diff(np.log(np.abs(numbers[numbers != 0])))
-    if any(np.allclose(steps, steps[0], rtol=_SAME_STEP, atol=0) for steps in series):
-        return False
-    is_scattered = len(np.unique(series[0])) > _SCATTERED * len(series[0])
+    is_scattered = len(np.unique(steps)) > _SCATTERED * len(steps)
     are_many = may_be_whole and len(numbers) >= FEWEST_SITES and is_scattered
     return are_many or _are_fractions(numbers)

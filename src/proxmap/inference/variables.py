@@ -256,6 +256,7 @@ def fit_under(
     own = None if measured is None else measured.features_among(among)
     if (table := own if table is None else table.take(among)) is None:
         raise InputError("This map was not made from a table, so it needs `variables`.")
+    gaps = tuple(design.gaps("The fit of variables", labels))
     design, circular = design.take(among), _own_columns(table, own)
     if measured is not None and measured.recipe.transform.names:
         unused = set(measured.table.columns) - set(measured.recipe.columns)
@@ -273,7 +274,7 @@ def fit_under(
         names = [x.name for x in columns if is_by_totals(d, x, designs.get(x.name, design), runs)]
         found = replace(found, by_totals=tuple(names))
     notes = _notes(table, found, circular, nested)
-    return replace(found, notes=(*notes, *found.notes))
+    return replace(found, notes=(*gaps, *notes, *found.notes))
 
 
 @one_blas_thread()

@@ -19,7 +19,8 @@ from proxmap.analysis.section import (
 )
 from proxmap.analysis.sections.data import DataSection
 from proxmap.analysis.tables import aligned, row_count, titled
-from proxmap.core.phrases import joined, p_equals, percent
+from proxmap.clustering.quality import as_grouping
+from proxmap.core.phrases import capitalised, joined, p_equals, percent
 from proxmap.core.result import Note, quoted
 from proxmap.errors import InputError, counted
 from proxmap.inference.anova import Permanova, Term
@@ -57,6 +58,7 @@ class PermanovaSection(Section):
     def verdict(self, analysis: Study) -> Iterator[str]:
         if (test := analysis.permanova) is None:
             return
+        yield from _left_out(analysis)
         yield from quoted(test.notes, *_FIRST)
         tested = [term for term in test.terms.values() if term.p_value is not None]
         if not test.is_one_way:
@@ -92,6 +94,7 @@ class PermanovaSection(Section):
                 f"sums of squares and {runs} of the residuals of the reduced model (Freedman and "
                 "Lane)."
             )
+        yield from _left_out(analysis)
         design = analysis.plan.design
         if units := test.units:
             yield f"Rows with the same {units.method} formed one of {len(units.names):,} units."
@@ -135,8 +138,10 @@ class PermanovaSection(Section):
             yield TitledTable("even_groups", "Groups at one total", about, even.comparisons())
 
     def figures(self, analysis: Analysis) -> Iterator[Figure]:
-        if analysis.dbrda:
-            yield Figure("dbrda")
+        if found := analysis.dbrda:
+            # It has only the objects that were tested.
+            by = analysis.by and as_grouping(analysis.by, found.labels)
+            yield Figure("dbrda", subject=replace(analysis, by=by))
 
     def columns(self, study: Study) -> Iterator[Colouring]:
         if by := study.by:
@@ -190,6 +195,19 @@ def _record(test: Permanova | None) -> Record | None:
     }
 
 
+def _left_out(study: Study) -> Iterator[str]:
+    """Say how many objects the test speaks of, if some lack a value."""
+    model, design, _ = study.plan
+    assert model is not None
+    if not (known := design.known(model.known)).all():
+        gappy = (x.name for x in (*model.variables, *design.variables) if (x.codes < 0).any())
+        names = " or ".join("group" if name == "groups" else name for name in dict.fromkeys(gappy))
+        yield (
+            f"The test covers {known.sum():,} of the {len(known):,} objects, and leaves out "
+            f"{(~known).sum():,} with no value of {names}."
+        )
+
+
 def _effort(test: Permanova) -> str:
     return counted(test.permutations, "permutation")
 
@@ -225,7 +243,7 @@ def _findings(term: Term, test: Permanova, study: Study) -> Iterator[str]:
             f"{share}. Nothing clear is left {again}, so this shows no difference in composition."
         )
         return
-    subject = "T" + subject[1:]
+    subject = capitalised(subject)
     if term.least_p > SIGNIFICANT:
         yield (
             f"{subject} account{'s' * (not term.levels)} for {share}, but too few permutations "
@@ -245,7 +263,7 @@ def _findings(term: Term, test: Permanova, study: Study) -> Iterator[str]:
         )
     yield from _spreads(term, even)
     if term.is_significant and term.pairwise:
-        yield from _pairs(term, even)
+        yield from _pairs(term, even, test.permutations)
 
 
 def _spreads(term: Term, even: Term) -> Iterator[str]:
@@ -264,13 +282,15 @@ def _spreads(term: Term, even: Term) -> Iterator[str]:
         yield f"Their unequal dispersions ({figures}) may be due to the totals alone."
 
 
-def _pairs(term: Term, even: Term) -> Iterator[str]:
+def _pairs(term: Term, even: Term, permutations: int) -> Iterator[str]:
     firm = {(pair.a, pair.b) for pair in even.pairwise if pair.p_adjusted <= SIGNIFICANT}
     found = [(pair.a, pair.b) for pair in term.pairwise if pair.p_adjusted <= SIGNIFICANT]
     apart = [f"{a} – {b}" for a, b in found if (a, b) in firm]
     if term.least_p_adjusted and term.least_p_adjusted > SIGNIFICANT:
+        by_runs = np.isclose(term.least_p_adjusted, len(term.pairwise) / (permutations + 1))
+        few = "permutations" if by_runs else "replicates"
         yield (
-            "With so few replicates, no pair of groups could differ: the least possible adjusted p "
+            f"With so few {few}, no pair of groups could differ: the least possible adjusted p "
             f"is {term.least_p_adjusted:.2g}."
         )
     elif len(apart) == len(term.pairwise):
