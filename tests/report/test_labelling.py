@@ -111,7 +111,8 @@ def test_names_of_variables_and_groups_stay_whole_and_hide_no_point(count):
         ax = pm.plot.map(fitted, blank_axes(), groups=y > 0, variables=variables)
     FigureCanvasAgg(ax.figure).draw()
     texts = [text for text in ax.texts[1:] if text.get_visible()]
-    whole = {"".join(name.split()) for name in [*names, *(f"Substrate: {each}" for each in soil)]}
+    whole = {"".join(name.split()) for name in [*names, *soil]}
+    assert "the categories of Substrate" in ax.texts[0].get_text().replace("\n", " ")
     assert whole <= {"".join(text.get_text().split()) for text in texts}
     points = ax.transData.transform(fitted.coordinates)
     covering = [text for text in texts if text.get_window_extent().count_contains(points)]

@@ -81,7 +81,10 @@ class Overlay:
         if self._factors:
             are_tested = all(factor.p_value is not None for factor in self._factors)
             which = " that differ on the map" * are_tested
-            sentences.append(f"Crosses are the centroids of categories{which}.")
+            what = f"categories{which}"
+            if len(self._factors) == 1:
+                what = f"the categories of {self._factors[0].name}" + ", which differ" * are_tested
+            sentences.append(f"Crosses are the centroids of {what}.")
         return " ".join(sentences)
 
     def headroom(self, fitted: Map) -> Floats:
@@ -100,7 +103,10 @@ class Overlay:
             plane.panel.draw_dots(spots, 5.5, VIOLET, **cross)
             plane.marks.append(spots)
             for level, spot in zip(factor.levels, spots, strict=True):
-                plane.tags.append(Tag(f"{factor.name}: {level}", spot, "variable", VIOLET))
+                # Where room is short, the caption's naming the one factor will do.
+                is_enough = plane.is_cramped and len(self._factors) == 1 and level[:1].isalpha()
+                name = level if is_enough else f"{factor.name}: {level}"
+                plane.tags.append(Tag(name, spot, "variable", VIOLET))
 
     def _draw_arrows(self, plane: Plane) -> None:
         tips = np.array([vector.direction * vector.r_squared**0.5 for vector in self._vectors])

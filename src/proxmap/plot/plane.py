@@ -144,6 +144,11 @@ class Plane:
         """Whether there are too many objects to try to name each."""
         return len(self.points) > CROWD
 
+    @property
+    def is_cramped(self) -> bool:
+        """Whether the map is far narrower than usual."""
+        return self._shrink < _CRAMPED
+
     def finish(
         self, first: Sequence[int] = (), *, labels: bool = True, last: Sequence[Tag] = ()
     ) -> Axes:
@@ -160,7 +165,7 @@ class Plane:
         size = NORMAL if len(named) == total <= 25 else SMALL if len(named) <= 70 else SMALL - 1
         names = [Tag(self.map.labels[i], self.points[i], "object", INK, size) for i in named]
         tags = [*self.tags, *names, *last]
-        if self._shrink < _CRAMPED:
+        if self.is_cramped:
             tags = [tag._replace(size=min(tag.size, SMALL - 1)) for tag in tags]
         if self.panel.look.hide_labels:
             tags, total = [tag for tag in tags if tag.kind != "object"], 0
