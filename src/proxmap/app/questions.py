@@ -38,7 +38,7 @@ def question(
 ) -> dict[str, Any]:
     """Describe a refusal to the page: its text, its answers, and fields for any others."""
     mentions = [each for each in MENTION.finditer(message) if each[1] in form.options]
-    views = [each for each in (sheet, metadata) if each]
+    views: list[View] = [each for each in (sheet, metadata) if each]
     answers, fields = [*_about_files(message, form), *_recasts(message, form, views)], []
     for mention, end in zip(mentions, [*(x.start() for x in mentions[1:]), None], strict=False):
         name, advice = mention[1], message[mention.end() : end]
@@ -119,10 +119,9 @@ def _recasts(message: str, form: Form, views: list[View]) -> Iterator[Answer]:
 
 
 def _units(message: str, form: Form, views: list[View]) -> Iterator[Answer]:
-    """Offer as units the untested columns that a message names, unless a new formula goes too."""
-    tested = {name.column for term in _model(form, views) for name in term}
+    """Offer as units the columns that a message proposes, unless a new formula goes with them."""
     if not _CAST.search(message):
-        for name in (name for each in views for name in each.factors if name not in tested):
+        for name in (name for each in views for name in each.columns.values() if name):
             if re.search(rf"(?:of|and|to|,) {re.escape(name)}(?:[,.]| and )", message):
                 yield Answer(f"Rows of one {name} belong together", {"set": {"units": [name]}})
     if " to none" in message:
