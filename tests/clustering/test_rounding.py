@@ -78,3 +78,11 @@ def test_a_far_pile_of_copies_is_a_group():
     values[:40] = 7
     found = pm.cluster(as_matrix(values, "euclidean"))
     assert (found.structure, found.sizes.tolist()) == ("clear", [110, 40])
+
+
+def test_negative_zeros_are_copies_too():
+    values = np.random.default_rng(0).normal(size=(20, 2)) + 9 * SIDE[:20, None]
+    plain = as_matrix(np.repeat(values, 3, axis=0), "euclidean")
+    signed = pm.Dissimilarities(np.where(plain.condensed() == 0, -0.0, plain.condensed()))
+    found, expected = pm.cluster(signed, 2), pm.cluster(plain, 2)
+    assert (found.groups, found.p_value) == (expected.groups, expected.p_value)

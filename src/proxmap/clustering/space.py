@@ -336,7 +336,7 @@ def _totals(d: Dissimilarities, positions: Integers) -> tuple[Floats, float]:
 def _round_off(cells: Floats) -> None:
     bits = cells.view(np.int64)
     bits += _LOW_BITS // 3  # a half would put simple fractions on the edge
-    bits &= ~_LOW_BITS
+    bits &= 2**63 - 1 - _LOW_BITS  # without its sign, −0 sorts by its bits as 0 does
 
 
 def _fill_missing(square: Floats) -> tuple[Note, ...]:
