@@ -118,3 +118,12 @@ def test_rows_are_numbered_anew_whether_or_not_their_labels_were_read(labels):
     table = pm.Table([[8, 7], [3, 5]], labels)
     before = table.labels
     assert table.numbered_from(7).labels == ["7", "8"] and table.labels == before
+
+
+def test_a_long_frame_keeps_the_order_of_its_categories():
+    sizes = pd.Categorical(["low", "mid", "top", "low"], ["low", "mid", "top"], ordered=True)
+    values = np.random.default_rng(0).integers(1, 9, (4, 3))
+    wide = pd.DataFrame(values, columns=["ash", "elm", "oak"]).assign(site=list("abcd"), rain=sizes)
+    long = wide.melt(["site", "rain"], var_name="species", value_name="count")
+    found, expected = (pm.dissimilarities(x, "gower") for x in (long, wide.set_index("site")))
+    assert found.condensed() == pytest.approx(expected.condensed())

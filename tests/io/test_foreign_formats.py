@@ -119,6 +119,30 @@ def test_spss_categories_become_words_and_scales_stay_numbers(tmp_path):
     assert list(table.metadata["arm"]) == ["control", "treated", "treated", "control"]
 
 
+def test_stata_may_label_its_codes_for_missing_and_repeat_a_label(tmp_path):
+    import pyreadstat
+
+    words = {"a": "refused", 1: "placebo", 2: "drug", 3: "drug"}
+    frame = pd.DataFrame({"who": list("abcde"), "arm": [3, 1, 2, 1, "a"], "x": [1.5, 2, 4, 8, 3]})
+    known = {"variable_value_labels": {"arm": words}, "missing_user_values": {"arm": ["a"]}}
+    pyreadstat.write_dta(frame, tmp_path / "t.dta", **known)
+    table = pm.read(tmp_path / "t.dta")
+    assert table.orders == {"arm": ("placebo", "drug", "refused")}
+    assert table.metadata["arm"] == ("drug", "placebo", "drug", "placebo", "")
+
+
+def test_a_panel_from_headings_keeps_the_order_of_value_labels(tmp_path):
+    import pyreadstat
+
+    values = np.random.default_rng(0).random((6, 4))
+    frame = pd.DataFrame(values, columns=["pay2020", "pay2021", "jobs2020", "jobs2021"])
+    frame = pd.DataFrame({"name": list("abcdef"), "arm": [2, 1] * 3}).join(frame)
+    words = {"arm": {1: "placebo", 2: "drug"}}
+    pyreadstat.write_sav(frame, tmp_path / "t.sav", variable_value_labels=words)
+    table = pm.read(tmp_path / "t.sav")
+    assert table.panel and (table.orders, table.nominal) == ({"arm": ("placebo", "drug")}, ("arm",))
+
+
 def test_value_labels_keep_their_order_but_are_not_ranked(tmp_path):
     import pyreadstat
 

@@ -133,7 +133,7 @@ class Frame:
             notes = self._codes.blank(cells, [pivot.value.name])
             values, said = pivot.spread(cells[:, 0])
             named = pivot.names, pivot.metadata, pivot.labels
-            return FrameParts(values, *named, notes + said, roles.decisions(), None)
+            return FrameParts(values, *named, notes + said, roles.decisions(), None, self._orders)
         if label is not None:
             roles.set_label(label, CHOSEN_LABEL)
         is_turned = label is None and keys is not None and roles.meet(keys)

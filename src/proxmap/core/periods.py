@@ -198,7 +198,8 @@ def _from_wide(table: Table) -> Table:
             f"Without a year, and so the same in every period: {listed(timeless)}; see `exclude`."
         )
         notes.append(Note("timeless-features", text))
-    return stacked(tables, "from the years in the headings", notes, table.roles)
+    panel = stacked(tables, "from the years in the headings", notes, table.roles)
+    return panel.replace(orders=table.orders, nominal=table.nominal)
 
 
 def stacked(tables: Mapping[str, Table], found: str, notes: Any, roles: Any) -> Table:

@@ -110,11 +110,17 @@ def _cases(data: bytes, reader: str, name: str) -> Grid:
         columns[variable] = [labelled[variable].get(cell) for cell in columns[variable]]
     grid = grid_of_values([list(columns), *zip(*columns.values(), strict=True)])
     grid.header, grid.usual_decimal, grid.nominal = 1, ".", worded
-    grid.orders = {x: [tidy(word) for _, word in sorted(labelled[x].items())] for x in worded}
+    grid.orders = {variable: _by_code(labelled[variable]) for variable in worded}
     if worded:
         text = f"Value labels stand for the codes of {counted(len(worded), 'variable')}: "
         grid.notes.append(Note("value-labels", f"{text}{listed(worded)}."))
     return grid
+
+
+def _by_code(words: dict[Any, str]) -> list[str]:
+    """List each value label once. Stata's codes for missing are letters, and come last."""
+    codes = sorted(words, key=lambda code: (isinstance(code, str), code))
+    return list(dict.fromkeys(tidy(words[code]) for code in codes))
 
 
 def apply_orange_header(grid: Grid) -> None:
