@@ -10,6 +10,7 @@ from proxmap.clustering.space import Space
 from proxmap.clustering.spanning import SLACK, TILE_CELLS
 from proxmap.core.arrays import Floats, Integers, dense
 from proxmap.core.dissimilarities import Dissimilarities
+from proxmap.core.factors import member_rows
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note, quoted
 from proxmap.core.threads import run_tasks, spans
@@ -60,8 +61,7 @@ class Components:
 
         def add_up(span: tuple[int, int]) -> Floats:
             points = self._coordinates(rows[slice(*span)])
-            nearest = squared_distances(points, centres).argmin(axis=0)
-            inside = (nearest == np.arange(len(centres))[:, None]).astype(float)
+            inside = member_rows(squared_distances(points, centres).argmin(axis=0), len(centres))
             return np.column_stack([inside @ points, inside.sum(axis=1)])
 
         for _ in range(_REFITS):

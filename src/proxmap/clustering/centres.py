@@ -8,7 +8,7 @@ from proxmap.clustering.space import renumbered
 from proxmap.clustering.spanning import SLACK
 from proxmap.core.arrays import TIE, Floats, Integers, tie_ranks
 from proxmap.core.compiling import finite_kernel
-from proxmap.core.factors import group_means
+from proxmap.core.factors import group_means, member_rows
 from proxmap.core.threads import checkpoint, run_tasks
 
 # Lloyd's steps and those of EM nearly always settle long before this.
@@ -38,28 +38,13 @@ def squared_distances(points: Floats, centres: Floats) -> Floats:
     return np.maximum(squares + np.square(centres).sum(axis=1)[:, None], 0)
 
 
-def indicators(membership: Integers) -> Floats:
-    """Return a row for each group, with 1 for its members and 0 for the others."""
-    return (membership == np.arange(membership.max() + 1)[:, None]).astype(float)
-
-
 def lloyd(points: Floats, centres: Floats, steps: int = _MOST_STEPS) -> tuple[Integers, float]:
     """Run k-means from some centres; return the groups that keep members, and their squares."""
     (k, dims), n = centres.shape, len(points)
-    (membership, offers), (sizes, moves), nearest = (
-        np.full((2, n), -1),
-        np.zeros((2, k)),
-        np.empty(n),
-    )
-    work = offers, sizes, moves + 1, np.zeros((k, dims)), np.empty((k, n))
-    _lloyd(
-        np.array(points.T, order="C"),
-        np.array(centres, order="C"),
-        steps,
-        membership,
-        nearest,
-        *work,
-    )
+    axes, moving = np.array(points.T, order="C"), np.array(centres, order="C")
+    (membership, offers), sizes, nearest = np.full((2, n), -1), np.zeros(k), np.empty(n)
+    moves, sums, squares = np.ones(k), np.zeros((k, dims)), np.empty((k, n))
+    _lloyd(axes, moving, steps, membership, nearest, offers, sizes, moves, sums, squares)
     return (np.cumsum(sizes > 0) - 1)[membership], float(nearest.sum())
 
 
@@ -148,7 +133,7 @@ def _moved_singly(points: Floats, membership: Integers) -> tuple[Integers, float
 
 def medoids_of(square: Floats, membership: Integers) -> Integers:
     """Return the member of each group that is nearest the others in sum."""
-    inside = indicators(membership)
+    inside = member_rows(membership)
     sums = np.where(inside > 0, inside @ square, np.inf)
     return (sums <= sums.min(axis=1, keepdims=True) * SLACK).argmax(axis=1)
 
@@ -245,7 +230,7 @@ def mixture(
 def _expect_and_maximise(
     points: Floats, start: Integers, freedom: float, floor: float
 ) -> tuple[float, Mixture, Integers]:
-    weights = shares = indicators(start)
+    weights = shares = member_rows(start)
     variance = np.square(points - group_means(points, start)[start]).mean()
     ridge, before = np.eye(points.shape[1]) * (_RIDGE * variance + floor), -np.inf
     exact = _with_ones(points)

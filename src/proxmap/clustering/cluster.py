@@ -171,8 +171,6 @@ CLUSTERERS = {
 
 def selected(method: str | None, given: Mapping[str, Any]) -> Clusterer:
     """Return the clusterer that the user asks for, and refuse options without effect."""
-    if "deviations" in given and "deviation" not in (given.get("rule"), given.get("radius")):
-        raise InputError("`deviations` has no effect unless `rule` or `radius` is deviation.")
     if method is not None:
         check_choice("method", method, CLUSTERERS)
     # Beside a number of groups or another method, `radius` sizes the balls that are compared.

@@ -160,7 +160,7 @@ def merge(square: Floats, linkage: str) -> Links:
         sizes[a], merged[b] = sizes[a] + sizes[b], np.inf
         chain = chain or [0]
     heights = np.sqrt(heights) if linkage == "ward" else heights
-    return Links(ends[0], ends[1], heights).take(np.argsort(heights, kind="stable"))
+    return Links(ends[0], ends[1], heights).ascending()
 
 
 def cut_merges(merges: Links, groups: int) -> Integers:

@@ -306,8 +306,7 @@ class Divider:
         return Division("", cut_merges(self.merges(linkage), groups))
 
     def _single(self, groups: int, effort: float) -> Division:
-        tree = self.space.tree
-        return Division("", cut_merges(tree.take(np.argsort(tree.lengths, kind="stable")), groups))
+        return Division("", cut_merges(self.space.tree.ascending(), groups))
 
 
 def _before_falls(gains: Floats) -> set[int]:

@@ -89,5 +89,5 @@ def with_copies_united(membership: Integers, spread: Space, plain: Space) -> Int
     """Give the objects that were equal before they were spread the group of the first of them."""
     groups = np.empty(plain.positions.max() + 1, dtype=np.int64)
     groups[spread.positions] = membership
-    groups[plain.positions] = groups[plain.positions[(plain.square == 0).argmax(axis=1)]]
+    groups[plain.positions] = groups[plain.positions[plain.originals]]
     return groups[spread.positions]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, cast
+from typing import Unpack, cast
 
 from proxmap.clustering.balls import BALLS
 from proxmap.clustering.cluster import AUTO, conclude, selected
@@ -14,22 +14,11 @@ from proxmap.core.arrays import read_only
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.grouping import Grouping
 from proxmap.core.threads import one_blas_thread
+from proxmap.options import GroupOptions, Settings
 
 
 def find_groups(
-    d: Dissimilarities,
-    *,
-    method: str | None = None,
-    groups: int | None = None,
-    threshold: float | None = None,
-    rule: str | None = None,
-    min_size: int | None = None,
-    radius: float | str | None = None,
-    deviations: float | None = None,
-    tie: str | None = None,
-    inclusive: bool = False,
-    recompute_radius: bool = False,
-    seed: int = 0,
+    d: Dissimilarities, *, method: str | None = None, seed: int = 0, **options: Unpack[GroupOptions]
 ) -> GroupFindings:
     """Group objects as `cluster` does, and set the dendrite's cuts and the balls beside that.
 
@@ -41,18 +30,12 @@ def find_groups(
     d : Dissimilarities
     method : str, optional
         The clusterer whose grouping to take, by its name in `CLUSTERERS`.
-    groups : int, optional
-        The number of groups, for any method but the balls.
-    threshold, rule, min_size : optional
-        These choose the dendrite, and its cut as for `Dendrite.cut`.
-    radius : {"max", "deviation"} or float, optional
-        The radius of the balls. Given alone, it chooses the balls.
-    deviations : float, optional
-        For a `rule` or a `radius` of "deviation"; 2 by default.
-    tie, inclusive, recompute_radius : optional
-        As for `balls`, which they choose. They do not go with a cut.
     seed : int, default 0
         For starts, samples and simulations.
+    **options
+        `groups` is for any method but the balls. `threshold`, `rule` and `min_size` choose the
+        dendrite, and its cut as for `Dendrite.cut`. `tie`, `inclusive` and `recompute_radius`
+        choose the balls, and so does `radius` if it is given alone.
 
     Returns
     -------
@@ -66,10 +49,7 @@ def find_groups(
     >>> found.structure, found.outliers
     ('clear', ('z',))
     """
-    given: dict[str, Any] = {"groups": groups, "threshold": threshold, "rule": rule}
-    given |= {"min_size": min_size, "radius": radius, "deviations": deviations, "tie": tie}
-    given |= {"inclusive": inclusive or None, "recompute_radius": recompute_radius or None}
-    given = {name: value for name, value in given.items() if value is not None}
+    given = Settings(**options).given()
     source = selected(method, given)
     # A number of groups for another method is not one for the dendrite.
     beside = {name: value for name, value in given.items() if name != "groups"}
@@ -89,7 +69,7 @@ def find_groups(
         grouping=grouping,
         assessment=assessment,
         _shares={} if grouping.structure == "none" else shares,
-        requested=source is not AUTO or groups is not None,
+        requested=source is not AUTO or "groups" in given,
         candidates=tuple(_side_by_side(proposals, source, chosen, task)),
         sample=read_only(task.sample.positions) if task.sample.is_partial else None,
         notes=tuple(note for note in dict.fromkeys(notes) if note not in d.notes),

@@ -71,6 +71,10 @@ class Links(NamedTuple):
         """Return some of the links."""
         return Links(self.sources[which], self.targets[which], self.lengths[which])
 
+    def ascending(self) -> "Links":
+        """Return the links from the shortest. Tied ones keep their order."""
+        return self.take(np.argsort(self.lengths, kind="stable"))
+
 
 def concatenated(parts: list[Links]) -> Links:
     """Put lists of links end to end."""

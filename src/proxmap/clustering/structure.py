@@ -32,6 +32,7 @@ from proxmap.clustering.space import Space, least_group
 from proxmap.clustering.spanning import TILE_CELLS
 from proxmap.clustering.valleys import Landscape, along_centres, depth, shallowest_tree, to_centres
 from proxmap.core.arrays import TIE, Floats, Integers
+from proxmap.core.factors import member_rows
 from proxmap.core.seeds import Stream, generator
 from proxmap.core.threads import run_tasks, spans
 
@@ -152,7 +153,7 @@ def _search(
             )
             for i, cloud in enumerate(clouds)
         )
-        inside = (np.array([run[0] for run in runs])[:, None] == np.arange(k)[:, None]) * 1.0
+        inside = member_rows(np.array([run[0] for run in runs]), k)
         depths = depth(*along_centres(to_centres(clouds, inside), inside))
         if paths is not None:
             depths -= (1 + _BEND) * np.maximum(depths - paths.along_paths(inside[0]), 0)
@@ -219,7 +220,7 @@ def widest_step(space: Space) -> Step:
     On a line of m random spacings, the j-th longest is r times the next or more with the
     probability ∏ i / (i + j (r − 1)), over i from j + 1 to m.
     """
-    arcs = space.tree.take(np.argsort(space.tree.lengths, kind="stable"))
+    arcs = space.tree.ascending()
     lengths, m = arcs.lengths[arcs.lengths > 0][::-1], space.distinct - 1
     # Copies are no company, or every grid would fall into groups.
     cuts = int((lengths > max(space.steps(space.tree.lengths).max(), space.resolution)).sum())

@@ -9,10 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
-from proxmap.clustering.centres import indicators
 from proxmap.clustering.space import Space, least_columns, spanning_tree
 from proxmap.clustering.spanning import SLACK
 from proxmap.core.arrays import TIE, Floats, Integers, Mask
+from proxmap.core.factors import member_rows
 
 #: A valley is so many standard errors deep. Of 1, 1.5, 2 and 2.5, this found known classes best.
 VALLEY = 1.5
@@ -106,12 +106,9 @@ class Landscape:
         """Count, of the k − 1 borders of k groups, those in valleys or gaps and those in gaps."""
         # On a grid, an object's nearest neighbours may all be its copies.
         steps = self.space.tree.take(self.space.tree.lengths <= self.space.resolution)
-        count, ends = (
-            int(membership.max()) + 1,
-            membership[np.hstack([self.space.graph, steps[:2]])],
-        )
+        ends = membership[np.hstack([self.space.graph, steps[:2]])]
         if (ends[0] == ends[1]).all():
-            return count - 1, count - 1
+            return int(membership.max()), int(membership.max())
         depths, are_empty = self._borders(membership)
         are_linked = np.zeros_like(are_empty)
         are_linked[ends[0], ends[1]] = are_linked[ends[1], ends[0]] = True
@@ -121,7 +118,7 @@ class Landscape:
 
     def _borders(self, membership: Integers) -> tuple[Floats, Mask]:
         """Measure each two groups between their centres and at their pass; the deeper counts."""
-        inside = indicators(membership)
+        inside = member_rows(membership)
         peaks, valleys = along_centres(to_centres(self.space.evened, inside), inside)
         between = np.minimum(depth(peaks, valleys), self.along_paths(inside))
         at_passes = self._pass_depths(membership)

@@ -14,7 +14,8 @@ from proxmap.core.columns import find_key
 from proxmap.core.frames import Frame, cell_text, held_column, is_frame, is_series
 from proxmap.core.grouping import Grouping
 from proxmap.core.labels import Labels, labelled_values, matches, name_list, slips_among, slips_note
-from proxmap.core.roles import KEY, Evidence
+from proxmap.core.roles import KEY
+from proxmap.core.rules import Evidence
 from proxmap.core.table import Table, as_table, side_by_side
 from proxmap.errors import InputError, listed
 
@@ -136,14 +137,19 @@ def group_sums(codes: Integers, values: Floats, groups: int) -> Floats:
     return np.asarray(sums, dtype=np.float64).reshape(-1, groups)
 
 
+def member_rows(groups: Integers, count: int = 0) -> Floats:
+    """Return a row for each group, with 1 for its members and 0 for others; also for a batch."""
+    numbers = np.arange(count or groups.max() + 1)
+    return (groups[..., None, :] == numbers[:, None]).astype(np.float64)
+
+
 def group_means(values: Floats, groups: Integers) -> Floats:
     """Average the rows of each group. None may be empty."""
     sizes, columns = np.bincount(groups), values.shape[1]
     if not columns:
         return np.empty((len(sizes), 0))
     if len(sizes) <= min(columns, _FEW_GROUPS):
-        members = groups == np.arange(len(sizes))[:, None]
-        return members.astype(np.float64) @ values / sizes[:, None]
+        return member_rows(groups, len(sizes)) @ values / sizes[:, None]
     codes = np.broadcast_to(groups, values.T.shape)
     return group_sums(codes, values.T, len(sizes)).T / sizes[:, None]
 

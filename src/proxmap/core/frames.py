@@ -13,16 +13,8 @@ from proxmap.core.labels import choose_many, choose_one, chosen_index, index_of,
 from proxmap.core.long import chosen_rows, find_pivot
 from proxmap.core.missing_codes import MissingCodes
 from proxmap.core.result import Note
-from proxmap.core.roles import (
-    CHOSEN_LABEL,
-    INDEX,
-    SHARED_KEY,
-    TURNED,
-    Decision,
-    Evidence,
-    Role,
-    Roles,
-)
+from proxmap.core.roles import CHOSEN_LABEL, INDEX, SHARED_KEY, TURNED, Roles
+from proxmap.core.rules import Decision, Evidence, Role
 from proxmap.core.taxa import name_taxa
 from proxmap.errors import InputError, listed
 

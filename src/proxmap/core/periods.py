@@ -14,8 +14,9 @@ from proxmap.core.labels import Labels, loosely, matches, row_labels, unknown
 from proxmap.core.panels import Panel
 from proxmap.core.preferences import with_preferences
 from proxmap.core.result import Note, withdrawn
-from proxmap.core.roles import PANEL_YEAR, Role, Rule
-from proxmap.core.table import Table
+from proxmap.core.roles import PANEL_YEAR
+from proxmap.core.rules import Role, Rule
+from proxmap.core.table import Table, column_cells
 from proxmap.core.totals import without_totals
 from proxmap.errors import InputError, counted, listed
 
@@ -128,7 +129,7 @@ def _from_index(table: Table, period: Any) -> Table | None:
 
 def _from_long(table: Table, heading: str, insists: bool) -> Table:
     is_feature = heading in table.columns
-    cells = table.to_dict()[heading] if is_feature else table.metadata[heading]
+    cells = column_cells(table, heading)
     periods = [cell_text(cell).removesuffix(".0").removesuffix(" 00:00:00") for cell in cells]
     plain = table.without([heading]) if is_feature else table
     if len(set(periods)) == 1:

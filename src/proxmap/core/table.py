@@ -13,7 +13,7 @@ from proxmap.core.frames import Frame, FrameParts, cell_text, is_frame, is_serie
 from proxmap.core.labels import DeferredLabels, Labels, make_labels, row_labels
 from proxmap.core.panels import Panel
 from proxmap.core.result import Frozen, FrozenDict, Note, Result
-from proxmap.core.roles import Decision, Evidence
+from proxmap.core.rules import Decision, Evidence
 from proxmap.core.threads import run_tasks, spans
 from proxmap.errors import InputError, check_count, counted
 

@@ -51,6 +51,11 @@ class Layout:
         """The kinds of the body's cells, in every column of the grid."""
         return take_rows(self.grid.kinds, self.body)
 
+    @cached_property
+    def beside(self) -> np.ndarray:
+        """The highest kind beside the first column, in each row of the body. Needs two columns."""
+        return self.kinds[:, self.columns[1] :].max(axis=1)
+
     def title(self, column: int) -> str:
         """Name a column in a message."""
         return f"column {self.names[column]!r}" if self.names[column] else f"column {column + 1}"

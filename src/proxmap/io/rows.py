@@ -86,8 +86,7 @@ def with_whole_names(layout: Layout, notes: list[Note]) -> Layout:
     grid, body, first = layout.grid, layout.body, layout.columns[0]
     if len(layout.columns) < 2:
         return layout
-    beside = layout.kinds[:, layout.columns[1] :].max(axis=1)
-    is_bare, has_number = beside == EMPTY, beside >= NUMBER
+    is_bare, has_number = layout.beside == EMPTY, layout.beside >= NUMBER
     are_halves = (is_bare[1:] & has_number[:-1]) | (is_bare[:-1] & has_number[1:])
     whole, halves = {}, set()
     for at in np.flatnonzero(are_halves & (np.diff(body) == 1)).tolist():

@@ -30,11 +30,9 @@ from proxmap.core.roles import (
     NO_VALUE,
     SHARED_KEY,
     TURNED,
-    Decision,
-    Evidence,
-    Role,
     Roles,
 )
+from proxmap.core.rules import Decision, Evidence, Role
 from proxmap.core.table import Extremes, Table, Unshared
 from proxmap.core.taxa import name_taxa
 from proxmap.errors import InputError, counted, listed
@@ -318,7 +316,7 @@ def _rows_with_values(layout: Layout) -> Integers:
     """Return the body without its section titles, which would blur what the first column is."""
     if len(layout.columns) == 1:
         return layout.body
-    beside = layout.kinds[:, layout.columns[1] :].max(axis=1) > EMPTY
+    beside = layout.beside > EMPTY
     return layout.body if beside.all() or not beside.any() else layout.body[beside]
 
 

@@ -41,6 +41,7 @@ from proxmap.clustering.stability import RESAMPLES
 from proxmap.clustering.structure import SIMULATIONS
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.grouping import Grouping, listing
+from proxmap.core.phrases import capitalised
 from proxmap.options import GroupOptions, Settings
 
 # A sample would miss groups this small, so the page draws so many of their members.
@@ -138,7 +139,7 @@ class GroupsSection(Section):
             )
             for each in found.candidates if found.sample is None else ():
                 if not each.chosen:
-                    yield Colouring("Groups", each.name[0].upper() + each.name[1:], each.grouping)
+                    yield Colouring("Groups", capitalised(each.name), each.grouping)
             yield Colouring("Groups", "Certainty of the group", found.grouping.certainty)
 
 
