@@ -106,3 +106,7 @@ def test_iris_has_the_same_groups_in_every_unit_and_as_a_matrix():
     expected = all_groups(cm)
     assert all_groups(mm) == all_groups(inches) == expected
     assert all_groups(pm.Dissimilarities(cm.square())) == expected
+
+
+def test_a_radius_is_never_negative_zero():
+    assert "Radius 0," in pm.balls(pm.Dissimilarities([-0.0, 1, 1, 1, 1, -0.0])).summary()

@@ -222,7 +222,7 @@ class _Search:
         if self.rule == "deviation":
             return _Radius(above_mean(known, self.deviations), None)
         loneliest = objects[np.argmax(nearest >= known.max() * (1 - TIE))]
-        return _Radius(float(known.max()), self.d.labels[loneliest])
+        return _Radius(abs(float(known.max())), self.d.labels[loneliest])  # never −0
 
     def _of_radius(self, left: Integers, radius: _Radius) -> Iterator[_Ball]:
         reach = radius.length * (1 + TIE if self.inclusive else 1 - TIE)
