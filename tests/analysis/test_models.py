@@ -236,7 +236,7 @@ def test_outside_variables_and_found_groups_are_checked_against_the_totals(shift
     found = analyze(pm.Table(sequenced(shift)), metadata=facts, measure="bray", groups=2)
     alone = pm.fit_variables(found.map, facts, permutations=99)
     assert set(alone.by_totals) == set(found.variables.by_totals) == set(() if shift else facts)
-    for words in said(found, "variables"), said(found, "indicators"), alone.summary():
+    for words in said(found, "variables"), said(found, "groups"), alone.summary():
         assert ("no difference in composition" in words) == (not shift)
     assert ("2 follow the map" in said(found, "variables")) == bool(shift)
 
@@ -267,8 +267,7 @@ def test_the_verdict_and_the_methods_count_the_objects_that_were_tested():
         "The test covers 32 of the 36 objects, and leaves out 4 with no value of shift or weight."
     )
     assert "covers" not in said(analyze(ROWS, metadata=with_blanks(), by="shift"))
-    (figure,) = PermanovaSection().figures(found)
-    ax = pm.plot.dbrda(figure.subject)
+    ax = pm.plot.dbrda(found)
     assert [text.get_text() for text in ax.get_legend().get_texts()] == ["day (16)", "night (16)"]
     assert "The test covers 32 of" in " ".join(PermanovaSection().methods(found))
 
@@ -315,3 +314,10 @@ def test_a_series_of_doses_or_times_is_not_taken_for_sites(series, is_named):
 def test_few_permutations_are_not_blamed_on_the_replicates():
     found = analyze(ROWS + 9 * (CAGE // 3)[:, None], by=CAGE // 3)
     assert "With so few permutations, no pair of groups could differ" in said(found)
+
+
+def test_objects_without_a_group_get_no_hull():
+    gappy, full = (with_blanks(shift=rows) for rows in ([0, 5, 9, 20], []))
+    maps = (pm.plot.map(analyze(ROWS, metadata=x, by="shift")) for x in (gappy, full))
+    first, second = (len(ax.patches) for ax in maps)
+    assert first == second

@@ -22,7 +22,7 @@ from proxmap.errors import InputError, listed
 # More distinct numbers than this are a measurement, unless they look like codes or a design.
 _MOST_NUMERIC_LEVELS = 12
 _LEADING_NUMBER = re.compile(r"[-+]?(?:\d+(?:[.,]\d+)?|\.\d+)(?:e[-+]\d+)?")
-_NO_GROUP = "(none)"
+NO_GROUP = "(none)"
 # Up to so many groups, a matrix product adds up wide rows faster than counting does.
 _FEW_GROUPS = 48
 
@@ -44,7 +44,7 @@ class Categories(NamedTuple):
         return Grouping(
             labels=labels,
             membership=np.where(codes < 0, len(names), codes),
-            names=(*names, _NO_GROUP) if (codes < 0).any() else names,
+            names=(*names, NO_GROUP) if (codes < 0).any() else names,
             method=method,
         )
 

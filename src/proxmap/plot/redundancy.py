@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from proxmap.analysis.result import Analysis
+from proxmap.clustering.quality import as_grouping
 from proxmap.core.phrases import percent
 from proxmap.inference.dbrda import RedundancyMap
 from proxmap.plot.looks import styled
@@ -56,7 +57,7 @@ def draw_dbrda(
     overlay = Overlay(found.variables.vectors, found.variables.factors, [coloured_by])
     # The analysis's own groups are in the order of its map.
     by = result.by if isinstance(result, Analysis) else None
-    groups = by if by and by.method == coloured_by else test.groups
+    groups = as_grouping(by, found.labels) if by and by.method == coloured_by else test.groups
     held = f", after {percent(found.conditioned)} for the conditions" if found.conditioned else ""
     caption = (
         f"The model accounts for {percent(found.explained)} of the variation{held}. The axes are "

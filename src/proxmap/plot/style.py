@@ -12,6 +12,7 @@ from matplotlib.font_manager import FontProperties, findfont, fontManager
 from matplotlib.ft2font import FT2Font
 
 from proxmap.core.arrays import Integers
+from proxmap.core.factors import NO_GROUP
 from proxmap.core.grouping import Grouping
 from proxmap.errors import counted
 from proxmap.plot.looks import current
@@ -67,10 +68,11 @@ def series_of(groups: Grouping | None, count: int) -> list[Series]:
     """Give each group a colour and a marker. Past twelve groups, only the largest get their own."""
     if groups is None:
         return [Series("", current().colours([""])[0], "o", np.arange(count), is_group=False)]
-    filled = np.flatnonzero(groups.sizes)
+    is_blank = np.array([name == NO_GROUP for name in groups.names])
+    filled = np.flatnonzero(groups.sizes * ~is_blank)
     own = filled
     if len(filled) > len(MARKERS):
-        largest = np.argsort(-groups.sizes, kind="stable")[: len(MARKERS) - 1]
+        largest = filled[np.argsort(-groups.sizes[filled], kind="stable")[: len(MARKERS) - 1]]
         own = np.sort(largest[groups.sizes[largest] > 1])
     colours = current().colours([groups.names[group] for group in own])
     series = [
@@ -78,9 +80,11 @@ def series_of(groups: Grouping | None, count: int) -> list[Series]:
         for group, colour, marker in zip(own, colours, MARKERS, strict=False)
     ]
     if len(own) < len(filled):
-        rest = np.flatnonzero(~np.isin(groups.membership, own))
+        rest = np.flatnonzero(np.isin(groups.membership, np.setdiff1d(filled, own)))
         name = counted(len(filled) - len(own), "small group")
         series.append(Series(name, FAINT, "o", rest, is_group=False))
+    if len(blanks := np.flatnonzero(is_blank[groups.membership])):
+        series.append(Series(NO_GROUP, BACKDROP, "o", blanks, is_group=False))
     return series
 
 

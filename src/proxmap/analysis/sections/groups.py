@@ -42,6 +42,7 @@ from proxmap.clustering.structure import SIMULATIONS
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.grouping import Grouping, listing
 from proxmap.core.phrases import capitalised
+from proxmap.core.result import quoted
 from proxmap.options import GroupOptions, Settings
 
 # A sample would miss groups this small, so the page draws so many of their members.
@@ -63,7 +64,8 @@ class GroupsSection(Section):
         return replace(analysis, groups=_find(analysis.dissimilarities, analysis.settings))
 
     def verdict(self, analysis: Analysis) -> tuple[str, ...]:
-        return analysis.groups.verdict if analysis.groups else ()
+        found = analysis.groups
+        return (*found.verdict, *quoted(analysis.notes, "groups-by-totals")) if found else ()
 
     def text(self, analysis: Analysis) -> Iterator[str]:
         if found := analysis.groups:

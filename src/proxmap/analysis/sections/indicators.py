@@ -9,7 +9,7 @@ from proxmap.analysis.result import Analysis
 from proxmap.analysis.section import Record, Section, TitledTable, attributes
 from proxmap.analysis.sections.permanova import MOST_TESTED, groups_named, runs_of
 from proxmap.core.phrases import joined
-from proxmap.core.result import Note, quoted
+from proxmap.core.result import Note
 from proxmap.core.samples import simple_sample
 from proxmap.core.table import Table
 from proxmap.distances.computed import ComputedDissimilarities
@@ -60,7 +60,6 @@ class IndicatorsSection(Section):
         return replace(analysis, indicators=given, group_indicators=found)
 
     def verdict(self, analysis: Analysis) -> Iterator[str]:
-        yield from quoted(analysis.notes, _BY_TOTALS.code)
         test, given = analysis.permanova, analysis.indicators
         term = test and next((term for term in test.terms.values() if term.levels), None)
         if given and given.permutations and term and term.is_significant:

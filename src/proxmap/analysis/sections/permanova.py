@@ -19,7 +19,6 @@ from proxmap.analysis.section import (
 )
 from proxmap.analysis.sections.data import DataSection
 from proxmap.analysis.tables import aligned, row_count, titled
-from proxmap.clustering.quality import as_grouping
 from proxmap.core.phrases import capitalised, joined, p_equals, percent
 from proxmap.core.result import Note, quoted
 from proxmap.errors import InputError, counted
@@ -138,10 +137,8 @@ class PermanovaSection(Section):
             yield TitledTable("even_groups", "Groups at one total", about, even.comparisons())
 
     def figures(self, analysis: Analysis) -> Iterator[Figure]:
-        if found := analysis.dbrda:
-            # It has only the objects that were tested.
-            by = analysis.by and as_grouping(analysis.by, found.labels)
-            yield Figure("dbrda", subject=replace(analysis, by=by))
+        if analysis.dbrda:
+            yield Figure("dbrda")
 
     def columns(self, study: Study) -> Iterator[Colouring]:
         if by := study.by:
