@@ -87,6 +87,13 @@ def test_a_long_name_loses_its_end_but_no_part_of_a_number():
     assert found == {"Murders per…"}
 
 
+@pytest.mark.parametrize("code", [" 17", "_B", "-S104", " 2021a"])
+def test_long_names_keep_the_code_that_tells_them_apart(code):
+    short = lettering.fitted("Sample " + "very " * 500 + f"long{code}", 100, 7)
+    assert short.startswith("Sample") and short.endswith(f"…{code}")
+    assert lettering.width_of(short, 7) <= 100
+
+
 def test_a_ranking_keeps_the_ranks_of_long_names():
     table = pm.Table([[1, 2], [3, 6], [2, 5]], [x + " of the long name" * 5 for x in "ABC"])
     names = [text.get_text() for text in pm.plot.ranking(pm.topsis(table), blank_axes()).texts[1:]]

@@ -44,6 +44,8 @@ _FOR_OTHER_SCRIPTS = (
 )
 _UNPRINTABLE = re.compile("[\\x00-\\x1f\\x7f-\\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]+")
 _NUMBER = re.compile(r"\d+(?:[., ]\d+)*")
+# Long names often differ only in a last number or letter, as in "north plot 17" or "plot_B".
+_FINAL_CODE = re.compile(r"[ _-]?[A-Za-z]?\d[\d.,]{0,20}[A-Za-z]?$|[ _-]\w{1,2}$")
 # Hinting widens small text on a coarse screen.
 _ALLOWANCE = 1.05
 
@@ -132,13 +134,15 @@ def width_of(text: str, size: float) -> float:
 
 
 def fitted(text: str, room: float, size: float) -> str:
-    """Put a text on one line of `room` points. It loses its end, but never part of a number."""
+    """Put a text on one line of `room` points. It keeps a final code, and cuts no number."""
     text = _UNPRINTABLE.sub(" ", text)
     if width_of(text, size) <= room:
         return text
-    kept = _signs_in(text, room - width_of("…", size), size)
+    code = _FINAL_CODE.search(text)
+    end = f"…{code[0]}" if code and width_of(code[0], size) <= room / 3 else "…"
+    kept = _signs_in(text, room - width_of(end, size), size)
     cut = (each.start() for each in _NUMBER.finditer(text) if each.start() < kept < each.end())
-    return f"{text[: next(cut, 0) or kept].rstrip()}…"
+    return f"{text[: next(cut, 0) or kept].rstrip()}{end}"
 
 
 def wrapped(text: str, room: float, size: float) -> str:
