@@ -80,6 +80,13 @@ def test_a_far_pile_of_copies_is_a_group():
     assert (found.structure, found.sizes.tolist()) == ("clear", [110, 40])
 
 
+def test_three_piles_of_copies_are_not_called_a_convenience():
+    rows = np.repeat([[0, 0, 1], [4, 1, 7], [9, 8, 2.5]], 20, axis=0)
+    verdict = pm.analyze(rows, method="classical", permutations=1).groups.summary()
+    assert "copies of only 3 different ones, in groups of 20 each" in verdict
+    assert "convenience" not in verdict
+
+
 def test_negative_zeros_are_copies_too():
     values = np.random.default_rng(0).normal(size=(20, 2)) + 9 * SIDE[:20, None]
     plain = as_matrix(np.repeat(values, 3, axis=0), "euclidean")

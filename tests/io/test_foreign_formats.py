@@ -153,6 +153,7 @@ def test_value_labels_keep_their_order_but_are_not_ranked(tmp_path):
     for source, known in (path, None), (plain.without(["arm"]), path):
         analysis = pm.analyze(source, metadata=known, by="arm", method="classical", permutations=1)
         assert analysis.by.names == ("placebo", "low", "high")
+        assert analysis.metadata.nominal == ("arm",)
     read, expected = (pm.dissimilarities(each, "gower") for each in (pm.read(path), plain))
     assert read.condensed() == pytest.approx(expected.condensed())
 

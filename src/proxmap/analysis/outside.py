@@ -105,7 +105,8 @@ def gather(data: Data, taken: Columns, d: Dissimilarities, settings: Settings) -
     named = [each.name for each in (*in_model, plan.design.strata) if each and each.name in columns]
     known, notes = _in_use(_together(columns, given, labels), own, named, data, settings)
     orders = {**getattr(data, "orders", {}), **(given.orders if given else {})}
-    known, by = known and known.replace(orders=orders), None
+    nominal = (*getattr(data, "nominal", ()), *(given.nominal if given else ()))
+    known, by = known and known.replace(orders=orders, nominal=nominal), None
     if first := plan.model and plan.model.first_factor:
         heading = first.name if in_model else "given"
         by = Categories(first.levels, first.codes).grouping(labels, heading)

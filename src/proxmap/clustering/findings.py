@@ -196,6 +196,11 @@ def _searched(found: GroupFindings) -> list[str]:
             f"The {n:,} objects hold groups, and the best division has {count:,} groups {sizes}.",
             _borders(found),
         ]
+    if count > 1 and found.chosen.silhouette >= 1 - TIE:
+        return [
+            f"The {n:,} objects are copies of only {count} different ones, in groups "
+            f"{_of(grouping.sizes.tolist())}. No test can tell these from the steps of a scale."
+        ]
     if n < _FEW_OBJECTS:
         absent = f"No clear groups were found, but {n} objects are too few to rule them out"
     else:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from proxmap.core.arrays import Floats, Integers
-from proxmap.core.factors import group_means
+from proxmap.core.factors import group_means, member_rows
 from proxmap.core.grouping import Grouping
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note, Result
@@ -205,7 +205,7 @@ def _values(means: Floats) -> Floats:
 def _largest(both: Floats, codes: Integers, orders: Integers) -> Floats:
     sizes, parts = np.bincount(codes), []
     for span in spans(len(orders), _CHUNK_CELLS // (len(sizes) * max(both.shape))):
-        members = codes[orders[slice(*span)]][:, None] == np.arange(len(sizes))[:, None]
+        members = member_rows(codes[orders[slice(*span)]], len(sizes))
         means = (members / sizes[:, None]).reshape(-1, len(codes)) @ both
         parts.append(_values(means.reshape(len(members), len(sizes), -1)).max(axis=1))
     return np.concatenate(parts)
