@@ -214,9 +214,8 @@ def _exact(d: Dissimilarities, dims: int, correction: str | None, seed: int) -> 
 def _sampled_fit(
     d: Dissimilarities, coordinates: Floats, reach: Floats, seed: int
 ) -> tuple[Fit, WeightedPairs]:
-    """Estimate the fit of a map, and return some pairs to judge it by."""
-    objects = len(d) if spectrum.is_numbered(d) else d.labels
-    drawn = simple_sample(objects, _GROUPS * _GROUP_ROWS, seed).positions
+    """Estimate a map's fit, given how far out each row lies; return some pairs to judge it by."""
+    drawn = spectrum.drawn_rows(d, _GROUPS * _GROUP_ROWS, seed)
     # Dealt in order, rows that cycle through treatments or years would be sorted by those.
     drawn = generator(seed, Stream.SCORED_GROUPS).permutation(drawn)
     # A few far rows can decide the stress, and neither a sample nor the map's axes need show them.

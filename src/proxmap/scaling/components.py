@@ -1,5 +1,8 @@
 """Principal components of rows, in memory or in parts: one pass sums them, a second projects."""
 
+from collections.abc import Callable, Iterator
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,7 +11,7 @@ from proxmap.core.compiling import finite_kernel, kernel
 from proxmap.core.memory import require_memory
 from proxmap.core.seeds import generator
 from proxmap.core.threads import one_blas_thread, run_tasks, spans
-from proxmap.scaling.vectors import LANES, filled, load, prefetch, store
+from proxmap.scaling.vectors import LANES, aligned, filled, load, prefetch, store
 
 # A block of rows stays in the cache, unless it needs more rows to repay its p × p result.
 _BLOCK_CELLS, _LEAST_ROWS = 2**17, 2048
@@ -53,6 +56,14 @@ def _glanced(rows: Floats) -> Floats:
     return rows[:: max(1, len(rows) // _GLANCED_ROWS)]
 
 
+def _in_batches(
+    add_up: Callable[[tuple[int, int]], Any], tasks: list[tuple[int, int]], size: int
+) -> Iterator[Any]:
+    """Yield the tasks' sums in order, holding only `size` of them at a time."""
+    for batch in spans(len(tasks), size):
+        yield from run_tasks(add_up, tasks[slice(*batch)])
+
+
 def require_room(features: int, sums: int) -> None:
     """Refuse features too many for so many sums of their products, and a decomposition."""
     require_memory(8 * (sums + 4) * features**2, "The features' covariance", "Use fewer features.")
@@ -71,10 +82,9 @@ def summed_products(rows: Floats, near: Floats) -> Floats:
         return np.dot(np.ones(len(block)), block), np.dot(block.T, block)
 
     total = np.zeros((p + 1, p + 1))
-    for batch in spans(len(blocks), _BLOCKS_AT_ONCE):
-        for sums, products in run_tasks(add_up, blocks[slice(*batch)]):
-            total[0, 1:] += sums
-            total[1:, 1:] += products
+    for sums, products in _in_batches(add_up, blocks, _BLOCKS_AT_ONCE):
+        total[0, 1:] += sums
+        total[1:, 1:] += products
     total[0, 0], total[1:, 0] = len(rows), total[0, 1:]
     return total
 
@@ -83,8 +93,13 @@ def summed_products(rows: Floats, near: Floats) -> Floats:
 def principal_axes(total: Floats) -> tuple[Floats, Floats, Floats]:
     """From summed products, return the mean, and the axes' sums of squares and directions."""
     mean, scatter = _centred(total)
-    values, vectors = np.linalg.eigh(scatter)
-    return mean, values[::-1], vectors.T[::-1]
+    return mean, *decomposed(scatter)
+
+
+def decomposed(symmetric: Any) -> tuple[Floats, Floats]:
+    """Return the eigenvalues from the largest, and their vectors as rows; also of a batch."""
+    values, vectors = np.linalg.eigh(symmetric)
+    return values[..., ::-1], vectors.mT[..., ::-1, :]
 
 
 def _centred(total: Floats) -> tuple[Floats, Floats]:
@@ -124,13 +139,18 @@ def _by_rounded_products(
     basis = np.linalg.qr(_solved(scatter, values + _BESIDE, start)).Q
     mean, images = _times_scatter(rows, near, np.pad(basis, [(0, 0), (0, dims % 2)]))
     images = images[:, :dims] / top
-    values, mixtures = (x[..., ::-1] for x in np.linalg.eigh(basis.T @ images))
-    vectors = basis @ mixtures
-    residuals = images @ mixtures - vectors * values
+    values, vectors, residuals = _best_within(basis, images, dims)
     steps = _solved(scatter - (scatter @ vectors) @ vectors.T, values, residuals)
     if (steps**2).sum(axis=0).max() > _FOUND:
         return None
     return mean, values * top, (vectors - steps).T
+
+
+def _best_within(basis: Floats, images: Floats, dims: int) -> tuple[Floats, Floats, Floats]:
+    """Return a subspace's Ritz values, and as columns the first `dims` vectors and residuals."""
+    values, mixtures = decomposed(basis.T @ images)
+    vectors = basis @ mixtures[:dims].T
+    return values, vectors, images @ mixtures[:dims].T - vectors * values[:dims]
 
 
 def _solved(matrix: Floats, shifts: Floats, columns: Floats) -> Floats:
@@ -153,25 +173,17 @@ def _rounded_products(rows: Floats, near: Floats) -> Floats:
     width = ((p // LANES + 2) | 1) * LANES
 
     def add_up(span: tuple[int, int]) -> NDArray[np.float32]:
-        block, products = (_aligned(count, width) for count in (_ROUNDED_ROWS, width))
+        block, products = (aligned(count, width, np.float32) for count in (_ROUNDED_ROWS, width))
         _add_rounded(rows[slice(*span)], near, 1 / unit, block, products)
         return products[: p + 1, : p + 1]
 
     total = np.zeros((p + 1, p + 1))
     with np.errstate(invalid="ignore"):
-        for batch in spans(len(tasks), _BLOCKS_AT_ONCE):
-            for products in run_tasks(add_up, tasks[slice(*batch)]):
-                total += products
+        for products in _in_batches(add_up, tasks, _BLOCKS_AT_ONCE):
+            total += products
     total = np.tril(total) + np.tril(total, -1).T
     units = np.append(1.0, np.full(p, unit))
     return total * units * units[:, None]
-
-
-def _aligned(rows: int, width: int) -> NDArray[np.float32]:
-    """Return zeros in which no vector straddles two cache lines."""
-    cells = np.zeros(rows * width + LANES, dtype=np.float32)
-    first = -cells.ctypes.data // cells.itemsize % LANES
-    return cells[first : first + rows * width].reshape(rows, width)
 
 
 @finite_kernel
@@ -218,12 +230,10 @@ def _by_krylov(rows: Floats, near: Floats, dims: int) -> tuple[Floats, Floats, F
     for left in reversed(range(budget)):
         mean, block = _times_scatter(rows, near, basis[:, -width:])
         images = np.hstack([images, block])
-        values, mixtures = (x[..., ::-1] for x in np.linalg.eigh(basis.T @ images))
-        vectors = basis @ mixtures[:, :dims]
-        residuals = np.linalg.norm(images @ mixtures[:, :dims] - vectors * values[:dims], axis=0)
+        values, vectors, residuals = _best_within(basis, images, dims)
         if (gap := values[dims - 1] - values[dims]) <= _FOUND * values[0]:
             return None
-        if (error := residuals.max() / gap) <= _FOUND and before < np.inf:
+        if (error := np.linalg.norm(residuals, axis=0).max() / gap) <= _FOUND and before < np.inf:
             return mean, values[:dims], vectors.T
         # Convergence speeds up, so the passes that are left may count twice.
         if error >= before or error * (error / before) ** (2 * left) > _FOUND:
@@ -243,9 +253,10 @@ def _times_scatter(rows: Floats, near: Floats, directions: Floats) -> tuple[Floa
         return total
 
     total = np.zeros((len(by_direction) + 1, len(near)))
-    tasks = spans(len(rows), _PASS_CELLS // len(near))
-    for batch in spans(len(tasks), 4 * _BLOCKS_AT_ONCE):
-        total = sum(run_tasks(add_up, tasks[slice(*batch)]), total)
+    for part in _in_batches(
+        add_up, spans(len(rows), _PASS_CELLS // len(near)), 4 * _BLOCKS_AT_ONCE
+    ):
+        total += part
     mean = total[-1] / len(rows)
     return mean, total[:-1].T - np.outer(total[-1], by_direction @ mean)
 
@@ -289,11 +300,10 @@ def scores(rows: Floats, near: Floats, mean: Floats, directions: Floats) -> Floa
 
 
 def scores_and_reach(
-    rows: Floats, near: Floats, mean: Floats, directions: Floats
+    rows: Floats, near: Floats, mean: Floats, directions: Floats, typical: Floats
 ) -> tuple[Floats, Floats]:
-    """Return `scores` and, from the same pass, each row's distance from a typical one."""
+    """Return `scores` and, from the same pass, each row's distance from a `typical` one."""
     rows, directions = read_only(np.ascontiguousarray(rows)), directions.copy()
-    typical = np.median(_glanced(rows), axis=0)
     offsets = directions @ (near - typical + mean)
     found, reach = np.empty((len(rows), len(directions))), np.empty(len(rows))
 

@@ -10,6 +10,7 @@ from proxmap.core.arrays import Floats, read_only
 from proxmap.core.labels import Labels
 from proxmap.errors import InputError
 from proxmap.scaling.constraints import Constraint, Linear
+from proxmap.scaling.orientation import nearest_rotation
 from proxmap.scaling.recipe import MapRecipe
 from proxmap.scaling.result import Map
 from proxmap.scaling.rotation import unit_sized
@@ -45,10 +46,8 @@ class ConstrainedMap(Map):
         """Join a map that obeys a constraint to the free one."""
         coordinates = held.coordinates - constraint.origin(held.coordinates)
         parts: dict[str, Any] = vars(held) | {"coordinates": coordinates}
-        left, _, right = np.linalg.svd(
-            unit_sized(free.coordinates)[0].T @ unit_sized(coordinates)[0]
-        )
-        return cls(**parts, constraint=constraint, free=free._turned(left @ right))
+        turn = nearest_rotation(unit_sized(free.coordinates)[0].T @ unit_sized(coordinates)[0])
+        return cls(**parts, constraint=constraint, free=free._turned(turn))
 
     @property
     def terms(self) -> Labels:

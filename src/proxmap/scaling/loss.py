@@ -18,10 +18,11 @@ from proxmap.core.arrays import Floats, Integers
 from proxmap.core.compiling import bare_kernel
 from proxmap.core.threads import run_tasks, spans
 from proxmap.scaling.monotone import Cells, Ends, pool_levels, total_levels
-from proxmap.scaling.problem import Cone, Problem, aligned, blank
+from proxmap.scaling.problem import Cone, Problem, blank
 from proxmap.scaling.transformations import nonnegative_fit
 from proxmap.scaling.vectors import (
     LANES,
+    aligned,
     as_written,
     filled,
     load,
@@ -131,11 +132,10 @@ class Loss:
         whole, size = self.work, self.work.cells[0].size
         if size < _SHARED_CELLS:
             return [whole]
-        count, shape = min(_MOST_PARTS, 2 * -(-size // _CELLS_OF_TWO_PARTS)), whole.forces.shape
+        count = min(_MOST_PARTS, 2 * -(-size // _CELLS_OF_TWO_PARTS))
+        (rows, width), dtype = whole.forces.shape, whole.forces.dtype
         return [
-            whole._replace(
-                rows=whole.rows[first:last], forces=aligned(shape[0], shape[1], whole.axes.dtype)
-            )
+            whole._replace(rows=whole.rows[first:last], forces=aligned(rows, width, dtype))
             for first, last in spans(len(whole.rows), -(-len(whole.rows) // count))
         ]
 

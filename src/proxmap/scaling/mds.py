@@ -86,7 +86,8 @@ def mds(
         The first start, and the only one unless `starts` is a number.
     starts : int or "auto"
         How many descents to run: from the classical map or a summary's maps, from annealed clouds,
-        and from the best maps so far, disturbed. "auto" depends on the problem, never on the clock.
+        and from the best maps so far, disturbed. "auto" ends once the best map has recurred, or
+        at a limit set by the problem's size, never by the clock.
     seed : int
         The same seed gives the same map, whatever the threads, the unit or the order of the rows.
     max_iter : int

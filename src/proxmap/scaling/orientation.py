@@ -25,6 +25,12 @@ def orient(coordinates: Floats, ranks: Integers | None = None) -> Floats:
     return turned
 
 
+def nearest_rotation(products: Floats) -> Floats:
+    """Given Yᵀ X, return the orthogonal R with the least ‖X − Y R‖² (Procrustes)."""
+    left, _, right = np.linalg.svd(products)
+    return np.asarray(left @ right)
+
+
 def settle_axes(coordinates: Floats, spreads: Floats, ranks: Integers | None) -> None:
     """Remove the freedom that principal axes leave, in place.
 

@@ -2,7 +2,7 @@
 
 Row r holds the pairs (i, i + r + 1 mod n) for all i, so n // 2 rows hold every pair, and every loop
 over a row is a plain vector operation. A row touches each object equally, which lets a few random
-rows stand for all of them in annealing.
+rows stand for all of them in annealing. Rows are padded with weightless cells to whole vectors.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,10 +18,8 @@ from proxmap.core.threads import spans
 from proxmap.scaling.monotone import Cells, Levels
 from proxmap.scaling.pairs import Band, WeightedPairs
 from proxmap.scaling.transformations import Transformation
-from proxmap.scaling.vectors import LANES, as_written
+from proxmap.scaling.vectors import aligned, as_written
 
-# Rows start a cache line of so many bytes, and are padded with weightless cells to whole vectors.
-_LINE_BYTES = 64
 # Above ratio level an offset means nothing, and a large one would use up float32's digits.
 _WIDEST_OFFSET = 20
 # Dissimilarities that span this share of the largest have no such offset.
@@ -220,14 +218,6 @@ def _gram(cells: Cells, weights: Cells, floor: float, functions: Cells) -> Float
 def blank(objects: int, dtype: Any) -> Cells:
     """Return a layout of zeros."""
     return aligned(objects // 2, objects, dtype)
-
-
-def aligned(rows: int, columns: int, dtype: Any) -> Cells:
-    """Return zeros with at least so many columns, each row starting a cache line."""
-    width = -(-columns // LANES) * LANES
-    room = np.zeros(rows * width + LANES, dtype)
-    start = -room.__array_interface__["data"][0] % _LINE_BYTES // room.itemsize
-    return room[start : start + rows * width].reshape(rows, width)
 
 
 def equal_weights(objects: int, dtype: Any) -> Cells:

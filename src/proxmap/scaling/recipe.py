@@ -110,9 +110,8 @@ class MapRecipe:
         request = Request(dims, self.transformation, self.constraint or Free, start, starts)
         solver = Solver.of(problem, request)
         best = solver.search(starts, seed)[0]
-        return solver.configuration.split(best.parameters)[
-            0
-        ].T * pairs.summary.largest, best.loss**0.5
+        points = solver.configuration.split(best.parameters)[0]
+        return points.T * pairs.summary.largest, best.loss**0.5
 
 
 @dataclass(frozen=True)

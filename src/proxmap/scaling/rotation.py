@@ -9,7 +9,7 @@ from proxmap.core.factors import as_variables
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note
 from proxmap.errors import InputError, counted, listed
-from proxmap.scaling.orientation import FLAT, orient
+from proxmap.scaling.orientation import FLAT, nearest_rotation, orient
 
 
 def unit_sized(points: Floats) -> tuple[Floats, float]:
@@ -86,5 +86,4 @@ def _principal(coordinates: Floats, directions: Floats, labels: Labels) -> Float
     if not directions.size:
         return directions
     rest = unit_sized(coordinates @ directions)[0]
-    left, _, right = np.linalg.svd(rest.T @ orient(rest, labels.ranks))
-    return np.asarray(directions @ left @ right)
+    return directions @ nearest_rotation(rest.T @ orient(rest, labels.ranks))

@@ -1,9 +1,9 @@
 """From checked pairs to the map of lowest stress, for any transformation and configuration.
 
-The search runs in rounds: fresh starts first, then mostly disturbed copies of the best maps so far.
-For many objects the fresh starts are leads: the best maps of a summary, found by the same search.
-Each round is planned from the rounds before it and split by the problem's size alone, so the result
-does not depend on who runs the tasks.
+The search runs in rounds: fresh starts first, then mostly disturbed copies of the best maps so far,
+until the best one has recurred or the budget is spent. For many objects the fresh starts are leads:
+the best maps of a summary, found by the same search. Each round is planned from those before it and
+split by the problem's size alone, so the result does not depend on who runs the tasks.
 """
 
 from abc import ABC, abstractmethod
@@ -66,12 +66,13 @@ _USUAL_STEPS = 60
 _FEW_PAIRS = 5000
 # Up to this many, starts mostly hold Python's lock, and threads would only wait for each other.
 _TINY_PAIRS = 500
-# Above this many objects, single ones are moved after each descent, up to so many times.
-_FEW_OBJECTS, _RELOCATIONS = 128, 4
-# At ratio level with equal weights, plain starts stay the quicker way to the best map up to here.
-_FEW_RATIO_OBJECTS = 300
-# Their search then begins on a coarse summary, with so many starts, unless the classical map leaves
-# no more than this loss. A fine summary comes between, where it would halve the objects.
+# Up to so many objects are few, for which plain starts are the quickest way to the best map. The
+# second number holds at ratio level with equal weights.
+_FEW_OBJECTS, _FEW_RATIO_OBJECTS = 128, 300
+# Single objects are moved up to so many times after one descent.
+_RELOCATIONS = 4
+# The search for many begins on a coarse summary, with so many starts, unless the classical map
+# leaves no more than this loss. A fine summary comes between, where it would halve the objects.
 _COARSE_GROUPS, _COARSE_STARTS, _NEARLY_FLAT, _FINE_GROUPS = 96, 16, 1e-3, 320
 # That search is repeated, up to so many times, while few starts come within this share of its best.
 _COARSE_SEARCHES, _SAME_BASIN = 5, 5e-3
@@ -200,7 +201,7 @@ class Search(ABC):
     def search(
         self, starts: int | None, seed: int, executor: Executor | None = None
     ) -> tuple[Minimum, int, int]:
-        """Run exactly `starts` starts or, for None, until the budget for the pairs is spent.
+        """Run exactly `starts` starts or, for None, until they agree or the budget is spent.
 
         Returns the best minimum, the starts that ran, and how many of them found as good a one.
         """
@@ -276,7 +277,7 @@ class Solver(Search):
     #: Whether the first start is one of several, and so need not be taken to the letter.
     may_anneal_first: bool
     limits: Limits
-    #: Whether single objects may be moved, and whether they are after every descent.
+    #: Whether single objects may be moved, and whether after every descent, as among many.
     may_relocate: bool
     always_relocates: bool
     #: See `Starter`.
@@ -343,7 +344,7 @@ class Solver(Search):
         return len(self.problem.cells) * pair_count(len(self.problem.places))
 
     def __call__(self, task: Task) -> list[Minimum]:
-        """Descend from each of a task's starts."""
+        """Descend from each of a task's starts, and move single objects where that is due."""
         configuration, pooled = self.configuration, self.problem.pooled
         loss = Loss(self.problem, configuration.dims)
         guide = loss if pooled is None else Loss(pooled, configuration.dims)

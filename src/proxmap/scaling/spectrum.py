@@ -10,14 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from proxmap.core.arrays import Floats
+from proxmap.core.arrays import Floats, Integers
 from proxmap.core.compiling import kernel
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.matrices import object_count
 from proxmap.core.memory import require_memory
+from proxmap.core.samples import simple_sample
 from proxmap.core.seeds import generator
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.scaling import components, corrections
+from proxmap.scaling.components import decomposed
 from proxmap.scaling.orientation import settle_axes
 from proxmap.scaling.pairs import Band, WeightedPairs
 
@@ -33,6 +35,8 @@ _NEGLIGIBLE = 1e-13
 _CHECKED_GROWTH = 1.1
 # So many products find the leading axes well enough for a start.
 _KRYLOV_STEPS = 5
+# The medians of so many rows lie well within the bulk.
+_TYPICAL_ROWS = 256
 
 
 class Axes(NamedTuple):
@@ -71,7 +75,7 @@ def from_pairs(
         products = _inner_products(d, correction, constant, masses)[0]
         products *= roots
         products *= roots[:, None]
-        values, vectors = _decomposed(products)
+        values, vectors = decomposed(products)
     else:
         start = generator(0).normal(size=(dims, n))[:, d.labels.ranks]
         if constant:
@@ -88,9 +92,14 @@ def has_long_rows(d: Dissimilarities) -> bool:
     return d.euclidean_rows is not None and 0 < d.euclidean_rows.shape[1] < len(d)
 
 
-def is_numbered(d: Dissimilarities) -> bool:
+def _is_numbered(d: Dissimilarities) -> bool:
     """Whether the objects are a table's numbered rows, whose labels need not be spelled out."""
     return isinstance(d, ComputedDissimilarities) and d.table.is_numbered
+
+
+def drawn_rows(d: Dissimilarities, most: int, seed: int) -> Integers:
+    """Return the positions of a simple sample, without spelling out the labels of numbered rows."""
+    return simple_sample(len(d) if _is_numbered(d) else d.labels, most, seed).positions
 
 
 def from_rows(d: Dissimilarities, dims: int, with_reach: bool) -> tuple[Axes, Floats | None]:
@@ -101,7 +110,8 @@ def from_rows(d: Dissimilarities, dims: int, with_reach: bool) -> tuple[Axes, Fl
     values = _worth_keeping(values, dims)
     given = rows, near, mean, vectors[: len(values)]
     if with_reach:
-        scores, reach = components.scores_and_reach(*given)
+        typical = np.median(rows[drawn_rows(d, _TYPICAL_ROWS, 0)], axis=0)
+        scores, reach = components.scores_and_reach(*given, typical)
         return _settled(d, scores, values, dims, unit), reach
     return _settled(d, components.scores(*given), values, dims, unit), None
 
@@ -119,7 +129,7 @@ def from_pivots(rows: Floats, dims: int, dtype: Any) -> Floats:
     for data that fit into `dims` dimensions.
     """
     squares, points = rows**2, np.zeros((dims, rows.shape[1]))
-    values, vectors = _decomposed(_double_centred(squares[:, : len(rows)].copy()))
+    values, vectors = decomposed(_double_centred(squares[:, : len(rows)].copy()))
     values = _worth_keeping(values, dims, _ZERO_OF_START[dtype.name])[:dims, None]
     squares -= squares[:, : len(rows)].mean(axis=1, keepdims=True)
     points[: len(values)] = vectors[: len(values)] / np.sqrt(values) @ squares / -2
@@ -143,7 +153,7 @@ def rough_maps(values: Floats, dims: int, random: np.random.Generator) -> Floats
         blocks.append(matrices @ blocks[-1])
     basis = np.linalg.qr(np.concatenate(blocks[1:], axis=2)).Q
     basis -= basis.mean(axis=1, keepdims=True)
-    found, mixtures = _decomposed(basis.mT @ matrices @ basis)
+    found, mixtures = decomposed(basis.mT @ matrices @ basis)
     lengths = np.sqrt(np.maximum(found[:, :dims, None] / found[:, :1, None], 0))
     maps = np.zeros((len(values), dims, n))
     maps[:, : lengths.shape[1]] = mixtures[:, :dims] @ basis.mT * lengths
@@ -152,18 +162,12 @@ def rough_maps(values: Floats, dims: int, random: np.random.Generator) -> Floats
 
 def _settled(d: Dissimilarities, axes: Floats, values: Floats, dims: int, unit: float) -> Axes:
     # Axes tied with the last one take part in settling, so that the choice among them is fixed.
-    settle_axes(axes, values, None if is_numbered(d) else d.labels.ranks)
+    settle_axes(axes, values, None if _is_numbered(d) else d.labels.ranks)
     if unit != 1:
         axes *= unit
     if len(values) != dims:
         axes = np.pad(axes[:, :dims], [(0, 0), (0, max(0, dims - len(values)))])
     return Axes(np.ascontiguousarray(axes), values, unit)
-
-
-def _decomposed(symmetric: Any) -> tuple[Floats, Floats]:
-    """Return the eigenvalues from the largest, and their vectors as rows; also of a batch."""
-    values, vectors = np.linalg.eigh(symmetric)
-    return values[..., ::-1], vectors.mT[..., ::-1, :]
 
 
 def _double_centred(squares: Floats, masses: Floats | None = None) -> Floats:
@@ -199,7 +203,7 @@ def _lanczos(
             if len(images) < next_check:
                 continue
         next_check = _CHECKED_GROWTH * len(images)
-        values, mixtures = _decomposed(projected)
+        values, mixtures = decomposed(projected)
         leading, mixtures = values[:count], mixtures[:count].copy()
         vectors = mixtures @ basis[1:]
         residuals = np.linalg.norm(mixtures @ images - leading[:, None] * vectors, axis=1)

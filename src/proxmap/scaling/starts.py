@@ -10,10 +10,12 @@ import numpy as np
 
 from proxmap.core.arrays import Floats, Integers
 from proxmap.core.compiling import bare_kernel
+from proxmap.core.matrices import pair_count
 from proxmap.core.threads import checkpoint, spans
 from proxmap.scaling import spectrum
 from proxmap.scaling.loss import ZERO_LOSS, Loss, stress_pass, wrap
 from proxmap.scaling.monotone import Cells
+from proxmap.scaling.orientation import nearest_rotation
 from proxmap.scaling.problem import Problem, square_rows
 from proxmap.scaling.relocation import relocated
 from proxmap.scaling.vectors import LANES, as_written, load, store
@@ -175,8 +177,8 @@ class Starter:
         else:
             # One side of the parent, and the other side of the mate turned to match it.
             points, mate = self._at_scale(parent), self._at_scale(mate)
-            left, _, right = np.linalg.svd(points @ mate.T)
-            points = np.where(random.normal(size=dims) @ points > 0, points, left @ right @ mate)
+            mate = nearest_rotation(points @ mate.T) @ mate
+            points = np.where(random.normal(size=dims) @ points > 0, points, mate)
         return np.ascontiguousarray(points)
 
     def anneal(
@@ -289,7 +291,7 @@ def classical_start(problem: Problem, dims: int) -> Floats:
     Of many objects only the first few, a random sample, are decomposed.
     """
     cells, n = problem.cells[0], len(problem.places)
-    is_sparse = problem.mass < (1 - _MANY_GAPS) * n * (n - 1) / 2 and n <= _PATH_OBJECTS
+    is_sparse = problem.mass < (1 - _MANY_GAPS) * pair_count(n) and n <= _PATH_OBJECTS
     pivots = n if n <= spectrum.DENSE_OBJECTS else min(n, max(_PIVOTS, _PIVOTS_AN_AXIS * dims))
     rows = square_rows(cells, np.arange(n if is_sparse else pivots), n).astype(float)
     if is_sparse:

@@ -11,6 +11,7 @@ import numpy as np
 
 from proxmap.core.arrays import Floats, Integers, read_only
 from proxmap.core.compiling import bare_kernel
+from proxmap.core.matrices import upper_triangle
 from proxmap.core.threads import run_tasks, spans
 from proxmap.scaling.monotone import Cells
 from proxmap.scaling.pairs import WeightedPairs
@@ -56,12 +57,10 @@ def summarize(
         return sums
 
     rows = max(_TASK_CELLS // len(sizes), -(-len(cells) // _MOST_TASKS))
-    sums, upper = (
-        np.sum(run_tasks(add, spans(len(cells), rows)), axis=0),
-        ~np.tri(count, dtype=bool),
-    )
-    weights = np.outer(totals, totals)[upper]
-    pairs = WeightedPairs(read_only((sums + sums.T)[upper] / weights), weights / weights.max())
+    sums = np.sum(run_tasks(add, spans(len(cells), rows)), axis=0)
+    weights = upper_triangle(np.outer(totals, totals))
+    means = upper_triangle(sums + sums.T) / weights
+    pairs = WeightedPairs(read_only(means), weights / weights.max())
     return Summary(lay_out(pairs, np.arange(count), transformation), groups, totals)
 
 

@@ -212,9 +212,8 @@ class Basis(Transformation):
             found = np.zeros((len(terms) + 1,) * 2)
             for (j, u), (k, v) in combinations(enumerate(terms, 1), 2):
                 sums = Sums.of(u, v, weights, *(line if j == 1 else ()))
-                found[0, 0], found[j, 0], found[k, 0], found[j, j], found[k, j], found[k, k] = sums[
-                    :6
-                ]
+                found[0, 0], found[j, 0], found[k, 0] = sums.mass, sums.f, sums.d
+                found[j, j], found[k, j], found[k, k] = sums.ff, sums.fd, sums.dd
             return found
 
         lower = pairs.summed(add, np.zeros((len(functions) + 3,) * 2))
@@ -241,11 +240,8 @@ class Basis(Transformation):
         self, pairs: WeightedPairs, axes: Floats, weighted: bool, moments: Floats | None = None
     ) -> Sums:
         moments = self.moments(pairs, axes, weighted) if moments is None else moments
-        coefficients, mass, d, dd = (
-            self._coefficients(moments),
-            *moments[0, [0, -1]],
-            moments[-1, -1],
-        )
+        coefficients = self._coefficients(moments)
+        mass, d, dd = moments[0, 0], moments[0, -1], moments[-1, -1]
         products = coefficients @ moments[:-1]
         f, ff, fd = products[0], products[:-1] @ coefficients, products[-1]
         if (misfit := dd - 2 * fd + ff) > _CLEAR_MISFIT * dd:

@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable
 from typing import Any, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -17,9 +18,18 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 #: A cache line of float32. A narrower processor splits a vector among its registers.
 LANES = 16
 
+_LINE_BYTES = 64
 _INDEX = ir.IntType(32)
 _FAST = ("fast",)
 _INSTRUCTIONS = {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}
+
+
+def aligned(rows: int, columns: int, dtype: Any) -> np.ndarray:
+    """Return zeros with at least so many columns, each row starting a cache line."""
+    width = -(-columns // LANES) * LANES
+    room = np.zeros(rows * width + LANES, dtype)
+    start = -room.__array_interface__["data"][0] % _LINE_BYTES // room.itemsize
+    return room[start : start + rows * width].reshape(rows, width)
 
 
 class Vector(types.Type):

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import proxmap
 from proxmap.core import progress
 from proxmap.core.threads import run_tasks, using_threads
-from proxmap.errors import InputError
+from proxmap.errors import InputError, located
 from proxmap.streaming.source import Part
 
 Outcome = TypeVar("Outcome")
@@ -42,7 +42,8 @@ def _run(step: Callable[[Part], Outcome], n_jobs: int | None, part: Part) -> Out
     except InputError as error:
         if str(part.path) in str(error):
             raise
-        raise InputError(f"In {part.path}: {error}") from None
+        with located(f"In {part.path}"):
+            raise
 
 
 @contextmanager

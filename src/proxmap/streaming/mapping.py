@@ -29,7 +29,7 @@ from proxmap.scaling.mds import mds
 from proxmap.scaling.orientation import FLAT
 from proxmap.scaling.placing.placer import Placer, row_products
 from proxmap.scaling.result import Map
-from proxmap.scaling.scoring import LEVELS, TIE_RULES, stress
+from proxmap.scaling.scoring import LEVELS, TIE_RULES, estimated, stress
 from proxmap.scaling.storage import fingerprint
 from proxmap.streaming.executors import over_parts
 from proxmap.streaming.folder import MAP_FILE, PartsFolder
@@ -125,7 +125,7 @@ def _principal_map(
     eigenvalues[:count] = values[:count] * recipe.unit * recipe.unit
     scores = row_products(d.features - centre, loadings) * recipe.unit
     signs = np.where(scores.max(axis=0) >= -scores.min(axis=0), 1.0, -1.0)
-    fit = replace(stress(d, scores), sampled=True, quotient=(whole.rows - 1) / 2 / plan.dims)
+    fit = estimated(stress(d, scores), whole.rows, plan.dims)
     fitted = replace(
         classical(d, plan.dims),
         coordinates=read_only(scores * signs),

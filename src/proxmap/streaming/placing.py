@@ -12,7 +12,7 @@ import polars as pl
 
 from proxmap.core.arrays import axis_columns
 from proxmap.core.result import Note, Result
-from proxmap.core.roles import Decision
+from proxmap.core.rules import Decision
 from proxmap.core.threads import using_threads
 from proxmap.errors import InputError, counted
 from proxmap.scaling.placing.placer import Placer

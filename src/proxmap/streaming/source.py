@@ -12,16 +12,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from proxmap.core.columns import Column
+from proxmap.core.columns import Column, are_numbered
 from proxmap.core.frames import ARRAY_HEADINGS, cell_text, ordered_levels
 from proxmap.core.labels import choose_many, choose_one
 from proxmap.core.long import find_pivot
 from proxmap.core.missing_codes import NEAR_THE_CODES, MissingCodes
 from proxmap.core.result import Note, quoted
-from proxmap.core.roles import CHOSEN_LABEL, Decision, Evidence, Role, Roles
+from proxmap.core.roles import CHOSEN_LABEL, Roles
+from proxmap.core.rules import Decision, Evidence, Role
 from proxmap.core.table import Table
 from proxmap.core.threads import spans
-from proxmap.distances.choosing import are_numbered
 from proxmap.distances.recipe import Recipe
 from proxmap.errors import InputError, listed
 from proxmap.io.columnar import FAILURES, PANDAS_INDEX, vector_width

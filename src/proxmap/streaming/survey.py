@@ -75,17 +75,13 @@ def survey(
     ]
     if not summaries:
         raise InputError("Every row has a missing cell. Choose another way with `missing`.")
-    sample, rows = (
-        stacked([part.sample for part in summaries]),
-        sum(part.rows for part in summaries),
-    )
+    sample = stacked([part.sample for part in summaries])
+    rows = sum(part.rows for part in summaries)
     if len(sample) == rows:
         recipe, kept, notes = fit_recipe(sample, **options)
         return Overview(recipe, sample, rows, (*kept.notes, *notes))
-    filled, figures = (
-        np.sum([part.filled for part in summaries], axis=0),
-        _pooled(summaries, missing),
-    )
+    filled = np.sum([part.filled for part in summaries], axis=0)
+    figures = _pooled(summaries, missing)
     # The whole table's figures are those of its cells, not of what a transform makes of them.
     is_sampled = bool(kinds) or options["standardize"] == "rank"
     # Made-up rows of extremes would bend a covariance, and have another length than embeddings.

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from proxmap.core.arrays import Floats, Integers, axis_columns
+from proxmap.core.arrays import Floats, Integers, axis_columns, dense
+from proxmap.core.columns import are_numbered
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.frames import cell_text
 from proxmap.core.labels import Labels, chosen_index
 from proxmap.core.result import Note, Result
 from proxmap.core.table import Table, as_table
-from proxmap.distances.choosing import are_numbered, new_rows
+from proxmap.distances.choosing import new_rows
 from proxmap.distances.recipe import Recipe
 from proxmap.errors import InputError, counted, listed
 from proxmap.scaling.placing.rows import Refusals, as_fitted, prepared, without_infinity
@@ -110,8 +111,9 @@ def _from_table(
     table: Table, mapped: Labels, landmarks: Integers, refusals: Refusals | None
 ) -> Newcomers:
     """Read a table whose columns are the mapped objects, by label where it has labels."""
-    values = table.values.toarray() if table.is_sparse else table.values
-    columns, notes = _columns_of(table, mapped)
+    values = dense(table.values)
+    is_unnamed = mapped.numbered and mapped.positions.keys().isdisjoint(table.columns)
+    columns, notes = columns_of(table, mapped, is_unnamed, "objects", "dissimilarities")
     given = np.flatnonzero(columns >= 0)
     negative = (values < 0)[:, columns[given]]
     for row in np.flatnonzero(negative.any(axis=1)):
@@ -128,24 +130,31 @@ def _from_table(
     return Newcomers(table.labels, deltas=deltas, notes=(*table.notes, *notes))
 
 
-def _columns_of(table: Table, mapped: Labels) -> tuple[Integers, tuple[Note, ...]]:
-    """Return each mapped object's column, or −1 where it has none."""
-    columns = np.array([table.columns.positions.get(label, -1) for label in mapped])
+def columns_of(
+    table: Table, wanted: Labels, is_unnamed: bool, things: str, cells: str
+) -> tuple[Integers, tuple[Note, ...]]:
+    """Return the column of each `wanted` label, or −1 where it has none.
+
+    They go by position where the columns have no names, or the map `is_unnamed`. Messages call the
+    labels `things`, and what the table holds `cells`.
+    """
+    given = table.columns
+    columns = np.array([given.positions.get(label, -1) for label in wanted])
     if (columns >= 0).all():
         return columns, ()
-    if are_numbered(table.columns) or (mapped.numbered and (columns < 0).all()):
-        if len(table.columns) != len(mapped):
+    if is_unnamed or are_numbered(given):
+        if len(given) != len(wanted):
             raise InputError(
-                f"This map places an object by its dissimilarities to the {len(mapped):,} mapped "
-                f"objects, but the input has {counted(len(table.columns), 'column')}. Give a "
-                "column for each, with NaN for gaps, or name the columns by label."
+                f"The map has {len(wanted):,} {things}, but the new {cells} have "
+                f"{counted(len(given), 'column')}. Give a column for each, with NaN for gaps, or "
+                "name the columns by label."
             )
-        return np.arange(len(mapped)), ()
-    if any(name not in mapped.positions for name in table.columns):
+        return np.arange(len(wanted)), ()
+    if any(name not in wanted.positions for name in given):
         # A spare column beside an absent one suggests a misspelling, which this lists.
-        mapped.find_in(table.columns, "The table of new dissimilarities")
-    absent = mapped.take(np.flatnonzero(columns < 0))
-    text = f"There is no column for {listed(absent)}, so the new objects were placed by the others."
+        wanted.find_in(given, f"The table of new {cells}")
+    absent = wanted.take(np.flatnonzero(columns < 0))
+    text = f"There is no column for {listed(absent)}, so the new rows were placed by the others."
     return columns, (Note("absent-columns", text),)
 
 

@@ -8,7 +8,7 @@ from proxmap.core.arrays import Integers, dense
 from proxmap.core.frames import is_frame
 from proxmap.core.labels import Labels
 from proxmap.core.result import Note
-from proxmap.core.table import Table
+from proxmap.core.table import Table, column_cells
 from proxmap.distances.choosing import numeric_features
 from proxmap.distances.missing import find_gaps
 from proxmap.distances.recipe import Recipe
@@ -118,11 +118,12 @@ def unseen_categories(
         codes, known = dense(rows[:, [at]])[:, 0], dense(landmarks[:, [at]])
         unseen = np.flatnonzero(~(np.isnan(codes) | np.isin(codes, known)))
         if len(unseen) and name not in ordered:
-            cells = table.metadata.get(name) or [f"{x:.15g}" for x in table.to_dict()[name]]
+            cells = column_cells(table, name)
+            spelled = str if name in table.metadata else "{:.15g}".format
+            found = sorted({repr(spelled(cells[row])) for row in unseen})
             text = (
-                f"No {noun} has the {name} {listed(sorted({repr(cells[row]) for row in unseen}))}, "
-                f"so it counts as unlike them all in {counted(len(unseen), 'row')}: "
-                f"{listed(table.labels.take(unseen))}."
+                f"No {noun} has the {name} {listed(found)}, so it counts as unlike them all in "
+                f"{counted(len(unseen), 'row')}: {listed(table.labels.take(unseen))}."
             )
             notes.append(Note("unseen-category", text))
     return tuple(notes)

@@ -118,10 +118,8 @@ class Unfolder(Search):
         points = random.normal(size=(sum(self.values.shape), self.dims)) / self.dims**0.5
         if not parents:
             return points
-        moved, child = (
-            random.permutation(count)[: 1 + int(_MOVED_SHARE * count)],
-            parents[0].copy(),
-        )
+        child = parents[0].copy()
+        moved = random.permutation(count)[: 1 + int(_MOVED_SHARE * count)]
         child[moved] = points[moved]
         return child
 

@@ -240,24 +240,13 @@ class Unfolding(Map):
         }
 
     def _in_item_order(self, table: Table) -> tuple[Table, tuple[Note, ...]]:
-        items, given = self.column_labels, table.columns
-        columns = np.array([given.positions.get(item, -1) for item in items])
-        if (columns < 0).any() and (are_numbered(given) or are_numbered(items)):
-            if len(given) != len(items):
-                raise InputError(
-                    f"The map has {len(items):,} items, but the new answers have "
-                    f"{counted(len(given), 'column')}. Give one for each, with NaN for gaps."
-                )
-            columns = np.arange(len(items))
-        elif (columns < 0).any() and (columns >= 0).sum() < len(given):
-            # A spare column beside an absent one suggests a misspelling, which this lists.
-            items.find_in(given, "The table of new answers")
+        from proxmap.scaling.placing.newcomers import columns_of
+
+        items = self.column_labels
+        columns, notes = columns_of(table, items, are_numbered(items), "items", "answers")
         values = np.where(columns < 0, np.nan, dense(table.values)[:, columns])
         if self.gaps == "worst" and (asked := columns >= 0).any():
             values[:, asked] = with_gaps_last(values[:, asked], self.best)
-        absent = items.take(np.flatnonzero(columns < 0))
-        text = f"There is no column for {listed(absent)}, so people were placed by the others."
-        notes = (Note("absent-columns", text),) * bool(absent)
         return Table(values, table.labels, items, notes=table.notes), notes
 
 
