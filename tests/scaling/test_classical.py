@@ -290,3 +290,11 @@ def test_the_estimate_of_stress_misses_no_far_row_at_any_seed(kind):
     maps = [pm.classical(d, seed=seed) for seed in range(3)]
     exact = pm.stress(d, maps[0]).stress1
     assert [each.stress1 for each in maps] == pytest.approx([exact] * 3, rel=0.02)
+
+
+def test_the_estimate_of_stress_ignores_the_order_of_labelled_rows():
+    random = np.random.default_rng(0)
+    table = pm.Table(random.standard_t(3, size=(6000, 5)), [f"r{row}" for row in range(6000)])
+    shuffled = pm.classical(table.take(random.permutation(6000)))
+    assert shuffled.fit.sampled
+    assert shuffled.stress1 == pytest.approx(pm.classical(table).stress1, rel=1e-9)

@@ -254,3 +254,16 @@ def test_many_copies_of_a_few_objects_get_the_map_of_those():
     few = heavy_tailed(6)
     found = pm.mds(pm.Dissimilarities(pdist(few.repeat(30, axis=0))))
     assert found.stress1 <= pm.mds(pm.Dissimilarities(pdist(few))).stress1 * (1 + 1e-6)
+
+
+def test_moving_single_objects_settles_a_small_map_with_many_outliers_early():
+    # Each outlier lies on an axis of its own, and so fits at several places around the rest.
+    random = np.random.default_rng(3)
+    rows = random.normal(size=(200, 24)) * np.r_[3, 2, np.full(22, 0.3)]
+    rows[np.arange(22), np.arange(2, 24)] += random.uniform(5, 12, 22)
+    d = pm.Dissimilarities(pdist(rows))
+    found, longer = [pm.mds(d, seed=seed) for seed in range(5)], pm.mds(d, starts=200, seed=9)
+    assert max(each.stress1 for each in found) < 1.0002 * longer.stress1
+    assert min(each.best_found for each in found) >= 8
+    # The budget is 160 starts. Without the moves, or the rule that ends it, nearly all would run.
+    assert 33 < np.median([each.starts for each in found]) < 100

@@ -275,3 +275,28 @@ def test_placed_is_an_array_that_keeps_its_labels_only_while_they_hold():
         np.testing.assert_array_equal(twin.misfit, placed.misfit)
     assert list(placed.to_dict()) == ["label", "dim1", "dim2", "misfit"]
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(placed.T)), placed.T)
+
+
+def test_far_objects_land_where_their_loss_is_least():
+    random = np.random.default_rng(0)
+    old, new = random.normal(size=(60, 6)), 1000 * random.normal(size=(100, 6))
+    fitted, deltas = pm.mds(pm.Dissimilarities(pdist(old)), starts=2), cdist(new, old)
+    placed, curve = fitted.place(deltas), fitted.placer.curve
+    targets = deltas * curve.lows[1] / curve.knots[1]
+    distances = cdist(placed, fitted.coordinates)
+    misfit = np.linalg.norm(distances - targets, axis=1) / np.linalg.norm(distances, axis=1)
+    assert placed.misfit == pytest.approx(misfit, abs=1e-5)
+    # From afar the loss is nearly flat along a ring around the map.
+    angles = np.linspace(0, 2 * np.pi, 360)
+    ring = np.column_stack([np.cos(angles), np.sin(angles)])
+    for point, wanted in zip(placed, targets, strict=True):
+        around = cdist(np.vstack([point, np.linalg.norm(point) * ring]), fitted.coordinates)
+        losses = np.mean((around - wanted) ** 2 - curve.slack * around**2, axis=1)
+        assert losses[0] < losses.min() + 1e-3 * np.ptp(losses)
+
+
+@pytest.mark.parametrize("power", [-8, 8])
+def test_the_weights_of_a_very_far_object_do_not_overflow(power):
+    fitted = pm.mds(DP, weights=power)
+    near, far = (fitted.place(np.full(len(DP), size)) / size for size in (1e9, 1e60))
+    assert np.linalg.norm(far) == pytest.approx(np.linalg.norm(near), rel=1e-4)

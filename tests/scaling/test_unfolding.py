@@ -221,3 +221,14 @@ def test_a_saved_unfolding_places_and_judges_alike(tmp_path, conditionality):
         write_archive(record, file)
     with pytest.raises(pm.InputError, match=r"damaged .*'spearman'"):
         pm.load_map(tmp_path / "u.proxmap")
+
+
+@pytest.mark.parametrize("options", [{"level": "interval"}, {"conditionality": "table"}])
+def test_gaps_come_last_alike_in_any_unit(options, tmp_path):
+    distances = planted(20, 7)[2]
+    nearest = np.where(rankdata(distances, axis=1) > 4, np.nan, distances)
+    plain, scaled = (quick(unit * nearest, gaps="worst", **options) for unit in (1, 1024))
+    assert scaled.coordinates == pytest.approx(plain.coordinates, abs=1e-6)
+    pm.save_map(scaled, tmp_path / "u.proxmap")
+    placed = pm.load_map(tmp_path / "u.proxmap").place(1024 * nearest)
+    assert placed == pytest.approx(plain.place(nearest), abs=1e-4)

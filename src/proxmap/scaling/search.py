@@ -68,7 +68,7 @@ _FEW_PAIRS = 5000
 _TINY_PAIRS = 500
 # Up to so many objects are few, for which plain starts are the quickest way to the best map. The
 # second number holds at ratio level with equal weights.
-_FEW_OBJECTS, _FEW_RATIO_OBJECTS = 128, 300
+_FEW_OBJECTS, _FEW_RATIO_OBJECTS = 128, 200
 # Single objects are moved up to so many times after one descent.
 _RELOCATIONS = 4
 # The search for many begins on a coarse summary, with so many starts, unless the classical map

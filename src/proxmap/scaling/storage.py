@@ -261,7 +261,7 @@ def _index_record(index: Any) -> dict[str, Any]:
 
 
 def _unfolding_record(fitted: Unfolding) -> dict[str, Any]:
-    names = *_OF_AN_UNFOLDING, "gaps", "spearman", "p_values", "mean_places", "curve"
+    names = *_OF_AN_UNFOLDING, "gaps", "step", "spearman", "p_values", "mean_places", "curve"
     return {
         **{name: getattr(fitted, name) for name in names},
         "row_labels": list(fitted.row_labels),
@@ -357,6 +357,7 @@ def _unfolding_from(record: dict[str, Any], labels: Labels) -> dict[str, Any]:
     _require(record["best"] in BEST and 0 <= record["penalty"] <= 1, "unfolding")
     _require(record["conditionality"] == CONDITIONALITIES[curve is not None], "conditionality")
     _require((gaps := record.get("gaps", "unknown")) in GAPS, "gaps")
+    _require(0 < (step := float(record.get("step", 1))) < np.inf, "step")
     if curve is not None:
         knots = _numbers(record, "curve", 2, max(1, curve.shape[1]))[0]
         _require((np.diff(knots) > 0).all(), "curve")
@@ -367,6 +368,7 @@ def _unfolding_from(record: dict[str, Any], labels: Labels) -> dict[str, Any]:
         **{name: kind(record[name]) for name, kind in _OF_AN_UNFOLDING.items()},
         **{name: record[name] for name in ("spearman", "p_values", "curve")},
         "gaps": gaps,
+        "step": step,
         "row_labels": make_labels(record["row_labels"], people)[0],
         "column_labels": Labels(labels[people:]),
         "first_choice_kept": _numbers(record, "first_choice_kept", people, kind="i") > 0,

@@ -165,9 +165,15 @@ def _set_targets(
         target = intercept + slope * delta
         lows[i] = highs[i] = target if target > 0 else 0.0
     if targets.power != 0:
+        # Against the object's largest δ, lest the weights of a far one overflow.
+        largest = targets.closest
         for i in range(len(deltas)):
             if weights[i] > 0:
-                weights[i] *= max(deltas[i] * per_unit, targets.closest) ** targets.power
+                largest = max(largest, deltas[i] * per_unit)
+        for i in range(len(deltas)):
+            if weights[i] > 0:
+                delta = max(deltas[i] * per_unit, targets.closest)
+                weights[i] *= (delta / largest) ** targets.power
     if not is_line:
         _look_up(targets, lows, highs)
 

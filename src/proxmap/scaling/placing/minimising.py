@@ -106,9 +106,11 @@ def _by_newton(
         step_v = (cross * slope_u - (lower + (split + skew)) * slope_v) / determinant
         gain, scale = -step_u * slope_u - step_v * slope_v, residual + tolerance * size
         # Newton's step squares the gain that is left, so the last one needs no pass to check it.
-        if lower > least and gain <= math.sqrt(tolerance) * scale:
+        # It must be short too: far out, a long one promises little and leaves a curved valley.
+        travel, small = total * (step_u**2 + step_v**2), math.sqrt(tolerance)
+        if lower > least and gain <= small * scale and travel <= small * size:
             x[0], x[1] = u + step_u, v + step_v
-            size += 2 * (step_u * sum_u + step_v * sum_v) + total * (step_u**2 + step_v**2)
+            size += 2 * (step_u * sum_u + step_v * sum_v) + travel
             return loss - gain, max(0.0, loss - gain + slack * size), size, walked
         if gain <= tolerance * scale:
             break

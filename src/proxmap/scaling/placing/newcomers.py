@@ -113,7 +113,7 @@ def _from_table(
     """Read a table whose columns are the mapped objects, by label where it has labels."""
     values = dense(table.values)
     is_unnamed = mapped.numbered and mapped.positions.keys().isdisjoint(table.columns)
-    columns, notes = columns_of(table, mapped, is_unnamed, "objects", "dissimilarities")
+    columns, notes = columns_of(table, mapped, is_unnamed, "mapped objects", "dissimilarities")
     given = np.flatnonzero(columns >= 0)
     negative = (values < 0)[:, columns[given]]
     for row in np.flatnonzero(negative.any(axis=1)):
@@ -145,7 +145,7 @@ def columns_of(
     if is_unnamed or are_numbered(given):
         if len(given) != len(wanted):
             raise InputError(
-                f"The map has {len(wanted):,} {things}, but the new {cells} have "
+                f"This map needs {cells} for its {len(wanted):,} {things}, but the input has "
                 f"{counted(len(given), 'column')}. Give a column for each, with NaN for gaps, or "
                 "name the columns by label."
             )

@@ -92,6 +92,8 @@ class Unfolding(Map):
     penalty: float
     #: The answer that means no distance at ratio level, where high is best; otherwise 0.
     top: float
+    #: What a place is worth, in the answers' unit, where gaps take the last places.
+    step: float
     #: For one transformation of the whole table, a row of δ and a row of the distances they mean.
     curve: Floats | None
 
@@ -246,8 +248,13 @@ class Unfolding(Map):
         columns, notes = columns_of(table, items, are_numbered(items), "items", "answers")
         values = np.where(columns < 0, np.nan, dense(table.values)[:, columns])
         if self.gaps == "worst" and (asked := columns >= 0).any():
-            values[:, asked] = with_gaps_last(values[:, asked], self.best)
+            values[:, asked] = completed(values[:, asked], self.best, self.step)
         return Table(values, table.labels, items, notes=table.notes), notes
+
+
+def completed(values: Floats, best: str, step: float) -> Floats:
+    """Put the items that a person left out after all those answered, in places `step` apart."""
+    return np.where(np.isnan(values), step * with_gaps_last(values / step, best), values)
 
 
 def deltas_of(table: Table, best: str, top: float, is_ratio: bool) -> Floats:

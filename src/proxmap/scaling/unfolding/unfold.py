@@ -5,13 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from proxmap.core.answers import (
-    are_favourites,
-    refuse_codes,
-    refuse_misread_rankings,
-    with_gaps_last,
-)
-from proxmap.core.arrays import Floats, Integers
+from proxmap.core.answers import are_favourites, refuse_codes, refuse_misread_rankings
+from proxmap.core.arrays import TIE, Floats, Integers
 from proxmap.core.labels import Labels, make_labels
 from proxmap.core.memory import require_memory
 from proxmap.core.result import Note
@@ -32,7 +27,14 @@ from proxmap.scaling.unfolding.answers import (
     spearman_by_row,
 )
 from proxmap.scaling.unfolding.fitting import Curve, best_unfolding, squared_stress2, variation
-from proxmap.scaling.unfolding.result import BEST, CONDITIONALITIES, GAPS, Unfolding, deltas_of
+from proxmap.scaling.unfolding.result import (
+    BEST,
+    CONDITIONALITIES,
+    GAPS,
+    Unfolding,
+    completed,
+    deltas_of,
+)
 
 # The peak, while the answers are ranked and laid out.
 _BYTES_A_CELL = 200
@@ -122,9 +124,10 @@ def unfold(
         table = table.with_notes(Note("best-assumed", text))
     best = best or "low"
     gaps = gaps or ("worst" if are_favourites(table.values, best) else "unknown")
-    table = _answered(_completed(table, best) if gaps == "worst" else table)
+    step = _usual_step(table.values) if gaps == "worst" else 1.0
+    table = _answered(_with_gaps_worst(table, best, step) if gaps == "worst" else table)
     with using_threads(n_jobs), one_blas_thread():
-        return _unfolded(table, best, gaps, model, request)
+        return _unfolded(table, best, gaps, step, model, request)
 
 
 def _check_shape(table: Table) -> None:
@@ -142,9 +145,16 @@ def _check_shape(table: Table) -> None:
         )
 
 
-def _completed(table: Table, best: str) -> Table:
-    """Put the items that a person left out after all those that they answered."""
-    values = with_gaps_last(table.values, best)
+def _usual_step(values: Floats) -> float:
+    """Return the median rise from one of a person's answers to the next: 1 for ranks."""
+    rising = np.sort(values, axis=1)
+    steps = np.diff(rising, axis=1)
+    steps = steps[steps > TIE * np.abs(rising[:, 1:])]
+    return float(np.quantile(steps, 0.5, method="lower")) if len(steps) else 1.0
+
+
+def _with_gaps_worst(table: Table, best: str, step: float) -> Table:
+    values = completed(table.values, best, step)
     if not (filled := int(np.isnan(table.values).sum() - np.isnan(values).sum())):
         return table
     text = (
@@ -166,7 +176,9 @@ def _answered(table: Table) -> Table:
     return table.take(np.flatnonzero(enough)).with_notes(Note("few-answers", text))
 
 
-def _unfolded(table: Table, best: str, gaps: str, model: Model, request: Request) -> Unfolding:
+def _unfolded(
+    table: Table, best: str, gaps: str, step: float, model: Model, request: Request
+) -> Unfolding:
     is_ratio, count = model.transformation.is_proportional, len(table.columns)
     top = float(np.nanmax(table.values)) if is_ratio and best == "high" else 0.0
     deltas = deltas_of(table, best, top, is_ratio)
@@ -228,6 +240,7 @@ def _unfolded(table: Table, best: str, gaps: str, model: Model, request: Request
         mean_places=places[columns.argsort()],
         penalty=0.0 if is_ratio else found.answers.model.penalty,
         top=top,
+        step=step,
         curve=curve,
     )
 
