@@ -18,7 +18,7 @@ from proxmap.core.questionnaires import from_answers
 from proxmap.core.result import Note, Result
 from proxmap.core.rules import Evidence
 from proxmap.core.similarities import refuse_adjacency, sign_in_numbers, unless_adjacency
-from proxmap.core.sorts import Cells, recognised_sorts, sorts_in
+from proxmap.core.sorts import TextColumns, recognised_sorts, sorts_in
 from proxmap.core.sources import Sources
 from proxmap.core.table import Table, as_table
 from proxmap.errors import InputError, counted, listed
@@ -142,9 +142,9 @@ def _survey(data: Any, options: dict[str, Any], needs_table: bool) -> Data | Non
         return from_answers(data if is_read else load(data, kind="table", **rest), features=items)
     if kind == "sorts":
         _refuse(list(rest.keys() - {"transpose", "exclude"}), "files, and these data are not one")
-        return sorts_in(Cells.of(data), **rest)
+        return sorts_in(TextColumns.of(data), **rest)
     is_open = is_frame(data) and not (options or needs_table)
-    return recognised_sorts(Cells.of(data)) if is_open else None
+    return recognised_sorts(TextColumns.of(data)) if is_open else None
 
 
 def _listed_pairs(data: Any, options: dict[str, Any]) -> Dissimilarities | Sources | None:

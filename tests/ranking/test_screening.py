@@ -101,3 +101,10 @@ def test_a_row_with_only_text_does_not_stop_an_analysis_by_gower():
     found = pm.analyze(frame, measure="gower")
     assert len(found.to_pandas()) == 24
     assert found.screening.correlations[0, 1] == pytest.approx(frame["a"].corr(frame["b"]))
+
+
+def test_an_analysis_without_a_ranking_says_when_a_small_variation_means_nothing():
+    random = np.random.default_rng(0)
+    table = pm.Table(random.normal([180, 20], 6, size=(30, 2)), columns=["longitude", "depth"])
+    text = pm.analyze(table, method="classical", permutations=1).summary()
+    assert "whose 0 is arbitrary" in " ".join(text.split())

@@ -41,7 +41,7 @@ _MOST_CARDS = 500
 
 
 @dataclass(frozen=True)
-class Cells:
+class TextColumns:
     """A table as texts, which are spelled out only for the columns that are asked for."""
 
     headings: Sequence[str]
@@ -49,7 +49,7 @@ class Cells:
     rows: int
 
     @classmethod
-    def of(cls, data: Any) -> "Cells":
+    def of(cls, data: Any) -> "TextColumns":
         """Read a frame, a mapping of columns, a `Table` or an array."""
         columns: list[tuple[Any, Any]]
         if is_frame(data):
@@ -69,7 +69,7 @@ class Cells:
         return cls([str(name) for name, _ in columns], spelled, lengths.pop())
 
     @classmethod
-    def _of_frame(cls, frame: Any) -> "Cells":
+    def _of_frame(cls, frame: Any) -> "TextColumns":
         """Take no column out before it is asked for, since every frame passes through here."""
         import narwhals as nw
 
@@ -135,7 +135,7 @@ def from_sorts(table: Any, *, transpose: bool = False) -> Sources:
     >>> pm.from_sorts(sorts).mean().condensed()
     array([0.5, 1. , 1. ])
     """
-    return sorts_in(Cells.of(table), transpose)
+    return sorts_in(TextColumns.of(table), transpose)
 
 
 def from_cooccurrences(
@@ -199,12 +199,14 @@ def from_cooccurrences(
     return found.replace(notes=(*notes, Note("similarities", text)))
 
 
-def sorts_in(cells: Cells, transpose: bool = False, exclude: Any = None) -> Sources:
+def sorts_in(cells: TextColumns, transpose: bool = False, exclude: Any = None) -> Sources:
     """Return the sources of a table that is known to be a card sort."""
     return _sources(_long(cells, True) or _wide(cells, transpose), exclude)
 
 
-def recognised_sorts(cells: Cells, transpose: bool = False, exclude: Any = None) -> Sources | None:
+def recognised_sorts(
+    cells: TextColumns, transpose: bool = False, exclude: Any = None
+) -> Sources | None:
     """Return the sources of what is surely a card sort, and refuse a table that may be one."""
     found = _long(cells, False) or _likely_wide(cells, transpose)
     if found and not found.is_certain:
@@ -230,7 +232,7 @@ def _is_sorted(pile: str) -> bool:
     return pile.casefold() not in _UNSORTED
 
 
-def _long(cells: Cells, insists: bool) -> Sort | None:
+def _long(cells: TextColumns, insists: bool) -> Sort | None:
     """Read a row for each sorter and card."""
     headed: dict[str, list[int]] = {}
     for role in _WORDS:
@@ -270,7 +272,7 @@ def _long(cells: Cells, insists: bool) -> Sort | None:
     return Sort(cards, sorters, by_sorter, layout, is_own)
 
 
-def _wide(cells: Cells, transpose: bool) -> Sort:
+def _wide(cells: TextColumns, transpose: bool) -> Sort:
     """Read a row for each card or, if the headings or `transpose` say so, for each sorter."""
     corner, first = cells.headings[0], cells.column(0)
     is_distinct = len(set(first)) == len(first)
@@ -303,7 +305,7 @@ def _bits_against_one_scale(answers: list[list[str]]) -> float:
     return float(np.log2(counts.max() / counts) @ [len(column) for column in answers])
 
 
-def _likely_wide(cells: Cells, transpose: bool) -> Sort | None:
+def _likely_wide(cells: TextColumns, transpose: bool) -> Sort | None:
     if not (2 < cells.rows <= _MOST_CARDS and 2 < len(cells.headings) <= _MOST_CARDS):
         return None
     # Most tables end here, having spelled out two columns.

@@ -25,7 +25,7 @@ from proxmap.core.similarities import (
     sign_in_words,
     unless_adjacency,
 )
-from proxmap.core.sorts import Cells, recognised_sorts, sorts_in
+from proxmap.core.sorts import TextColumns, recognised_sorts, sorts_in
 from proxmap.core.sources import Sources
 from proxmap.core.table import Table, as_table
 from proxmap.core.vocabulary import PAIR
@@ -278,7 +278,7 @@ def _sorts(layout: Layout, options: Options, notes: list[Note]) -> Sources | Non
     if options.features or options.for_matrices:
         raise InputError(f"`{options.for_matrices or 'features'}` has no effect on a card sort.")
     spelled = cache(lambda at: layout.grid.column(layout.columns[at], layout.body))
-    cells = Cells([layout.names[at] for at in layout.columns], spelled, len(layout.body))
+    cells = TextColumns([layout.names[at] for at in layout.columns], spelled, len(layout.body))
     find = sorts_in if options.kind else recognised_sorts
     found = find(cells, options.transpose, options.exclude)
     return found and found._with(notes=(*notes, *layout.notes(), *found.notes))

@@ -18,7 +18,7 @@ from proxmap.scaling.recipe import MapRecipe
 from proxmap.scaling.scoring import checked_transformation
 
 #: Each dimension that is tried costs a fit of every random data set.
-MOST_DIMS = 20
+MOST_TRIED_DIMS = 20
 # Kruskal's grades.
 _EXCELLENT, _GOOD, _FAIR = 0.025, 0.05, 0.1
 # A dimension's gain is the fall in log stress. It counts if it is this far beyond chance,
@@ -128,7 +128,7 @@ def stress_by_dimension(
     3
     """
     transformation = checked_transformation(level, ties)
-    check_count("max_dims", max_dims, highest=MOST_DIMS)
+    check_count("max_dims", max_dims, highest=MOST_TRIED_DIMS)
     check_count("permutations", permutations, lowest=5, highest=100_000)
     with using_threads(n_jobs):
         d = as_dissimilarities(data)

@@ -96,7 +96,7 @@ class Sums(NamedTuple):
         return cls(*_add_products(read_only(values), distances, read_only(weights), floor, by))
 
 
-class Summary(NamedTuple):
+class Extent(NamedTuple):
     """The observed pairs in brief."""
 
     smallest: float
@@ -165,15 +165,15 @@ class WeightedPairs:
         return self._order
 
     @cached_property
-    def summary(self) -> Summary:
+    def summary(self) -> Extent:
         """The range and the sums of the observed pairs."""
 
-        def look(band: Band) -> Summary:
+        def look(band: Band) -> Extent:
             seen = band.observed(band.values)
             totals = np.zeros(self.objects)
             values = band.values * (band.weights > 0) if self.is_weighted else band.values
             _add_to_both(read_only(values), band.first, band.last, totals)
-            return Summary(seen.min(initial=np.inf), seen.max(initial=0), len(seen), totals)
+            return Extent(seen.min(initial=np.inf), seen.max(initial=0), len(seen), totals)
 
         parts = self.over_bands(look)
         largest = float(max((part.largest for part in parts), default=0))
@@ -182,7 +182,7 @@ class WeightedPairs:
                 f"The largest dissimilarity, {largest:g}, is too close to the limits of "
                 "floating-point numbers. Multiply all by one factor, which changes no map."
             )
-        return Summary(
+        return Extent(
             float(min([largest, *(part.smallest for part in parts)])),
             largest,
             sum(part.observed for part in parts),

@@ -72,6 +72,8 @@ class ScreeningSection(Section):
             yield from sentences
             choice = "both" if len(sentences) > 1 else "flat" if found.flat else "redundant"
             yield f"All were used; `drop` {choice} leaves such features out."
+            if found.flat and not analysis.ranking:
+                yield "Keep those whose 0 is arbitrary, as that of a longitude or a year is."
 
     def methods(self, analysis: Analysis) -> Iterator[str]:
         roles = getattr(analysis.data, "roles", ())

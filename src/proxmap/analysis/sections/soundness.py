@@ -28,7 +28,7 @@ from proxmap.inference.resampling import jackknife
 from proxmap.options import Settings
 from proxmap.scaling import spectrum
 from proxmap.scaling.classical import ClassicalMap
-from proxmap.scaling.dimensions import MOST_DIMS, StressByDimension, stress_by_dimension
+from proxmap.scaling.dimensions import MOST_TRIED_DIMS, StressByDimension, stress_by_dimension
 from proxmap.scaling.null_model import PERFECT, SAMPLE
 from proxmap.scaling.result import Map
 
@@ -266,7 +266,7 @@ def _can_be_compared(map: Map) -> bool:
 def _by_dimension(map: Map, d: Dissimilarities, settings: Settings) -> StressByDimension:
     found = stress_by_dimension(
         d,
-        min(max(6, map.dims + 1), MOST_DIMS),
+        min(max(6, map.dims + 1), MOST_TRIED_DIMS),
         level=compared_level(map),
         ties=map.ties,
         weights=map.weights if map.weight_power is None else map.weight_power,

@@ -8,7 +8,7 @@ from proxmap.core.arrays import TIE, Floats, Integers, Mask
 from proxmap.scaling.descent import Limits, fresh_memory
 from proxmap.scaling.pairs import WeightedPairs
 from proxmap.scaling.transformations import Transformation
-from proxmap.scaling.unfolding.kernels import Cells, Order, Span, evaluate, place_people
+from proxmap.scaling.unfolding.kernels import Order, SortedAnswers, Span, evaluate, place_people
 
 # The penalties' weights. On planted people, half or twice these recover the map about as well.
 _EVEN, _VARIED = 1.25, 0.25
@@ -132,7 +132,9 @@ class Answers:
             anchors += _UNTIED * (_usual_distances(ranks, np.repeat(sizes, sizes)) - anchors)
         weights = _EVEN * model.penalty * is_free * bends, _VARIED * model.penalty * is_free
         ends = self._where // width + width, self._where % width
-        self._cells = Cells(*ends, starts, rises, anchors, *weights, float(is_free), is_fixed)
+        self._cells = SortedAnswers(
+            *ends, starts, rises, anchors, *weights, float(is_free), is_fixed
+        )
         self._fitted = np.zeros((3, len(rising)))
 
     def __call__(self, points: Floats, gradient: Floats) -> float:

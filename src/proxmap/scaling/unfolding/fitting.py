@@ -39,14 +39,14 @@ _KEPT_VARIATION, _KEPT_ORDER = 0.8, 0.998
 _ANSWERS_A_TASK = 2**13
 
 
-class Curve(NamedTuple):
+class AnswerCurve(NamedTuple):
     """The distance that goes with each answer, where the table has one transformation."""
 
     knots: Floats
     distances: Floats
 
     @classmethod
-    def through(cls, deltas: Floats, disparities: Floats, most: int = 512) -> "Curve":
+    def through(cls, deltas: Floats, disparities: Floats, most: int = 512) -> "AnswerCurve":
         """Join the mean disparities of the distinct answers, or of the `most` at quantiles."""
         answered = np.isfinite(deltas)
         knots, codes = np.unique(deltas[answered], return_inverse=True)
@@ -149,7 +149,7 @@ def sample_of(values: Floats, each: int, seed: int) -> Integers:
 
 
 def place(
-    values: Floats, model: Model, items: Floats, curve: Curve | None, limits: Limits = ALONE
+    values: Floats, model: Model, items: Floats, curve: AnswerCurve | None, limits: Limits = ALONE
 ) -> tuple[Floats, Floats]:
     """Return each person's best place among fixed items, and their stress-1 there.
 
@@ -182,12 +182,12 @@ def squared_stress2(distances: Floats, disparities: Floats, by_row: bool) -> flo
     return float(np.mean(misfit / np.where(spread > 0, spread, np.inf)))
 
 
-def _held(answers: Answers, points: Floats) -> tuple[Floats, Curve | None]:
+def _held(answers: Answers, points: Floats) -> tuple[Floats, AnswerCurve | None]:
     """Return what stays fixed while people are placed: the items, and a table's curve."""
     items = points[: answers.values.shape[1]]
     if answers.model.by_row:
         return items, None
-    return items, Curve.through(answers.values, answers.fitted(points)[1])
+    return items, AnswerCurve.through(answers.values, answers.fitted(points)[1])
 
 
 def _descend(answers: Answers, start: Floats, limits: Limits) -> Minimum:

@@ -31,7 +31,7 @@ FIRST_STEP = 0.2
 _nonnegative_fit = finite_kernel(nonnegative_fit)
 
 
-class Cells(NamedTuple):
+class SortedAnswers(NamedTuple):
     """The answers, by partition and then from the best to the worst."""
 
     #: Each answer's two rows among the points, where items come first.
@@ -76,7 +76,7 @@ class Span(NamedTuple):
 
 @finite_kernel
 def evaluate(
-    cells: Cells,
+    cells: SortedAnswers,
     order: Order | None,
     span: Span | None,
     first: int,
@@ -185,7 +185,7 @@ def _fit_span(
 
 @finite_kernel
 def place_people(
-    cells: Cells,
+    cells: SortedAnswers,
     order: Order | None,
     span: Span | None,
     candidates: Floats,

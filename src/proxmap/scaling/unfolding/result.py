@@ -199,14 +199,14 @@ class Unfolding(Map):
         """
         from proxmap.scaling.placing.newcomers import Placed, as_one_row
         from proxmap.scaling.unfolding.answers import Model
-        from proxmap.scaling.unfolding.fitting import Curve, place
+        from proxmap.scaling.unfolding.fitting import AnswerCurve, place
 
         check_choice("on_error", on_error, ("raise", "nan"))
         table, notes = self._in_item_order(as_table(as_one_row(new)))
         model = Model(self.transformation, self.conditionality == "row", self.penalty)
         deltas = deltas_of(table, self.best, self.top, self.transformation.is_proportional)
         found, told = np.full((len(table), self.dims + 1), np.nan), model.is_telling(deltas)
-        curve = None if self.curve is None else Curve(*self.curve)
+        curve = None if self.curve is None else AnswerCurve(*self.curve)
         if told.any():
             values = deltas[told] if curve else model.comparable(deltas[told])
             with using_threads(n_jobs):

@@ -26,7 +26,12 @@ from proxmap.scaling.unfolding.answers import (
     ranks_by_row,
     spearman_by_row,
 )
-from proxmap.scaling.unfolding.fitting import Curve, best_unfolding, squared_stress2, variation
+from proxmap.scaling.unfolding.fitting import (
+    AnswerCurve,
+    best_unfolding,
+    squared_stress2,
+    variation,
+)
 from proxmap.scaling.unfolding.result import (
     BEST,
     CONDITIONALITIES,
@@ -210,7 +215,7 @@ def _unfolded(
     people = by_person(scale * points[count:], items.mean(axis=0))
     # An item keeps its name where a person has the same.
     names = make_labels([*table.columns, *table.labels], count + len(table))[0]
-    curve = None if model.by_row else np.array(Curve.through(ordered, scale * disparities))
+    curve = None if model.by_row else np.array(AnswerCurve.through(ordered, scale * disparities))
     return Unfolding(
         coordinates=np.vstack([people, items]),
         labels=Labels([*names[count:], *names[:count]]),
