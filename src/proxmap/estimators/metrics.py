@@ -142,7 +142,10 @@ class MetricEstimator(BaseEstimator):
             gower = self._own_options() or {}
             return table.values, dissimilarities(table, **gower, n_jobs=n_jobs)
         values = self._checked(data, reset=True)
-        labels = row_labels(index_of(data), None, values.shape[0])[0]
+        # Spelling out default labels can take longer than the fit.
+        labels = (
+            None if (index := index_of(data)) is None else row_labels(index, None, len(index))[0]
+        )
         if self.metric == "precomputed":
             return values, Dissimilarities(values, labels)
         if (options := self._own_options()) is None or _only_scikit_defines(self.metric, values):

@@ -188,7 +188,9 @@ def _frame_grid(head: Grid, frame: pl.DataFrame, spelling: Spelling) -> Grid:
 
 def _classify_numbers(column: pl.Series, kinds: Kinds) -> list[Floats]:
     """Tell the numbers from the gaps, and return the column's chunks."""
-    chunks = [chunk.to_numpy() for chunk in column.cast(pl.Float64).get_chunks()]
+    # Single precision is widened as it is taken out, which spares a copy of the whole.
+    column = column if column.dtype == pl.Float32 else column.cast(pl.Float64)
+    chunks = [chunk.to_numpy() for chunk in column.get_chunks()]
     np.concatenate([chunk == chunk for chunk in chunks], out=kinds.view(bool))
     kinds *= NUMBER
     return chunks
