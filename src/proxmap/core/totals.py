@@ -343,13 +343,18 @@ def _lies_among(row: Floats, others: Floats) -> np.ndarray:
 
 def _unnamed_total(values: Floats, searched: np.ndarray) -> tuple[list[int], list[int]]:
     """Find a row that is the sum of the others too often to be chance, or else nearly so."""
-    pieces = [values[slice(*span)] for span in spans(len(values), _SUMMED_CELLS // values.shape[1])]
+    size = _SUMMED_CELLS // values.shape[1]
+    pieces = [values[slice(*span)] for span in spans(len(values), size)]
     sums = sum(run_tasks(lambda piece: np.ones(len(piece)) @ piece, pieces))
     if np.isnan(sums).any():
         sums = np.nansum(values, axis=0)
-    some = values[searched]
-    halves = np.isclose(2 * some, sums, rtol=_ROUNDING / 2, atol=0) & (some != 0)
-    row = int(searched[halves.sum(axis=1).argmax()])
+
+    def count_halves(span: tuple[int, int]) -> Integers:
+        some = values[searched[slice(*span)]]
+        return (np.isclose(2 * some, sums, rtol=_ROUNDING / 2, atol=0) & (some != 0)).sum(axis=1)
+
+    halves = np.concatenate(run_tasks(count_halves, spans(len(searched), size)))
+    row = int(searched[halves.argmax()])
     if not halves.any():
         return [], []
     total, others = values[row], np.delete(values, row, axis=0)

@@ -48,6 +48,8 @@ _HEAD_LINES, _FEWEST_HEAD_LINES, _HEAD_BYTES = 200, 8, 2**17
 _SAMPLED_ROWS = 21_000
 # From so many rows on, numbers and labels are taken out of a frame only where they are asked for.
 _TALL = 2**16
+# So are the numbers of so many cells, unless the columns are too short to repay a step for each.
+_LARGE_CELLS, _ROWS_A_COLUMN = 2**22, 16
 # Bytes are counted in pieces that stay in the cache.
 _CHUNK_BYTES = 2**20
 # A live pool writes and reads one cell in milliseconds.
@@ -177,8 +179,9 @@ def _frame_grid(head: Grid, frame: pl.DataFrame, spelling: Spelling) -> Grid:
             distinct[at] = partial(texts.labels, at)
         return [head.values[:, at], numbers]
 
-    chunked = _FrameValues(run_tasks(classify, range(frame.width)))
-    values = chunked if frame.height >= _TALL else chunked[:, :]
+    chunked = _FrameValues(run_tasks(classify, range(frame.width), task="Reading the file"))
+    is_large = frame.height >= max(_ROWS_A_COLUMN * frame.width, _LARGE_CELLS // frame.width)
+    values = chunked if frame.height >= _TALL or is_large else chunked[:, :]
     lines = np.arange(head.lines[-1] + 1 - count, head.lines[-1] + 1 + frame.height)
     lines[:count] = head.lines
     return Grid(
