@@ -296,3 +296,55 @@ def test_proxmaps_own_records_are_accepted():
     assert ClassicalMDS(metric="precomputed").fit_transform(d) == pytest.approx(expected)
     with pytest.raises(pm.InputError, match="Set `metric` to precomputed"):
         ClassicalMDS().fit(d)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "seuclidean", "mahalanobis", "chord", "cityblock"])
+@pytest.mark.parametrize("kind", [np.float32, np.uint8, np.asfortranarray, csr_array, pl.DataFrame])
+def test_a_classical_transform_is_what_placing_gives(metric, kind):
+    model, new = ClassicalMDS(3, metric=metric).fit(kind(X + 1)), kind(np.vstack([X, NEW]) + 1)
+    placed, found = model.map_.place(new).coordinates, model.transform(new)
+    signs = np.sign((model.embedding_ * model.map_.coordinates).sum(axis=0))
+    np.testing.assert_allclose(found, placed * signs, atol=1e-12)
+    assert (model.transform(new[31:32]) == found[31]).all()
+
+
+def test_a_projection_compares_no_pairs(monkeypatch):
+    model = ClassicalMDS().fit(X)
+    monkeypatch.delattr(type(model.map_.dissimilarities.recipe.comparer), "block")
+    np.testing.assert_allclose(model.transform(X), model.embedding_, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("metric", "cell", "why"),
+    [
+        ("euclidean", np.nan, "missing"),
+        ("euclidean", np.inf, "infinite"),
+        ("euclidean", 1e120, "too far"),
+        ("chord", 0, "all zeros"),
+    ],
+)
+def test_a_projection_refuses_what_placing_does(metric, cell, why):
+    model, new = ClassicalMDS(metric=metric).fit(X), np.vstack([NEW, np.full(4, cell)])
+    with pytest.raises(ValueError, match=f"{why}|Input X contains"):
+        model.transform(new)
+    with pytest.warns(UserWarning, match=why):
+        found = model.set_params(on_error="nan").transform(new)
+    np.testing.assert_allclose(found, [*model.transform(NEW), [np.nan] * 2], atol=1e-12)
+
+
+def test_short_axes_beside_a_very_long_one_are_projected_on():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(300, 3)) * [2e5, 3, 2] @ np.linalg.qr(random.normal(size=(3, 3))).Q
+    model = ClassicalMDS(3).fit(rows)
+    np.testing.assert_allclose(model.transform(rows), model.embedding_, atol=1e-4)
+    np.testing.assert_allclose(model.map_.place(rows + 1e-6), model.map_.coordinates, atol=1e-4)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-100])
+def test_the_shares_of_many_rows_are_those_of_their_whole_spectrum(unit):
+    rows = (np.random.default_rng(0).normal(size=(1200, 4)) * [9, 5, 2, 1] + 1e4) * unit
+    fitted = ClassicalMDS().fit(rows).map_
+    shares = fitted.eigenvalues[:2] / fitted.eigenvalues.sum()
+    np.testing.assert_allclose(fitted.axis_shares[0], shares, rtol=1e-10)
+    assert fitted.share_positive == fitted.share_absolute == pytest.approx(shares.sum(), rel=1e-10)
+    assert ClassicalMDS(4).fit(rows).map_.share_positive == 1

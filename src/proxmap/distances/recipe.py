@@ -235,6 +235,14 @@ class Preparer:
         #: The number of cells that a formula reduces, and the length of a dense prepared row.
         self.features = 3 if measure.geographic else len(recipe.weights)
         self.width = self.features + self._totals
+        self._keeps_cells = not self._rescales and measure.step is None and recipe.whitening is None
+
+    @property
+    def changes_nothing(self) -> bool:
+        """Whether complete rows of the fitted columns are prepared already, and need no check."""
+        recipe = self._recipe
+        has_more = recipe.transform or recipe.text_columns or recipe.sparse or self._measure.counts
+        return self._keeps_cells and not has_more and recipe.columns == recipe.table_columns
 
     def prepare(self, table: Table) -> Any:
         """Return the prepared rows of a table whose columns have the fitted names."""
@@ -257,7 +265,7 @@ class Preparer:
         values = dense(values)
         if codes.size:
             values = np.hstack([values, codes])
-        if not self._rescales and self._measure.step is None and recipe.whitening is None:
+        if self._keeps_cells:
             return read_only(values)
         return self._prepare_dense(values, table)
 

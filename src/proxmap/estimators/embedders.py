@@ -17,11 +17,14 @@ from proxmap.core.arrays import Floats, as_floats
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.matrices import pair_count
 from proxmap.core.result import quoted
+from proxmap.core.threads import using_threads
 from proxmap.errors import InputError, check_choice, check_count
 from proxmap.estimators.metrics import MetricEstimator
 from proxmap.scaling.classical import classical
 from proxmap.scaling.mds import mds
 from proxmap.scaling.placing.newcomers import Placed
+from proxmap.scaling.placing.placer import ON_ERROR
+from proxmap.scaling.placing.projection import Projector
 from proxmap.scaling.result import Map
 from proxmap.scaling.search import MAX_ITER
 
@@ -31,6 +34,7 @@ class _Embedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricEstimat
 
     n_jobs: int | None
     on_error: str
+    _projector: Projector | None = None
 
     def transform(self, X: Any) -> Floats:
         """Place new objects on the fitted map, each on its own.
@@ -44,7 +48,10 @@ class _Embedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricEstimat
         -------
         ndarray of shape (n_new, n_components)
         """
-        return self._placed(X).coordinates * self._factors
+        new = self._new(X)
+        with using_threads(self.n_jobs):
+            found = self._projector(new) if self._projector else None
+        return (self._placed(new).coordinates if found is None else found) * self._factors
 
     def score(self, X: Any, y: object = None) -> float:
         """Say how well new objects fit on the map, from −1 up to 0 for a perfect fit.
@@ -52,11 +59,15 @@ class _Embedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MetricEstimat
         This is minus the root mean square of their `misfit`: each one's stress-1 over its pairs
         with the fitted objects. A row that `on_error` gave no place counts as 1. `y` is ignored.
         """
-        return -float(np.sqrt(np.mean(np.nan_to_num(self._placed(X).misfit, nan=1) ** 2)))
+        misfit = self._placed(self._new(X)).misfit
+        return -float(np.sqrt(np.mean(np.nan_to_num(misfit, nan=1) ** 2)))
 
-    def _placed(self, data: Any) -> Placed:
+    def _new(self, data: Any) -> Any:
         check_is_fitted(self)
-        new = self._placeable(data, may_fail=self.on_error == "nan")
+        check_choice("on_error", self.on_error, ON_ERROR)
+        return self._placeable(data, may_fail=self.on_error == "nan")
+
+    def _placed(self, new: Any) -> Placed:
         placed = self.map_.place(new, on_error=self.on_error, n_jobs=self.n_jobs)
         for note in quoted(placed.notes, "unseen-category", "not-placed"):
             warnings.warn(str(note), stacklevel=3)
@@ -311,8 +322,9 @@ class ClassicalMDS(_Embedder):
         dims = check_count("n_components", self.n_components)
         _, d = self._measure(X, self.n_jobs)
         fitted = classical(d, dims, solver=self.solver, n_jobs=self.n_jobs)
-        farthest = fitted.coordinates[np.abs(fitted.coordinates).argmax(axis=0), np.arange(dims)]
+        farthest = np.array([axis[np.abs(axis).argmax()] for axis in fitted.coordinates.T])
         self._keep(fitted, np.where(farthest < 0, -1.0, 1.0))
+        self._projector = Projector.of(d, fitted.coordinates)
         self.eigenvalues_ = fitted.axis_eigenvalues.copy()
         return self
 

@@ -77,12 +77,12 @@ class ClassicalMap(Map):
     @property
     def share_positive(self) -> float:
         """The axes' eigenvalues as a share of all positive ones."""
-        return self._share_of(np.maximum(self._spectrum[0], 0))
+        return self._share_of(np.maximum(self._for_shares[0], 0))
 
     @property
     def share_absolute(self) -> float:
         """The axes' eigenvalues as a share of all, negative ones counting by their size."""
-        return self._share_of(np.abs(self._spectrum[0]))
+        return self._share_of(np.abs(self._for_shares[0]))
 
     @cached_property
     def axis_shares(self) -> tuple[Floats, bool]:
@@ -92,7 +92,7 @@ class ClassicalMap(Map):
         """
         d = self.dissimilarities
         is_costly = d is not None and len(d) > WHOLE_SPECTRUM and d.euclidean_rows is None
-        values, unit = self._spectrum_of(WHOLE_SPECTRUM) if is_costly else self._spectrum
+        values, unit = self._spectrum_of(WHOLE_SPECTRUM) if is_costly else self._for_shares
         total = np.maximum(values, 0).sum() or 1.0
         shares = np.minimum(self.axis_eigenvalues / unit / unit / total, 1)
         return read_only(shares), is_costly or self.algorithm == "landmarks"
@@ -102,8 +102,15 @@ class ClassicalMap(Map):
         return super()._turned(rotation, axis_eigenvalues=squares, **changes)
 
     def _share_of(self, sizes: Floats) -> float:
-        shown = np.maximum(self._spectrum[0][: self.dims], 0).sum()
+        shown = np.maximum(self._for_shares[0][: self.dims], 0).sum()
         return min(1.0, float(shown / sizes.sum())) if sizes.any() else 1.0
+
+    @cached_property
+    def _for_shares(self) -> tuple[Floats, float]:
+        d = self.dissimilarities
+        if d is None or len(d) <= WHOLE_SPECTRUM or d.euclidean_rows is None:
+            return self._spectrum
+        return spectrum.lumped_eigenvalues(d, self.coordinates)
 
     @cached_property
     def _spectrum(self) -> tuple[Floats, float]:

@@ -17,6 +17,7 @@ from proxmap.core.matrices import object_count
 from proxmap.core.memory import require_memory
 from proxmap.core.samples import simple_sample
 from proxmap.core.seeds import generator
+from proxmap.distances.columns import moments
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.scaling import components, corrections
 from proxmap.scaling.components import decomposed
@@ -233,6 +234,17 @@ def all_eigenvalues(
     products, unit = _inner_products(d, correction, constant)
     found = np.linalg.eigvalsh(products)[::-1]
     return np.where(np.abs(found) > _ZERO * found[0], found, 0.0), unit
+
+
+def lumped_eigenvalues(d: Dissimilarities, coordinates: Floats) -> tuple[Floats, float]:
+    """Return the eigenvalues of a map of Euclidean rows, then the sum of all others, and the unit.
+
+    All add up to the rows' sum of squares, so this takes no decomposition.
+    """
+    rows, unit = _prepared_rows(d)
+    values = np.square(coordinates / unit).sum(axis=0)
+    rest = len(d) * np.square(moments(rows).sd).sum() - values.sum()
+    return np.append(values, rest if rest > _ZERO * values.max() else 0), unit
 
 
 def additive_constant(d: Dissimilarities, correction: str | None) -> float:

@@ -29,7 +29,8 @@ _AS_DISSIMILARITIES = Note(
 class Newcomers(NamedTuple):
     """New objects, with either their prepared rows or their dissimilarities to the landmarks."""
 
-    labels: Labels
+    #: None where they are the table's, which spells them out only on demand.
+    labels: Labels | None
     rows: Any = None
     deltas: Floats | None = None
     notes: tuple[Note, ...] = ()
@@ -59,7 +60,7 @@ def newcomers(
             {x: f"Row {x!r} has an infinite cell." for x in table.labels.take(infinite)}
         )
     if recipe:
-        return Newcomers(table.labels, prepared(table, recipe, refusals), None, table.notes, table)
+        return Newcomers(None, prepared(table, recipe, refusals), None, table.notes, table)
     found = _from_table(table, mapped, landmarks, refusals)
     return found._replace(notes=(_AS_DISSIMILARITIES, *found.notes)) if names else found
 

@@ -28,15 +28,15 @@ from proxmap.scaling.placing.kernels import (
     sort_into_cells,
 )
 from proxmap.scaling.placing.newcomers import Placed, newcomers
+from proxmap.scaling.placing.projection import PROJECTED_LANDMARKS, Projection
 from proxmap.scaling.placing.rows import OR_NAN, Refusals, refusal_notes, unseen_categories
 from proxmap.scaling.transformations import Curve, Transformation
 
+ON_ERROR = "raise", "nan"
 # The cells of a block of rows, which stays in the cache.
 _BLOCK_CELLS = 2**18
 #: Extra starts and the tolerance of the search, for a map fitted exactly and for a landmark map.
 THOROUGH, QUICK = (12, 1e-12), (1, 1e-4)
-# A projection needs landmarks only for the misfit, and a saved map holds their rows.
-_PROJECTED_LANDMARKS = 2000
 # Different objects hardly agree in a sum of so many dissimilarities.
 _SIGNATURE = 16
 # A block stays in the cache, and a modest batch still has one for each thread.
@@ -47,36 +47,6 @@ _BLOCK_WORK = 2**16
 _FARTHEST = 1e100
 #: A δ below this share of the map's size may be a rounded 0.
 _TOUCHING = 1e-13
-
-
-@dataclass(frozen=True)
-class Projection:
-    """The principal axes of rows whose plain Euclidean distances were mapped."""
-
-    centre: Floats
-    #: A row for each axis.
-    loadings: Floats
-
-    @classmethod
-    def of(cls, rows: Floats, scores: Floats, landmarks: Integers) -> "Projection":
-        """Recover the axes from the rows' principal scores, for a frame centred on landmarks."""
-        centre = rows[landmarks].mean(axis=0)
-        scores = scores - scores.mean(axis=0)
-        blocks = spans(len(scores), _BLOCK_CELLS // rows.shape[1])
-        parts = run_tasks(lambda s: scores[slice(*s)].T @ (rows[slice(*s)] - centre), blocks)
-        loadings = sum(parts[1:], parts[0])
-        largest = np.abs(loadings).max(axis=1, keepdims=True)
-        loadings = loadings / np.where(largest > 0, largest, 1)
-        lengths = np.maximum(1, np.linalg.norm(loadings, axis=1, keepdims=True))
-        return cls(read_only(centre), read_only(loadings / lengths))
-
-    def positions(self, rows: Floats, unit: float) -> Floats:
-        """Project prepared rows, which are given in `unit`."""
-
-        def project(span: tuple[int, int]) -> Floats:
-            return row_products(rows[slice(*span)] * unit - self.centre, self.loadings)
-
-        return np.concatenate(run_tasks(project, spans(len(rows), _BLOCK_CELLS // rows.shape[1])))
 
 
 @dataclass(frozen=True)
@@ -201,7 +171,7 @@ class Placer:
         projects = classical and masses is None and recipe and not recipe.preparer.gaps
         euclidean = d.euclidean_rows if projects else None
         chosen = simple_sample(
-            d.labels, len(d) if euclidean is None else _PROJECTED_LANDMARKS, 0
+            d.labels, len(d) if euclidean is None else PROJECTED_LANDMARKS, 0
         ).positions
         masses = np.ones(len(chosen)) if masses is None else masses[chosen]
         origin = np.average(fitted.coordinates[chosen], axis=0, weights=masses / masses.sum())
@@ -233,12 +203,14 @@ class Placer:
 
     def place(self, new: Any, n_jobs: int | None = None, on_error: str = "raise") -> Placed:
         """Place rows of features, or dissimilarities to the mapped objects. See `Map.place`."""
-        check_choice("on_error", on_error, ("raise", "nan"))
+        check_choice("on_error", on_error, ON_ERROR)
         refusals: Refusals | None = {} if on_error == "nan" else None
         with using_threads(n_jobs):
             labels, rows, deltas, notes, table = newcomers(
                 new, self.recipe, self.labels, self.landmarks, refusals
             )
+            labels = table.labels if table is not None else labels
+            assert labels is not None
             is_measured = np.ones(len(labels), dtype=bool)
             is_measured[[labels.positions[name] for name in refusals or ()]] = False
             measured = labels.take(np.flatnonzero(is_measured)) if refusals else labels
