@@ -1,7 +1,7 @@
 """Large tables: quality, time and memory of landmark maps, streaming Parquet, and Dask.
 
 Takes about five minutes, and 1.7 GB in the temporary folder. Name parts to run only those:
-``python benchmarks/large.py components million placing real parquet dask``.
+``python benchmarks/large.py components estimator million placing real parquet dask``.
 """
 
 import multiprocessing
@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,7 @@ SCORED_ROWS = 3000
 ALLOWED_EXCESS = {"ratio": 0.01, "ordinal": 0.02}
 
 
-def rows(parts=("components", "million", "placing", "real", "parquet", "dask")):
+def rows(parts=("components", "estimator", "million", "placing", "real", "parquet", "dask")):
     for part in parts:
         yield from globals()[part]()
 
@@ -47,6 +48,31 @@ def components():
         held = (fitted.coordinates**2).sum() / np.square(scores, dtype=float).sum()
         job = f"classical map, {job}"
         yield speed_row(job, "scikit-learn's PCA", ours, theirs, 1, also=held > 1 - 1e-5)
+
+
+def estimator():
+    from sklearn.datasets import load_sample_image
+    from sklearn.decomposition import PCA
+    from sklearn.feature_extraction.image import extract_patches_2d
+
+    from proxmap.estimators import ClassicalMDS
+
+    image = load_sample_image("china.jpg")
+
+    def patches(side, count):
+        found = extract_patches_2d(image, (side, side), max_patches=count, random_state=0)
+        return found.reshape(count, -1).astype(np.float32)
+
+    pixels, small, wide = image.reshape(-1, 3), patches(16, 30_000), patches(64, 1500)
+    for values, dims in (pixels, 2), (small, 2), (small, 50), (wide, 2):
+        models = ClassicalMDS(dims), PCA(dims)
+        for step in "fit_transform", "transform":
+            (ours, found), (theirs, scores) = (
+                best_time(partial(getattr(model, step), values), 2) for model in models
+            )
+            held = (found**2).sum() / np.square(scores, dtype=float).sum()
+            job = f"ClassicalMDS({dims}).{step}, {len(values):,} × {values.shape[1]:,}"
+            yield speed_row(job, "scikit-learn's PCA", ours, theirs, 1, also=held > 1 - 1e-4)
 
 
 def placing():
