@@ -244,3 +244,10 @@ def test_the_path_for_large_text_gives_the_same_result(save, monkeypatch, case):
     assert outcome(path) == expected
     if not case.startswith(("long row", "line break", "inch marks", "open quote")):
         assert grids[0] is not None
+
+
+def test_many_cells_of_single_precision_are_read_exactly(tmp_path):
+    cells = np.random.default_rng(0).random((2**14, 2**8), dtype=np.float32)
+    cells[5, 7] = np.nan
+    pl.DataFrame(cells).fill_nan(None).write_parquet(tmp_path / "wide.parquet")
+    np.testing.assert_array_equal(pm.read(tmp_path / "wide.parquet").values, cells)
