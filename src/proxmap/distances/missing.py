@@ -128,11 +128,20 @@ def handle_missing(
             f"There is no value to compare in {counted(len(blank), 'row')}: "
             f"{listed(table.labels.take(blank))}. Leave them out, or set `missing` to drop-rows."
         )
+    return table.with_notes(gap_note(missing, len(rows), ()))
+
+
+def gap_note(missing: str, cells: int, columns: Sequence[str]) -> Note:
+    """Say what became of some missing cells, in rows that were all kept."""
+    if missing in ("mean", "zero"):
+        what = "0" if missing == "zero" else "The column's mean"
+        text = f"{what} stands in for {counted(cells, 'missing cell')} (`missing`)"
+        return Note(f"filled-{missing}s", f"{text}, in {listed(columns)}.")
     text = (
-        f"With {counted(len(rows), 'cell')} missing, each pair is compared on the features that "
+        f"With {counted(cells, 'cell')} missing, each pair is compared on the features that "
         "both objects have; `missing` has other choices."
     )
-    return table.with_notes(Note("missing-pairwise", text))
+    return Note("missing-pairwise", text)
 
 
 def gaps_among(table: Table, wanted: set[str]) -> tuple[Integers, Integers]:
@@ -177,12 +186,8 @@ def _filled(table: Table, rows: Integers, columns: Integers, missing: str) -> Ta
     gapped, which = np.unique(columns, return_inverse=True)
     values = table.values.copy()
     if missing == "zero":
-        values[rows, columns], what, code = 0, "0", "filled-zeros"
+        values[rows, columns] = 0
     else:
         values[rows, columns] = moments(take_columns(table.values, gapped)).mean[which]
-        what, code = "The column's mean", "filled-means"
-    text = (
-        f"{what} stands in for {counted(len(rows), 'missing cell')} (`missing`), in "
-        f"{listed(table.columns.take(gapped))}."
-    )
-    return table.replace(values=values).with_notes(Note(code, text))
+    note = gap_note(missing, len(rows), table.columns.take(gapped))
+    return table.replace(values=values).with_notes(note)

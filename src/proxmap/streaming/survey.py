@@ -24,10 +24,10 @@ from proxmap.distances.choosing import choose_features
 from proxmap.distances.columns import Moments, have_one_length, moments, take_columns
 from proxmap.distances.fitting import fit_recipe
 from proxmap.distances.measures import check_measure, measure_of
-from proxmap.distances.missing import gaps_among, handle_missing, missing_choice
+from proxmap.distances.missing import gap_note, gaps_among, handle_missing, missing_choice
 from proxmap.distances.recipe import Recipe
 from proxmap.distances.transforms import Rarefy, Wisconsin, chosen_transforms
-from proxmap.errors import InputError, counted, listed
+from proxmap.errors import InputError
 from proxmap.streaming.executors import over_parts
 from proxmap.streaming.source import Columns, Dataset, Part
 
@@ -208,10 +208,4 @@ def _with_whole_figures(recipe: Recipe, figures: Moments, filled_shares: Any) ->
 def _gap_notes(recipe: Recipe, gaps: dict[str, int]) -> list[Note]:
     if not (gapped := [name for name in (*recipe.columns, *recipe.text_columns) if gaps[name]]):
         return []
-    cells = f"{counted(sum(gaps[name] for name in gapped), 'missing cell')} in {listed(gapped)}"
-    if recipe.missing == "mean":
-        return [Note("filled-means", f"The column's mean stands in for {cells} (`missing`).")]
-    if recipe.missing == "zero":
-        return [Note("filled-zeros", f"0 stands in for {cells} (`missing`).")]
-    text = f"With {cells}, each pair is compared on the features that both have; see `missing`."
-    return [Note("missing-pairwise", text)]
+    return [gap_note(recipe.missing, sum(gaps[name] for name in gapped), gapped)]
