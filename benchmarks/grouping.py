@@ -4,6 +4,7 @@ Name some of the functions in `PARTS` to run only those.
 """
 
 import sys
+from itertools import product
 
 import numpy as np
 from harness import Row, best_time, gaussian_clusters, not_run, optional, show, speed_row
@@ -209,6 +210,46 @@ def error_rates():
             )
 
 
+def large_tables():
+    """Judge tables that are grouped through a sample: without groups, and with touching ones."""
+    from sklearn.datasets import load_sample_image
+
+    def is_called(d, seed):
+        task = GroupingTask.of(d, seed)
+        return structure_test(task.core, seed, task.census) <= LEVEL
+
+    def mixture(n, features, share, apart, draw):
+        values = draw(np.random.default_rng([12, n]), (n, features))
+        values[: int(share * n), 0] += apart
+        return raw(values)
+
+    def normal(random, shape):
+        return random.normal(size=shape)
+
+    def skewed(random, shape):
+        return random.gamma(3, 3**-0.5, shape)
+
+    cases = list(product(STRUCTURELESS.values(), (6000, 20_000, 60_000, 200_000)))
+    called = sum(
+        is_called(make(np.random.default_rng([11, run]), n), run)
+        for run, (make, n) in enumerate(cases)
+    )
+    job = "called grouped: clouds and gradients of 6,000 to 200,000 rows"
+    yield Row(job, f"{called} of {len(cases)}", "≤ 5%", called <= LEVEL * len(cases))
+    grouped = {
+        name: pm.dissimilarities(pm.Table(load_sample_image(name).reshape(-1, 3)))
+        for name in ("china.jpg", "flower.jpg")
+    } | {
+        "halves 3.2 sd apart, 20,000 × 5": mixture(20_000, 5, 0.5, 3.2, normal),
+        "a tenth 4.6 sd apart, 200,000 × 8": mixture(200_000, 8, 0.1, 4.6, normal),
+        "a skewed quarter 3.2 sd apart, 50,000 × 4": mixture(50_000, 4, 0.25, 3.2, skewed),
+        "a third 4 sd apart, 30,000 × 60": mixture(30_000, 60, 1 / 3, 4, normal),
+    }
+    for name, d in grouped.items():
+        found = sum(is_called(d, seed) for seed in range(5))
+        yield Row(f"called grouped: {name}", f"{found} of 5 seeds", "every seed", found == 5)
+
+
 def rating_scales():
     """Judge answers on short scales, given as matrices under measures with unequal steps."""
     items = {"braycurtis": (1, 2, 3), "canberra": (1, 2, 3), "cosine": (2, 3), "euclidean": (2, 3)}
@@ -246,7 +287,7 @@ def cut_rules():
 
 PARTS = (
     *(many_features, many_rows, ten_features, million_rows),
-    *(known_classes, cut_rules, error_rates, rating_scales),
+    *(known_classes, cut_rules, error_rates, large_tables, rating_scales),
 )
 
 

@@ -19,7 +19,7 @@ from proxmap.clustering.result import Clustering, Evidence, describe
 from proxmap.clustering.rounding import with_copies_united
 from proxmap.clustering.space import Space, renumbered, small_groups
 from proxmap.clustering.stability import Stability, resample
-from proxmap.clustering.structure import LEVEL, structure_test, widest_step
+from proxmap.clustering.structure import LEVEL, is_borderline, structure_test, widest_step
 from proxmap.clustering.valleys import Landscape
 from proxmap.core.arrays import Integers, Mask, read_only
 from proxmap.core.dissimilarities import Dissimilarities
@@ -128,12 +128,13 @@ def _best_division(
     task: GroupingTask, space: Space, method: str, groups: int | None
 ) -> tuple[Division, str, Space]:
     """Divide a space. Methods that follow density take it without steps, if that loses no group."""
+    census = task.census if method == "auto" else None
     if method in ("auto", "density") and space is task.kept and task.core is not space:
-        division, reason = Divider(task.core, task.seed).best(method, groups)
+        division, reason = Divider(task.core, task.seed, census=census).best(method, groups)
         united = with_copies_united(division.membership, task.core, space)
         if len(np.unique(united)) == division.count:
             return replace(division, membership=united), reason, task.core
-    return *Divider(space, task.seed).best(method, groups), space
+    return *Divider(space, task.seed, census=census).best(method, groups), space
 
 
 def _clusterer(name: str, subject: str, full_name: str = "") -> Clusterer:
@@ -304,11 +305,10 @@ def evidence_for(d: Dissimilarities, grouping: Grouping, seed: int) -> Evidence:
 
 def _weighed(task: GroupingTask, membership: Integers, is_outlier: Mask) -> Evidence:
     core = task.sample.positions[task.core.positions]
-    p_value = structure_test(task.core, task.seed)
+    p_value = structure_test(task.core, task.seed, task.census)
     valleys, are_gaps = _judged(task.core, membership[core], ~is_outlier[core])
-    return Evidence(
-        p_value, "none" if p_value > LEVEL else "clear" if are_gaps else "weak", valleys
-    )
+    structure = "none" if p_value > LEVEL else "clear" if are_gaps else "weak"
+    return Evidence(p_value, structure, valleys, is_borderline(p_value, task.census))
 
 
 def _judged(core: Space, membership: Integers, kept: Mask) -> tuple[int, bool]:

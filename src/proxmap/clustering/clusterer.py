@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from proxmap.clustering.census import Census
 from proxmap.clustering.methods import Division
 from proxmap.clustering.quality import mean_distances, silhouettes
 from proxmap.clustering.rounding import unrounded
@@ -108,6 +109,11 @@ class GroupingTask:
     def core(self) -> Space:
         """The `kept` objects as their density is judged: without the steps of coarse columns."""
         return unrounded(self.d, self.kept)
+
+    @cached_property
+    def census(self) -> Census | None:
+        """A fair sample of all objects, if the `space` does not hold them all."""
+        return Census(self.whole, self.core) if len(self.space) < len(self.whole) else None
 
     def silhouettes(self, memberships: Sequence[Integers]) -> Floats:
         """Return the mean silhouette of each grouping of `d`; NaN for a single group."""

@@ -12,7 +12,7 @@ from proxmap.clustering.cuts import Cut
 from proxmap.clustering.dendrite import DENDRITE, Dendrite
 from proxmap.clustering.hierarchy import Hierarchy
 from proxmap.clustering.quality import GroupAssessment
-from proxmap.clustering.result import Clustering
+from proxmap.clustering.result import BORDERLINE, Clustering
 from proxmap.clustering.space import small_groups
 from proxmap.core.arrays import TIE, Floats, Integers, read_only, tie_ranks
 from proxmap.core.grouping import Grouping
@@ -180,6 +180,7 @@ def _verdict(found: GroupFindings) -> tuple[str, ...]:
     if found.tree.parts > 1:
         parts = f"Missing pairs split the objects into {found.tree.parts:,} parts"
         return (f"{parts} that cannot be compared with each other.", *sentences[:2])
+    sentences += [BORDERLINE] * found.grouping.borderline
     return (*sentences, *_outliers(found), *_unstable(found), *_features(found))
 
 

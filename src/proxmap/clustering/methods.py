@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 
 from proxmap.clustering import centres
+from proxmap.clustering.census import Census
 from proxmap.clustering.centres import MIXTURE_AXES, Mixture
 from proxmap.clustering.density import density_cuts, longest_cuts
 from proxmap.clustering.hierarchy import LINKAGES, cut_merges, merge
@@ -76,6 +77,8 @@ class Divider:
     seed: int
     #: Groups to start from in place of Ward's and the density cut, such as those of a larger space.
     known: Integers | None = None
+    #: The fair sample, if the space is a sample that may have filled some valleys.
+    census: Census | None = None
     _merges: dict[str, Links] = field(default_factory=dict)
     _divisions: dict[tuple[str, int, float], Division] = field(default_factory=dict)
     _cuts: list[Integers] = field(default_factory=list)
@@ -114,6 +117,9 @@ class Divider:
                 step = widest_step(self.space)
                 if step.is_real and step.membership.max() >= found.count:
                     return Division("single", step.membership), _REASONS["step"]
+                census = self.census if reason == _REASONS["icl"] else None
+                if census and (parts := census.parts(LEVEL)) > 1:
+                    return self.best(method, parts)[0], _REASONS["census"]
             elif found.count > 1:
                 return self.divide(method, found.count), reason
             if found.method == "kmeans":
@@ -335,6 +341,7 @@ _REASONS = {
     "isolated": "hardly any near neighbours lie across its borders",
     "curves": "its borders part hardly any very near neighbours, as between thin curves",
     "step": "the arcs between its groups are all far longer than those within them",
+    "census": "valleys in the density of a larger sample leave so many groups",
     "overlap": "no candidate has a valley in density at every border",
     "icl": "no division has a valley in density at every border, and this one has the best ICL",
     "silhouette": "no division has a valley at every border, and this one has the best silhouette",

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 # A feature marks a group whose mean lies so many standard deviations from that of all objects. A
 # description with more features than the second number is hard to read.
 _MARKED, _MOST_MARKS = 0.5, 3
+#: What follows a verdict that is `borderline`.
+BORDERLINE = "That is borderline: another sample of these objects may give the other verdict."
 
 
 class Evidence(NamedTuple):
@@ -31,6 +33,7 @@ class Evidence(NamedTuple):
     p_value: float
     structure: str
     valleys: int
+    borderline: bool
 
     @property
     def quoted(self) -> str:
@@ -43,7 +46,8 @@ class Evidence(NamedTuple):
             "weak": "the data have groups, but some of these touch",
             "none": "this division is only a convenience",
         }[self.structure]
-        return f"Structure: {self.structure} ({self.quoted}); {judged}."
+        verdict = f"Structure: {self.structure} ({self.quoted}); {judged}."
+        return f"{verdict} {BORDERLINE}" if self.borderline else verdict
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -62,6 +66,8 @@ class Clustering(Grouping):
         "none" if `p_value` is above 0.05, "clear" if gaps part all these groups, otherwise "weak".
     valleys : int
         How many of the k − 1 borders between the k groups lie in a valley of density.
+    borderline : bool
+        Whether the test saw only a sample, and another may reverse its verdict on "none".
     stability : ndarray of shape (groups,)
         Each group's mean Jaccard index with its best match, when subsamples are grouped afresh.
     certainty : ndarray of shape (n,)
@@ -77,6 +83,7 @@ class Clustering(Grouping):
     p_value: float
     structure: str
     valleys: int
+    borderline: bool
     stability: Floats
     certainty: Floats
     outliers: tuple[str, ...]
@@ -117,7 +124,7 @@ class Clustering(Grouping):
 
     @property
     def _evidence(self) -> Evidence:
-        return Evidence(self.p_value, self.structure, self.valleys)
+        return Evidence(self.p_value, self.structure, self.valleys, self.borderline)
 
     def _remark(self, group: int) -> str:
         parts = self.descriptions[group], f"stability {self.stability[group]:.2f}"

@@ -6,6 +6,7 @@ of its histogram, which dips only where some values are rarer than those on both
 
 import zlib
 from dataclasses import replace
+from typing import TypeGuard
 
 import numpy as np
 
@@ -35,29 +36,43 @@ def unrounded(d: Dissimilarities, space: Space) -> Space:
     a grid, as does a square grid, which then gets the same groups as its matrix. It sees none where
     a continuous column stands beside the coarse ones, since no objects are then equal.
     """
-    if not isinstance(d, ComputedDissimilarities) or space.distinct <= _LEAST_LEVELS:
+    if not has_columns(d) or space.distinct <= _LEAST_LEVELS:
         return space
-    recipe, measure = d.recipe, d.recipe.definition
-    if recipe.sparse or measure.whitened or (measure.p is None and not measure.mixed):
+    if _is_square_grid(d.features[space.positions]):
         return space
-    table, rows = d.table.take(space.positions), d.features[space.positions]
+    least = _VISIBLE * np.median(space.radii(space.smoothing)) * space.unit
+    if (spread := spread_out(d, space.positions, least)) is None:
+        return space
+    found = Space.of(spread)
+    return replace(found, positions=space.positions[found.positions])
+
+
+def spread_out(d: Dissimilarities, positions: Integers, least: float) -> Dissimilarities | None:
+    """Return some objects with the columns spread whose steps exceed `least`; None without any."""
+    if not has_columns(d):
+        return None
+    recipe, table, rows = d.recipe, d.table.take(positions), d.features[positions]
     columns = dict(
         enumerate(dense(numeric_features(table, recipe.columns, recipe.table_columns)).T)
     )
     for order in recipe.orders:
         at = len(recipe.columns) + recipe.text_columns.positions[order.column]
         columns[at] = rows[:, at]
-    if _is_square_grid(rows):
-        return space
-    least = _VISIBLE * np.median(space.radii(space.smoothing)) * space.unit / recipe.unit
     spread = rows.copy()
     for at, cells in columns.items():
         known = ~np.isnan(cells)
-        spread[known, at] = _spread(cells[known], rows[known, at], least)
+        spread[known, at] = _spread(cells[known], rows[known, at], least / recipe.unit)
     if np.array_equal(spread, rows, equal_nan=True):
-        return space
-    found = Space.of(ComputedDissimilarities(table, recipe, read_only(spread), ()))
-    return replace(found, positions=space.positions[found.positions])
+        return None
+    return ComputedDissimilarities(table, recipe, read_only(spread), ())
+
+
+def has_columns(d: Dissimilarities) -> TypeGuard[ComputedDissimilarities]:
+    """Whether the measure adds up differences in the columns of a dense table."""
+    if not isinstance(d, ComputedDissimilarities):
+        return False
+    measure = d.recipe.definition
+    return not (d.recipe.sparse or measure.whitened or (measure.p is None and not measure.mixed))
 
 
 def _is_square_grid(rows: Floats) -> bool:

@@ -32,7 +32,7 @@ _PIVOTS, _CLASSICAL_AXES = 400, 50
 _FLAT = 1e-6
 # Data with this share of copies lie on a grid, such as a rating scale. Normal noise of the second
 # number of grid steps evens that out.
-_GRIDDED, _DITHER = 0.1, 0.45
+_GRIDDED, DITHER = 0.1, 0.45
 # A pile of copies whose step is more times the usual one stands apart, and is spread no further.
 _UNEVEN = 2
 # Under a measure such as the cosine, steps are longer on the leading axes than in the matrix. The
@@ -221,7 +221,7 @@ class Space:
         usual = np.median(lengths[tree.lengths > 0])
         has_copies = np.bincount(self.originals)[self.originals] > 1
         steps = np.clip(self.steps(lengths) * has_copies, usual, _UNEVEN * usual)
-        return points + _DITHER * steps[:, None] * generator(0).normal(size=points.T.shape).T
+        return points + DITHER * steps[:, None] * generator(0).normal(size=points.T.shape).T
 
     @cached_property
     def outliers(self) -> Mask:

@@ -15,6 +15,8 @@ Four signs are tested, and Bonferroni's inequality joins their p-values:
 Objects strewn along a line leave the widest gaps by chance, and for them the last three have known
 distributions, which need no simulation. The spacings of a grid are not random, so there copies
 count once, and a gap counts only if the grid has room for an object within it.
+
+Where the groups come from a sample, valleys are sought in a `Census`, which is a fifth sign.
 """
 
 import math
@@ -25,12 +27,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from proxmap.clustering.census import Census
 from proxmap.clustering.centres import lloyd
 from proxmap.clustering.density import density_cuts
 from proxmap.clustering.hierarchy import cut_merges
 from proxmap.clustering.space import Space, least_group
 from proxmap.clustering.spanning import TILE_CELLS
-from proxmap.clustering.valleys import Landscape, along_centres, depth, shallowest_tree, to_centres
+from proxmap.clustering.valleys import (
+    VALLEY,
+    Landscape,
+    along_centres,
+    depth,
+    shallowest_tree,
+    to_centres,
+)
 from proxmap.core.arrays import TIE, Floats, Integers
 from proxmap.core.factors import member_rows
 from proxmap.core.seeds import Stream, generator
@@ -43,6 +53,10 @@ LEVEL, LEAST_P = 0.05, 0.001
 SIMULATIONS, _DECISIVE = (33, 99, 198, 396, 660, 990), 2.5
 # The shares of the level. The other signs give tiny p-values where they are real, so need little.
 _VALLEY_SHARE, _OTHER_SHARE = 0.8, 0.2 / 3
+# A census takes this share from that of the valleys.
+_CENSUS_SHARE = 0.05
+# Another sample may well reverse a p-value within this factor of the level.
+_BORDERLINE = 3
 # The search for valleys sees so many objects, on so many leading axes.
 _OBJECTS, _AXES = 1000, 10
 # Its numbers of cells. Up to the second number each has several starts and needs a few members;
@@ -77,7 +91,7 @@ class Step(NamedTuple):
         return self.p_value <= LEVEL * _OTHER_SHARE
 
 
-def structure_test(space: Space, seed: int) -> float:
+def structure_test(space: Space, seed: int, census: Census | None = None) -> float:
     """Return the p-value of the hypothesis that the objects form one cloud or gradient."""
     if space.distinct == 1:
         return 1.0
@@ -85,10 +99,22 @@ def structure_test(space: Space, seed: int) -> float:
     for test in _gap_test, _pass_test, lambda space: widest_step(space).p_value:
         if (others := min(others, test(space) / _OTHER_SHARE)) <= LEAST_P:
             return LEAST_P
-    return min(1.0, others, _valley_test(space, seed) / _VALLEY_SHARE)
+    share = _VALLEY_SHARE
+    if census is not None:
+        if (others := min(others, census.p_value / _CENSUS_SHARE)) <= LEAST_P:
+            return LEAST_P
+        space, share = census.space(_OBJECTS), share - _CENSUS_SHARE
+    return min(1.0, others, _valley_test(space, seed, LEVEL * share) / share)
 
 
-def _valley_test(space: Space, seed: int) -> float:
+def is_borderline(p_value: float, census: Census | None) -> bool:
+    """Whether another sample of the same objects may well give the other verdict."""
+    if census is None or p_value < LEVEL / _BORDERLINE:
+        return False
+    return p_value < LEVEL * _BORDERLINE or census.depth > VALLEY
+
+
+def _valley_test(space: Space, seed: int, level: float) -> float:
     space = space.take(np.arange(min(len(space), _OBJECTS)))
     n, points, random = len(space), space.evened[:, :_AXES], generator(seed, Stream.BORDERS)
     cells = [k for k in _CELLS if n >= k * (_FEW_MEMBERS if k <= _FEW_CELLS else _MEMBERS)]
@@ -113,7 +139,7 @@ def _valley_test(space: Space, seed: int) -> float:
     allowance = _STRETCH * max(math.sqrt(n) - math.sqrt(_STRETCH_SHOWS), 0)
     observed = _search(points[None], cells, random, Landscape(space))
     nulls = [tallies(axes) for axes in sorted({1, points.shape[1]})]
-    return sequential_p_value(nulls, LEVEL * _VALLEY_SHARE)
+    return sequential_p_value(nulls, level)
 
 
 def sequential_p_value(nulls: list[Iterator[tuple[int, int]]], level: float) -> float:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from proxmap.clustering.space import Space, least_columns, spanning_tree
+from proxmap.clustering.space import NEIGHBOURS, Space, least_columns, spanning_tree
 from proxmap.clustering.spanning import SLACK
 from proxmap.core.arrays import TIE, Floats, Integers, Mask
 from proxmap.core.factors import member_rows
@@ -24,6 +24,8 @@ _WAYPOINTS, _STEP_SHARE, _LEAST_STEPS = 200, 0.1, 3
 _CENTRAL = 1 / 3
 # A valley is a gap if it holds at most this share of the count at the sparser centre.
 _EMPTY = 0.1
+# A pass is a gap if no more links cross it than join two neighbourhoods. More make a broad front.
+_BRIDGE = NEIGHBOURS**2
 # On a grid, a pass of up to so many steps is no valley: one step, straight or diagonal.
 _GRID_STEPS = 1.5
 # So many members of a group show what is typical of it.
@@ -122,7 +124,10 @@ class Landscape:
         peaks, valleys = along_centres(to_centres(self.space.evened, inside), inside)
         between = np.minimum(depth(peaks, valleys), self.along_paths(inside))
         at_passes = self._pass_depths(membership)
-        are_empty = (valleys < _EMPTY * peaks) & (between > VALLEY) | (at_passes > VALLEY)
+        links = np.zeros_like(at_passes)
+        np.add.at(links, tuple(membership[np.stack(self.space.graph)]), 1)
+        are_bridged = (at_passes > VALLEY) & (links + links.T <= _BRIDGE)
+        are_empty = (valleys < _EMPTY * peaks) & (between > VALLEY) | are_bridged
         return np.maximum(between, at_passes), are_empty
 
     def along_paths(self, inside: Floats) -> Floats:
