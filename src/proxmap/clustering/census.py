@@ -15,11 +15,11 @@ from itertools import combinations
 
 import numpy as np
 
-from proxmap.clustering.centres import lloyd, spread_seeds
+from proxmap.clustering.centres import lloyd, spread_seeds, squared_distances
 from proxmap.clustering.rounding import has_columns, spread_out, unrounded
 from proxmap.clustering.space import DITHER, Space
 from proxmap.clustering.valleys import depth, shallowest_tree
-from proxmap.core.arrays import TIE, Floats, Integers, Mask, tie_ranks
+from proxmap.core.arrays import TIE, Floats, Integers, tie_ranks
 from proxmap.core.dissimilarities import Dissimilarities
 from proxmap.core.factors import group_means
 from proxmap.core.seeds import generator
@@ -28,9 +28,9 @@ from proxmap.scaling.spectrum import from_pivots
 
 #: So many objects are counted, which measures a dip between two halves to a few per cent.
 COUNTED = 30_000
-#: A dip counts only beyond this share of the lower peak. A measure stretches a gradient unevenly,
-#: and among so many objects that alone would be significant.
-LEAST_DIP = 0.15
+# A dip counts only beyond this share of the lower peak. A measure stretches a gradient unevenly,
+# and among so many objects that alone would be significant.
+_LEAST_DIP = 0.15
 # So many objects span so many axes, and the third number are divided into cells from each start.
 _PIVOTS, _AXES, _DIVIDED = 200, 10, 3000
 _CELLS, _STARTS, _LLOYD_STEPS = (2, 3, 4, 6, 10), 3, 12
@@ -42,6 +42,8 @@ _TUBE = 0.9
 # these places, out to so many places away. The outer ones only show how the data run there.
 _SPACING, _REACH = 1 / 16, 4
 _PLACES = np.arange(-0.5, 1.5 + _SPACING, _SPACING)
+# Bins this fine count as the objects themselves would.
+_BINS = 256
 # Across the line, they count likewise.
 _SIDEWAYS, _SIDE_REACH = np.arange(-1, 1 + _SPACING, _SPACING), 2 * _SPACING
 # The variance of a depth, with such triangular weights.
@@ -69,7 +71,7 @@ class Census:
 
     @cached_property
     def _links(self) -> list[Floats]:
-        """For each number of cells, how far the valleys that part them exceed `LEAST_DIP`."""
+        """For each number of cells, how far the valleys that part them exceed `_LEAST_DIP`."""
         points = self._points()
         return [] if points is None else run_tasks(partial(_valleys, points), _CELLS)
 
@@ -125,30 +127,36 @@ def _valleys(points: Floats, count: int) -> Floats:
     cells = min((lloyd(some, each, _LLOYD_STEPS) for each in starts), key=lambda run: run[1])[0]
     cells = lloyd(points, group_means(some, cells), _LLOYD_STEPS)[0]
     centres = group_means(points, cells)
-    depths = np.zeros((len(centres), len(centres)))
+    squares, depths = squared_distances(points, centres), np.zeros((len(centres), len(centres)))
     for a, b in combinations(range(len(centres)), 2):
-        are_members = (cells == a) | (cells == b)
-        depths[a, b] = depths[b, a] = _dip(
-            points - centres[a], centres[b] - centres[a], are_members
-        )
+        line, are_members = centres[b] - centres[a], (cells == a) | (cells == b)
+        along = (squares[a] - squares[b]) / (2 * line @ line) + 0.5
+        aside = squares[a] / (line @ line) - along**2
+        in_tube = are_members | (aside <= np.quantile(aside[are_members], _TUBE) + TIE)
+        along = along[in_tube]
+        counts = _counts(along)
+        # Discounts only make a valley shallower, so they are needed only where there is one.
+        if (found := _dip(counts, np.tile(counts, (len(counts), 1)))) > 0:
+            across = (points[in_tube] - centres[a] - along[:, None] * line) / np.linalg.norm(line)
+            weights = _nearness(along, _PLACES, _REACH * _SPACING)
+            weights /= weights.sum(axis=1, keepdims=True) + TIE
+            piling = _slant(weights, across) * _strands(weights[_REACH:-_REACH], across)
+            found = _dip(counts, counts / piling)
+        depths[a, b] = depths[b, a] = found
     return np.asarray(depths.ravel()[shallowest_tree(depths[None])[0]])
 
 
-def _dip(points: Floats, end: Floats, are_members: Mask) -> float:
-    """Return the depth of the deepest valley along the line from the origin to `end`."""
-    points /= np.linalg.norm(end)
-    direction = end / np.linalg.norm(end)
-    along = points @ direction
-    aside = np.einsum("ij,ij->i", points, points) - along**2
-    in_tube = are_members | (aside <= np.quantile(aside[are_members], _TUBE) + TIE)
-    along, across = along[in_tube], points[in_tube] - along[in_tube, None] * direction
-    weights = _nearness(along, _PLACES, _REACH * _SPACING)
-    counts, inner = weights.sum(axis=1), slice(_REACH, -_REACH)
-    weights /= counts[:, None] + TIE
-    # For each place as the valley, a row with every place as the peak.
-    peaks = counts[inner] / _slant(weights, across) / _strands(weights[inner], across)
+def _counts(along: Floats) -> Floats:
+    """Count the objects at the inner places, by their nearness."""
+    numbers, edges = np.histogram(along, _BINS, (_PLACES[0], _PLACES[-1]))
+    middles = (edges[1:] + edges[:-1]) / 2
+    return np.asarray(_nearness(middles, _PLACES[_REACH:-_REACH], _REACH * _SPACING) @ numbers)
+
+
+def _dip(counts: Floats, peaks: Floats) -> float:
+    """Return the deepest valley, given for each place a row of the peaks to set against it."""
     lower = np.minimum(np.tril(peaks).max(axis=1), np.triu(peaks).max(axis=1))
-    return float(depth((1 - LEAST_DIP) * lower, counts[inner]).max())
+    return float(depth((1 - _LEAST_DIP) * lower, counts).max())
 
 
 def _nearness(values: Floats, places: Floats, reach: float) -> Floats:
