@@ -15,7 +15,7 @@ N = 20_000
 @pytest.fixture(autouse=True)
 def small_samples(monkeypatch):
     """Groups are found on fewer objects than usual, which is quicker and misses more valleys."""
-    monkeypatch.setattr(clusterer, "_SAMPLE_SIZE", 1000)
+    monkeypatch.setattr(clusterer, "SAMPLE_SIZE", 1000)
     monkeypatch.setattr(clusterer, "_EXACT_ROWS", 1000)
 
 

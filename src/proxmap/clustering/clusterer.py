@@ -26,7 +26,7 @@ from proxmap.distances.computed import ComputedDissimilarities
 # this shape: seconds.
 _EXACT_ROWS, _EXACT_FEATURES = 20_000, 100
 # Its matrix takes 200 MB, and a cluster of a thousandth of the objects still has several members.
-_SAMPLE_SIZE = 5000
+SAMPLE_SIZE = 5000
 # Groupings are compared by their silhouettes on so many objects.
 _COMPARED_UP_TO = 2000
 
@@ -88,7 +88,7 @@ class GroupingTask:
         """Draw a sample with every distant cluster in it, if one is needed."""
         if isinstance(d, ComputedDissimilarities) and not is_exact:
             limit = _EXACT_ROWS * min(1, _EXACT_FEATURES / d.features.shape[1]) ** 0.5
-            if len(d) > max(limit, _SAMPLE_SIZE):
+            if len(d) > max(limit, SAMPLE_SIZE):
                 sample = _stratified_sample(d, seed)
                 return cls(d, sample, d.take(sample.positions), seed)
         return cls(d, Sample(np.arange(len(d)), np.ones(len(d)), len(d)), d, seed)
@@ -96,7 +96,7 @@ class GroupingTask:
     @cached_property
     def space(self) -> Space:
         """The objects of `d`, or a sample of them, with all their pairs at hand."""
-        if len(self.d) <= _SAMPLE_SIZE:
+        if len(self.d) <= SAMPLE_SIZE:
             return Space.of(self.d)
         return Space.of(self.d, _stratified_sample(self.d, self.seed).positions)
 
@@ -140,4 +140,4 @@ class GroupingTask:
 
 def _stratified_sample(d: Dissimilarities, seed: int) -> Sample:
     random = generator(seed, Stream.GROUP_SAMPLE)
-    return stratify(d, None, random).draw(_SAMPLE_SIZE, random)
+    return stratify(d, None, random).draw(SAMPLE_SIZE, random)

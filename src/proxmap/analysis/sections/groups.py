@@ -31,7 +31,9 @@ from proxmap.analysis.working.groups import (
     dendrite_steps,
 )
 from proxmap.clustering.balls import balls
+from proxmap.clustering.census import COUNTED
 from proxmap.clustering.cluster import CLUSTERERS, evidence_for, title_of
+from proxmap.clustering.clusterer import SAMPLE_SIZE
 from proxmap.clustering.dendrite import dendrite
 from proxmap.clustering.findings import GroupFindings
 from proxmap.clustering.quality import GroupAssessment, assess_groups
@@ -89,6 +91,11 @@ class GroupsSection(Section):
                 f"({grouping.evidence}). Stability is the mean Jaccard index over {RESAMPLES} "
                 "subsamples."
             )
+            if len(grouping.labels) > SAMPLE_SIZE:
+                yield (
+                    f"Dips were also sought among up to {COUNTED:,} systematically sampled "
+                    "objects, where ties and missing pairs allowed, with a Bonferroni bound."
+                )
 
     def record(self, analysis: Analysis) -> Record:
         found = analysis.groups
