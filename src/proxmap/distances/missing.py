@@ -131,7 +131,7 @@ def handle_missing(
     return table.with_notes(gap_note(missing, len(rows), ()))
 
 
-def gap_note(missing: str, cells: int, columns: Sequence[str]) -> Note:
+def gap_note(missing: str | None, cells: int, columns: Sequence[str]) -> Note:
     """Say what became of some missing cells, in rows that were all kept."""
     if missing in ("mean", "zero"):
         what = "0" if missing == "zero" else "The column's mean"
