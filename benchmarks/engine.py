@@ -22,7 +22,8 @@ from proxmap.scaling.transformations import Ratio
 
 PLOT = Path(__file__).resolve().parents[1] / "docs/images/time-against-n.png"
 PEAK = """
-import resource, sys, numpy as np, proxmap as pm, psutil
+import sys, numpy as np, proxmap as pm, psutil
+from harness import peak_memory
 from scipy.spatial.distance import pdist
 objects, level = int(sys.argv[1]), sys.argv[2]
 rows = np.random.default_rng(0).normal(size=(objects, 6))
@@ -30,7 +31,7 @@ pm.mds(pm.Dissimilarities(pdist(rows[:600])), level=level)
 pairs = pdist(rows)
 before = psutil.Process().memory_info().rss
 pm.mds(pm.Dissimilarities(pairs), level=level, solver="exact")
-print((resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - before) / len(pairs))
+print((peak_memory() - before) / len(pairs))
 """
 
 
@@ -68,7 +69,7 @@ def passes():
 def memory():
     for objects, level, most in (20_000, "ratio", 12), (10_000, "ordinal", 32):
         command = [sys.executable, "-c", PEAK, str(objects), level]
-        peak = float(subprocess.run(command, capture_output=True, check=True).stdout)
+        peak = float(subprocess.check_output(command, cwd=Path(__file__).parent))
         job = f"peak memory beyond the input, exact {level} fit of {objects:,}"
         yield Row(job, f"{peak:.1f} bytes a pair", f"< {most}", peak < most)
 

@@ -36,6 +36,12 @@ def best_time(function, repeats=3, warm=True):
     return min(times), result
 
 
+def peak_memory():
+    """Return this process's highest resident size. `getrusage` would include its parent's."""
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return 1024 * next(int(line.split()[1]) for line in lines if line.startswith("VmHWM"))
+
+
 def speed_row(job, rival, ours, theirs, at_least, detail="", also=True):
     """Compare two times from the same run; `also` is any further condition, such as on stress."""
     measured = f"{theirs / ours:.3g}× ({ours:.3g} s; {rival} {theirs:.3g} s){detail}"

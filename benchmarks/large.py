@@ -15,7 +15,16 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import psutil
-from harness import Row, best_time, gaussian_clusters, not_run, optional, show, speed_row
+from harness import (
+    Row,
+    best_time,
+    gaussian_clusters,
+    not_run,
+    optional,
+    peak_memory,
+    show,
+    speed_row,
+)
 
 import proxmap as pm
 from proxmap.core import progress
@@ -189,12 +198,6 @@ def scikit_learn_on_digits():
 def in_own_process(function, *arguments):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
-
-
-def peak_memory():
-    """Return this process's highest resident size. `getrusage` would include its parent's."""
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return 1024 * next(int(line.split()[1]) for line in lines if line.startswith("VmHWM"))
 
 
 def warm_up(level):
