@@ -5,6 +5,8 @@ has several dips, and no descent crosses from one to the next. With the other po
 an object's misfit at any spot costs only O(n), so its whole ring can be tried.
 """
 
+import math
+
 import numpy as np
 
 from proxmap.core.arrays import Floats, Integers
@@ -99,16 +101,16 @@ def _ring(axes: Cells, place: int, across: Floats, spots: Floats) -> None:
     as_written()
     own = both = other = _NEARLY_ZERO
     for axis in range(len(axes)):
-        own += axes[axis, place] ** 2
+        own += axes[axis, place] * axes[axis, place]
         both += axes[axis, place] * across[axis]
-        other += across[axis] ** 2
+        other += across[axis] * across[axis]
     # On a line there is no other direction.
-    stretch = (len(axes) > 1) * np.sqrt(own / max(other - both**2 / own, _ALIGNED * other))
+    stretch = (len(axes) > 1) * math.sqrt(own / max(other - both * both / own, _ALIGNED * other))
     for spot in range(len(spots)):
-        angle = 2 * np.pi * spot / len(spots)
+        angle = math.tau * spot / len(spots)
         for axis in range(len(axes)):
             sideways = stretch * (across[axis] - both / own * axes[axis, place])
-            spots[spot, axis] = np.cos(angle) * axes[axis, place] + np.sin(angle) * sideways
+            spots[spot, axis] = math.cos(angle) * axes[axis, place] + math.sin(angle) * sideways
 
 
 @bare_kernel
