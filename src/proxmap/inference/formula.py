@@ -59,7 +59,7 @@ class Headings:
             hint = "Give it in `metadata`."
         syntax = f" {_SYNTAX}" if re.search(r"[-^~|,%.]", name) else ""
         raise InputError(
-            f"`{option}` names the column {name!r}, which is not there. {hint}{syntax}"
+            f"`{option}` names the column {name!r}, which is not there or is empty. {hint}{syntax}"
         )
 
 
