@@ -1,9 +1,8 @@
 // The app's page. It keeps what was typed, and shows what the server tells of the newest run.
-// Users' text reaches the page only as text nodes and properties, never as markup.
 
-const byId = (id) => document.getElementById(id);
-const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-const UNUSED = ["left out", "total"];
+import { all, button, byId, element, quiet, show } from "./dom.js";
+import { drawSheet, forgetScrolling, listenToRoles, pointTo } from "./sheet.js";
+
 const MAIN_DOWNLOADS = { "results.xlsx": "Workbook", "report.html": "Report" };
 const NO_VERDICT_YET = "The verdict on this map is still to come.";
 const FIRST_PAGE = { of: "data", rows: 0, columns: 0 };
@@ -17,20 +16,10 @@ let typed = setup.typed;
 let workable = null; // the last form that gave a map
 let factors = [];
 let page = FIRST_PAGE; // which part of which sheet is in view
-let sheetShown = null; // the file, sheet and page whose scrolling is to be kept
 let turn = 0; // counts the runs asked for, so that an older one's answers are dropped
 let sending = Promise.resolve();
 
-function element(name, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(name), properties);
-  made.append(...children);
-  return made;
-}
-
-const button = (text, onclick, className = "") => element("button", { onclick, className }, text);
-const quiet = (text, name = "span") => element(name, { className: "quiet" }, text);
 const texts = (name) => typed[name] ?? [];
-const show = (id, isShown) => { byId(id).hidden = !isShown; };
 
 // Talking to the server
 
@@ -153,7 +142,8 @@ function discardUnused() {
 }
 
 function forget() {
-  [typed, workable, factors, page, sheetShown] = [{}, null, [], FIRST_PAGE, null];
+  [typed, workable, factors, page] = [{}, null, [], FIRST_PAGE];
+  forgetScrolling();
   for (const id of ["question", "data", "result", "status", "trouble"]) show(id, false);
 }
 
@@ -272,14 +262,6 @@ function showForm() {
 
 // The sheet
 
-function roleButton(item, noun, isFirst) {
-  const title = `${noun} ${item.place}${item.name && item.name !== String(item.place) ? `: ${item.name}` : ""}`;
-  const made = button(item.role, () => offerRoles(item, title, made));
-  Object.assign(made, { id: `${noun}-${item.place}`, tabIndex: isFirst ? 0 : -1, ariaLabel: `${title}, ${item.role}`, ariaHasPopup: "dialog" });
-  Object.assign(made.dataset, { role: item.role, axis: noun });
-  return made;
-}
-
 // A run tells of the first page alone, so any other that is in view is asked for.
 async function showReading(event) {
   ({ factors } = event);
@@ -314,82 +296,11 @@ function showSheet(sheet) {
   show("data", sheet);
   if (!sheet) return;
   ({ page } = sheet);
-  const focused = byId("sheet").contains(document.activeElement) && document.activeElement.id;
-  const header = (item, noun, items, scope, text) => element(
-    "th", { scope }, element("span", {}, text),
-    ...item.role ? [roleButton(item, noun, item === items.find((each) => each.role))] : [],
-  );
-  const label = sheet.columns.findIndex((column) => column.role === "label");
-  // Without labels, messages call the rows by numbers that are not those of the sheet.
-  const place = (row) => (label < 0 && row.name ? `${row.place} · “${row.name}”` : row.place);
-  const cell = (text, at) => element("td", {
-    className: `${/^[-−]?[\d.,\s]+$/.test(text) ? "n" : ""} ${UNUSED.includes(sheet.columns[at].role) ? "unused" : ""}`,
-    title: text.length > 24 ? text : "",
-  }, text);
-  const rows = sheet.rows.map((row) => Object.assign(element(
-    "tr", { className: UNUSED.includes(row.role) ? "unused" : row.role === "headings" ? "headings" : "" },
-    header(row, "Row", sheet.rows, "row", place(row)), ...row.cells.map(cell),
-  ), { row }));
-  const heads = sheet.columns.map((column) => Object.assign(
-    header(column, "Column", sheet.columns, "col", `${column.place} · ${column.name}`.replace(/ · $/, "")), { column, title: column.name },
-  ));
-  const head = element("thead", {}, element("tr", {}, element("th"), ...heads));
-  byId("sheet").replaceChildren(...rows.length ? [element("table", {}, head, element("tbody", {}, ...rows))] : []);
-  if (rows.length) fixLabels(label < 0 ? [] : [head.rows[0], ...rows].map((row) => row.cells[label + 1]));
-  const shown = `${texts("files")}/${sheet.sheet}/${Object.values(page)}`;
-  if (shown !== sheetShown) {
-    // Titles can fill the frame, so a new sheet opens at its headings.
-    const headings = rows.find(({ row }) => row.role === "headings");
-    byId("sheet").scrollTo(0, headings ? headings.offsetTop - rows[0].offsetTop : 0);
-    sheetShown = shown;
-  }
-  if (focused && byId(focused)) focusRole(byId(focused), { preventScroll: true });
-
+  drawSheet(sheet, `${texts("files")}/${sheet.sheet}/${Object.values(page)}`, setup.roles, change);
   showPages(sheet);
   byId("sheet-summary").textContent = sheet.summary ? `How it was read: ${sheet.summary}.` : "Not read yet.";
   const notes = sheet.notes.length ? sheet.notes : [sheet.summary ? "Nothing had to be guessed." : "The roles are guesses so far."];
   byId("sheet-notes").replaceChildren(...notes.map((note) => element("li", {}, note)));
-}
-
-function fixLabels(cells) {
-  const frame = byId("sheet"), roles = frame.querySelector("th").getBoundingClientRect().width;
-  for (const cell of cells) cell.classList.add("label");
-  frame.style.setProperty("--roles", `${roles}px`);
-  frame.style.setProperty("--fixed", `${roles + (cells[0]?.offsetWidth ?? 0)}px`);
-}
-
-// The columns' roles are one stop for Tab, and so are the rows'. Arrows move within each.
-function focusRole(target, options) {
-  for (const each of all(`[data-axis=${target.dataset.axis}]`)) each.tabIndex = each === target ? 0 : -1;
-  target.focus(options);
-}
-
-function stepped(event, buttons) {
-  const at = buttons.indexOf(event.target);
-  const to = { ArrowLeft: at - 1, ArrowUp: at - 1, ArrowRight: at + 1, ArrowDown: at + 1, Home: 0, End: buttons.length - 1 }[event.key];
-  if (to !== undefined) event.preventDefault();
-  return buttons[to];
-}
-
-function offerRoles(item, title, anchor) {
-  const dialog = byId("roles");
-  const choose = (role) => {
-    dialog.close();
-    if (role !== item.role) change(item.changes[role]);
-  };
-  byId("roles-title").textContent = title;
-  byId("roles-reason").textContent = item.reason ? `Now “${item.role}”, since ${item.reason}.` : "";
-  byId("roles-list").replaceChildren(...Object.keys(item.changes).map((role) => element(
-    "button", { onclick: () => choose(role), ariaCurrent: String(role === item.role), autofocus: role === item.role },
-    element("b", {}, role), " ", quiet(setup.roles[role]),
-  )));
-  focusRole(anchor);
-  // The sheet may have been drawn again meanwhile.
-  dialog.onclose = () => byId(anchor.id) && focusRole(byId(anchor.id), { preventScroll: true });
-  dialog.showModal();
-  const { left, bottom } = anchor.getBoundingClientRect();
-  dialog.style.left = `${Math.max(8, Math.min(left, innerWidth - dialog.offsetWidth - 8))}px`;
-  dialog.style.top = `${Math.max(8, Math.min(bottom + 4, innerHeight - dialog.offsetHeight - 8))}px`;
 }
 
 // What a run finds
@@ -410,15 +321,6 @@ function showQuestion({ text, answers, fields: open, cell }) {
   pointTo(cell);
   // Someone who is stepping through a menu keeps their place.
   if (!document.activeElement.matches("#choices :is(input, select, textarea)")) box.focus();
-}
-
-function pointTo({ line, row, column }) {
-  const found = all("#sheet tbody tr").find((each) => each.row.place === line || each.row.name === row);
-  const cell = found?.cells[all("#sheet thead th").findIndex((each) => each.column?.name === column)];
-  if (!cell) return;
-  cell.classList.add("asked");
-  const frame = byId("sheet"), fixed = parseFloat(frame.style.getPropertyValue("--fixed"));
-  frame.scrollTo(cell.offsetLeft - (frame.clientWidth + fixed - cell.offsetWidth) / 2, cell.offsetTop - frame.clientHeight / 2);
 }
 
 function closeQuestion() {
@@ -510,12 +412,7 @@ function listen() {
     await leave("quit");
     for (const id of ["start", "session", "gone"]) show(id, id === "gone");
   };
-  byId("sheet").onkeydown = (event) => {
-    const next = event.target.dataset.axis && stepped(event, all(`[data-axis=${event.target.dataset.axis}]`));
-    if (next) focusRole(next);
-  };
-  byId("roles").onkeydown = (event) => stepped(event, all("#roles button"))?.focus();
-  byId("roles").onclick = ({ target }) => target === byId("roles") && target.close();
+  listenToRoles();
   listenForDrops();
 }
 

@@ -55,7 +55,7 @@ _UNFIT_ON_WINDOWS = re.compile(
 )
 _PAGES = {
     "": ("app", "app.html", "text/html"),
-    "app.js": ("app", "app.js", "text/javascript"),
+    **{name: ("app", name, "text/javascript") for name in ("app.js", "dom.js", "sheet.js")},
     "app.css": ("app", "app.css", "text/css"),
     "report.css": ("report", "report.css", "text/css"),
 }
