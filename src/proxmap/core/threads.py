@@ -115,6 +115,14 @@ def run_tasks(
     return outcomes
 
 
+def in_batches(
+    function: Callable[[Item], Outcome], items: Sequence[Item], size: int
+) -> Iterator[Outcome]:
+    """Yield what `run_tasks` returns, holding only `size` outcomes at a time."""
+    for batch in spans(len(items), size):
+        yield from run_tasks(function, items[slice(*batch)])
+
+
 def _share(work: Callable[[], None], threads: int) -> None:
     """Run `work` here and on further threads. The first error stops them all, and is raised."""
     abandoned = threading.Event()

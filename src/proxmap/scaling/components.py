@@ -1,6 +1,5 @@
 """Principal components of rows, in memory or in parts: one pass sums them, a second projects."""
 
-from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from proxmap.core.arrays import Floats, read_only
 from proxmap.core.compiling import finite_kernel, kernel
 from proxmap.core.memory import require_memory
 from proxmap.core.seeds import generator
-from proxmap.core.threads import one_blas_thread, run_tasks, spans
+from proxmap.core.threads import in_batches, one_blas_thread, run_tasks, spans
 from proxmap.scaling.vectors import LANES, aligned, filled, load, prefetch, store
 
 # A block of rows stays in the cache, unless it needs more rows to repay its p × p result.
@@ -56,14 +55,6 @@ def _glanced(rows: Floats) -> Floats:
     return rows[:: max(1, len(rows) // _GLANCED_ROWS)]
 
 
-def _in_batches(
-    add_up: Callable[[tuple[int, int]], Any], tasks: list[tuple[int, int]], size: int
-) -> Iterator[Any]:
-    """Yield the tasks' sums in order, holding only `size` of them at a time."""
-    for batch in spans(len(tasks), size):
-        yield from run_tasks(add_up, tasks[slice(*batch)])
-
-
 def require_room(features: int, sums: int) -> None:
     """Refuse features too many for so many sums of their products, and a decomposition."""
     require_memory(8 * (sums + 4) * features**2, "The features' covariance", "Use fewer features.")
@@ -82,7 +73,7 @@ def summed_products(rows: Floats, near: Floats) -> Floats:
         return np.dot(np.ones(len(block)), block), np.dot(block.T, block)
 
     total = np.zeros((p + 1, p + 1))
-    for sums, products in _in_batches(add_up, blocks, _BLOCKS_AT_ONCE):
+    for sums, products in in_batches(add_up, blocks, _BLOCKS_AT_ONCE):
         total[0, 1:] += sums
         total[1:, 1:] += products
     total[0, 0], total[1:, 0] = len(rows), total[0, 1:]
@@ -179,7 +170,7 @@ def _rounded_products(rows: Floats, near: Floats) -> Floats:
 
     total = np.zeros((p + 1, p + 1))
     with np.errstate(invalid="ignore"):
-        for products in _in_batches(add_up, tasks, _BLOCKS_AT_ONCE):
+        for products in in_batches(add_up, tasks, _BLOCKS_AT_ONCE):
             total += products
     total = np.tril(total) + np.tril(total, -1).T
     units = np.append(1.0, np.full(p, unit))
@@ -253,9 +244,7 @@ def _times_scatter(rows: Floats, near: Floats, directions: Floats) -> tuple[Floa
         return total
 
     total = np.zeros((len(by_direction) + 1, len(near)))
-    for part in _in_batches(
-        add_up, spans(len(rows), _PASS_CELLS // len(near)), 4 * _BLOCKS_AT_ONCE
-    ):
+    for part in in_batches(add_up, spans(len(rows), _PASS_CELLS // len(near)), 4 * _BLOCKS_AT_ONCE):
         total += part
     mean = total[-1] / len(rows)
     return mean, total[:-1].T - np.outer(total[-1], by_direction @ mean)

@@ -14,7 +14,7 @@ from proxmap.core.dissimilarities import Dissimilarities, Triangle, pair_weights
 from proxmap.core.matrices import condensed_offsets, object_count, pair_count, pair_objects
 from proxmap.core.memory import require_memory
 from proxmap.core.seeds import Stream, generator
-from proxmap.core.threads import run_tasks, spans
+from proxmap.core.threads import in_batches, run_tasks
 from proxmap.distances.computed import ComputedDissimilarities
 from proxmap.errors import InputError
 from proxmap.scaling.monotone import PairOrder, order_pairs
@@ -140,9 +140,8 @@ class WeightedPairs:
 
     def summed(self, part: Callable[[Band], Floats], total: Floats) -> Floats:
         """Add an array from each band to `total`, without holding them all."""
-        for first, last in spans(len(self._spans), _BANDS_AT_ONCE):
-            for each in run_tasks(lambda span: part(self._band(*span)), self._spans[first:last]):
-                total += each
+        for each in in_batches(lambda span: part(self._band(*span)), self._spans, _BANDS_AT_ONCE):
+            total += each
         return total
 
     def collected(self, part: Callable[[Band], Floats]) -> Floats:
